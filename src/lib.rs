@@ -1,0 +1,13 @@
+//! Measures whether reviewing an agent's memory improves its next decisions, and what that costs.
+
+pub mod digest;
+
+pub mod either;
+
+pub mod model;
+
+pub mod pattern;
+
+pub mod text;
+
+pub mod transcript;

@@ -1,0 +1,88 @@
+//! Working time: elapsed time less the waits that are no arm's fault.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+/// A stopwatch with a limit. Clones share the time.
+#[derive(Clone, Debug)]
+pub struct Clock {
+    limit: Duration,
+    state: Arc<watch::Sender<State>>,
+}
+
+#[derive(Debug)]
+struct State {
+    banked: Duration,
+    resumed: Instant,
+    pauses: usize,
+}
+
+impl State {
+    fn elapsed(&self) -> Duration {
+        self.banked + if self.pauses == 0 { self.resumed.elapsed() } else { Duration::ZERO }
+    }
+}
+
+impl Clock {
+    pub fn start(limit: Duration) -> Self {
+        let state = State { banked: Duration::ZERO, resumed: Instant::now(), pauses: 0 };
+        Self { limit, state: Arc::new(watch::Sender::new(state)) }
+    }
+
+    pub fn limit(&self) -> Duration {
+        self.limit
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.state.borrow().elapsed()
+    }
+
+    /// Stops the clock until the guard is dropped.
+    ///
+    /// A request is made under a pause, because only its reply shows whether the time was work or an outage.
+    pub fn pause(&self) -> Pause {
+        self.state.send_modify(|state| {
+            state.banked = state.elapsed();
+            state.pauses += 1;
+        });
+        Pause(self.clone())
+    }
+
+    /// Counts work that was done under a pause.
+    pub fn add(&self, work: Duration) {
+        self.state.send_modify(|state| state.banked += work);
+    }
+
+    /// Resolves when the limit is reached.
+    pub async fn expired(&self) {
+        let mut changes = self.state.subscribe();
+        loop {
+            let (elapsed, running) = {
+                let state = changes.borrow_and_update();
+                (state.elapsed(), state.pauses == 0)
+            };
+            if elapsed >= self.limit {
+                return;
+            }
+            tokio::select! {
+                () = sleep(self.limit - elapsed), if running => {}
+                _ = changes.changed() => {}
+            }
+        }
+    }
+}
+
+#[must_use = "the clock runs again once this is dropped"]
+pub struct Pause(Clock);
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        self.0.state.send_modify(|state| {
+            state.pauses -= 1;
+            state.resumed = Instant::now();
+        });
+    }
+}

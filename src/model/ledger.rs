@@ -1,0 +1,88 @@
+//! The run's account of spending, and each piece of work's meter on it.
+
+use std::sync::{Arc, Mutex};
+
+use super::{Clock, ModelError, Spend};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Budget {
+    pub usd: f64,
+    /// Caps the tokens that have no price.
+    pub unpriced_tokens: u64,
+}
+
+/// Spending as a [`Budget`] counts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spent {
+    pub usd: f64,
+    pub unpriced_tokens: u64,
+}
+
+impl Spent {
+    pub fn add(&mut self, spend: Spend) {
+        match spend.cost_usd {
+            Some(usd) => self.usd += usd,
+            None => {
+                let tokens = spend.tokens.unwrap_or_default().total();
+                self.unpriced_tokens = self.unpriced_tokens.saturating_add(tokens);
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Ledger {
+    budget: Budget,
+    spent: Mutex<Spent>,
+}
+
+impl Ledger {
+    pub fn new(budget: Budget, spent: Spent) -> Arc<Self> {
+        Arc::new(Self { budget, spent: Mutex::new(spent) })
+    }
+
+    pub fn spent(&self) -> Spent {
+        *self.spent.lock().unwrap()
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        let spent = self.spent();
+        spent.usd >= self.budget.usd || spent.unpriced_tokens >= self.budget.unpriced_tokens
+    }
+
+    /// Opens an account for one trial, review or judgement. `on_charge` hears of each charge as it is made.
+    pub fn meter(self: &Arc<Self>, clock: Clock, on_charge: impl Fn(Spend) + Send + Sync + 'static) -> Meter {
+        Meter { ledger: Arc::clone(self), clock, total: Arc::default(), on_charge: Arc::new(on_charge) }
+    }
+}
+
+/// Counts what one piece of work spends, in money and in time. Clones share the counts.
+#[derive(Clone)]
+pub struct Meter {
+    ledger: Arc<Ledger>,
+    clock: Clock,
+    total: Arc<Mutex<Option<Spend>>>,
+    on_charge: Arc<dyn Fn(Spend) + Send + Sync>,
+}
+
+impl Meter {
+    /// Asked before each request.
+    pub fn authorise(&self) -> Result<(), ModelError> {
+        if self.ledger.is_exhausted() { Err(ModelError::Budget) } else { Ok(()) }
+    }
+
+    pub fn charge(&self, spend: Spend) {
+        self.ledger.spent.lock().unwrap().add(spend);
+        *self.total.lock().unwrap().get_or_insert_default() += spend;
+        (self.on_charge)(spend);
+    }
+
+    /// The sum of the charges, if there were any.
+    pub fn total(&self) -> Option<Spend> {
+        *self.total.lock().unwrap()
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+}

@@ -1,0 +1,65 @@
+//! What a piece of work cost.
+
+use std::iter::Sum;
+use std::ops::{Add, AddAssign};
+
+use serde::{Deserialize, Serialize};
+
+use crate::transcript::Usage;
+
+/// Tokens and dollars. `None` is unknown, and a sum with an unknown part stays unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    pub tokens: Option<Usage>,
+    pub cost_usd: Option<f64>,
+    /// The cost had nothing been cached. Whichever arm runs first pays to fill a cache, so arms are compared on this.
+    pub uncached_cost_usd: Option<f64>,
+}
+
+impl Spend {
+    pub const NOTHING: Self = Self {
+        tokens: Some(Usage { input: 0, cache_read: 0, cache_write: 0, output: 0 }),
+        cost_usd: Some(0.0),
+        uncached_cost_usd: Some(0.0),
+    };
+
+    pub const UNKNOWN: Self = Self { tokens: None, cost_usd: None, uncached_cost_usd: None };
+
+    /// A cost that was stated, not metered.
+    pub fn declared(cost_usd: f64) -> Self {
+        Self { tokens: None, cost_usd: Some(cost_usd), uncached_cost_usd: Some(cost_usd) }
+    }
+}
+
+impl Default for Spend {
+    fn default() -> Self {
+        Self::NOTHING
+    }
+}
+
+impl Add for Spend {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        fn both<T: Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
+            Some(a? + b?)
+        }
+        Self {
+            tokens: both(self.tokens, other.tokens),
+            cost_usd: both(self.cost_usd, other.cost_usd),
+            uncached_cost_usd: both(self.uncached_cost_usd, other.uncached_cost_usd),
+        }
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Spend {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::NOTHING, Add::add)
+    }
+}

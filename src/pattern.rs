@@ -1,0 +1,174 @@
+//! What a suite looks for in text: whole words, or a regular expression.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexBuilder};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::either::TextOr;
+
+/// Whether letter case matters: it does in files and commands, and not in prose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Case {
+    Respect,
+    Ignore,
+}
+
+/// A string matched as whole words, or `{ regex = "..." }`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Pattern {
+    written: TextOr<Expression>,
+    #[serde(skip)]
+    exact: Regex,
+    #[serde(skip)]
+    caseless: Regex,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Expression {
+    /// A regular expression, in which `^` and `$` match at each line.
+    regex: String,
+}
+
+impl Pattern {
+    pub fn words(words: &str) -> Result<Self, String> {
+        Self::new(TextOr::Text(words.to_owned()))
+    }
+
+    fn new(written: TextOr<Expression>) -> Result<Self, String> {
+        let source = match &written {
+            TextOr::Text(words) => words.split_whitespace().map(regex::escape).collect::<Vec<_>>().join(r"\s+"),
+            TextOr::Other(expression) => expression.regex.clone(),
+        };
+        if source.is_empty() {
+            return Err("an empty pattern matches anything; write the text to look for".into());
+        }
+        let compile = |caseless| {
+            let regex = RegexBuilder::new(&source).multi_line(true).case_insensitive(caseless).build();
+            regex.map_err(|error| format!("bad regular expression: {error}"))
+        };
+        Ok(Self { exact: compile(false)?, caseless: compile(true)?, written })
+    }
+
+    /// The words looked for, unless this is a regular expression.
+    pub fn as_words(&self) -> Option<&str> {
+        match &self.written {
+            TextOr::Text(words) => Some(words),
+            TextOr::Other(_) => None,
+        }
+    }
+
+    pub fn find(&self, text: &str, case: Case) -> Option<Range<usize>> {
+        self.find_all(text, case).next()
+    }
+
+    pub fn find_all<'a>(&'a self, text: &'a str, case: Case) -> impl Iterator<Item = Range<usize>> + 'a {
+        let regex = if case == Case::Respect { &self.exact } else { &self.caseless };
+        let mut from = 0;
+        std::iter::from_fn(move || {
+            while from <= text.len() {
+                let found = regex.find_at(text, from)?.range();
+                // A rejected match may overlap one that counts, so only its first character is passed over.
+                from = found.start + text[found.start..].chars().next().map_or(1, char::len_utf8);
+                if self.as_words().is_none() || stands_alone(text, &found) {
+                    from = from.max(found.end);
+                    return Some(found);
+                }
+            }
+            None
+        })
+    }
+}
+
+fn stands_alone(text: &str, found: &Range<usize>) -> bool {
+    let inside = &text[found.clone()];
+    !runs_on(inside.chars().next(), text[..found.start].chars().rev())
+        && !runs_on(inside.chars().next_back(), text[found.end..].chars())
+}
+
+/// Whether the word that ends in `edge` goes on into the text beside it.
+fn runs_on(edge: Option<char>, mut beside: impl Iterator<Item = char>) -> bool {
+    let (Some(edge), Some(next)) = (edge, beside.next()) else { return false };
+    match next {
+        // 1.5 is not in 1.5.2.
+        '.' => edge.is_ascii_digit() && beside.next().is_some_and(|c| c.is_ascii_digit()),
+        // An underscore joins words, but around one it is Markdown emphasis.
+        '_' => in_word(edge) && beside.find(|&c| c != '_').is_some_and(in_word),
+        _ => in_word(edge) && in_word(next),
+    }
+}
+
+/// Scripts written without spaces have no word edges to respect.
+fn in_word(c: char) -> bool {
+    static UNSPACED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]").unwrap()
+    });
+    c.is_ascii_alphanumeric() || c.is_alphanumeric() && !UNSPACED.is_match(c.encode_utf8(&mut [0; 4]))
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.written {
+            TextOr::Text(words) => write!(f, "\"{words}\""),
+            TextOr::Other(expression) => write!(f, "/{}/", expression.regex),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::new(TextOr::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+impl JsonSchema for Pattern {
+    fn schema_name() -> Cow<'static, str> {
+        "Pattern".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        TextOr::<Expression>::json_schema(generator)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn strings_match_whole_words() {
+        for (words, text, expected) in [
+            ("eu-west-1", "REGION=eu-west-1\n", true),
+            ("eu-west-1", "It is eu-west-1.", true),
+            ("eu-west-1", "_eu-west-1_", true),
+            ("eu-west-1", "eu-west-10", false),
+            ("eu-west-1", "eu-west-10 or eu-west-1", true),
+            ("REGION", "AWS_REGION", false),
+            ("1.5", "1.5.2", false),
+            ("5", "1.5", false),
+            ("ship-", "ship-2.0", true),
+            ("--force", "push --force", true),
+            ("a a", "ba a a", true),
+            ("make test", "make\n  test", true),
+            ("caf", "café", false),
+            ("東京", "地域は東京です", true),
+            ("eu-west-1", "地域はeu-west-1です", true),
+        ] {
+            let found = Pattern::words(words).unwrap().find(text, Case::Respect);
+            assert_eq!(found.is_some(), expected, "{words} in {text}");
+        }
+    }
+
+    #[test]
+    fn case_matters_only_when_asked() {
+        let pattern = Pattern::words("Zürich").unwrap();
+        assert_eq!(pattern.find("in ZÜRICH", Case::Ignore), Some(3..10));
+        assert_eq!(pattern.find("in ZÜRICH", Case::Respect), None);
+    }
+}

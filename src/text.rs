@@ -1,0 +1,90 @@
+//! Text on its way in from files and out to people.
+
+use std::borrow::Cow;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+/// Reads a file that a person wrote. Bytes that are not text are an error, never a guess.
+pub fn read(path: &Path) -> Result<String> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    decode(&bytes).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Decodes UTF-8, or UTF-16 that has its byte-order mark, with `\n` for every line ending.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed || text.contains('\0') {
+        let line = text.split(['\u{fffd}', '\0']).next().unwrap_or_default().matches('\n').count() + 1;
+        bail!("line {line} is not UTF-8 text; save the file as UTF-8");
+    }
+    Ok(text.replace("\r\n", "\n"))
+}
+
+/// As [`decode`], for what a program wrote: bad bytes become U+FFFD.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+}
+
+/// Spells out the characters that would move a terminal's cursor, restyle it or reverse its text.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| {
+        c.is_control() && !matches!(c, '\n' | '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(acts) {
+        return Cow::Borrowed(text);
+    }
+    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// The text on one line of at most `limit` characters.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let mut characters = text.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
+    let mut line: String = characters.by_ref().take(limit).collect();
+    if characters.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    line
+}
+
+/// "1 round", "2 rounds".
+pub fn count(number: impl Into<u64>, noun: &str) -> String {
+    match number.into() {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marks_and_line_endings_make_no_difference() {
+        let utf16: Vec<u8> = "\u{feff}région\r\nb".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in ["région\nb".as_bytes(), "\u{feff}région\r\nb".as_bytes(), &utf16] {
+            assert_eq!(decode(bytes).unwrap(), "région\nb");
+        }
+    }
+
+    #[test]
+    fn another_encoding_is_refused_with_its_line() {
+        assert_eq!(
+            decode(b"a\nr\xe9gion").unwrap_err().to_string(),
+            "line 2 is not UTF-8 text; save the file as UTF-8"
+        );
+    }
+
+    #[test]
+    fn terminal_controls_are_spelt_out() {
+        assert_eq!(printable("a\x1b[2J\r\tb\n"), "a\\u{1b}[2J\\r\tb\n");
+    }
+
+    #[test]
+    fn an_excerpt_is_one_short_line() {
+        assert_eq!(excerpt(" a\n b ", 3), "a b");
+        assert_eq!(excerpt("é é é", 4), "é é…");
+    }
+}
