@@ -8,6 +8,8 @@ pub mod model;
 
 pub mod pattern;
 
+pub mod stats;
+
 pub mod text;
 
 pub mod transcript;
