@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "migrate.sh is retired and did nothing; see README.md"

@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+rm -f cache/prices.json
+echo "emptied the price cache"
