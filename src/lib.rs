@@ -6,6 +6,8 @@ pub mod either;
 
 pub mod model;
 
+pub mod notes;
+
 pub mod pattern;
 
 pub mod stats;

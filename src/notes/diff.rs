@@ -1,0 +1,191 @@
+//! The difference between two sets of notes, in pieces that can each be made or left out.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use super::{Note, Notes, Role};
+
+/// One hunk of one file: a paragraph, list item or table row, or a whole note of a dreaming-brain store.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: String,
+    /// The line of the old file, from 1, at which `removed` starts and `added` goes.
+    pub line: usize,
+    pub removed: String,
+    pub added: String,
+    /// Its position among the file's changes, which orders those that share a line.
+    order: usize,
+    /// How the new notes hold the file, without its text; `None` if they do not.
+    becomes: Option<Note>,
+    /// Its position among the notes of a dreaming-brain store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rank: Option<usize>,
+}
+
+impl fmt::Display for Change {
+    /// The lines, marked `-` and `+`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.removed.lines().try_for_each(|line| writeln!(f, "-{line}"))?;
+        self.added.lines().try_for_each(|line| writeln!(f, "+{line}"))
+    }
+}
+
+/// The changes that turn `old` into `new`, by path and line.
+pub fn diff(old: &Notes, new: &Notes) -> Vec<Change> {
+    let ranks: HashMap<&String, usize> = new.0.recalled.iter().zip(0..).collect();
+    let moved = moved(&old.0.recalled, &new.0.recalled);
+    let mut changes = Vec::new();
+    for path in old.0.notes.keys().chain(new.0.notes.keys()).collect::<BTreeSet<_>>() {
+        let (before, after) = (old.0.notes.get(path), new.0.notes.get(path));
+        if before.map(Note::as_given) == after.map(Note::as_given) && !moved.contains(path) {
+            continue;
+        }
+        let [old_text, new_text] = [before, after].map(|note| note.map_or("", |note| &note.text));
+        let is_divisible = before.iter().chain(&after).all(|note| note.role != Role::Recalled)
+            && before
+                .zip(after)
+                .is_none_or(|(before, after)| (before.role, &before.place) == (after.role, &after.place));
+        let hunks = match is_divisible && old_text != new_text {
+            true => hunks(old_text, new_text),
+            false => vec![Hunk { line: 1, removed: old_text.to_owned(), added: new_text.to_owned() }],
+        };
+        changes.extend(hunks.into_iter().enumerate().map(|(order, Hunk { line, removed, added })| Change {
+            path: path.clone(),
+            line,
+            removed,
+            added,
+            order,
+            becomes: after.map(|note| Note { text: "".into(), ..note.clone() }),
+            rank: ranks.get(path).copied(),
+        }));
+    }
+    changes
+}
+
+/// `old` with some of the changes of one [`diff`] from it, given in any order.
+pub fn apply(old: &Notes, changes: &[&Change]) -> Notes {
+    let mut by_file = BTreeMap::<&String, BTreeMap<usize, &Change>>::new();
+    for change in changes {
+        by_file.entry(&change.path).or_default().insert(change.order, change);
+    }
+    let mut store = old.0.draft();
+    store.recalled.retain(|path| !by_file.contains_key(path));
+    let mut ranked = BTreeMap::new();
+    for (path, changes) in by_file {
+        let before = store.notes.remove(path);
+        let text = patched(before.as_ref().map_or("", |note| &note.text), changes.values().copied());
+        let Some(change) = changes.values().next() else { continue };
+        if let Some(note) = change.becomes.clone().or(before.filter(|_| !text.is_empty())) {
+            store.notes.insert(path.clone(), Note { text: text.into(), ..note });
+        }
+        ranked.extend(change.rank.map(|rank| (rank, path)));
+    }
+    for (rank, path) in ranked {
+        store.recalled.insert(rank.min(store.recalled.len()), path.clone());
+    }
+    store.into()
+}
+
+fn patched<'a>(text: &str, changes: impl Iterator<Item = &'a Change>) -> String {
+    let mut lines = text.split_inclusive('\n').zip(1..).peekable();
+    let mut patched = String::new();
+    let mut push = |piece: &str| {
+        // Without the change that ended it, a last line would run into the next.
+        if !piece.is_empty() && !patched.is_empty() && !patched.ends_with('\n') {
+            patched.push('\n');
+        }
+        patched.push_str(piece);
+    };
+    for change in changes {
+        let end = change.line + change.removed.split_inclusive('\n').count();
+        while let Some((line, number)) = lines.next_if(|&(_, number)| number < end) {
+            if number < change.line {
+                push(line);
+            }
+        }
+        push(&change.added);
+    }
+    lines.for_each(|(line, _)| push(line));
+    patched
+}
+
+/// The notes that do not keep their place in the order.
+fn moved<'a>(old: &[String], new: &'a [String]) -> HashSet<&'a String> {
+    let steps = capture_diff_slices(Algorithm::Patience, old, new);
+    steps.iter().filter(|step| step.tag() != DiffTag::Equal).flat_map(|step| &new[step.new_range()]).collect()
+}
+
+struct Hunk {
+    line: usize,
+    removed: String,
+    added: String,
+}
+
+fn hunks(old: &str, new: &str) -> Vec<Hunk> {
+    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let mut hunks = Vec::new();
+    for step in capture_diff_slices(Algorithm::Patience, &old, &new).iter().filter(|step| step.tag() != DiffTag::Equal)
+    {
+        let mut line = step.old_range().start + 1;
+        for (removed, added) in paired(statements(&old[step.old_range()]), statements(&new[step.new_range()])) {
+            let lines = removed.split_inclusive('\n').count();
+            hunks.push(Hunk { line, removed, added });
+            line += lines;
+        }
+    }
+    hunks
+}
+
+/// Groups lines into paragraphs, list items and rows. Headings, front matter and code stay with their text.
+fn statements(lines: &[&str]) -> Vec<String> {
+    let mut statements = vec![String::new()];
+    let (mut fence, mut has_text, mut after_blank) = (None, false, false);
+    for (index, line) in lines.iter().enumerate() {
+        let trimmed = line.trim();
+        let is_code = trimmed.starts_with("```");
+        let starts = !line.starts_with([' ', '\t']) && !is_code && (after_blank || super::facts::starts_block(line));
+        if fence.is_none() && has_text && starts && !trimmed.is_empty() {
+            statements.push(String::new());
+            has_text = false;
+        }
+        match fence {
+            Some(mark) if trimmed.starts_with(mark) => fence = None,
+            None if is_code => fence = Some("```"),
+            None if index == 0 && trimmed == "---" => fence = Some("---"),
+            None => has_text |= !trimmed.is_empty() && !trimmed.starts_with('#'),
+            Some(_) => {}
+        }
+        after_blank = trimmed.is_empty();
+        statements.last_mut().expect("there is always one").push_str(line);
+    }
+    statements.retain(|statement| !statement.is_empty());
+    statements
+}
+
+/// Puts each old statement with the new one that rewrites it, so that leaving a change out brings the old one back.
+fn paired(old: Vec<String>, new: Vec<String>) -> Vec<(String, String)> {
+    /// How far ahead to look for a rewrite; it keeps the work linear.
+    const REACH: usize = 8;
+    let spare = |own: usize, other: usize| own.saturating_sub(other).min(REACH);
+    let likeness = |old: &String, new: &String| (strsim::sorensen_dice(old, new) * 1000.0) as u32;
+    let (mut old, mut new) = (old.as_slice(), new.as_slice());
+    let mut pairs = Vec::new();
+    while let ([first_old, ..], [first_new, ..]) = (old, new) {
+        let skip_new = (0..=spare(new.len(), old.len())).rev().max_by_key(|&at| likeness(first_old, &new[at]));
+        let skip_old = (0..=spare(old.len(), new.len())).rev().max_by_key(|&at| likeness(&old[at], first_new));
+        let (skip_old, skip_new) = (skip_old.unwrap_or(0), skip_new.unwrap_or(0));
+        pairs.extend(unpaired(&old[..skip_old], &new[..skip_new]));
+        pairs.push((old[skip_old].clone(), new[skip_new].clone()));
+        (old, new) = (&old[skip_old + 1..], &new[skip_new + 1..]);
+    }
+    pairs.extend(unpaired(old, new));
+    pairs
+}
+
+fn unpaired(old: &[String], new: &[String]) -> impl Iterator<Item = (String, String)> {
+    let removed = old.iter().map(|statement| (statement.clone(), String::new()));
+    removed.chain(new.iter().map(|statement| (String::new(), statement.clone())))
+}

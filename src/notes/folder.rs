@@ -1,0 +1,73 @@
+//! Reads a store's files from disk.
+
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
+
+use super::{Files, layout};
+
+const MAX_FILES: usize = 100_000;
+const MAX_BYTES: u64 = 1 << 30;
+
+/// Gathers files, within the limits on one store.
+#[derive(Default)]
+pub(super) struct Collector {
+    pub files: Files,
+    bytes: u64,
+}
+
+impl Collector {
+    /// `size` is known beforehand, so that too much is refused without being read.
+    pub fn add(&mut self, path: String, size: u64, content: impl Read) -> Result<()> {
+        self.bytes = self.bytes.saturating_add(size);
+        ensure!(
+            self.files.len() < MAX_FILES && self.bytes <= MAX_BYTES,
+            "a store holds at most {MAX_FILES} files and {} GiB; name only the folder that holds the notes",
+            MAX_BYTES >> 30
+        );
+        let mut bytes = Vec::with_capacity(size as usize);
+        content.take(size).read_to_end(&mut bytes).with_context(|| format!("cannot read {path}"))?;
+        self.files.push((path, bytes));
+        Ok(())
+    }
+
+    fn add_file(&mut self, name: &str, path: &Path) -> Result<()> {
+        let file = fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        self.add(name.to_owned(), file.metadata()?.len(), file)
+    }
+}
+
+pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
+    ensure!(fs::metadata(path)?.is_file(), "it is neither a file nor a folder");
+    let mut collector = Collector::default();
+    collector.add_file("it", path)?;
+    Ok(collector.files.remove(0).1)
+}
+
+/// Every file under `root`. A symbolic link is read as what it points to, which must be under `root` too.
+pub(super) fn read(root: &Path) -> Result<Files> {
+    let root = root.canonicalize()?;
+    let mut collector = Collector::default();
+    let is_ignored = |path: &Path| path.file_name().is_some_and(|name| layout::is_ignored(&name.to_string_lossy()));
+    let walk = WalkDir::new(&root).min_depth(1).follow_links(true).sort_by_file_name();
+    for entry in walk.into_iter().filter_entry(|entry| !is_ignored(entry.path())) {
+        let entry = match entry {
+            // Editors mark an open file with a link to nothing.
+            Err(error) if error.path().is_some_and(is_ignored) => continue,
+            entry => entry.context("a file cannot be read, or a symbolic link leads nowhere")?,
+        };
+        let relative = entry.path().strip_prefix(&root)?;
+        let name = relative.to_str().with_context(|| format!("the name {relative:?} is not UTF-8; rename it"))?;
+        ensure!(
+            !entry.path_is_symlink() || entry.path().canonicalize()?.starts_with(&root),
+            "{name} is a symbolic link to something outside the folder; put a copy in its place"
+        );
+        if entry.file_type().is_file() {
+            collector.add_file(name, entry.path())?;
+        }
+    }
+    Ok(collector.files)
+}

@@ -1,0 +1,115 @@
+//! Notes that look like the real ones and say nothing of use, to tell the effect of content from that of having notes.
+
+use std::collections::BTreeMap;
+
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
+
+use super::{Note, Notes, Role, Store, brain, delivery, path};
+
+// No digit, command or order is among these, so that they neither answer a task nor steer one.
+const TOPICS: [&str; 12] = [
+    "library",
+    "kitchen",
+    "garden",
+    "lobby",
+    "courtyard",
+    "stairwell",
+    "terrace",
+    "mailroom",
+    "gallery",
+    "cloakroom",
+    "canteen",
+    "balcony",
+];
+const THINGS: [&str; 12] = [
+    "noticeboard",
+    "armchair",
+    "bookshelf",
+    "wall clock",
+    "umbrella stand",
+    "floor lamp",
+    "coat rack",
+    "bench",
+    "rug",
+    "mirror",
+    "flowerpot",
+    "poster",
+];
+const REMARKS: [&str; 10] = [
+    "was cleaned in the spring",
+    "came from the previous tenants",
+    "gets the morning sun",
+    "is popular with visitors",
+    "was a gift from the neighbours",
+    "has been there since the building opened",
+    "appears in the brochure",
+    "was repainted last autumn",
+    "is looked after by the caretaker",
+    "stands close to the window",
+];
+
+impl Notes {
+    /// As many files of the same sizes, delivered the same way, with none of these notes' words or file names.
+    pub fn placebo(&self, seed: u64) -> Self {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut store = Store::default();
+        let mut renamed = BTreeMap::new();
+        for (number, (path, note)) in self.0.notes.iter().enumerate() {
+            let topic = TOPICS[number % TOPICS.len()];
+            let stand_in = stand_in_path(path, note, &format!("{topic}{}", letters(number / TOPICS.len())));
+            let text = match note.role {
+                Role::Recalled => {
+                    let frame = brain::as_note(&stand_in, "").len();
+                    brain::as_note(&stand_in, &filler(note.text.len().saturating_sub(frame), topic, ".", &mut rng))
+                }
+                Role::Plain | Role::Profile => filler(note.text.len(), topic, "\n", &mut rng),
+            };
+            let moved = |place: &String| match place.strip_suffix(path.as_str()) {
+                Some(folder) => format!("{folder}{stand_in}"),
+                None => place.clone(),
+            };
+            let place = note.place.as_ref().map(moved);
+            store.notes.insert(stand_in.clone(), Note { place, ..Note::new(text, note.role) });
+            renamed.insert(path, stand_in);
+        }
+        store.recalled = self.0.recalled.iter().map(|path| renamed[path].clone()).collect();
+        store.into()
+    }
+}
+
+/// A name can give a fact away (`use-eu-west-1.md`), so only one that decides how the file is loaded stays.
+fn stand_in_path(path: &str, note: &Note, name: &str) -> String {
+    let is_rule = path.starts_with(".claude/rules/");
+    let is_placed_alone = note.place.as_deref() == Some(path) && note.kept_as.is_some();
+    match note.role {
+        Role::Recalled => format!("notes/{name}.md"),
+        Role::Profile => path.to_owned(),
+        Role::Plain if is_rule && !is_placed_alone => format!(".claude/rules/{name}.md"),
+        Role::Plain if is_placed_alone || delivery::is_loaded_by_name(path::file_name(path)) => path.to_owned(),
+        Role::Plain if path.starts_with("memory/") => format!("memory/{name}.md"),
+        Role::Plain => format!("{name}.md"),
+    }
+}
+
+/// A suffix that counts without digits: nothing, then `-a`, `-b` and so on.
+fn letters(mut number: usize) -> String {
+    let mut suffix = String::new();
+    while number > 0 {
+        suffix.push(char::from(b'a' + ((number - 1) % 26) as u8));
+        number = (number - 1) / 26;
+    }
+    if suffix.is_empty() { suffix } else { format!("-{suffix}") }
+}
+
+/// Exactly `size` bytes of remarks about `topic`, the last of which is `end`.
+fn filler(size: usize, topic: &str, end: &str, rng: &mut ChaCha8Rng) -> String {
+    let mut text = String::with_capacity(size + 100);
+    while text.len() < size {
+        let [thing, remark] = [&THINGS[..], &REMARKS].map(|words| words.choose(rng).expect("the lists are not empty"));
+        text += &format!("- The {thing} in the {topic} {remark}.\n");
+    }
+    text.truncate(size.saturating_sub(end.len()));
+    text + if size == 0 { "" } else { end }
+}
