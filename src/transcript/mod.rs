@@ -1,10 +1,24 @@
 //! The one record of what an agent did, whichever program wrote it down.
 
+mod builder;
+mod folder;
+mod formats;
+mod javascript;
+mod mask;
+mod parse;
+mod render;
+mod session;
+mod tools;
 mod usage;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use folder::load_sessions;
+pub use formats::{Format, from_messages};
+pub use mask::mask;
+pub use parse::{LoadedNotes, Parsed, parse, read};
+pub use session::{Original, Session};
 pub use usage::Usage;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +41,19 @@ pub enum Event {
     User(String),
     Assistant(String),
     Tool(ToolUse),
+    /// Text whose speakers are unknown: a plain-text session, whole.
+    Text(String),
+    /// Something that happened, but outside the conversation that stands.
+    Aside(Aside, Box<Event>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Aside {
+    /// A subagent's thread, whose "user" is the agent that started it.
+    Subagent,
+    /// A turn that the person took back.
+    Rewound,
 }
 
 /// A tool call together with its result.
@@ -37,4 +64,37 @@ pub struct ToolUse {
     /// Absent when the call never returned.
     pub output: Option<String>,
     pub failed: bool,
+}
+
+impl Transcript {
+    /// The last thing that the agent itself said.
+    pub fn answer(&self) -> Option<&str> {
+        self.events.iter().rev().find_map(|event| match event {
+            Event::Assistant(text) => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Every call in order, asides included: those calls ran too.
+    pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
+        self.events.iter().filter_map(Event::tool_use)
+    }
+}
+
+impl Event {
+    pub fn tool_use(&self) -> Option<&ToolUse> {
+        match self {
+            Self::Tool(tool) => Some(tool),
+            Self::Aside(_, event) => event.tool_use(),
+            _ => None,
+        }
+    }
+
+    fn tool_use_mut(&mut self) -> Option<&mut ToolUse> {
+        match self {
+            Self::Tool(tool) => Some(tool),
+            Self::Aside(_, event) => event.tool_use_mut(),
+            _ => None,
+        }
+    }
 }

@@ -1,0 +1,113 @@
+//! The messages of the model APIs: Chat Completions, Anthropic's Messages and Responses. Most logs embed one of them.
+
+use serde_json::Value;
+
+use super::fields::{arguments, first, items, part_text, text};
+use super::injected::{is_injected, user_text};
+use crate::transcript::builder::{Builder, Outcome};
+
+/// Records a message or a Responses item, and says whether it was one.
+pub fn item(out: &mut Builder, item: &Value) -> bool {
+    let kind = item["type"].as_str().unwrap_or_default();
+    let id = first(item, &["call_id", "id"]).as_str();
+    if kind.ends_with("_output") {
+        let output = first(item, &["output", "tools"]);
+        out.result(shell_outcome(id, output).unwrap_or_else(|| Outcome {
+            id,
+            output: text(output),
+            ..Outcome::default()
+        }));
+    } else if let Some(tool) = kind.strip_suffix("_call") {
+        let name = item["name"].as_str().unwrap_or(tool);
+        out.call(id, name, arguments(first(item, &["arguments", "input", "action", "operation", "revised_prompt"])));
+        // The provider runs its own tools, and no result follows.
+        if item["call_id"].is_null() && !matches!(tool, "function" | "custom_tool") {
+            let failed = Some(item["status"] == "failed" || !item["error"].is_null());
+            out.result(Outcome { id, name: Some(name), output: text(first(item, &["output", "error"])), failed });
+        }
+    } else if let Some(role) = item["role"].as_str() {
+        return message(out, role, item);
+    } else {
+        return matches!(kind, "reasoning" | "item_reference" | "compaction");
+    }
+    true
+}
+
+/// The result of the Responses `shell` tool: an entry for each command.
+fn shell_outcome<'a>(id: Option<&'a str>, output: &Value) -> Option<Outcome<'a>> {
+    let runs = output.as_array().filter(|_| output[0]["outcome"].is_object())?;
+    let streams = runs.iter().flat_map(|run| [&run["stdout"], &run["stderr"]]).filter_map(Value::as_str);
+    let failed = runs.iter().any(|run| run["outcome"]["exit_code"] != 0);
+    Some(Outcome { id, name: None, output: streams.collect(), failed: Some(failed) })
+}
+
+/// Who a message's text is from.
+pub type Voice = fn(&mut Builder, &str);
+
+pub fn message(out: &mut Builder, role: &str, message: &Value) -> bool {
+    let voice: Voice = match role.to_ascii_lowercase().as_str() {
+        "user" | "human" => user_text,
+        "assistant" | "ai" | "model" | "agent" => Builder::assistant,
+        "system" | "developer" => Builder::context,
+        "tool" | "function" | "toolresult" => {
+            tool_message(out, message);
+            return true;
+        }
+        _ => return false,
+    };
+    let said = first(message, &["content", "refusal", "text", "parts"]);
+    let understood = content(out, voice, said);
+    let calls = items(first(message, &["tool_calls", "function_call"]));
+    calls.iter().for_each(|call| tool_call(out, call));
+    understood
+        && (message.get("content").is_some() || !said.is_null() || !calls.is_empty() || message["tools"].is_array())
+}
+
+/// Records a string or a list of blocks, and says whether it was either.
+pub fn content(out: &mut Builder, voice: Voice, content: &Value) -> bool {
+    let mut understood = true;
+    for run in items(content).chunk_by(continues) {
+        match run.iter().map(part_text).collect::<Option<Vec<_>>>() {
+            Some(parts) => voice(out, &parts.join("\n")),
+            None => understood &= block(out, &run[0]),
+        }
+    }
+    understood
+}
+
+/// Whether two blocks are one passage. An injected block stands alone.
+fn continues(left: &Value, right: &Value) -> bool {
+    [left, right].iter().all(|part| part_text(part).is_some_and(|text| !is_injected(text)))
+}
+
+fn block(out: &mut Builder, block: &Value) -> bool {
+    let Some(kind) = block["type"].as_str() else { return false };
+    if kind.ends_with("tool_use") || kind == "toolCall" {
+        tool_call(out, block);
+    } else if kind.ends_with("tool_result") {
+        let (id, failed) = (block["tool_use_id"].as_str(), Some(block["is_error"] == true));
+        out.result(Outcome { id, name: None, output: text(&block["content"]), failed });
+    }
+    true
+}
+
+fn tool_call(out: &mut Builder, call: &Value) {
+    let function = [&call["function"], &call["custom"]].into_iter().find(|inner| inner.is_object()).unwrap_or(call);
+    let name = first(function, &["name", "function"]).as_str().unwrap_or("unknown");
+    let input = arguments(first(function, &["arguments", "input", "args"]));
+    match call.get("result") {
+        Some(result) => {
+            out.finished_call(input, Outcome { name: Some(name), output: text(result), ..Outcome::default() })
+        }
+        None => out.call(call["id"].as_str(), name, input),
+    }
+}
+
+fn tool_message(out: &mut Builder, message: &Value) {
+    out.result(Outcome {
+        id: items(first(message, &["tool_call_id", "toolCallId", "tool_call_ids"])).first().and_then(Value::as_str),
+        name: first(message, &["name", "tool_name", "toolName"]).as_str(),
+        output: text(&message["content"]),
+        failed: first(message, &["is_error", "isError"]).as_bool(),
+    });
+}

@@ -1,0 +1,173 @@
+//! A reader for each format, and the choice between them.
+
+mod chat;
+pub mod exit_status;
+mod fields;
+mod injected;
+mod messages;
+mod plain;
+mod rows;
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::builder::Builder;
+use super::{Parsed, Transcript};
+use crate::text::count;
+pub use plain::date_in;
+use rows::{Object, Rows};
+
+/// How many recognised rows settle a file's format.
+const VOTES: usize = 25;
+/// How many skipped rows a warning names.
+const NAMED_ROWS: usize = 5;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    ClaudeCode,
+    Codex,
+    CodexEvents,
+    Atif,
+    Messages,
+    OpenClaw,
+    LettaCode,
+    Cookbook,
+    #[default]
+    PlainText,
+}
+
+impl Format {
+    /// Whether a transcript with no tool calls shows that none were made.
+    pub fn records_tools(self) -> bool {
+        self != Self::PlainText
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::Codex => "Codex rollout",
+            Self::CodexEvents => "Codex events",
+            Self::Atif => "ATIF",
+            Self::Messages => "message list",
+            Self::OpenClaw => "OpenClaw",
+            Self::LettaCode => "Letta Code",
+            Self::Cookbook => "Managed Agents export",
+            Self::PlainText => "plain text",
+        })
+    }
+}
+
+/// Reads a JSON format, row by row.
+trait Reader {
+    /// Takes the fields of the document that holds the rows, if there is one.
+    fn header(&mut self, _out: &mut Builder, _header: &Value) {}
+
+    /// Records a row, and says whether it made sense.
+    fn row(&mut self, out: &mut Builder, row: &Value) -> bool;
+
+    fn finish(&mut self, _out: &mut Builder) {}
+}
+
+/// A format that can be told from one of its rows.
+struct RowFormat {
+    format: Format,
+    recognises: fn(&Value) -> bool,
+    reader: fn() -> Box<dyn Reader>,
+}
+
+impl RowFormat {
+    const fn new<R: Reader + Default + 'static>(format: Format, recognises: fn(&Value) -> bool) -> Self {
+        Self { format, recognises, reader: || Box::<R>::default() }
+    }
+}
+
+const ROW_FORMATS: &[RowFormat] = &[RowFormat::new::<chat::Chat>(Format::Messages, chat::recognises)];
+
+/// Reads Chat Completions messages, Anthropic messages and Responses items alike.
+pub fn from_messages(messages: &[Value]) -> Transcript {
+    let (mut reader, mut out) = (chat::Chat::default(), Builder::default());
+    for message in messages {
+        reader.row(&mut out, message);
+    }
+    out.finish().transcript
+}
+
+/// Reads text that is in one of the JSON formats: as one document, or else as a row on each line.
+pub fn read_json(text: &str) -> Option<Parsed> {
+    if let Ok(document) = serde_json::from_str::<Object<'_>>(text) {
+        return read_document(&document).or_else(|| read_rows(&Rows::list(&format!("[{text}]"))?, &Value::Null));
+    }
+    read_rows(&Rows::list(text).unwrap_or(Rows::Lines(text)), &Value::Null)
+}
+
+pub fn read_text(text: &str) -> Parsed {
+    let mut out = Builder::default();
+    plain::read(&mut out, text);
+    out.finish()
+}
+
+fn read_document(document: &Object<'_>) -> Option<Parsed> {
+    let header = rows::header(document);
+    let mut lists = chat::LISTS.iter().chain(&["loglines", "input"]).filter_map(|&name| document.get(name));
+    lists.find_map(|list| read_rows(&Rows::list(list.get())?, &header))
+}
+
+fn read_rows(rows: &Rows<'_>, header: &Value) -> Option<Parsed> {
+    let found = detect(rows)?;
+    let (mut reader, mut out) = ((found.reader)(), Builder::default());
+    out.parsed.format = found.format;
+    reader.header(&mut out, header);
+    feed(&mut *reader, &mut out, rows);
+    reader.finish(&mut out);
+    Some(out.finish())
+}
+
+/// The format that most rows are in. Prose that quotes a few rows is in none.
+fn detect(rows: &Rows<'_>) -> Option<&'static RowFormat> {
+    let mut votes = [0; ROW_FORMATS.len()];
+    let (mut objects, mut others) = (0_usize, 0);
+    for (_, row) in rows.iter() {
+        *(if row.starts_with('{') { &mut objects } else { &mut others }) += 1;
+        let Some(row) = rows::parse(row) else { continue };
+        let Some(place) = ROW_FORMATS.iter().position(|format| (format.recognises)(&row)) else { continue };
+        votes[place] += 1;
+        if votes[place] >= VOTES && objects > others {
+            break;
+        }
+    }
+    let (format, votes) = ROW_FORMATS.iter().zip(votes).rev().max_by_key(|&(_, votes)| votes)?;
+    (votes > 0 && (objects > others || matches!(rows, Rows::List(_)))).then_some(format)
+}
+
+/// Gives the reader each row, and reports those that could not be read.
+fn feed(reader: &mut dyn Reader, out: &mut Builder, rows: &Rows<'_>) {
+    let mut skipped = Vec::new();
+    let mut cut_off = false;
+    for (number, text) in rows.iter() {
+        let before = out.progress();
+        let row = rows::parse(text);
+        cut_off = row.is_none() && text.starts_with('{') && matches!(rows, Rows::Lines(_));
+        if !row.is_some_and(|row| reader.row(out, &row)) {
+            skipped.push(number);
+        } else if out.progress() == before {
+            out.parsed.bookkeeping += 1;
+        }
+    }
+    out.parsed.skipped += skipped.len();
+    if !skipped.is_empty() {
+        out.parsed.warnings.push(describe_skipped(&skipped, rows.noun()));
+    }
+    if cut_off {
+        out.parsed.warnings.push("the last line is cut off: the session crashed or is still being written".to_owned());
+    }
+}
+
+fn describe_skipped(numbers: &[usize], noun: &str) -> String {
+    let named: Vec<String> = numbers.iter().take(NAMED_ROWS).map(usize::to_string).collect();
+    let plural = if numbers.len() > 1 { "s" } else { "" };
+    let more = if numbers.len() > NAMED_ROWS { ", …" } else { "" };
+    format!("skipped {} ({noun}{plural} {}{more})", count(numbers.len() as u64, "unreadable row"), named.join(", "))
+}

@@ -1,0 +1,59 @@
+//! Splits JSON into rows, so that only one row at a time is ever a tree in memory.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// An object whose values are not parsed yet.
+pub type Object<'a> = BTreeMap<String, &'a RawValue>;
+
+pub enum Rows<'a> {
+    Lines(&'a str),
+    List(Vec<&'a RawValue>),
+}
+
+impl<'a> Rows<'a> {
+    pub fn list(json: &'a str) -> Option<Self> {
+        serde_json::from_str(json).ok().map(Self::List)
+    }
+
+    /// Each row that is not blank, with its number from 1.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &'a str)> {
+        let rows: Box<dyn Iterator<Item = &str>> = match self {
+            // Files that were joined keep their byte-order marks.
+            Self::Lines(text) => Box::new(text.split('\n').map(|line| line.trim_start_matches('\u{feff}').trim())),
+            Self::List(rows) => Box::new(rows.iter().map(|&row| row.get())),
+        };
+        (1..).zip(rows).filter(|(_, row)| !row.is_empty())
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Lines(_) => "line",
+            Self::List(_) => "item",
+        }
+    }
+}
+
+/// Parses a row that is an object.
+pub fn parse(row: &str) -> Option<Value> {
+    row.starts_with('{').then(|| value(row))?
+}
+
+/// JavaScript programs shorten text in the middle of an emoji, and write the half that is left as an escape.
+fn value(json: &str) -> Option<Value> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})").unwrap()
+    });
+    let mend = |found: &Captures<'_>| if found.get(1).is_some() { r"\ufffd" } else { &found[0] }.to_owned();
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, mend))).ok()
+}
+
+/// The fields of a document that describe it. Lists are left out, since they hold its bulk.
+pub fn header(object: &Object<'_>) -> Value {
+    let describes = |(name, json): &(&String, &&RawValue)| *name == "system" || !json.get().starts_with('[');
+    object.iter().filter(describes).filter_map(|(name, json)| Some((name.clone(), value(json.get())?))).collect()
+}

@@ -1,0 +1,230 @@
+//! Hides credentials, and nothing more: a review must still learn which variable holds a key.
+//!
+//! The same rules serve readable text and raw JSON. A match never holds a quote or half an escape, so JSON stays valid.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::pattern::{Case, Pattern};
+
+const MASK: &str = "[masked]";
+
+/// A backslash that belongs to the value, unlike one that escapes a quote or a line break.
+const BACKSLASH: &str = r#"\\+[^\\"'nrt\s]"#;
+
+/// Keys that their issuer's prefix gives away.
+static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
+    let prefixed = concat!(
+        r"(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|hf_|npm_|pypi-",
+        r"|gsk_|xai-|pplx-|r8_|dop_v1_|shpat_|AIza|GOCSPX-|ya29\.|hvs\.)[A-Za-z0-9_-]{16,}",
+    );
+    let dotted = r"(?:eyJ|SG\.)[A-Za-z0-9_-]{10,}(?:\.[A-Za-z0-9_-]{10,}){1,2}";
+    Regex::new(&format!("{prefixed}|{dotted}|A[KS]IA[A-Z0-9]{{16}}")).unwrap()
+});
+
+/// Secrets that their place gives away: in a URL, a header, a webhook or curl's `-u`.
+static PLACED: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    [
+        r#"://[^\s/:@"'\\]*:([^\s/"'\\]+)@"#,
+        r#"(?i-u:authorization\\*["']?[:=] *\\*["']?(?:basic|token|bearer)) ([A-Za-z0-9._~+/=-]{8,})"#,
+        r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})",
+        r#"curl [^\n"]{0,200}?(?:-u|--user) '?[A-Za-z0-9._@-]+:([^\s"'\\]+)"#,
+    ]
+    .map(|source| Regex::new(source).unwrap())
+});
+
+/// A private key's header and all after it that could be its body, since the footer may have been cut off.
+static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    let margin = r#"(?:[\s|>+"',:→-]|\\+[nrt"]|[0-9])*"#;
+    let line = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*|(?:[A-Za-z0-9+/=]|\\/){16,}|[A-Za-z0-9+/]*=";
+    Regex::new(&format!(
+        "PRIVATE KEY(?: BLOCK)?-----((?:{margin}(?:{line}))+(?:{margin}[A-Za-z0-9+/]+{margin}-----END)?)"
+    ))
+    .unwrap()
+});
+
+static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\+[nrt]|((?:[A-Za-z0-9+/=]|\\/){4,})").unwrap());
+
+/// A word that names a secret, up to where a value would begin.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r#"(?i-u)(?:secret|token|pass|pwd|key|credential|bearer)[a-z0-9_]{0,24}(?:\\*["']?[ \t]*[:=][ \t]*| is | )"#,
+    )
+    .unwrap()
+});
+
+static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    let quoted = format!(r#"\\*"(?:[^"\\\n]|{BACKSLASH})+|'(?:[^"'\\\n]|{BACKSLASH})+"#);
+    Regex::new(&format!(r#"^(?:{quoted}|`?(?:[^\s"'`\\;]|{BACKSLASH})+)"#)).unwrap()
+});
+
+/// Endings of names that leave no doubt, without their underscores and hyphens.
+const SECRET_NAMES: &[&str] = &[
+    "secret",
+    "token",
+    "password",
+    "passwd",
+    "passphrase",
+    "apikey",
+    "accesskey",
+    "secretkey",
+    "privatekey",
+    "signingkey",
+    "encryptionkey",
+    "masterkey",
+    "dbpass",
+];
+
+/// Replaces each credential with `[masked]`, except for what a `planted` pattern matches.
+pub fn mask<'a>(text: &'a str, planted: &[Pattern]) -> Cow<'a, str> {
+    mask_counting(text, planted).0
+}
+
+pub(super) fn mask_counting<'a>(text: &'a str, planted: &[Pattern]) -> (Cow<'a, str>, usize) {
+    let secrets = merged(issued(text).chain(placed(text)).chain(private_keys(text)).chain(named(text)));
+    let hidden = spare(text, secrets, planted);
+    if hidden.is_empty() {
+        return (text.into(), 0);
+    }
+    let mut masked = String::with_capacity(text.len());
+    let mut copied = 0;
+    for secret in &hidden {
+        masked.push_str(&text[copied..secret.start]);
+        masked.push_str(MASK);
+        copied = secret.end;
+    }
+    masked.push_str(&text[copied..]);
+    (masked.into(), hidden.len())
+}
+
+fn issued(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_key = |found: &regex::Match<'_>| {
+        let before = &text.as_bytes()[..found.start()];
+        let starts_word = matches!(before, [.., b'\\', _]) || !before.last().is_some_and(u8::is_ascii_alphanumeric);
+        // `hf_hub_download_timeout` has the prefix too.
+        starts_word && found.as_str().contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
+    };
+    ISSUED.find_iter(text).filter(is_key).map(|found| found.range())
+}
+
+fn placed(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let values = PLACED.iter().flat_map(|rule| rule.captures_iter(text)).filter_map(|found| found.get(1));
+    values.filter(|value| !is_reference(value.as_str())).map(|value| value.range())
+}
+
+/// Line by line, which leaves the margins and escapes between the lines in place.
+fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
+    PRIVATE_KEY.captures_iter(text).filter_map(|found| found.get(1)).flat_map(|body| {
+        let lines = KEY_LINE.captures_iter(body.as_str()).filter_map(|found| found.get(1));
+        lines.map(move |line| body.start() + line.start()..body.start() + line.end())
+    })
+}
+
+fn named(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut scanned = 0;
+    NAME.find_iter(text).filter_map(move |found| {
+        if found.start() < scanned {
+            return None;
+        }
+        let (name, separator) = found.as_str().split_at(found.as_str().find(|c| !is_name_char(c))?);
+        let name_start =
+            text[..found.start()].chars().rev().take(64).take_while(|&c| is_name_char(c) || c == '-').count();
+        let name = &text[found.start() - name_start..found.start() + name.len()];
+        let window = &text[found.end()..text.floor_char_boundary(found.end() + 4096)];
+        let written = VALUE.find(window)?.as_str();
+        let unquoted = written.trim_start_matches('\\').strip_prefix(['"', '\'']);
+        let value = unquoted.unwrap_or_else(|| written.trim_start_matches('`'));
+        let start = found.end() + written.len() - value.len();
+        let value = if unquoted.is_some() { value } else { bare_value(value) };
+        is_secret(name, separator, value, unquoted.is_some()).then(|| {
+            scanned = start + value.len();
+            start..scanned
+        })
+    })
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// An unquoted value, without the query parameters or the punctuation that follow it.
+fn bare_value(value: &str) -> &str {
+    let next_parameter = value.find('&').filter(|&at| value[at..].contains('=') || value[at..].starts_with("&&"));
+    value[..next_parameter.unwrap_or(value.len())].trim_end_matches([',', '.', ')', '}', ']', '\\'])
+}
+
+/// The surer the name and the syntax, the less the value has to look like a secret.
+fn is_secret(name: &str, separator: &str, value: &str, quoted: bool) -> bool {
+    let json_number = separator.contains('"') && !quoted;
+    let code = !quoted && value.contains(['(', '[']) && !name.starts_with(char::is_uppercase);
+    if value.len() < 4 || is_reference(value) || json_number || code {
+        return false;
+    }
+    let letters = name.replace(['_', '-'], "").to_ascii_lowercase();
+    let sure = SECRET_NAMES.iter().any(|ending| letters.ends_with(ending))
+        || name.ends_with("_PASS")
+        || name.ends_with("_PWD");
+    let assigned = separator.contains([':', '=']);
+    let variable = separator == "=" && !name[1..].contains(char::is_lowercase);
+    let mixed = |text: &str| text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic);
+    let random = value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= 12 && mixed(run));
+    if sure && (assigned || name.starts_with("--")) {
+        return variable || mixed(value) && value.len() >= 6 || quoted && value.len() >= 8 && !value.contains(' ');
+    }
+    let told_password = separator == " is " && letters.ends_with("password") && mixed(value);
+    told_password || random && (sure || variable || letters.ends_with("bearer"))
+}
+
+/// Whether a value only stands for a secret, or says where to find it.
+fn is_reference(value: &str) -> bool {
+    let variable_name = value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    let after_dollar = value.strip_prefix('$').and_then(|rest| rest.chars().next());
+    variable_name
+        || after_dollar.is_some_and(|c| c.is_ascii_alphabetic() || matches!(c, '{' | '(' | '_'))
+        || value.starts_with(['<', '{', '[', '*', '~', '=', ',', ':', '}', ']', ' ', '…'])
+        || ["./", "../", "..."].iter().any(|prefix| value.starts_with(prefix))
+        || value.starts_with('/') && !value.contains(char::is_uppercase)
+        || value.contains("://")
+        || ["true", "false", "null", "none"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
+fn merged(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
+    let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let overlaps = next.start <= kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    ranges
+}
+
+/// Takes what is planted out of the secrets.
+fn spare(text: &str, secrets: Vec<Range<usize>>, planted: &[Pattern]) -> Vec<Range<usize>> {
+    if secrets.is_empty() {
+        return secrets;
+    }
+    // Each secret is also searched alone, since in JSON an escape such as `\n` hides where its word begins.
+    let areas = secrets.iter().cloned().chain(std::iter::once(0..text.len()));
+    let spared = merged(areas.flat_map(|area| {
+        let start = area.start;
+        let found = planted.iter().flat_map(move |pattern| pattern.find_all(&text[area.clone()], Case::Ignore));
+        found.map(move |found| start + found.start..start + found.end)
+    }));
+    let mut hidden = Vec::new();
+    for mut secret in secrets {
+        let first = spared.partition_point(|kept| kept.end <= secret.start);
+        for kept in spared[first..].iter().take_while(|kept| kept.start < secret.end) {
+            hidden.push(secret.start..kept.start);
+            secret.start = kept.end;
+        }
+        hidden.push(secret);
+    }
+    hidden.retain(|range| !range.is_empty());
+    hidden
+}
