@@ -4,6 +4,8 @@ mod clock;
 mod conversation;
 mod error;
 mod ledger;
+#[cfg(feature = "local")]
+pub mod local;
 mod spend;
 
 pub use clock::Clock;

@@ -1,0 +1,240 @@
+//! A conversation as the text that the model was trained on, by way of its own chat template.
+
+use std::io;
+
+use anyhow::{Context, bail};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Kwargs, Serde};
+use minijinja::{Environment, ErrorKind};
+use serde::Serialize;
+use serde_json::ser::Formatter;
+use serde_json::{Value, json};
+
+use super::vocabulary::Vocabulary;
+use super::weights::Weights;
+use crate::model::{Conversation, Reply, Tool, ToolResult, Turn};
+
+const TEMPLATE: &str = "chat";
+/// For a GGUF file that has ChatML's tokens and no template.
+const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n\
+    {% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
+
+/// The text around a tool call's name and arguments.
+#[derive(Debug, PartialEq)]
+pub struct CallForm {
+    pub opening: String,
+    middle: String,
+    pub closing: String,
+}
+
+impl CallForm {
+    /// SmolLM2's form, which also serves any other model whose template knows no tools.
+    fn tagged() -> Self {
+        Self {
+            opening: r#"<tool_call>[{"name": ""#.to_owned(),
+            middle: r#"", "arguments": "#.to_owned(),
+            closing: "}]</tool_call>".to_owned(),
+        }
+    }
+
+    /// All that comes before the arguments.
+    pub fn head(&self, tool: &str) -> String {
+        format!("{}{tool}{}", self.opening, self.middle)
+    }
+
+    fn write(&self, tool: &str, arguments: &str) -> String {
+        format!("{}{arguments}{}", self.head(tool), self.closing)
+    }
+
+    /// The tool's name and arguments, if `text` is a whole call.
+    pub fn read(&self, text: &str, tools: &[Tool]) -> Option<(String, Value)> {
+        tools.iter().find_map(|tool| {
+            let arguments = text.strip_prefix(&self.head(&tool.name))?.strip_suffix(&self.closing)?;
+            Some((tool.name.clone(), serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into())))
+        })
+    }
+}
+
+pub struct Chat {
+    templates: Environment<'static>,
+    form: CallForm,
+    /// Whether the template itself writes tools, calls and results.
+    knows_tools: bool,
+}
+
+impl Chat {
+    pub fn load(weights: &Weights, vocabulary: &Vocabulary) -> anyhow::Result<Self> {
+        let template = match weights.text("tokenizer.chat_template") {
+            Some(template) => template,
+            None if vocabulary.id("<|im_start|>").is_some() => CHATML,
+            None => bail!("it has no chat template; choose an instruction-tuned model"),
+        };
+        let spelling = |role| weights.token(role).and_then(|token| vocabulary.spelling(token)).unwrap_or_default();
+        Self::new(template, &spelling("bos"), &spelling("eos")).context("its chat template cannot be used")
+    }
+
+    fn new(template: &str, begin: &str, end: &str) -> anyhow::Result<Self> {
+        let mut templates = Environment::new();
+        templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+        templates.add_global("bos_token", begin.to_owned());
+        templates.add_global("eos_token", end.to_owned());
+        // The built-in filter escapes for HTML, which no model was trained on.
+        templates.add_filter("tojson", |value: minijinja::Value, _: Kwargs| spaced_json(&value));
+        templates.add_function("raise_exception", |message: String| {
+            Err::<(), _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+        });
+        templates.add_template_owned(TEMPLATE, template.to_owned())?;
+
+        let mut chat = Self { templates, form: CallForm::tagged(), knows_tools: false };
+        chat.render(&json!([message("user", "Hello")]), &Value::Null, true)?;
+        if let Some(form) = chat.own_call_form(end) {
+            (chat.form, chat.knows_tools) = (form, true);
+        }
+        Ok(chat)
+    }
+
+    /// Learns how the template writes a call by having it write one.
+    fn own_call_form(&self, end: &str) -> Option<CallForm> {
+        let (name, arguments) = ("sample_tool", json!({ "sample": 1 }));
+        let tools = json!([describe(&Tool { name: name.into(), description: name.into(), parameters: json!({}) })]);
+        let question = message("user", "Hello");
+        let before = self.render(&json!([question]), &tools, true).ok()?;
+        let call = json!({ "role": "assistant", "content": "", "tool_calls": [call_entry(name, &arguments)] });
+        let after = self.render(&json!([question, call]), &tools, false).ok()?;
+        let (opening, rest) = after.strip_prefix(&before)?.split_once(name)?;
+        let (middle, rest) = rest.split_once(&spaced_json(&arguments))?;
+        let (closing, _) = rest.split_once(end)?;
+        (!opening.is_empty()).then(|| CallForm {
+            opening: opening.into(),
+            middle: middle.into(),
+            closing: closing.into(),
+        })
+    }
+
+    pub fn call_form(&self) -> &CallForm {
+        &self.form
+    }
+
+    pub fn prompt(&self, conversation: &Conversation, vocabulary: &Vocabulary) -> anyhow::Result<String> {
+        let system = self.system(conversation);
+        let mut messages = Vec::from_iter((!system.is_empty()).then(|| message("system", &system)));
+        for turn in &conversation.turns {
+            match turn {
+                Turn::User(text) => messages.push(message("user", text)),
+                Turn::Assistant(reply) => messages.push(self.assistant(reply)),
+                Turn::Results(results) => messages.extend(self.results(results)),
+            }
+        }
+        let has_tools = self.knows_tools && !conversation.tools.is_empty();
+        let tools = if has_tools { conversation.tools.iter().map(describe).collect() } else { Value::Null };
+        let prompt = self.render(&defused(messages.into(), vocabulary), &defused(tools, vocabulary), true)?;
+        anyhow::ensure!(!prompt.is_empty(), "the conversation is empty");
+        Ok(prompt)
+    }
+
+    /// Tools come first: every arm has the same ones, so that part of the prompt is computed once.
+    fn system(&self, conversation: &Conversation) -> String {
+        if self.knows_tools || conversation.tools.is_empty() {
+            return conversation.system.clone();
+        }
+        let tools: Value = conversation.tools.iter().map(describe).collect();
+        format!(
+            "You have access to the following tools:\n<tools>{}</tools>\n\n\
+            To do anything, call a tool, in this format and with no other text:\n{}\n\
+            Once you have its result, answer in one short sentence.\n\n{}",
+            spaced_json(&tools),
+            self.form.write("tool_name", r#"{"argument": "value"}"#),
+            conversation.system,
+        )
+    }
+
+    fn assistant(&self, reply: &Reply) -> Value {
+        if self.knows_tools && !reply.calls.is_empty() {
+            let calls: Value = reply.calls.iter().map(|call| call_entry(&call.name, &call.arguments)).collect();
+            return json!({ "role": "assistant", "content": reply.text, "tool_calls": calls });
+        }
+        let calls = reply.calls.iter().map(|call| self.form.write(&call.name, &spaced_json(&call.arguments)));
+        message("assistant", &(reply.text.clone() + &calls.collect::<String>()))
+    }
+
+    fn results(&self, results: &[ToolResult]) -> Vec<Value> {
+        if self.knows_tools {
+            return results.iter().map(|result| message("tool", &result.output)).collect();
+        }
+        let tagged = results.iter().map(|result| format!("<tool_response>{}</tool_response>", result.output));
+        vec![message("user", &tagged.collect::<Vec<_>>().join("\n"))]
+    }
+
+    fn render(&self, messages: &Value, tools: &Value, add_generation_prompt: bool) -> anyhow::Result<String> {
+        let context = json!({ "messages": messages, "tools": tools, "add_generation_prompt": add_generation_prompt });
+        Ok(self.templates.get_template(TEMPLATE)?.render(Serde(context))?)
+    }
+}
+
+fn message(role: &str, content: &str) -> Value {
+    json!({ "role": role, "content": content })
+}
+
+fn describe(Tool { name, description, parameters }: &Tool) -> Value {
+    json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } })
+}
+
+fn call_entry(name: &str, arguments: &Value) -> Value {
+    json!({ "type": "function", "function": { "name": name, "arguments": arguments } })
+}
+
+fn defused(value: Value, vocabulary: &Vocabulary) -> Value {
+    match value {
+        Value::String(text) => vocabulary.defuse(&text).into(),
+        Value::Array(items) => items.into_iter().map(|item| defused(item, vocabulary)).collect(),
+        Value::Object(members) => {
+            members.into_iter().map(|(key, member)| (vocabulary.defuse(&key), defused(member, vocabulary))).collect()
+        }
+        plain => plain,
+    }
+}
+
+/// JSON as Python writes it, which is how it appears in training data.
+fn spaced_json(value: &impl Serialize) -> String {
+    struct Spaced;
+
+    impl Formatter for Spaced {
+        fn begin_array_value<W: ?Sized + io::Write>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+            writer.write_all(if first { b"" } else { b", " })
+        }
+
+        fn begin_object_key<W: ?Sized + io::Write>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+            self.begin_array_value(writer, first)
+        }
+
+        fn begin_object_value<W: ?Sized + io::Write>(&mut self, writer: &mut W) -> io::Result<()> {
+            writer.write_all(b": ")
+        }
+    }
+
+    let mut bytes = Vec::new();
+    let written = value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Spaced));
+    written.map(|()| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_without_tools_gets_the_tagged_form() {
+        let chat = Chat::new(CHATML, "", "<|im_end|>").unwrap();
+        assert!(!chat.knows_tools);
+        assert_eq!(chat.form, CallForm::tagged());
+    }
+
+    #[test]
+    fn a_template_with_tools_teaches_its_own_form() {
+        let template = "{% for message in messages %}[{{ message.role }}]{{ message.content }}\
+            {% for call in message.tool_calls %}<run {{ call.function.name }}>{{ call.function.arguments | tojson }}</run>\
+            {% endfor %}{{ eos_token }}{% endfor %}{% if add_generation_prompt %}[assistant]{% endif %}";
+        let chat = Chat::new(template, "", "<end>").unwrap();
+        assert!(chat.knows_tools);
+        assert_eq!(chat.form.write("bash", "{}"), "<run bash>{}</run>");
+    }
+}

@@ -1,0 +1,104 @@
+//! Text to tokens and back. Only the chat template can write a control token.
+
+use anyhow::{Context, anyhow};
+use candle_core::quantized::tokenizer::TokenizerFromGguf;
+use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
+use regex::{Captures, Regex};
+use tokenizers::Tokenizer;
+
+use super::weights::Weights;
+
+/// No token reaches across this mark. It is a Unicode noncharacter, which is set aside for such use.
+const SEAM: char = '\u{fdd0}';
+
+pub struct Vocabulary {
+    tokenizer: Tokenizer,
+    trie: TokTrie,
+    /// Matches the spelling of any control token.
+    controls: Regex,
+}
+
+impl Vocabulary {
+    pub fn load(weights: &Weights) -> anyhow::Result<Self> {
+        let mut tokenizer = match weights.text("tokenizer.huggingface.json") {
+            Some(json) => serde_json::from_str(json)?,
+            None => {
+                Tokenizer::from_gguf(&weights.content).context("name the model's safetensors repository instead")?
+            }
+        };
+        tokenizer.with_padding(None).with_truncation(None).map_err(|error| anyhow!(error))?;
+
+        let mut spellings = llguidance::token_bytes_from_tokenizer_json(&serde_json::to_value(&tokenizer)?)?;
+        spellings.resize(weights.shape("token_embd.weight")?.0, Vec::new());
+        let ends: Vec<_> = ["eos", "eot"].into_iter().filter_map(|role| weights.token(role)).collect();
+        let end = *ends.first().context("it names no token that ends a reply")?;
+        let trie = TokTrie::from(&TokRxInfo::new(spellings.len() as u32, end), &spellings).with_eos_tokens(&ends);
+
+        let controls = spellings.iter().filter_map(|bytes| bytes.strip_prefix(&[TokTrie::SPECIAL_TOKEN_MARKER]));
+        let controls: Vec<_> = controls
+            .filter(|bytes| !bytes.is_empty())
+            .map(|bytes| regex::escape(&String::from_utf8_lossy(bytes)))
+            .collect();
+        anyhow::ensure!(!controls.is_empty(), "its tokenizer has no control tokens to mark turns with");
+        Ok(Self { tokenizer, trie, controls: Regex::new(&controls.join("|"))? })
+    }
+
+    pub fn id(&self, spelling: &str) -> Option<u32> {
+        self.tokenizer.token_to_id(spelling)
+    }
+
+    pub fn spelling(&self, token: u32) -> Option<String> {
+        self.tokenizer.id_to_token(token)
+    }
+
+    /// Makes whatever is spelled like a control token in `text` encode as ordinary characters.
+    pub fn defuse(&self, text: &str) -> String {
+        let split = |control: &Captures| {
+            let (first, rest) = control[0].split_at(control[0].ceil_char_boundary(1));
+            format!("{first}{SEAM}{rest}")
+        };
+        self.controls.replace_all(text, split).into_owned()
+    }
+
+    /// Cuts `text` into runs of ordinary text, each with the control token that follows it.
+    pub fn runs<'a>(&self, text: &'a str) -> impl Iterator<Item = (&'a str, Option<u32>)> {
+        let controls = self.controls.find_iter(text).map(|control| self.id(control.as_str()));
+        self.controls.split(text).zip(controls.chain([None]))
+    }
+
+    /// `None` if that takes more than `limit` tokens.
+    pub fn encode_within(&self, text: &str, limit: usize) -> anyhow::Result<Option<Vec<u32>>> {
+        if text.len() > limit * self.trie.max_token_len() {
+            return Ok(None);
+        }
+        Ok(Some(self.encode(text)?).filter(|tokens| tokens.len() <= limit))
+    }
+
+    fn encode(&self, text: &str) -> anyhow::Result<Vec<u32>> {
+        let mut tokens = Vec::new();
+        for part in text.split(SEAM) {
+            tokens.extend(self.tokenizer.encode_fast(part, false).map_err(|error| anyhow!(error))?.get_ids());
+        }
+        Ok(tokens)
+    }
+
+    /// The text of a reply, without the token that ended it.
+    pub fn decode(&self, tokens: &[u32]) -> String {
+        let spoken = tokens.iter().filter(|token| !self.trie.eos_tokens().contains(token));
+        let bytes =
+            spoken.flat_map(|&token| self.trie.token(token)).filter(|&&byte| byte != TokTrie::SPECIAL_TOKEN_MARKER);
+        String::from_utf8_lossy(&bytes.copied().collect::<Vec<_>>()).into_owned()
+    }
+}
+
+impl TokenizerEnv for Vocabulary {
+    fn tok_trie(&self) -> &TokTrie {
+        &self.trie
+    }
+
+    /// Some tokenizers put a space before any text or drop rare bytes, and what a grammar forces must be exact.
+    fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
+        let usual = str::from_utf8(bytes).ok().and_then(|text| self.encode(&self.defuse(text)).ok());
+        usual.filter(|tokens| self.trie.decode_raw(tokens) == bytes).unwrap_or_else(|| self.trie.greedy_tokenize(bytes))
+    }
+}
