@@ -50,7 +50,6 @@ pub struct Builder {
     announced: Option<Date>,
 }
 
-#[expect(dead_code, reason = "branches are read by the log formats")]
 impl Builder {
     pub fn events(&self) -> &[Event] {
         &self.parsed.transcript.events
@@ -68,7 +67,7 @@ impl Builder {
     }
 
     pub fn set_model(&mut self, model: Option<&str>) {
-        if let Some(model) = model.filter(|_| !self.in_subagent) {
+        if let Some(model) = model.filter(|_| !self.in_subagent || self.parsed.transcript.model.is_none()) {
             self.parsed.transcript.model = Some(model.to_owned());
         }
     }
@@ -112,7 +111,7 @@ impl Builder {
 
     fn say(&mut self, speaker: fn(String) -> Event, text: &str) {
         if !text.trim().is_empty() {
-            self.batch_is_open = false;
+            self.end_batch();
             self.push(speaker(text.to_owned()));
         }
     }
@@ -120,6 +119,11 @@ impl Builder {
     pub fn push(&mut self, event: Event) {
         let event = if self.in_subagent { Event::Aside(Aside::Subagent, Box::new(event)) } else { event };
         self.parsed.transcript.events.push(event);
+    }
+
+    /// Says that the calls that follow were not made together with those before.
+    pub fn end_batch(&mut self) {
+        self.batch_is_open = false;
     }
 
     pub fn call(&mut self, id: Option<&str>, name: &str, input: Value) {
@@ -140,7 +144,7 @@ impl Builder {
             (None, Some(name)) => self.take(&Key::Name(name.to_owned())),
             (None, None) => self.take(&Key::Any),
         };
-        self.batch_is_open = false;
+        self.end_batch();
         match place {
             Some(place) => self.answer(place, outcome),
             None => self.finished_call(Value::Null, outcome),
@@ -185,8 +189,7 @@ impl Builder {
         self.parsed.transcript.events.get_mut(self.batch.clone())?.last_mut()?.tool_use_mut()
     }
 
-    /// Whether the events from `start` on hold the person's words.
-    pub fn has_prompt_since(&self, start: usize) -> bool {
+    fn has_prompt_since(&self, start: usize) -> bool {
         self.events()[start..].iter().any(|event| matches!(event, Event::User(_)))
     }
 
@@ -198,6 +201,26 @@ impl Builder {
         {
             self.rewind(first..start);
         }
+    }
+
+    /// Drops the text from `start` on, which repeats what is recorded already.
+    pub fn unsay(&mut self, start: usize) {
+        let events = &mut self.parsed.transcript.events;
+        let repeated = events.split_off(start);
+        // Calls keep their places, which their results still need.
+        if repeated.iter().any(|event| event.tool_use().is_some()) {
+            events.extend(repeated);
+        }
+    }
+
+    /// In a subagent's own file its thread is the conversation, though its "user" is still another agent.
+    pub fn promote_subagent(&mut self) {
+        let promote = |event| match event {
+            Event::Aside(Aside::Subagent, inner) if !matches!(*inner, Event::User(_)) => *inner,
+            other => other,
+        };
+        let events = &mut self.parsed.transcript.events;
+        *events = mem::take(events).into_iter().map(promote).collect();
     }
 
     pub fn rewind(&mut self, events: Range<usize>) {

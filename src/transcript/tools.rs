@@ -86,6 +86,13 @@ pub(super) fn script(command: &Value) -> Option<String> {
     }
 }
 
+/// A command line without the `bash -c` around it, if it has one.
+pub(super) fn unwrapped(line: &str) -> String {
+    let words = shlex::split(line).unwrap_or_default();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    wrapped_script(&words).unwrap_or(line).to_owned()
+}
+
 /// The script in `bash -lc SCRIPT` and its kin.
 fn wrapped_script<'a>(words: &[&'a str]) -> Option<&'a str> {
     let [program, flags @ .., last_flag, script] = words else { return None };

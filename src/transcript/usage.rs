@@ -23,6 +23,16 @@ impl Usage {
     pub fn total(self) -> u64 {
         self.prompt().saturating_add(self.output)
     }
+
+    /// What a running total gained after it stood at `earlier`.
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            input: self.input.saturating_sub(earlier.input),
+            cache_read: self.cache_read.saturating_sub(earlier.cache_read),
+            cache_write: self.cache_write.saturating_sub(earlier.cache_write),
+            output: self.output.saturating_sub(earlier.output),
+        }
+    }
 }
 
 impl Add for Usage {

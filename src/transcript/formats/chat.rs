@@ -42,12 +42,17 @@ impl Reader for Chat {
             return list.iter().filter(|message| !self.row(out, message)).count() == 0;
         }
         out.set_time(fields::time(first(row, &["timestamp", "created_at"])));
+        out.set_id(row["session_id"].as_str());
         out.set_model(row["model"].as_str());
         out.add_usage(fields::usage(&row["usage"]).or_else(|| fields::usage(&row["extra"]["response"]["usage"])));
         if row["role"] == "user" && self.command_output(out, row) {
             return true;
         }
+        let start = out.events().len();
         let understood = messages::item(out, row);
+        if row["active"] == 0 {
+            out.rewind(start..out.events().len());
+        }
         self.awaits_output =
             row["role"] == "assistant" && items(&row["tool_calls"]).is_empty() && inline_command(out, row);
         understood

@@ -56,8 +56,12 @@ pub fn message(out: &mut Builder, role: &str, message: &Value) -> bool {
         _ => return false,
     };
     let said = first(message, &["content", "refusal", "text", "parts"]);
-    let understood = content(out, voice, said);
-    let calls = items(first(message, &["tool_calls", "function_call"]));
+    // Hermes keeps content parts, and calls, as JSON inside a string.
+    let parts: Option<Value> = said.as_str().and_then(|said| serde_json::from_str(said.strip_prefix("\0json:")?).ok());
+    let understood = content(out, voice, parts.as_ref().unwrap_or(said));
+    let calls = first(message, &["tool_calls", "function_call"]);
+    let decoded: Option<Value> = calls.as_str().and_then(|json| serde_json::from_str(json).ok());
+    let calls = items(decoded.as_ref().unwrap_or(calls));
     calls.iter().for_each(|call| tool_call(out, call));
     understood
         && (message.get("content").is_some() || !said.is_null() || !calls.is_empty() || message["tools"].is_array())

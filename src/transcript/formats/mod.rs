@@ -1,10 +1,18 @@
 //! A reader for each format, and the choice between them.
 
+mod atif;
 mod chat;
+mod claude_code;
+mod codex;
+mod codex_events;
+mod cookbook;
+mod cookbook_text;
 pub mod exit_status;
 mod fields;
 mod injected;
+mod letta_code;
 mod messages;
+mod openclaw;
 mod plain;
 mod rows;
 
@@ -84,7 +92,14 @@ impl RowFormat {
     }
 }
 
-const ROW_FORMATS: &[RowFormat] = &[RowFormat::new::<chat::Chat>(Format::Messages, chat::recognises)];
+const ROW_FORMATS: &[RowFormat] = &[
+    RowFormat::new::<claude_code::ClaudeCode>(Format::ClaudeCode, claude_code::recognises),
+    RowFormat::new::<codex::Codex>(Format::Codex, codex::recognises),
+    RowFormat::new::<codex_events::CodexEvents>(Format::CodexEvents, codex_events::recognises),
+    RowFormat::new::<openclaw::OpenClaw>(Format::OpenClaw, openclaw::recognises),
+    RowFormat::new::<letta_code::LettaCode>(Format::LettaCode, letta_code::recognises),
+    RowFormat::new::<chat::Chat>(Format::Messages, chat::recognises),
+];
 
 /// Reads Chat Completions messages, Anthropic messages and Responses items alike.
 pub fn from_messages(messages: &[Value]) -> Transcript {
@@ -98,21 +113,26 @@ pub fn from_messages(messages: &[Value]) -> Transcript {
 /// Reads text that is in one of the JSON formats: as one document, or else as a row on each line.
 pub fn read_json(text: &str) -> Option<Parsed> {
     if let Ok(document) = serde_json::from_str::<Object<'_>>(text) {
-        return read_document(&document).or_else(|| read_rows(&Rows::list(&format!("[{text}]"))?, &Value::Null));
+        return read_document(&document).or_else(|| read_rows(&Rows::List(vec![text.trim()]), &Value::Null));
     }
     read_rows(&Rows::list(text).unwrap_or(Rows::Lines(text)), &Value::Null)
 }
 
 pub fn read_text(text: &str) -> Parsed {
     let mut out = Builder::default();
-    plain::read(&mut out, text);
+    if !cookbook_text::read(&mut out, text) {
+        plain::read(&mut out, text);
+    }
     out.finish()
 }
 
 fn read_document(document: &Object<'_>) -> Option<Parsed> {
     let header = rows::header(document);
-    let mut lists = chat::LISTS.iter().chain(&["loglines", "input"]).filter_map(|&name| document.get(name));
-    lists.find_map(|list| read_rows(&Rows::list(list.get())?, &header))
+    if let Some(parsed) = atif::read(document, &header).or_else(|| cookbook::read(document, &header)) {
+        return Some(parsed);
+    }
+    let mut lists = chat::LISTS.iter().chain(&["loglines", "input"]).filter_map(|name| Rows::under(document, name));
+    lists.find_map(|rows| read_rows(&rows, &header))
 }
 
 fn read_rows(rows: &Rows<'_>, header: &Value) -> Option<Parsed> {

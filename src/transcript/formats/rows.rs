@@ -12,12 +12,18 @@ pub type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 pub enum Rows<'a> {
     Lines(&'a str),
-    List(Vec<&'a RawValue>),
+    List(Vec<&'a str>),
 }
 
 impl<'a> Rows<'a> {
     pub fn list(json: &'a str) -> Option<Self> {
-        serde_json::from_str(json).ok().map(Self::List)
+        let rows: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+        Some(Self::List(rows.into_iter().map(RawValue::get).collect()))
+    }
+
+    /// The list under one of an object's keys.
+    pub fn under(object: &Object<'a>, name: &str) -> Option<Self> {
+        Self::list(object.get(name)?.get())
     }
 
     /// Each row that is not blank, with its number from 1.
@@ -25,7 +31,7 @@ impl<'a> Rows<'a> {
         let rows: Box<dyn Iterator<Item = &str>> = match self {
             // Files that were joined keep their byte-order marks.
             Self::Lines(text) => Box::new(text.split('\n').map(|line| line.trim_start_matches('\u{feff}').trim())),
-            Self::List(rows) => Box::new(rows.iter().map(|&row| row.get())),
+            Self::List(rows) => Box::new(rows.iter().copied()),
         };
         (1..).zip(rows).filter(|(_, row)| !row.is_empty())
     }

@@ -1,0 +1,75 @@
+//! The Agent Trajectory Interchange Format, which Harbor writes.
+
+use serde_json::Value;
+
+use super::fields::{self, arguments, items, text};
+use super::injected::user_text;
+use super::messages::{self, Voice};
+use super::rows::{Object, Rows};
+use super::{Format, Reader, feed};
+use crate::transcript::Parsed;
+use crate::transcript::builder::{Builder, Outcome};
+
+pub fn read(document: &Object<'_>, header: &Value) -> Option<Parsed> {
+    header["schema_version"].as_str()?.strip_prefix("ATIF-v")?;
+    let mut out = Builder::default();
+    out.parsed.format = Format::Atif;
+    out.set_id(fields::first(header, &["trajectory_id", "session_id"]).as_str());
+    out.set_model(header["agent"]["model_name"].as_str());
+    feed(&mut Atif, &mut out, &Rows::under(document, "steps")?);
+    if let Some(subagents) = Rows::under(document, "subagent_trajectories") {
+        out.in_subagent = true;
+        feed(&mut Atif, &mut out, &subagents);
+    }
+    if let Some(total) = fields::usage(&header["final_metrics"]) {
+        out.parsed.transcript.usage = Some(total);
+    }
+    if let Some(next) = header["continued_trajectory_ref"].as_str() {
+        out.parsed.warnings.push(format!("the session goes on in {next:?}, which is a session of its own"));
+    }
+    Some(out.finish())
+}
+
+struct Atif;
+
+impl Reader for Atif {
+    /// A row is a step, or a subagent's whole trajectory.
+    fn row(&mut self, out: &mut Builder, row: &Value) -> bool {
+        let Some(steps) = row["steps"].as_array() else { return step(out, row) };
+        let rows = steps.iter().chain(items(&row["subagent_trajectories"]));
+        rows.filter(|row| !self.row(out, row)).count() == 0
+    }
+}
+
+fn step(out: &mut Builder, step: &Value) -> bool {
+    let voice: Voice = match step["source"].as_str() {
+        Some("user") => user_text,
+        Some("agent") => Builder::assistant,
+        Some("system") => Builder::context,
+        _ => return false,
+    };
+    if step["is_copied_context"] == true {
+        return true;
+    }
+    out.set_time(fields::time(&step["timestamp"]));
+    out.set_model(step["model_name"].as_str());
+    out.add_usage(fields::usage(&step["metrics"]));
+    let understood = messages::content(out, voice, &step["message"]);
+    out.end_batch();
+    let calls = items(&step["tool_calls"]);
+    for call in calls {
+        let name = call["function_name"].as_str().unwrap_or("unknown");
+        out.call(call["tool_call_id"].as_str(), name, arguments(&call["arguments"]));
+    }
+    for (place, result) in items(&step["observation"]["results"]).iter().enumerate() {
+        let id = result["source_call_id"].as_str();
+        let output = text(fields::first(result, &["content", "subagent_trajectory_ref"]));
+        // An observation beyond the step's calls is something that the environment did.
+        if id.is_none() && place >= calls.len() {
+            out.context(&output);
+        } else {
+            out.result(Outcome { id, output, ..Outcome::default() });
+        }
+    }
+    understood
+}

@@ -1,0 +1,136 @@
+//! Claude Code: saved sessions, and the events of `claude -p`.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
+
+use serde_json::Value;
+
+use super::Reader;
+use super::fields::{self, first, items, text};
+use super::injected::user_text;
+use super::messages::{self, Voice};
+use crate::transcript::builder::Builder;
+use crate::transcript::{LoadedNotes, Usage};
+
+#[derive(Default)]
+pub struct ClaudeCode {
+    /// A hash of each row's id and content: compaction can write earlier rows again.
+    seen: HashSet<u64>,
+    /// By message id, since every row of a reply repeats its usage.
+    replies: HashMap<String, Usage>,
+    /// What `claude -p` reports at its end, subagents included.
+    total: Option<Usage>,
+    has_main_thread: bool,
+}
+
+pub fn recognises(row: &Value) -> bool {
+    match row["type"].as_str() {
+        Some("user" | "assistant") => row["message"].is_object(),
+        Some("result" | "system") => row["subtype"].is_string() && first(row, &["session_id", "sessionId"]).is_string(),
+        Some("summary") => row["leafUuid"].is_string(),
+        Some(kind) => matches!(kind, "file-history-snapshot" | "queue-operation"),
+        None => false,
+    }
+}
+
+impl Reader for ClaudeCode {
+    fn row(&mut self, out: &mut Builder, row: &Value) -> bool {
+        let Some(kind) = row["type"].as_str() else { return false };
+        out.in_subagent = row["isSidechain"] == true || row["parent_tool_use_id"].is_string();
+        out.set_id(first(row, &["sessionId", "session_id"]).as_str());
+        out.set_time(fields::time(&row["timestamp"]));
+        match kind {
+            "user" | "assistant" => return self.message(out, row),
+            "attachment" if !self.repeats(row, &row["attachment"]) => attachment(out, &row["attachment"]),
+            "result" => self.result(out, row),
+            _ => {}
+        }
+        true
+    }
+
+    fn finish(&mut self, out: &mut Builder) {
+        self.replies.values().for_each(|&usage| out.add_usage(Some(usage)));
+        out.parsed.transcript.usage = self.total.or(out.parsed.transcript.usage);
+        if !self.has_main_thread {
+            out.promote_subagent();
+        }
+    }
+}
+
+impl ClaudeCode {
+    fn message(&mut self, out: &mut Builder, row: &Value) -> bool {
+        let message = &row["message"];
+        let content = &message["content"];
+        if content.is_null() {
+            return false;
+        }
+        if self.repeats(row, content) {
+            return true;
+        }
+        self.has_main_thread |= !out.in_subagent;
+        let voice: Voice = if is_from_program(row) {
+            Builder::context
+        } else if row["type"] == "user" {
+            user_text
+        } else {
+            self.count(out, row);
+            Builder::assistant
+        };
+        let start = out.events().len();
+        let understood = messages::content(out, voice, content);
+        out.branch(start, row["uuid"].as_str(), row["parentUuid"].as_str());
+        understood
+    }
+
+    fn repeats(&mut self, row: &Value, content: &Value) -> bool {
+        row["uuid"].as_str().is_some_and(|id| !self.seen.insert(self.seen.hasher().hash_one((id, content))))
+    }
+
+    fn count(&mut self, out: &mut Builder, row: &Value) {
+        let message = &row["message"];
+        out.set_model(message["model"].as_str());
+        let Some(usage) = fields::usage(&message["usage"]) else { return };
+        let Some(id) = message["id"].as_str().or(row["requestId"].as_str()) else { return out.add_usage(Some(usage)) };
+        let kept = self.replies.entry(id.to_owned()).or_insert(usage);
+        if usage.output > kept.output {
+            *kept = usage;
+        }
+    }
+
+    fn result(&mut self, out: &mut Builder, row: &Value) {
+        let models = row["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
+        let total = models.filter_map(fields::usage).reduce(|sum, usage| sum + usage);
+        self.total = total.or_else(|| fields::usage(&row["usage"])).or(self.total);
+        // With `--output-format json` this row is all there is.
+        if !self.has_main_thread
+            && let Some(answer) = row["result"].as_str()
+        {
+            if row["is_error"] == true { out.context(answer) } else { out.assistant(answer) }
+        }
+    }
+}
+
+/// Whether a row's text is neither the person's nor the model's reply to them.
+fn is_from_program(row: &Value) -> bool {
+    ["isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage"].iter().any(|flag| row[flag] == true)
+        || row["message"]["model"] == "<synthetic>"
+        || row["origin"]["kind"]
+            .as_str()
+            .is_some_and(|kind| matches!(kind, "task-notification" | "peer" | "coordinator"))
+}
+
+fn attachment(out: &mut Builder, attachment: &Value) {
+    match attachment["type"].as_str() {
+        Some("queued_command") => {
+            let typed = !is_from_program(attachment) && attachment["commandMode"] != "task-notification";
+            messages::content(out, if typed { user_text } else { Builder::context }, &attachment["prompt"]);
+        }
+        Some("instructions") => items(&attachment["files"]).iter().for_each(|file| load(out, file)),
+        Some("nested_memory") => load(out, &attachment["content"]),
+        _ => {}
+    }
+}
+
+fn load(out: &mut Builder, file: &Value) {
+    out.parsed.loaded.push(LoadedNotes { path: text(&file["path"]), text: text(&file["content"]) });
+}

@@ -1,0 +1,129 @@
+//! A Managed Agents session as the dreaming cookbook exports it, in labelled text.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Map, Value};
+
+use super::Format;
+use super::fields::iso_time;
+use super::injected::user_text;
+use crate::transcript::builder::{Builder, Outcome};
+
+/// The fields of the built-in tools. Only these end a value of several lines, in which `try:` is just a line.
+const FIELDS: &[&str] = &[
+    "command",
+    "restart",
+    "timeout_ms",
+    "file_path",
+    "content",
+    "old_string",
+    "new_string",
+    "replace_all",
+    "view_range",
+    "pattern",
+    "path",
+];
+
+#[derive(Clone, Copy)]
+enum Label<'a> {
+    User,
+    Agent,
+    Call(&'a str),
+    Result {
+        tool: &'a str,
+        failed: bool,
+    },
+    /// A message between threads, or an event.
+    Other(&'a str),
+    Thread {
+        primary: bool,
+    },
+    AboutTheFile,
+}
+
+/// Reads the text if it is such an export, and says whether it was.
+pub fn read(out: &mut Builder, text: &str) -> bool {
+    let Some((heading, rest)) = text.trim_start().split_once('\n') else { return false };
+    let Some(heading) = heading.strip_prefix("SESSION ").filter(|_| text.contains("\n=== primary thread")) else {
+        return false;
+    };
+    out.parsed.format = Format::Cookbook;
+    out.set_id(heading.split([':', ' ']).next());
+    out.set_time(heading.rsplit_once("created ").and_then(|(_, time)| iso_time(time.trim_end().trim_end_matches(')'))));
+
+    let (mut open, mut body) = (Label::AboutTheFile, String::new());
+    for line in rest.lines() {
+        if let Some(next) = label(line.trim_end()) {
+            record(out, open, body.trim_end());
+            open = next;
+            body.clear();
+        } else {
+            body.push_str(line.strip_prefix(' ').filter(|line| label(line).is_some()).unwrap_or(line));
+            body.push('\n');
+        }
+    }
+    record(out, open, body.trim_end());
+    true
+}
+
+fn label(line: &str) -> Option<Label<'_>> {
+    static OTHER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(?:THREAD MESSAGE (?:SENT to|RECEIVED from) .*:$|EVENT [^ ]+:)").unwrap());
+    let between = |before: &str, after: &str| line.strip_prefix(before)?.strip_suffix(after);
+    Some(match line {
+        "USER:" => Label::User,
+        "AGENT:" => Label::Agent,
+        _ if let Some(tool) = between("TOOL CALL ", ":") => Label::Call(tool),
+        _ if let Some(tool) = between("TOOL RESULT (", "):") => Label::Result { tool, failed: false },
+        _ if let Some(tool) = between("TOOL RESULT (", ") [error]:") => Label::Result { tool, failed: true },
+        _ if between("=== primary thread", "===").is_some() => Label::Thread { primary: true },
+        _ if between("=== sub-thread", "===").is_some() => Label::Thread { primary: false },
+        _ if line.starts_with("NOTE ABOUT THIS FILE:") => Label::AboutTheFile,
+        _ if OTHER.is_match(line) => Label::Other(line),
+        _ => return None,
+    })
+}
+
+fn record(out: &mut Builder, label: Label<'_>, body: &str) {
+    match label {
+        Label::User => user_text(out, body),
+        Label::Agent => out.assistant(body),
+        Label::Call(tool) => out.call(None, tool, input(body)),
+        Label::Result { tool, failed } => {
+            out.result(Outcome { id: None, name: Some(tool), output: body.to_owned(), failed: failed.then_some(true) });
+        }
+        Label::Other(line) => out.context(format!("{line}\n{body}").trim_end()),
+        Label::Thread { primary } => {
+            out.in_subagent = !primary;
+            out.context(body);
+        }
+        // Text under no label is kept, but as nobody's words.
+        Label::AboutTheFile => out.context(body),
+    }
+}
+
+/// Fields are `name: value`, or `name:` with the value on the lines below.
+fn input(body: &str) -> Value {
+    let mut fields: Vec<(&str, Vec<&str>)> = Vec::new();
+    let mut in_long_value = false;
+    for line in body.lines() {
+        match (field(line), fields.last_mut()) {
+            (Some((name, value)), _) if !in_long_value || FIELDS.contains(&name) => {
+                in_long_value = value.is_none();
+                fields.push((name, value.into_iter().collect()));
+            }
+            (_, Some((_, lines))) => lines.push(line),
+            (_, None) => return body.into(),
+        }
+    }
+    let object: Map<_, _> = fields.iter().map(|(name, lines)| ((*name).to_owned(), lines.join("\n").into())).collect();
+    // A name that stands twice was part of a value, and no split can be trusted.
+    if object.len() < fields.len() { body.into() } else { object.into() }
+}
+
+fn field(line: &str) -> Option<(&str, Option<&str>)> {
+    let (name, rest) = line.split_once(':')?;
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'));
+    (is_name && (rest.is_empty() || rest.starts_with(' '))).then(|| (name, rest.strip_prefix(' ')))
+}
