@@ -1,5 +1,6 @@
 //! Working time: elapsed time less the waits that are no arm's fault.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,8 @@ struct State {
     banked: Duration,
     resumed: Instant,
     pauses: usize,
+    /// The stretches of this pause that count as work: disjoint, oldest first.
+    worked: Vec<Range<Instant>>,
 }
 
 impl State {
@@ -28,7 +31,7 @@ impl State {
 
 impl Clock {
     pub fn start(limit: Duration) -> Self {
-        let state = State { banked: Duration::ZERO, resumed: Instant::now(), pauses: 0 };
+        let state = State { banked: Duration::ZERO, resumed: Instant::now(), pauses: 0, worked: Vec::new() };
         Self { limit, state: Arc::new(watch::Sender::new(state)) }
     }
 
@@ -54,6 +57,19 @@ impl Clock {
     /// Counts work that was done under a pause.
     pub fn add(&self, work: Duration) {
         self.state.send_modify(|state| state.banked += work);
+    }
+
+    /// Counts the time since `start`, which was under a pause. Time that requests share counts once.
+    pub(super) fn add_since(&self, mut start: Instant) {
+        self.state.send_modify(|state| {
+            while let Some(overlap) = state.worked.pop_if(|stretch| stretch.end >= start) {
+                state.banked -= overlap.end - overlap.start;
+                start = start.min(overlap.start);
+            }
+            let now = Instant::now();
+            state.banked += now - start;
+            state.worked.push(start..now);
+        });
     }
 
     /// Resolves when the limit is reached.
@@ -83,6 +99,25 @@ impl Drop for Pause {
         self.0.state.send_modify(|state| {
             state.pauses -= 1;
             state.resumed = Instant::now();
+            if state.pauses == 0 {
+                state.worked.clear();
+            }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requests_in_parallel_count_their_time_once() {
+        let clock = Clock::start(Duration::MAX);
+        let _pause = clock.pause();
+        let now = Instant::now();
+        for seconds in [2, 10, 5, 10] {
+            clock.add_since(now - Duration::from_secs(seconds));
+        }
+        assert!((10..17).contains(&clock.elapsed().as_secs()), "{:?}", clock.elapsed());
     }
 }

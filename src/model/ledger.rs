@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::truncation::PromptSizes;
 use super::{Clock, ModelError, Spend};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,7 +53,13 @@ impl Ledger {
 
     /// Opens an account for one trial, review or judgement. `on_charge` hears of each charge as it is made.
     pub fn meter(self: &Arc<Self>, clock: Clock, on_charge: impl Fn(Spend) + Send + Sync + 'static) -> Meter {
-        Meter { ledger: Arc::clone(self), clock, total: Arc::default(), on_charge: Arc::new(on_charge) }
+        Meter {
+            ledger: Arc::clone(self),
+            clock,
+            total: Arc::default(),
+            prompts: Arc::default(),
+            on_charge: Arc::new(on_charge),
+        }
     }
 }
 
@@ -62,6 +69,7 @@ pub struct Meter {
     ledger: Arc<Ledger>,
     clock: Clock,
     total: Arc<Mutex<Option<Spend>>>,
+    pub(super) prompts: Arc<PromptSizes>,
     on_charge: Arc<dyn Fn(Spend) + Send + Sync>,
 }
 

@@ -1,15 +1,31 @@
 //! Models, wherever they run, and what they cost.
 
+mod client;
 mod clock;
 mod conversation;
+mod endpoint;
 mod error;
+mod fault;
+mod gateway;
 mod ledger;
 #[cfg(feature = "local")]
 pub mod local;
+mod price_table;
+mod prices;
+mod spec;
 mod spend;
+mod throttle;
+mod truncation;
+mod upstream;
+mod wire;
 
+pub use client::Model;
 pub use clock::Clock;
 pub use conversation::{Call, Conversation, Finish, Reply, Tool, ToolResult, Turn};
 pub use error::ModelError;
+pub use gateway::{Gateway, Traffic};
 pub use ledger::{Budget, Ledger, Meter, Spent};
+pub use price_table::PRICES_DATED;
+pub use prices::Prices;
+pub use spec::{ModelName, ModelSpec, Provider};
 pub use spend::Spend;

@@ -1,0 +1,130 @@
+//! A model that is ready to answer.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use bytes::Bytes;
+use reqwest::Method;
+use reqwest::header::CONTENT_TYPE;
+
+use super::endpoint::Endpoint;
+use super::fault::Fault;
+use super::price_table::listing;
+use super::upstream::Upstream;
+use super::wire::{Wire, ollama};
+use super::{Conversation, Meter, ModelError, ModelName, ModelSpec, Prices, Provider, Reply, Spend};
+
+/// Assumed where neither the price table nor the server gives the window.
+const USUAL_CONTEXT_TOKENS: usize = 32_000;
+
+pub struct Model {
+    spec: ModelSpec,
+    prices: Prices,
+    context_tokens: usize,
+    backend: Backend,
+}
+
+enum Backend {
+    Remote { upstream: Upstream, wire: Wire },
+}
+
+impl Model {
+    /// Sends no request that is paid for.
+    pub async fn connect(spec: &ModelSpec, prices: &Prices) -> Result<Arc<Self>> {
+        let (backend, context_tokens) = match spec.name.provider() {
+            Provider::Local => bail!("{} runs in process, and this build has no `local` feature", spec.name),
+            _ => remote(spec, prices).await?,
+        };
+        Ok(Arc::new(Self { spec: spec.clone(), prices: prices.clone(), context_tokens, backend }))
+    }
+
+    /// The next turn. Retries as needed, charges the meter, and keeps waiting time off its clock.
+    pub async fn reply(&self, conversation: &Conversation, meter: &Meter) -> Result<Reply, ModelError> {
+        Ok(self.exchange(conversation, meter).await?.0)
+    }
+
+    /// The next turn, and what it was charged.
+    pub(super) async fn exchange(
+        &self,
+        conversation: &Conversation,
+        meter: &Meter,
+    ) -> Result<(Reply, Spend), ModelError> {
+        let _pause = meter.clock().pause();
+        match &self.backend {
+            Backend::Remote { upstream, wire } => self.ask(upstream, *wire, conversation, meter).await,
+        }
+    }
+
+    async fn ask(
+        &self,
+        upstream: &Upstream,
+        wire: Wire,
+        conversation: &Conversation,
+        meter: &Meter,
+    ) -> Result<(Reply, Spend), ModelError> {
+        let request = wire.request(&self.spec, conversation);
+        let body = Bytes::from(request.to_string());
+        let attempt = || async {
+            let post = upstream.endpoint.request(Method::POST, wire.path(), None).headers(wire.headers());
+            let response = upstream.send(post.header(CONTENT_TYPE, "application/json").body(body.clone())).await?;
+            let (text, answer) = upstream.read(response).await?;
+            Ok((wire.reply(&answer).ok_or_else(|| Fault::no_reply(&text))?, answer))
+        };
+        let (reply, answer) = upstream.persist(meter, attempt).await?.value;
+        let spend = upstream.charge(meter, self.name().name(), wire.bill(&answer));
+        upstream.vet(meter, self.name().name(), &request, &answer)?;
+        Ok((reply, spend))
+    }
+
+    pub fn name(&self) -> &ModelName {
+        &self.spec.name
+    }
+
+    pub fn is_priced(&self) -> bool {
+        self.prices.covers(self.name())
+    }
+
+    /// The key, for masking.
+    pub fn secret(&self) -> Option<&str> {
+        self.upstream()?.endpoint.secret()
+    }
+
+    pub fn context_tokens(&self) -> usize {
+        self.context_tokens
+    }
+
+    /// What the provider answers as. A reply from any other version stops the run.
+    pub fn version(&self) -> Option<String> {
+        self.upstream()?.version(self.name().name())
+    }
+
+    /// Holds a resumed run to the version that it began with.
+    pub fn pin_version(&self, version: &str) {
+        if let Some(upstream) = self.upstream() {
+            upstream.pin_version(self.name().name(), version);
+        }
+    }
+
+    /// The road to the provider, unless the model runs in process.
+    pub(super) fn upstream(&self) -> Option<&Upstream> {
+        match &self.backend {
+            Backend::Remote { upstream, .. } => Some(upstream),
+        }
+    }
+}
+
+async fn remote(spec: &ModelSpec, prices: &Prices) -> Result<(Backend, usize)> {
+    let upstream = Upstream::new(Endpoint::new(spec)?, spec.name.clone(), prices.clone());
+    let listed = listing(spec.name.provider(), spec.name.name());
+    let usual = listed.map_or(USUAL_CONTEXT_TOKENS, |listing| listing.context_tokens);
+    let (wire, context_tokens) = match spec.name.provider() {
+        Provider::Anthropic => (Wire::Messages, usual),
+        Provider::OpenAi => (Wire::Responses, usual),
+        Provider::Ollama => match ollama::load(&upstream, spec.name.name()).await? {
+            Some(window) => (Wire::Ollama { window }, window),
+            None => (Wire::Chat, ollama::DEFAULT_WINDOW),
+        },
+        _ => (Wire::Chat, usual),
+    };
+    Ok((Backend::Remote { upstream, wire }, context_tokens))
+}

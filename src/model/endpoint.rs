@@ -1,0 +1,260 @@
+//! Where a provider is, and the key that opens it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder, Url, redirect};
+
+use super::{ModelSpec, Provider};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const OLLAMA_PORT: u16 = 11434;
+const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
+const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+/// Servers that want no key are given one like `ollama` or `not-needed`, which a reply may hold innocently.
+const LONGEST_PLACEHOLDER: usize = 11;
+
+/// Reads an environment variable.
+type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub struct Endpoint {
+    client: Client,
+    /// Ends in the API's version, so that `chat/completions` or `messages` can follow.
+    base: Url,
+    headers: HeaderMap,
+    key: Option<Key>,
+    provider: Provider,
+}
+
+struct Key {
+    variable: String,
+    value: String,
+}
+
+impl Endpoint {
+    pub fn new(spec: &ModelSpec) -> Result<Self> {
+        let variable = |name: &str| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty());
+        Self::with_variables(spec, &variable)
+    }
+
+    fn with_variables(spec: &ModelSpec, variable: Variables) -> Result<Self> {
+        let provider = spec.name.provider();
+        let base = base_url(spec, variable)?;
+        let key = key(spec, variable)?;
+        let headers = headers(provider, key.as_ref(), variable)?;
+        Ok(Self { client: client(&base)?, base, headers, key, provider })
+    }
+
+    /// `path` is relative to the API's version, and may begin with `../`.
+    pub fn request(&self, method: Method, path: &str, query: Option<&str>) -> RequestBuilder {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+        if query.is_some() {
+            url.set_query(Some(&self.base.query().into_iter().chain(query).collect::<Vec<_>>().join("&")));
+        }
+        self.client.request(method, url).headers(self.headers.clone())
+    }
+
+    pub fn secret(&self) -> Option<&str> {
+        self.key.as_ref().map(|key| key.value.as_str())
+    }
+
+    /// What to do about a key that was refused.
+    pub fn key_advice(&self) -> String {
+        match &self.key {
+            Some(key) => format!("check the key in {}", key.variable),
+            None => "no key was sent; name the variable that holds one in `api_key_env`".into(),
+        }
+    }
+
+    /// What to do about a model or path that was not found.
+    pub fn name_advice(&self) -> &'static str {
+        if self.provider == Provider::OpenAiCompatible && self.base.path() == "/" {
+            "check the model's name, and whether the base URL should end in /v1"
+        } else {
+            "check the model's name and the base URL"
+        }
+    }
+
+    pub fn mask_error<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        // Hiding a key of a letter or two would only garble the message.
+        self.mask(text, 3)
+    }
+
+    pub fn mask_reply<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.mask(text, LONGEST_PLACEHOLDER)
+    }
+
+    fn mask<'a>(&self, text: &'a str, longer_than: usize) -> Cow<'a, str> {
+        match self.secret() {
+            Some(key) if key.len() > longer_than && text.contains(key) => text.replace(key, "[key]").into(),
+            _ => text.into(),
+        }
+    }
+}
+
+/// The host alone: the rest of a URL can hold credentials.
+impl fmt::Display for Endpoint {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.base.origin().ascii_serialization())
+    }
+}
+
+fn base_url(spec: &ModelSpec, variable: Variables) -> Result<Url> {
+    let provider = spec.name.provider();
+    let usual = |name, default: &str| variable(name).unwrap_or_else(|| default.into());
+    let written = match (&spec.base_url, provider) {
+        (Some(url), _) => url.trim().to_owned(),
+        (None, Provider::Anthropic) => usual("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+        (None, Provider::OpenAi) => usual("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+        (None, Provider::OpenRouter) => "https://openrouter.ai/api/v1".into(),
+        (None, Provider::Ollama) => usual("OLLAMA_HOST", "127.0.0.1"),
+        (None, _) => bail!("{} needs a base URL: set `base_url` in the suite, or pass --base-url", spec.name),
+    };
+    let written = if provider == Provider::Ollama { ollama_host(written) } else { written };
+    let parsed = Url::parse(&written).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut url = parsed.with_context(|| {
+        format!("the base URL of {} is not an http or https address, such as http://localhost:8000/v1", spec.name)
+    })?;
+    // These two are given without their version by convention, and often with it by habit.
+    if matches!(provider, Provider::Anthropic | Provider::Ollama) {
+        let root = url.path().trim_end_matches('/').trim_end_matches("/v1");
+        url.set_path(&format!("{root}/v1"));
+    }
+    Ok(url)
+}
+
+/// Ollama lets its address leave out the scheme, and then the host or the port.
+fn ollama_host(written: String) -> String {
+    if written.contains("://") {
+        return written;
+    }
+    let (authority, path) = written.split_once('/').unwrap_or((&written, ""));
+    match authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()) {
+        Some(("", port)) => format!("http://127.0.0.1:{port}/{path}"),
+        Some(_) => format!("http://{written}"),
+        None => format!("http://{authority}:{OLLAMA_PORT}/{path}"),
+    }
+}
+
+fn key(spec: &ModelSpec, variable: Variables) -> Result<Option<Key>> {
+    let (names, required): (&[&str], bool) = match (&spec.api_key_env, spec.name.provider()) {
+        (Some(name), _) => {
+            // Whatever is not a variable's name may be the key itself, so it is never quoted.
+            let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            ensure!(is_name, "`api_key_env` takes the name of an environment variable, such as MY_KEY, not the key");
+            (&[name.as_str()], true)
+        }
+        (None, Provider::Anthropic) => (&[ANTHROPIC_KEY, ANTHROPIC_TOKEN], true),
+        (None, Provider::OpenAi) => (&["OPENAI_API_KEY"], true),
+        (None, Provider::OpenRouter) => (&["OPENROUTER_API_KEY"], true),
+        (None, Provider::Ollama) => (&["OLLAMA_API_KEY"], false),
+        (None, _) => (&[], false),
+    };
+    let key = names.iter().find_map(|name| Some(Key { variable: (*name).to_owned(), value: variable(name)? }));
+    ensure!(key.is_some() || !required, "{} needs a key: set {}", spec.name, names[0]);
+    Ok(key)
+}
+
+fn headers(provider: Provider, key: Option<&Key>, variable: Variables) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    let mut set = |header: &'static str, value: &str, source: &str| {
+        let mut value =
+            HeaderValue::from_str(value).with_context(|| format!("{source} holds a character that cannot be sent"))?;
+        value.set_sensitive(true);
+        headers.insert(header, value);
+        anyhow::Ok(())
+    };
+    match key {
+        Some(key) if provider == Provider::Anthropic && key.variable != ANTHROPIC_TOKEN => {
+            set("x-api-key", &key.value, &key.variable)?;
+        }
+        Some(key) => set(AUTHORIZATION.as_str(), &format!("Bearer {}", key.value), &key.variable)?,
+        None => {}
+    }
+    if provider == Provider::OpenAi {
+        for (header, name) in [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")] {
+            if let Some(value) = variable(name) {
+                set(header, &value, name)?;
+            }
+        }
+    }
+    Ok(headers)
+}
+
+fn client(base: &Url) -> Result<Client> {
+    let builder = Client::builder()
+        .user_agent(concat!("dreamcheck/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        // A redirect would carry `x-api-key` to another host.
+        .redirect(redirect::Policy::none())
+        // Loading the system's certificates takes longer than a whole scripted trial.
+        .tls_built_in_root_certs(base.scheme() == "https");
+    let builder = if is_this_machine(base) { builder.no_proxy() } else { builder };
+    builder.build().context("cannot set up an HTTP client")
+}
+
+fn is_this_machine(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spec(model: &str, base_url: Option<&str>) -> ModelSpec {
+        ModelSpec { base_url: base_url.map(Into::into), ..model.parse::<crate::model::ModelName>().unwrap().into() }
+    }
+
+    #[test]
+    fn base_urls_are_read_as_people_write_them() {
+        for (model, written, base) in [
+            ("anthropic/m", "http://localhost:1", "http://localhost:1/v1"),
+            ("anthropic/m", "http://localhost:1/proxy/v1/", "http://localhost:1/proxy/v1"),
+            ("ollama/m", "localhost", "http://localhost:11434/v1"),
+            ("ollama/m", ":5000", "http://127.0.0.1:5000/v1"),
+            ("ollama/m", "[::1]", "http://[::1]:11434/v1"),
+            ("ollama/m", "127.0.0.1:5000/v1", "http://127.0.0.1:5000/v1"),
+            ("openai-compatible/m", " http://localhost:1/v1beta/openai ", "http://localhost:1/v1beta/openai"),
+        ] {
+            assert_eq!(base_url(&spec(model, Some(written)), &|_| None).unwrap().as_str(), base);
+        }
+        assert!(base_url(&spec("openai-compatible/m", Some("localhost:8000")), &|_| None).is_err());
+    }
+
+    #[test]
+    fn paths_keep_the_query_of_the_base_url() {
+        let spec = spec("openai-compatible/m", Some("http://localhost:1/v1/?version=2"));
+        let endpoint = Endpoint::with_variables(&spec, &|_| None).unwrap();
+        let url = |path, query| endpoint.request(Method::GET, path, query).build().unwrap().url().to_string();
+        assert_eq!(url("messages", Some("beta=true")), "http://localhost:1/v1/messages?version=2&beta=true");
+        assert_eq!(url("../api/chat", None), "http://localhost:1/api/chat?version=2");
+        assert_eq!(endpoint.to_string(), "http://localhost:1");
+    }
+
+    #[test]
+    fn a_compatible_server_is_never_sent_another_providers_key() {
+        assert!(key(&spec("openai-compatible/m", None), &|_| Some("secret".into())).unwrap().is_none());
+    }
+
+    #[test]
+    fn a_key_written_in_place_of_its_variable_is_not_quoted() {
+        let spec = ModelSpec { api_key_env: Some("sk-made-up".into()), ..spec("openai/m", None) };
+        assert!(!key(&spec, &|_| None).err().unwrap().to_string().contains("sk-made-up"));
+    }
+
+    #[test]
+    fn this_machine_is_known_by_any_of_its_names() {
+        for (host, here) in [("localhost", true), ("127.0.0.2", true), ("[::1]", true), ("localhost.example", false)] {
+            assert_eq!(is_this_machine(&format!("http://{host}:1").parse().unwrap()), here, "{host}");
+        }
+    }
+}

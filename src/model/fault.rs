@@ -1,0 +1,219 @@
+//! What a provider's refusal means: wait, give up on the trial, or stop the run.
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::ModelError;
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// A rate limit or an overload: fewer requests at once will help.
+    Busy,
+    /// A server error or a broken connection.
+    Down,
+    /// No reply in the time allowed.
+    Stall,
+    Overflow,
+    Key,
+    Quota,
+    NotFound,
+    /// This one request is wrong, or against a policy.
+    Rejected,
+    /// The run's own budget, not the provider's.
+    Budget,
+}
+
+/// One failed attempt.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub cause: Cause,
+    pub message: String,
+    /// The wait that the provider asked for.
+    pub wait: Option<Duration>,
+    /// What the provider sent, with the key masked, for the gateway to pass on.
+    pub response: Option<(StatusCode, String)>,
+}
+
+impl Fault {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, message: message.into(), wait: None, response: None }
+    }
+
+    /// A success whose body holds no turn of the model's.
+    pub fn no_reply(body: &str) -> Self {
+        Self::new(Cause::Down, format!("sent no reply: {}", text::excerpt(body, 200)))
+    }
+
+    /// Reads an error response, or an error inside a successful one.
+    pub fn read(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        let json = serde_json::from_str(body).unwrap_or(Value::Null);
+        let error = error_in(&json).unwrap_or(&json);
+        let said = error["message"].as_str().or(error.as_str()).or(error["detail"].as_str()).unwrap_or(body);
+        let wait = asked_wait(headers);
+        let should_retry = headers.get("x-should-retry").and_then(|value| value.to_str().ok()?.parse().ok());
+        Self {
+            cause: cause(status, error, &said.to_lowercase(), wait.is_some(), should_retry),
+            message: format!("answered {}: {}", status.as_u16(), text::excerpt(said, 400)),
+            wait,
+            response: Some((status, body.to_owned())),
+        }
+    }
+
+    pub fn is_transient(&self) -> bool {
+        matches!(self.cause, Cause::Busy | Cause::Down | Cause::Stall)
+    }
+}
+
+impl From<Fault> for ModelError {
+    fn from(Fault { cause, message, .. }: Fault) -> Self {
+        match cause {
+            Cause::Busy | Cause::Down | Cause::Stall | Cause::Rejected => Self::Outage(message),
+            Cause::Key | Cause::Quota | Cause::NotFound => Self::Fatal(message),
+            Cause::Overflow => Self::Overflow(message),
+            Cause::Budget => Self::Budget,
+        }
+    }
+}
+
+/// The error in a body or a streamed event, wherever its provider puts it.
+pub fn error_in(body: &Value) -> Option<&Value> {
+    let nested = [&body["error"], &body[0]["error"], &body["response"]["error"], &body["choices"][0]["error"]];
+    let failed = body["type"] == "error"
+        || body["type"] == "response.failed"
+        || body["status"] == "failed"
+        || body["choices"][0]["finish_reason"] == "error";
+    nested.into_iter().find(|error| error.is_object() || error.is_string()).or(failed.then_some(body))
+}
+
+const QUOTA_CODES: &[&str] = &[
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "spend_limit_reached",
+    "spend_limit_exceeded",
+    "usage_limit_exceeded",
+    "billing_error",
+];
+const KEY_CODES: &[&str] = &["authentication_error", "permission_error", "invalid_api_key"];
+const OVERFLOW_CODES: &[&str] = &["context_length_exceeded", "exceed_context_size_error", "request_too_large"];
+const OVERFLOW_WORDS: &[&str] = &[
+    "prompt is too long",
+    "maximum context length",
+    "exceeds the context",
+    "exceeds the available context",
+    "exceeds the maximum number of tokens",
+];
+const BUSY_CODES: &[&str] = &["rate_limit_error", "rate_limit_exceeded", "slow_down", "overloaded_error"];
+
+/// The body outranks the status: a spent quota comes as 429, and an overflow sometimes as 500.
+fn cause(status: StatusCode, error: &Value, said: &str, asked_to_wait: bool, should_retry: Option<bool>) -> Cause {
+    let codes = [&error["type"], &error["code"], &error["details"]["error_code"]].map(Value::as_str);
+    let coded = |known: &[&str]| codes.iter().flatten().any(|code| known.iter().any(|known| code.ends_with(known)));
+    let says = |words: &[&str]| words.iter().any(|words| said.contains(words));
+    let daily_limit = || error["status"] == "RESOURCE_EXHAUSTED" && error["details"].to_string().contains("PerDay");
+    let status = match error["code"].as_u64() {
+        Some(inner) if status.is_success() => inner,
+        _ => status.as_u16().into(),
+    };
+    match status {
+        _ if coded(QUOTA_CODES) || says(&["credit balance is too low"]) || daily_limit() => Cause::Quota,
+        402 if asked_to_wait => Cause::Busy,
+        402 => Cause::Quota,
+        401 | 403 => Cause::Key,
+        _ if coded(KEY_CODES) || says(&["api key not valid"]) => Cause::Key,
+        300..400 | 404 => Cause::NotFound,
+        _ if coded(&["model_not_found"]) || says(&["not a valid model"]) => Cause::NotFound,
+        413 => Cause::Overflow,
+        _ if coded(OVERFLOW_CODES) || says(OVERFLOW_WORDS) => Cause::Overflow,
+        _ if should_retry == Some(false) => Cause::Rejected,
+        429 | 503 | 529 => Cause::Busy,
+        200..300 if coded(BUSY_CODES) => Cause::Busy,
+        200..300 if coded(&["invalid_request_error", "invalid_prompt"]) => Cause::Rejected,
+        408 | 409 => Cause::Down,
+        400..500 if should_retry.is_none() => Cause::Rejected,
+        _ => Cause::Down,
+    }
+}
+
+fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let number = |name, unit: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * unit).ok();
+    let date = || {
+        let time = httpdate::parse_http_date(header("retry-after")?).ok()?;
+        Some(time.duration_since(SystemTime::now()).unwrap_or_default())
+    };
+    number("retry-after-ms", 0.001).or_else(|| number("retry-after", 1.0)).or_else(date)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn read(status: u16, headers: &[(&'static str, &str)], body: &str) -> Fault {
+        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        Fault::read(status.try_into().unwrap(), &headers, body)
+    }
+
+    #[test]
+    fn the_body_outranks_the_status() {
+        for (status, body, cause) in [
+            (429, r#"{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}"#, Cause::Quota),
+            (400, r#"{"error":{"message":"Your credit balance is too low"}}"#, Cause::Quota),
+            (429, r#"{"error":{"type":"insufficient_quota"}}"#, Cause::Quota),
+            (429, r#"{"error":{"code":"project_spend_limit_exceeded"}}"#, Cause::Quota),
+            (429, r#"[{"error":{"status":"RESOURCE_EXHAUSTED","details":[{"id":"RequestsPerDay"}]}}]"#, Cause::Quota),
+            (429, r#"[{"error":{"status":"RESOURCE_EXHAUSTED","details":[{"id":"PerMinute"}]}}]"#, Cause::Busy),
+            (402, "", Cause::Quota),
+            (401, "<html>", Cause::Key),
+            (404, r#"{"error":"model 'x' not found"}"#, Cause::NotFound),
+            (400, r#"{"error":{"code":"model_not_found"}}"#, Cause::NotFound),
+            (400, r#"{"error":{"message":"prompt is too long: 9 tokens > 8"}}"#, Cause::Overflow),
+            (500, r#"{"error":{"type":"exceed_context_size_error"}}"#, Cause::Overflow),
+            (413, "", Cause::Overflow),
+            (529, r#"{"type":"error","error":{"type":"overloaded_error"}}"#, Cause::Busy),
+            (502, "<html>", Cause::Down),
+            (408, "", Cause::Down),
+            (400, r#"{"error":{"message":"unknown field"}}"#, Cause::Rejected),
+            (200, r#"{"error":{"code":429}}"#, Cause::Busy),
+            (200, r#"{"choices":[{"error":{"code":402}}]}"#, Cause::Quota),
+            (200, r#"{"status":"failed","error":{"code":"server_error"}}"#, Cause::Down),
+            (200, r#"{"type":"response.failed","response":{"error":{"code":"insufficient_quota"}}}"#, Cause::Quota),
+            (200, r#"{"type":"error","code":"rate_limit_exceeded"}"#, Cause::Busy),
+        ] {
+            assert_eq!(read(status, &[], body).cause, cause, "{status} {body}");
+        }
+    }
+
+    #[test]
+    fn headers_decide_what_the_body_leaves_open() {
+        assert_eq!(read(402, &[("retry-after", "1")], "").cause, Cause::Busy);
+        assert_eq!(read(500, &[("x-should-retry", "false")], "").cause, Cause::Rejected);
+        assert_eq!(read(400, &[("x-should-retry", "true")], "").cause, Cause::Down);
+    }
+
+    #[test]
+    fn a_wait_is_read_in_each_of_its_forms() {
+        let wait = |headers: &[_]| read(429, headers, "").wait.map(|wait| wait.as_millis());
+        assert_eq!(wait(&[("retry-after", "1.5")]), Some(1500));
+        assert_eq!(wait(&[("retry-after", "9"), ("retry-after-ms", "250")]), Some(250));
+        assert_eq!(wait(&[("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT")]), Some(0));
+        for nonsense in ["-1", "soon", "NaN", "1e999"] {
+            assert_eq!(wait(&[("retry-after", nonsense)]), None);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_body_gives_one_short_line(status in 200..600u16, body in "(\\{\"error\":)?[\\PC\n]{0,600}") {
+            let message = read(status, &[], &body).message;
+            prop_assert!(!message.contains('\n') && message.chars().count() < 420);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Rebuilds from a stream's events the reply that an unstreamed request would have had.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use crate::model::wire::{Wire, items};
+
+pub struct Assembly {
+    wire: Wire,
+    /// The reply's top-level fields: its model, its usage, why it stopped.
+    head: Map<String, Value>,
+    /// The text of a Chat Completions message.
+    text: String,
+    /// Tool calls, content blocks or output items by their index, each with the text streamed into it.
+    parts: BTreeMap<u64, (Value, String)>,
+}
+
+impl Assembly {
+    pub fn new(wire: Wire) -> Self {
+        Self { wire, head: Map::new(), text: String::new(), parts: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, event: &Value) {
+        match self.wire {
+            Wire::Messages => self.add_messages(event),
+            Wire::Responses => self.add_responses(event),
+            _ => self.add_chat(event),
+        }
+    }
+
+    /// Whether the model has said that it is done, though the stream has not.
+    pub fn has_stopped(&self) -> bool {
+        self.head.contains_key("finish_reason")
+    }
+
+    fn add_chat(&mut self, event: &Value) {
+        let choice = items(&event["choices"]).iter().find(|choice| choice["index"].as_u64().unwrap_or(0) == 0);
+        let choice = choice.unwrap_or(&Value::Null);
+        for (field, source) in [("model", event), ("usage", event), ("finish_reason", choice)] {
+            if !source[field].is_null() && source[field] != "" {
+                self.head.insert(field.into(), source[field].clone());
+            }
+        }
+        self.text.extend(choice["delta"]["content"].as_str());
+        for call in items(&choice["delta"]["tool_calls"]) {
+            // Gemini sends each call whole, with no index.
+            let index = call["index"].as_u64().unwrap_or(self.parts.len() as u64);
+            let first =
+                || (json!({ "id": call["id"], "function": { "name": call["function"]["name"] } }), String::new());
+            self.parts.entry(index).or_insert_with(first).1.extend(call["function"]["arguments"].as_str());
+        }
+    }
+
+    fn add_messages(&mut self, event: &Value) {
+        let (index, delta) = (event["index"].as_u64().unwrap_or(0), &event["delta"]);
+        match event["type"].as_str().unwrap_or_default() {
+            "message_start" => merge(&mut self.head, &event["message"]),
+            "content_block_start" if event["content_block"].is_object() => {
+                let block = &event["content_block"];
+                self.parts.insert(index, (block.clone(), block["text"].as_str().unwrap_or_default().into()));
+            }
+            "content_block_delta" => {
+                if let Some((_, text)) = self.parts.get_mut(&index) {
+                    text.extend(delta["text"].as_str().or(delta["partial_json"].as_str()));
+                }
+            }
+            "message_delta" => {
+                merge(&mut self.head, delta);
+                // These counts are running totals, and any that is left out still stands.
+                if let Value::Object(usage) = self.head.entry("usage").or_insert(json!({})) {
+                    merge(usage, &event["usage"]);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_responses(&mut self, event: &Value) {
+        merge(&mut self.head, &event["response"]);
+        match event["type"].as_str().unwrap_or_default() {
+            "response.output_item.done" => {
+                self.parts.insert(self.parts.len() as u64, (event["item"].clone(), String::new()));
+            }
+            "response.completed" => drop(self.head.insert("status".into(), "completed".into())),
+            _ => {}
+        }
+    }
+
+    pub fn finish(self) -> Value {
+        let mut reply = Value::from(self.head);
+        let parts = self.parts.into_values();
+        match self.wire {
+            Wire::Messages => reply["content"] = parts.map(block).collect(),
+            // The last event usually repeats every item.
+            Wire::Responses if !items(&reply["output"]).is_empty() => {}
+            Wire::Responses => reply["output"] = parts.map(|(item, _)| item).collect(),
+            _ => {
+                let message = json!({ "content": self.text, "tool_calls": parts.map(call).collect::<Value>() });
+                reply["choices"] = json!([{ "message": message, "finish_reason": reply["finish_reason"] }]);
+            }
+        }
+        reply
+    }
+}
+
+fn merge(fields: &mut Map<String, Value>, update: &Value) {
+    let given = update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    fields.extend(given.map(|(field, value)| (field.clone(), value.clone())));
+}
+
+fn block((mut block, streamed): (Value, String)) -> Value {
+    if block["type"] == "text" {
+        block["text"] = streamed.into();
+    } else if !streamed.is_empty() {
+        block["input"] = serde_json::from_str(&streamed).unwrap_or_else(|_| streamed.into());
+    }
+    block
+}
+
+fn call((mut call, arguments): (Value, String)) -> Value {
+    call["function"]["arguments"] = arguments.into();
+    call
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transcript::Usage;
+
+    fn assemble(wire: Wire, events: &[Value]) -> Value {
+        let mut assembly = Assembly::new(wire);
+        events.iter().for_each(|event| assembly.add(event));
+        assembly.finish()
+    }
+
+    #[test]
+    fn later_counts_replace_earlier_ones_and_nulls_do_not() {
+        let reply = assemble(
+            Wire::Messages,
+            &[
+                json!({ "type": "message_start", "message": { "usage": { "input_tokens": 9, "cache_read_input_tokens": 5, "output_tokens": 1 } } }),
+                json!({ "type": "message_delta", "delta": {}, "usage": { "input_tokens": null, "output_tokens": 30 } }),
+            ],
+        );
+        assert_eq!(
+            Wire::Messages.bill(&reply).unwrap().usage,
+            Usage { input: 9, cache_read: 5, cache_write: 0, output: 30 }
+        );
+    }
+
+    #[test]
+    fn interleaved_calls_keep_their_own_arguments() {
+        let piece = |index, arguments| json!({ "choices": [{ "delta": { "tool_calls": [{ "index": index, "function": { "name": "f", "arguments": arguments } }] } }] });
+        let reply = assemble(Wire::Chat, &[piece(0, "[1"), piece(1, "[2"), piece(0, "]"), piece(1, "]")]);
+        let calls = Wire::Chat.reply(&reply).unwrap().calls;
+        assert_eq!(calls.into_iter().map(|call| call.arguments).collect::<Value>(), json!([[1], [2]]));
+    }
+}

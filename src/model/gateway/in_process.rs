@@ -1,0 +1,133 @@
+//! Serves Chat Completions from a model that runs in this process.
+
+use std::sync::atomic::Ordering;
+
+use hyper::StatusCode;
+use serde_json::{Value, json};
+
+use super::Shared;
+use super::http::{self, Responder};
+use super::route::{Ask, Route};
+use crate::model::wire::{Wire, chat, items};
+use crate::model::{Conversation, Finish, ModelError, Reply, Tool, ToolResult, Turn};
+use crate::transcript::Usage;
+
+pub async fn answer(shared: &Shared, ask: Ask, responder: Responder) {
+    let name = shared.model.name();
+    if ask.path == "models" {
+        let list = json!({ "object": "list", "data": [{ "id": name.name(), "object": "model", "created": 0, "owned_by": "local" }] });
+        return responder.send(http::json(StatusCode::OK, list.to_string()));
+    }
+    if ask.route != Route::Turn(Wire::Chat) {
+        let message = format!("{name} speaks only Chat Completions, and the program asked for /v1/{}", ask.path);
+        responder.send(http::error(StatusCode::NOT_FOUND, &message));
+        if ask.route != Route::Free {
+            shared.record.lock().unwrap().setback(ModelError::Fatal(message));
+        }
+        return;
+    }
+    // A program that asks the same thing twice expects two samples.
+    let serial = shared.samples.fetch_add(1, Ordering::Relaxed);
+    let conversation = conversation(&ask.json, shared.seed.wrapping_add(serial));
+    let exchange = shared.model.exchange(&conversation, &shared.meter);
+    match shared.closing.run_until_cancelled(exchange).await {
+        Some(Ok((reply, spend))) => {
+            let completion = completion(name.name(), serial, &reply, spend.tokens.unwrap_or_default());
+            shared.record.lock().unwrap().turn(Wire::Chat, &ask.json, &completion);
+            if ask.is_streamed() {
+                events(completion, ask.wants_usage()).for_each(responder.stream());
+            } else {
+                responder.send(http::json(StatusCode::OK, completion.to_string()));
+            }
+        }
+        Some(Err(error)) => {
+            let (response, mut record) = (http::model_error(&error), shared.record.lock().unwrap());
+            match error {
+                ModelError::Overflow(_) => record.setback(error),
+                _ => record.stop(error),
+            }
+            responder.send(response);
+        }
+        None => {}
+    }
+}
+
+fn conversation(request: &Value, seed: u64) -> Conversation {
+    let (mut prompts, mut turns) = (Vec::new(), Vec::new());
+    for message in items(&request["messages"]) {
+        match message["role"].as_str().unwrap_or_default() {
+            "system" | "developer" => prompts.push(chat::content(message)),
+            "assistant" => turns.extend(chat::read_message(message, &Value::Null).map(Turn::Assistant)),
+            "tool" => {
+                let call_id = message["tool_call_id"].as_str().unwrap_or_default().into();
+                let result = ToolResult { call_id, output: chat::content(message), failed: false };
+                match turns.last_mut() {
+                    Some(Turn::Results(results)) => results.push(result),
+                    _ => turns.push(Turn::Results(vec![result])),
+                }
+            }
+            _ => turns.push(Turn::User(chat::content(message))),
+        }
+    }
+    let offered = items(&request["tools"]).iter().filter(|_| request["tool_choice"] != "none");
+    let format = &request["response_format"];
+    let any_object = (format["type"] == "json_object").then(|| json!({ "type": "object" }));
+    let schema = format["json_schema"].get("schema").cloned().or(any_object);
+    Conversation { system: prompts.join("\n\n"), tools: offered.map(tool).collect(), turns, schema, seed }
+}
+
+fn tool(offer: &Value) -> Tool {
+    let function = &offer["function"];
+    Tool {
+        name: function["name"].as_str().unwrap_or_default().into(),
+        description: function["description"].as_str().unwrap_or_default().into(),
+        parameters: function
+            .get("parameters")
+            .cloned()
+            .unwrap_or_else(|| json!({ "type": "object", "properties": {} })),
+    }
+}
+
+fn completion(model: &str, serial: u64, reply: &Reply, usage: Usage) -> Value {
+    let mut message = json!({ "role": "assistant", "content": reply.text });
+    if !reply.calls.is_empty() {
+        let calls = reply.calls.iter().enumerate().map(|(index, call)| {
+            let function = json!({ "name": call.name, "arguments": call.arguments.to_string() });
+            json!({ "index": index, "id": format!("call_{serial}_{index}"), "type": "function", "function": function })
+        });
+        message["tool_calls"] = calls.collect();
+    }
+    let finish_reason = match reply.finish {
+        Finish::CutOff => "length",
+        Finish::Refused => "content_filter",
+        Finish::Complete if reply.calls.is_empty() => "stop",
+        Finish::Complete => "tool_calls",
+    };
+    json!({
+        "id": format!("chatcmpl-{serial}"),
+        "object": "chat.completion",
+        "created": jiff::Timestamp::now().as_second(),
+        "model": model,
+        "choices": [{ "index": 0, "message": message, "finish_reason": finish_reason }],
+        "usage": {
+            "prompt_tokens": usage.prompt(),
+            "prompt_tokens_details": { "cached_tokens": usage.cache_read },
+            "completion_tokens": usage.output,
+            "total_tokens": usage.total(),
+        },
+    })
+}
+
+/// The whole reply as a stream of one chunk.
+fn events(mut completion: Value, with_usage: bool) -> impl Iterator<Item = String> {
+    completion["object"] = "chat.completion.chunk".into();
+    let (choice, usage) = (completion["choices"][0].take(), completion["usage"].take());
+    let chunk = |choices: Value, usage: Value| {
+        let mut chunk = completion.clone();
+        (chunk["choices"], chunk["usage"]) = (choices, usage);
+        chunk.to_string()
+    };
+    let delta = json!([{ "index": 0, "delta": choice["message"], "finish_reason": choice["finish_reason"] }]);
+    let data = [Some(chunk(delta, Value::Null)), with_usage.then(|| chunk(json!([]), usage)), Some("[DONE]".into())];
+    data.into_iter().flatten().map(|data| format!("data: {data}\n\n"))
+}

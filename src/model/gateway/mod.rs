@@ -1,0 +1,168 @@
+//! A loopback endpoint that stands between one trial's program and its model.
+//!
+//! The program holds only a token. The gateway adds the real key, retries, meters, and writes down what was said.
+
+mod assembly;
+mod http;
+mod in_process;
+mod record;
+mod relay;
+mod route;
+mod stream;
+
+use std::convert::Infallible;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use self::http::{Responder, Response};
+use self::record::Record;
+use self::route::Ask;
+use super::{Meter, Model, ModelError};
+use crate::transcript::Transcript;
+
+/// How long a request in flight may take to finish, and so be charged exactly, once its program has ended.
+const GRACE: Duration = Duration::from_secs(30);
+/// Further connections wait, so that one program cannot take every file descriptor of the run.
+const MAX_CONNECTIONS: usize = 128;
+
+pub struct Gateway {
+    shared: Arc<Shared>,
+    port: u16,
+    listening: AbortOnDropHandle<()>,
+}
+
+/// What passed through a gateway.
+#[derive(Debug)]
+pub struct Traffic {
+    /// Absent if the program held no conversation through it.
+    pub transcript: Option<Transcript>,
+    /// Why the program went without a reply, unless it recovered.
+    pub error: Option<ModelError>,
+}
+
+struct Shared {
+    model: Arc<Model>,
+    meter: Meter,
+    seed: u64,
+    /// How many replies the in-process model has been asked for.
+    samples: AtomicU64,
+    token: String,
+    record: Mutex<Record>,
+    /// Requests outlive their connections: the provider bills them whether or not anyone is listening.
+    requests: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl Gateway {
+    /// Serves on `listener`, which is bound to 127.0.0.1. `seed` drives an in-process model's sampling.
+    pub fn open(model: Arc<Model>, listener: TcpListener, meter: Meter, seed: u64) -> Self {
+        let shared = Arc::new(Shared {
+            model,
+            meter,
+            seed,
+            samples: AtomicU64::new(0),
+            token: format!("dreamcheck-{:032x}", rand::random::<u128>()),
+            record: Mutex::default(),
+            requests: TaskTracker::new(),
+            closing: CancellationToken::new(),
+        });
+        let port = listener.local_addr().expect("a bound listener has an address").port();
+        let listening = AbortOnDropHandle::new(tokio::spawn(listen(listener, Arc::clone(&shared))));
+        Self { shared, port, listening }
+    }
+
+    /// The variables that point the official SDKs here.
+    pub fn env(&self) -> Vec<(String, String)> {
+        let variables = [
+            ("ANTHROPIC_BASE_URL", self.url()),
+            ("ANTHROPIC_API_KEY", self.token().into()),
+            ("OPENAI_BASE_URL", format!("{}/v1", self.url())),
+            ("OPENAI_API_KEY", self.token().into()),
+            ("DREAMCHECK_MODEL", self.shared.model.name().name().into()),
+        ];
+        variables.into_iter().map(|(name, value)| (name.into(), value)).collect()
+    }
+
+    /// The address, without `/v1`.
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    pub fn token(&self) -> &str {
+        &self.shared.token
+    }
+
+    /// Resolves once no further request will be served, so that a program that keeps trying can be stopped.
+    pub async fn halted(&self) {
+        let halted = self.shared.record.lock().unwrap().halted.clone();
+        halted.cancelled().await;
+    }
+
+    /// Stops listening, and waits for the requests in flight so that they are charged.
+    pub async fn close(self) -> Traffic {
+        self.listening.abort();
+        self.shared.closing.cancel();
+        self.shared.requests.close();
+        self.shared.requests.wait().await;
+        let record = std::mem::take(&mut *self.shared.record.lock().unwrap());
+        record.into_traffic(self.shared.meter.total().and_then(|spend| spend.tokens))
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        self.shared.closing.cancel();
+    }
+}
+
+async fn listen(listener: TcpListener, shared: Arc<Shared>) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
+                Ok((socket, _)) => drop(connections.spawn(serve(socket, Arc::clone(&shared)))),
+                // Out of file descriptors, most likely, until some connection ends.
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            },
+            Some(_) = connections.join_next() => {}
+        }
+    }
+}
+
+async fn serve(socket: TcpStream, shared: Arc<Shared>) {
+    // A failure here or below is the program's own connection going away.
+    let _ = socket.set_nodelay(true);
+    let service = service_fn(|request| async { Ok::<_, Infallible>(respond(request, &shared).await) });
+    let _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service).await;
+}
+
+async fn respond(request: Request<Incoming>, shared: &Arc<Shared>) -> Response {
+    let ask = match Ask::read(request, &shared.token).await {
+        Ok(ask) => ask,
+        Err((status, message)) => return http::error(status, &message),
+    };
+    if let Some(error) = shared.record.lock().unwrap().halt() {
+        return http::model_error(error);
+    }
+    let (sender, response) = oneshot::channel();
+    let (work, responder) = (Arc::clone(shared), Responder::new(sender));
+    shared.requests.spawn(async move {
+        match work.model.upstream() {
+            Some(upstream) => relay::relay(&work, upstream, ask, responder).await,
+            None => in_process::answer(&work, ask, responder).await,
+        }
+    });
+    response.await.unwrap_or_else(|_| http::error(StatusCode::SERVICE_UNAVAILABLE, "the trial is over"))
+}

@@ -1,0 +1,84 @@
+//! What a gateway remembers: the conversation, and what went wrong.
+
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::Traffic;
+use crate::model::ModelError;
+use crate::model::wire::{Wire, items};
+use crate::transcript::{self, Usage};
+
+#[derive(Default)]
+pub struct Record {
+    /// Each message once, in the order of the replies, although every request repeats its whole history.
+    messages: Vec<Value>,
+    model: Option<String>,
+    error: Option<ModelError>,
+    pub halted: CancellationToken,
+}
+
+impl Record {
+    /// Notes a request and its reply.
+    pub fn turn(&mut self, wire: Wire, request: &Value, reply: &Value) {
+        let (system, history) = match wire {
+            Wire::Responses => (&request["instructions"], &request["input"]),
+            _ => (&request["system"], &request["messages"]),
+        };
+        let system = (!system.is_null()).then(|| json!({ "role": "system", "content": system }));
+        let bare_input = history.as_str().map(|text| json!({ "role": "user", "content": text }));
+        // Whatever came up to the model's last turn has passed through here before, unless nothing has.
+        let last_turn = items(history).iter().rposition(is_from_model).filter(|_| !self.messages.is_empty());
+        let news = &items(history)[last_turn.map_or(0, |turn| turn + 1)..];
+        for message in system.iter().chain(&bare_input).chain(news) {
+            let is_prompt = message["role"] == "system" || message["role"] == "developer";
+            if !(is_prompt && self.messages.contains(message)) {
+                self.messages.push(message.clone());
+            }
+        }
+        self.model = self.model.take().or_else(|| reply["model"].as_str().map(Into::into));
+        match wire.reply(reply).map(|reply| reply.raw) {
+            Some(Value::Array(output)) => self.messages.extend(output),
+            message => self.messages.extend(message),
+        }
+        if self.halt().is_none() {
+            self.error = None;
+        }
+    }
+
+    /// Notes an error after which the trial cannot be scored, whatever its program does next.
+    pub fn stop(&mut self, error: ModelError) {
+        if self.halt().is_none() || matches!(error, ModelError::Fatal(_)) {
+            self.error = Some(error);
+        }
+        self.halted.cancel();
+    }
+
+    /// Notes an error that the program may recover from, say by shortening its conversation.
+    pub fn setback(&mut self, error: ModelError) {
+        if self.halt().is_none() {
+            self.error = Some(error);
+        }
+    }
+
+    pub fn halt(&self) -> Option<&ModelError> {
+        self.error.as_ref().filter(|_| self.halted.is_cancelled())
+    }
+
+    pub fn has_turns(&self) -> bool {
+        !self.messages.is_empty()
+    }
+
+    pub fn into_traffic(self, usage: Option<Usage>) -> Traffic {
+        let transcript = self.has_turns().then(|| transcript::Transcript {
+            model: self.model,
+            usage,
+            ..transcript::from_messages(&self.messages)
+        });
+        Traffic { transcript, error: self.error }
+    }
+}
+
+fn is_from_model(item: &Value) -> bool {
+    item["role"] == "assistant"
+        || item["type"].as_str().is_some_and(|kind| kind == "reasoning" || kind.ends_with("_call"))
+}

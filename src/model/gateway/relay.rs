@@ -1,0 +1,197 @@
+//! Passes one request on to the provider, and its reply back.
+
+use bytes::Bytes;
+use hyper::header::CONTENT_TYPE;
+use hyper::{Method, StatusCode};
+use serde_json::Value;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::assembly::Assembly;
+use super::http::{self, Responder};
+use super::route::{Ask, Route};
+use super::stream::Events;
+use super::{GRACE, Shared};
+use crate::model::ModelError;
+use crate::model::fault::{Cause, Fault};
+use crate::model::upstream::{Accepted, Upstream, patiently};
+use crate::model::wire::{Wire, items};
+
+enum Answer {
+    Whole { text: String, json: Value },
+    Stream(Wire, Box<Events>),
+}
+
+struct Relay<'a> {
+    shared: &'a Shared,
+    upstream: &'a Upstream,
+    ask: Ask,
+}
+
+pub async fn relay(shared: &Shared, upstream: &Upstream, ask: Ask, responder: Responder) {
+    let relay = Relay { shared, upstream, ask };
+    let _pause = shared.meter.clock().pause();
+    let mut accepted = match relay.obtain().await {
+        Ok(accepted) => accepted,
+        Err(fault) => return responder.send(relay.refuse(fault)),
+    };
+    match &mut accepted.value {
+        Answer::Whole { text, json } => responder.send(match relay.settle(json) {
+            Ok(()) => http::json(StatusCode::OK, std::mem::take(text)),
+            Err(error) => http::model_error(&error),
+        }),
+        Answer::Stream(wire, events) => relay.stream(*wire, events, accepted.started, responder.stream()).await,
+    }
+}
+
+impl Relay<'_> {
+    fn model(&self) -> &str {
+        self.ask.json["model"].as_str().unwrap_or(self.shared.model.name().name())
+    }
+
+    /// Whether the request is for usage that the program did not ask for, and may not expect.
+    fn adds_usage(&self) -> bool {
+        self.ask.route == Route::Turn(Wire::Chat) && self.ask.is_streamed() && !self.ask.wants_usage()
+    }
+
+    fn body(&self) -> Bytes {
+        if !self.adds_usage() {
+            return self.ask.bytes.clone();
+        }
+        let mut json = self.ask.json.clone();
+        let mut options = json["stream_options"].as_object().cloned().unwrap_or_default();
+        options.insert("include_usage".into(), true.into());
+        json["stream_options"] = options.into();
+        json.to_string().into()
+    }
+
+    /// Retries until the provider answers. Once the program has ended, only the attempt in flight is waited for.
+    async fn obtain(&self) -> Result<Accepted<'_, Answer>, Fault> {
+        let (body, in_flight) = (self.body(), Mutex::new(()));
+        let attempt = || async {
+            let _in_flight = in_flight.lock().await;
+            self.attempt(body.clone()).await
+        };
+        let over = async {
+            self.shared.closing.cancelled().await;
+            if timeout(GRACE, in_flight.lock()).await.is_err() && self.ask.route != Route::Free {
+                self.upstream.charge(&self.shared.meter, self.model(), None);
+            }
+        };
+        tokio::select! {
+            biased;
+            outcome = self.upstream.persist(&self.shared.meter, attempt) => outcome,
+            () = over => Err(self.upstream.explain(Fault::new(Cause::Down, "had not answered when the program ended"))),
+        }
+    }
+
+    async fn attempt(&self, body: Bytes) -> Result<Answer, Fault> {
+        let Ask { method, path, query, headers, route, .. } = &self.ask;
+        let mut request = self.upstream.endpoint.request(method.clone(), path, query.as_deref());
+        request = request.headers(route.wire().map(Wire::headers).unwrap_or_default()).headers(headers.clone());
+        if method == Method::POST {
+            request = request.header(CONTENT_TYPE, "application/json").body(body);
+        }
+        let response = self.upstream.send(request).await?;
+        let is_json =
+            response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+        match *route {
+            Route::Turn(wire) if self.ask.is_streamed() && !is_json => {
+                Ok(Answer::Stream(wire, Box::new(Events::open(self.upstream, response).await?)))
+            }
+            _ => match self.upstream.read(response).await? {
+                (text, json) if matches!(route, Route::Turn(wire) if wire.reply(&json).is_none()) => {
+                    Err(Fault::no_reply(&text))
+                }
+                (text, json) => Ok(Answer::Whole { text, json }),
+            },
+        }
+    }
+
+    /// Passes events on as they come. The last waits until the reply is charged, so the next request meets the budget.
+    async fn stream(&self, wire: Wire, events: &mut Events, started: Instant, send: impl Fn(String)) {
+        let mut assembly = Assembly::new(wire);
+        let pass_on = async {
+            while let Some(event) = patiently(&self.shared.meter, events.next(self.upstream)).await? {
+                self.shared.meter.clock().add_since(started);
+                assembly.add(&event.data);
+                if let Some(fault) = events.fault_in(self.upstream, &event) {
+                    return Err(fault);
+                }
+                if event.is_last() {
+                    return Ok(event.text);
+                }
+                let only_usage = event.data["usage"].is_object() && items(&event.data["choices"]).is_empty();
+                if !(only_usage && self.adds_usage()) {
+                    send(event.text);
+                }
+            }
+            if assembly.has_stopped() {
+                Ok(String::new())
+            } else {
+                Err(Fault::new(Cause::Down, "ended its stream early"))
+            }
+        };
+        let over = async {
+            self.shared.closing.cancelled().await;
+            sleep(GRACE).await;
+        };
+        let ending = tokio::select! {
+            ending = pass_on => Some(ending),
+            () = over => None,
+        };
+        let reply = assembly.finish();
+        let Some(Ok(last)) = ending else {
+            self.upstream.charge(&self.shared.meter, self.model(), wire.bill(&reply));
+            if let Some(Err(fault)) = ending {
+                send(self.refuse_in_stream(fault));
+            }
+            return;
+        };
+        send(self.settle(&reply).map_or_else(|error| http::error_event(&error), |()| last));
+    }
+
+    /// Charges, checks and records a reply.
+    fn settle(&self, reply: &Value) -> Result<(), ModelError> {
+        let Some(wire) = self.ask.route.wire() else { return Ok(()) };
+        self.upstream.charge(&self.shared.meter, self.model(), wire.bill(reply));
+        let mut record = self.shared.record.lock().unwrap();
+        if self.ask.route == Route::Turn(wire) {
+            record.turn(wire, &self.ask.json, reply);
+        }
+        let vetted = self.upstream.vet(&self.shared.meter, self.model(), &self.ask.json, reply);
+        vetted.inspect_err(|error| record.stop(error.clone()))
+    }
+
+    /// Gives the program the provider's own error, which it may know how to act on.
+    fn refuse(&self, mut fault: Fault) -> http::Response {
+        let response = fault.response.take();
+        let error = self.note(fault);
+        match response {
+            Some((status, body)) if status.is_client_error() || status.is_server_error() => http::json(status, body),
+            _ => http::model_error(&error),
+        }
+    }
+
+    fn refuse_in_stream(&self, fault: Fault) -> String {
+        http::error_event(&self.note(self.upstream.explain(fault)))
+    }
+
+    fn note(&self, fault: Fault) -> ModelError {
+        let mut record = self.shared.record.lock().unwrap();
+        let is_main = self.ask.route != Route::Free && self.model() == self.shared.model.name().name();
+        let (cause, error) = (fault.cause, ModelError::from(fault));
+        match cause {
+            // Programs try for extras that a server may lack, such as a small model to write titles.
+            Cause::NotFound | Cause::Rejected if !is_main => {
+                if self.ask.route != Route::Free && !record.has_turns() {
+                    record.setback(error.clone());
+                }
+            }
+            Cause::Overflow | Cause::Rejected => record.setback(error.clone()),
+            Cause::Down if self.ask.route == Route::Free => record.setback(error.clone()),
+            _ => record.stop(error.clone()),
+        }
+        error
+    }
+}

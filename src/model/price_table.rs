@@ -1,0 +1,76 @@
+//! The list prices that ship with dreamcheck: standard tier, dollars per million tokens.
+
+use super::Provider;
+
+/// When the table was last read from its sources.
+pub const PRICES_DATED: &str = "2027-01-02";
+
+pub struct Listing {
+    name: &'static str,
+    /// Input, cache read, cache write, output.
+    pub rates: [f64; 4],
+    pub context_tokens: usize,
+    pub long: Option<LongContext>,
+}
+
+/// A request with a longer prompt than `above` has all of its tokens priced higher by these factors.
+pub struct LongContext {
+    pub above: u64,
+    pub prompt: f64,
+    pub output: f64,
+}
+
+const fn flat(name: &'static str, rates: [f64; 4], context_tokens: usize) -> Listing {
+    Listing { name, rates, context_tokens, long: None }
+}
+
+const fn tiered(name: &'static str, rates: [f64; 4], context_tokens: usize, long: LongContext) -> Listing {
+    Listing { name, rates, context_tokens, long: Some(long) }
+}
+
+const HAIKU: LongContext = LongContext { above: 100_000, prompt: 5.0, output: 5.0 };
+const GPT: LongContext = LongContext { above: 272_000, prompt: 2.0, output: 1.5 };
+
+const LISTINGS: &[Listing] = &[
+    flat("claude-fable-5-2", [8.0, 0.20, 10.0, 40.0], 1_000_000),
+    flat("claude-opus-5-6", [4.0, 0.20, 5.0, 20.0], 1_000_000),
+    flat("claude-opus-5-5", [4.0, 0.20, 5.0, 20.0], 1_000_000),
+    flat("claude-sonnet-5-6", [2.0, 0.10, 2.50, 10.0], 1_000_000),
+    flat("claude-sonnet-5-5", [2.0, 0.10, 2.50, 10.0], 1_000_000),
+    flat("claude-sonnet-4-6", [3.0, 0.30, 3.75, 15.0], 1_000_000),
+    tiered("claude-haiku-5-5", [0.10, 0.01, 0.125, 0.50], 1_000_000, HAIKU),
+    flat("claude-haiku-4-5", [1.0, 0.10, 1.25, 5.0], 200_000),
+    tiered("gpt-6.3-astra", [8.0, 0.40, 10.0, 40.0], 922_000, GPT),
+    tiered("gpt-6.2-sol", [2.0, 0.10, 2.50, 10.0], 922_000, GPT),
+    tiered("gpt-6.1-sol", [2.0, 0.10, 2.50, 10.0], 922_000, GPT),
+    tiered("gpt-6.1-terra", [1.0, 0.05, 1.25, 5.0], 922_000, GPT),
+    tiered("gpt-6-luna", [0.10, 0.01, 0.125, 0.50], 922_000, GPT),
+    flat("gpt-5.4-mini", [0.75, 0.075, 0.75, 4.50], 272_000),
+    flat("gemini-4-carbon", [4.0, 0.20, 4.0, 20.0], 1_000_000),
+    flat("gemini-3.8-flash", [0.75, 0.075, 0.75, 3.75], 1_000_000),
+    flat("gemini-3.5-flash-lite", [0.30, 0.03, 0.30, 2.50], 1_000_000),
+];
+
+/// The entry for `name` as `provider` serves it.
+pub fn listing(provider: Provider, name: &str) -> Option<&'static Listing> {
+    let name = match provider {
+        // Weights on the user's own machine have no list price, whatever they are called.
+        Provider::Local | Provider::Ollama => return None,
+        Provider::OpenRouter => name.split_once('/')?.1,
+        _ => name,
+    };
+    // OpenRouter writes `claude-haiku-4.5`.
+    let spelling = |name: &str| name.replace('.', "-");
+    let wanted = spelling(undated(name));
+    LISTINGS.iter().find(|listing| spelling(listing.name) == wanted)
+}
+
+/// The name without a final `-20251001` or `-2025-10-01`.
+pub fn undated(name: &str) -> &str {
+    let without = |shape: &str| {
+        let (rest, suffix) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
+        let fits = suffix.bytes().zip(shape.bytes()).all(|(c, s)| c == s || s == b'#' && c.is_ascii_digit());
+        fits.then_some(rest)
+    };
+    without("-20######").or_else(|| without("-20##-##-##")).unwrap_or(name)
+}

@@ -1,0 +1,191 @@
+//! From tokens to dollars, one request at a time.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::price_table::{listing, undated};
+use super::{ModelName, Provider, Spend};
+use crate::transcript::Usage;
+
+/// Prices by model, in dollars per million tokens. They override the built-in ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Prices(BTreeMap<String, Rates>);
+
+/// A kind of token that is never used needs no price.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Rates {
+    /// Prompt tokens that the cache neither served nor stored.
+    #[serde(deserialize_with = "rate", skip_serializing_if = "Option::is_none")]
+    input: Option<f64>,
+    /// The reply's tokens, reasoning included.
+    #[serde(deserialize_with = "rate", skip_serializing_if = "Option::is_none")]
+    output: Option<f64>,
+    /// Prompt tokens served from the cache.
+    #[serde(deserialize_with = "rate", skip_serializing_if = "Option::is_none")]
+    cache_read: Option<f64>,
+    /// Prompt tokens stored in the cache.
+    #[serde(deserialize_with = "rate", skip_serializing_if = "Option::is_none")]
+    cache_write: Option<f64>,
+}
+
+fn rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    match f64::deserialize(deserializer)? {
+        rate if rate.is_finite() && rate >= 0.0 => Ok(Some(rate)),
+        _ => Err(de::Error::custom("a price is a number of dollars per million tokens, zero or more")),
+    }
+}
+
+/// What a provider says that one request used.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Bill {
+    pub usage: Usage,
+    /// The cache writes that last an hour, which cost twice as much as input.
+    pub hour_writes: u64,
+    /// The charge itself, where the provider states it.
+    pub cost_usd: Option<f64>,
+}
+
+impl From<Usage> for Bill {
+    fn from(usage: Usage) -> Self {
+        Self { usage, ..Self::default() }
+    }
+}
+
+impl Prices {
+    /// Whether requests to this model will have a cost in dollars.
+    pub fn covers(&self, model: &ModelName) -> bool {
+        model.provider() == Provider::OpenRouter
+            || self.spend(model, Usage { input: 1, output: 1, ..Usage::default() }).cost_usd.is_some()
+    }
+
+    /// What one request with this usage costs.
+    pub fn spend(&self, model: &ModelName, usage: Usage) -> Spend {
+        self.bill(model.provider(), model.name(), usage.into())
+    }
+
+    pub(super) fn bill(&self, provider: Provider, name: &str, bill: Bill) -> Spend {
+        let Bill { usage, hour_writes, .. } = bill;
+        let own = self.own(provider, name);
+        let listed = listed(provider, name, usage.prompt());
+        let input = own.unwrap_or_default().input.or(listed.input);
+        let rate = |kind: fn(Rates) -> Option<f64>| own.and_then(kind).or(kind(listed));
+        let hour_writes = hour_writes.min(usage.cache_write);
+        let output = (usage.output, rate(|rates| rates.output));
+        let computed = dollars(&[
+            (usage.input, input),
+            (usage.cache_read, rate(|rates| rates.cache_read)),
+            (usage.cache_write - hour_writes, rate(|rates| rates.cache_write)),
+            (hour_writes, own.and_then(|rates| rates.cache_write).or(listed.input.map(|input| 2.0 * input))),
+            output,
+        ]);
+        let stated = bill.cost_usd.filter(|_| provider == Provider::OpenRouter);
+        let cost_usd = match (own, listed.input) {
+            (Some(_), _) => computed.or(stated),
+            (None, Some(_)) => stated.or(computed),
+            // Without this, an unpriced model that reports no tokens would be free.
+            (None, None) => stated,
+        };
+        let uncached_cost_usd =
+            if usage.prompt() == usage.input { cost_usd } else { dollars(&[(usage.prompt(), input), output]) };
+        Spend { tokens: Some(usage), cost_usd, uncached_cost_usd }
+    }
+
+    fn own(&self, provider: Provider, name: &str) -> Option<Rates> {
+        let find = |name: &str| self.0.get(&format!("{provider}/{name}")).or_else(|| self.0.get(name));
+        find(name).or_else(|| find(undated(name))).copied()
+    }
+}
+
+fn listed(provider: Provider, name: &str, prompt_tokens: u64) -> Rates {
+    let Some(listing) = listing(provider, name) else { return Rates::default() };
+    let long = listing.long.as_ref().filter(|long| prompt_tokens > long.above);
+    let (prompt_factor, output_factor) = long.map_or((1.0, 1.0), |long| (long.prompt, long.output));
+    let [input, cache_read, cache_write, output] = listing.rates;
+    Rates {
+        input: Some(input * prompt_factor),
+        cache_read: Some(cache_read * prompt_factor),
+        cache_write: Some(cache_write * prompt_factor),
+        output: Some(output * output_factor),
+    }
+}
+
+fn dollars(items: &[(u64, Option<f64>)]) -> Option<f64> {
+    let cost = |&(tokens, rate): &(u64, Option<f64>)| if tokens == 0 { Some(0.0) } else { Some(tokens as f64 * rate?) };
+    Some(items.iter().map(cost).sum::<Option<f64>>()? / 1e6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CACHED: Usage = Usage { input: 100, cache_read: 1000, cache_write: 200, output: 50 };
+    const FRESH: Usage = Usage { input: 1000, cache_read: 0, cache_write: 0, output: 100 };
+
+    fn cost(table: &str, model: &str, usage: Usage) -> Option<f64> {
+        toml::from_str::<Prices>(table).unwrap().spend(&model.parse().unwrap(), usage).cost_usd
+    }
+
+    #[test]
+    fn each_kind_has_its_own_price() {
+        let spend = Prices::default().spend(&"anthropic/claude-sonnet-5-6".parse().unwrap(), CACHED);
+        assert_eq!((spend.cost_usd, spend.uncached_cost_usd), (Some(0.0013), Some(0.0031)));
+    }
+
+    #[test]
+    fn a_date_is_the_only_suffix_that_keeps_the_price() {
+        for model in ["anthropic/claude-haiku-4-5-20251001", "openrouter/anthropic/claude-haiku-4.5"] {
+            assert_eq!(cost("", model, FRESH), Some(0.0015), "{model}");
+        }
+        assert_eq!(cost("", "openai/gpt-6.2-sol-2026-11-20", FRESH), Some(0.003));
+        for model in
+            ["openai/gpt-6.2-sol-pro", "anthropic/claude-haiku-4-5-1", "ollama/gpt-6-luna", "openai/模型模型模型"]
+        {
+            assert_eq!(cost("", model, FRESH), None, "{model}");
+        }
+    }
+
+    #[test]
+    fn a_long_prompt_raises_the_price_of_the_whole_request() {
+        let prompt = |cache_read| Usage { input: 72_000, cache_read, cache_write: 0, output: 1000 };
+        assert_eq!(cost("", "openai/gpt-6.2-sol", prompt(200_000)), Some(0.174));
+        assert_eq!(cost("", "openai/gpt-6.2-sol", prompt(300_000)), Some(0.363));
+    }
+
+    #[test]
+    fn only_the_kinds_that_were_used_need_a_price() {
+        for table in ["m = { input = 1, output = 10 }", "'openai/m' = { input = 1, output = 10 }"] {
+            assert_eq!(cost(table, "openai/m", FRESH), Some(0.002));
+            assert_eq!(cost(table, "openai/m", CACHED), None);
+        }
+        assert_eq!(cost("", "openai/m", Usage::default()), None);
+    }
+
+    #[test]
+    fn a_suites_price_replaces_the_listed_one_of_its_kind() {
+        assert_eq!(cost("claude-haiku-4-5.input = 0", "anthropic/claude-haiku-4-5-20251001", FRESH), Some(0.0005));
+    }
+
+    #[test]
+    fn writes_that_last_an_hour_cost_twice_the_input() {
+        let bill = Bill { hour_writes: 200, ..CACHED.into() };
+        assert_eq!(Prices::default().bill(Provider::Anthropic, "claude-sonnet-5-6", bill).cost_usd, Some(0.0016));
+    }
+
+    #[test]
+    fn only_openrouter_is_known_to_state_its_charge_in_dollars() {
+        let cost = |provider| Prices::default().bill(provider, "a/m", Bill { cost_usd: Some(0.5), ..FRESH.into() });
+        assert_eq!(cost(Provider::OpenRouter).uncached_cost_usd, Some(0.5));
+        assert_eq!(cost(Provider::OpenAiCompatible).cost_usd, None);
+    }
+
+    #[test]
+    fn nonsense_prices_are_refused() {
+        for table in ["m.input = -1", "m.input = nan", "m.output = inf", "m.inptu = 1"] {
+            assert!(toml::from_str::<Prices>(table).is_err(), "{table}");
+        }
+    }
+}

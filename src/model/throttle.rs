@@ -1,0 +1,106 @@
+//! Fewer requests in flight while a provider pushes back.
+
+use std::sync::Mutex;
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+/// More than any run has in flight, so that nothing waits until the provider objects.
+const WIDE_OPEN: usize = 1 << 16;
+
+/// Halves the requests in flight when the provider is busy, and allows one more after each success.
+pub struct Throttle {
+    /// First come, first served, so that no trial starves.
+    slots: Semaphore,
+    state: Mutex<State>,
+}
+
+struct State {
+    limit: usize,
+    /// The slots that exist. Those above the limit go as their requests end.
+    issued: usize,
+    /// How often the limit has been cut.
+    cuts: u64,
+}
+
+impl Default for Throttle {
+    fn default() -> Self {
+        let state = State { limit: WIDE_OPEN, issued: WIDE_OPEN, cuts: 0 };
+        Self { slots: Semaphore::new(WIDE_OPEN), state: Mutex::new(state) }
+    }
+}
+
+impl Throttle {
+    pub async fn enter(&self) -> Slot<'_> {
+        let permit = self.slots.acquire().await.ok();
+        Slot { throttle: self, permit, cuts: self.state.lock().unwrap().cuts }
+    }
+}
+
+pub struct Slot<'a> {
+    throttle: &'a Throttle,
+    permit: Option<SemaphorePermit<'a>>,
+    cuts: u64,
+}
+
+impl Slot<'_> {
+    pub fn succeeded(&self) {
+        let mut state = self.throttle.state.lock().unwrap();
+        state.limit = (state.limit + 1).min(WIDE_OPEN);
+        if state.issued < state.limit {
+            state.issued += 1;
+            self.throttle.slots.add_permits(1);
+        }
+    }
+
+    pub fn pushed_back(&self) {
+        let mut state = self.throttle.state.lock().unwrap();
+        // Requests that were sent together are refused together, which is one piece of news.
+        if state.cuts == self.cuts {
+            let in_flight = state.issued - self.throttle.slots.available_permits();
+            state.limit = (in_flight / 2).max(1);
+            state.cuts += 1;
+            state.issued -= self.throttle.slots.forget_permits(state.issued - state.limit);
+        }
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        let mut state = self.throttle.state.lock().unwrap();
+        if let Some(permit) = self.permit.take()
+            && state.issued > state.limit
+        {
+            state.issued -= 1;
+            permit.forget();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    fn fill(throttle: &Throttle) -> Vec<Slot<'_>> {
+        std::iter::from_fn(|| throttle.enter().now_or_never()).take(8).collect()
+    }
+
+    #[test]
+    fn a_burst_of_refusals_halves_the_flight_once_and_successes_restore_it() {
+        let throttle = Throttle::default();
+        fill(&throttle).iter().for_each(Slot::pushed_back);
+        assert_eq!(fill(&throttle).len(), 4);
+        fill(&throttle).iter().for_each(Slot::succeeded);
+        assert_eq!(fill(&throttle).len(), 8);
+    }
+
+    #[test]
+    fn one_request_is_always_allowed() {
+        let throttle = Throttle::default();
+        for _ in 0..10 {
+            fill(&throttle).iter().for_each(Slot::pushed_back);
+        }
+        assert_eq!(fill(&throttle).len(), 1);
+    }
+}

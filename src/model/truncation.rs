@@ -1,0 +1,95 @@
+//! Notices a Chat Completions server that dropped part of a prompt and answered anyway.
+//!
+//! The only trace is a token count that is too low. Some servers make their counts up, so a low one
+//! is not enough: it must also look like a full context window, or have fallen as the conversation grew.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Mutex;
+
+use serde_json::Value;
+
+const SMALLEST_WINDOW: u64 = 256;
+
+/// The token counts of the prompts that one piece of work has sent.
+#[derive(Default)]
+pub struct PromptSizes {
+    hasher: RandomState,
+    counts: Mutex<HashMap<u64, u64>>,
+}
+
+impl PromptSizes {
+    /// Records that `messages` were counted as `tokens`, and says whether some must have been left out.
+    pub fn was_cut(&self, messages: &[Value], tokens: u64) -> bool {
+        let before = self.swap(messages, tokens);
+        let least = least_tokens(messages);
+        let fell = before.is_some_and(|before| tokens < before) && least > SMALLEST_WINDOW;
+        fell || tokens < least && fills_a_window(tokens)
+    }
+
+    /// The count of this conversation one tool call ago. Across a user's turn a count may rightly fall,
+    /// because chat templates then drop earlier reasoning.
+    fn swap(&self, messages: &[Value], tokens: u64) -> Option<u64> {
+        let last_turn = messages.iter().rposition(|message| message["role"] != "tool");
+        let earlier = last_turn.filter(|&turn| messages[turn]["role"] == "assistant");
+        let earlier = earlier.map(|turn| self.hasher.hash_one(&messages[..turn]));
+        let now = self.hasher.hash_one(messages);
+        let mut counts = self.counts.lock().unwrap();
+        counts.insert(now, tokens);
+        counts.get(&earlier?).copied()
+    }
+}
+
+/// A prompt is cut to the window or to half of it, and small windows are powers of two.
+fn fills_a_window(tokens: u64) -> bool {
+    tokens > 2048 || [SMALLEST_WINDOW, 512, 1024, 2048].iter().any(|&window| tokens.abs_diff(window) <= 5)
+}
+
+/// Fewer tokens than any tokenizer makes of these messages. The model's own turns are left out,
+/// since a template may drop the reasoning in them.
+fn least_tokens(messages: &[Value]) -> u64 {
+    let contents = messages.iter().filter(|message| message["role"] != "assistant").map(|message| &message["content"]);
+    let texts = contents.flat_map(|content| {
+        let parts = content.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+        content.as_str().into_iter().chain(parts)
+    });
+    let word_tokens = |word: &str| 1 + word.chars().filter(|c| c.is_alphanumeric()).count() as u64 / 12;
+    texts.flat_map(str::split_whitespace).map(word_tokens).sum::<u64>() * 4 / 5
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn message(role: &str, words: usize) -> Value {
+        json!({ "role": role, "content": "word ".repeat(words) })
+    }
+
+    #[test]
+    fn a_long_prompt_counted_as_one_window_was_cut() {
+        for (tokens, cut) in [(4096, true), (2050, true), (512, true), (20_000, false), (26_000, false)] {
+            assert_eq!(PromptSizes::default().was_cut(&[message("system", 20_000)], tokens), cut, "{tokens}");
+        }
+    }
+
+    #[test]
+    fn a_made_up_count_raises_no_alarm() {
+        let messages = [message("system", 20_000), message("assistant", 5), message("tool", 5000)];
+        for tokens in [0, 10, 100, 250, 500, 1000, 1300, 2000] {
+            let sizes = PromptSizes::default();
+            assert!(!sizes.was_cut(&messages[..1], tokens) && !sizes.was_cut(&messages, tokens), "{tokens}");
+        }
+    }
+
+    #[test]
+    fn a_count_may_fall_only_after_a_users_turn() {
+        for (role, cut) in [("tool", true), ("user", false)] {
+            let messages = [message("user", 2500), message("assistant", 5), message(role, 500)];
+            let sizes = PromptSizes::default();
+            assert!(!sizes.was_cut(&messages[..1], 3500));
+            assert_eq!(sizes.was_cut(&messages, 3400), cut);
+        }
+    }
+}

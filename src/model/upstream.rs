@@ -1,0 +1,190 @@
+//! The one road to a provider, for the built-in agent and the gateway alike: retries, charges and checks.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{RequestBuilder, Response};
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
+
+use super::endpoint::Endpoint;
+use super::fault::{Cause, Fault, error_in};
+use super::prices::Bill;
+use super::throttle::{Slot, Throttle};
+use super::{Meter, ModelError, ModelName, Prices, Spend};
+
+/// With jitter the waits come to about 13 s.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_jitter()
+    .with_min_delay(Duration::from_millis(125))
+    .with_max_delay(Duration::from_millis(2500))
+    .with_max_times(7);
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+/// The most that a request or a reply may hold.
+pub const MAX_BODY_BYTES: usize = 64 << 20;
+
+pub struct Upstream {
+    pub endpoint: Endpoint,
+    model: ModelName,
+    prices: Prices,
+    throttle: Throttle,
+    /// What each model that was asked for has answered as.
+    versions: Mutex<HashMap<String, String>>,
+}
+
+/// An attempt that the provider accepted.
+pub struct Accepted<'a, T> {
+    pub value: T,
+    pub started: Instant,
+    /// A stream is in flight until this is dropped.
+    _slot: Slot<'a>,
+}
+
+impl Upstream {
+    pub fn new(endpoint: Endpoint, model: ModelName, prices: Prices) -> Self {
+        Self { endpoint, model, prices, throttle: Throttle::default(), versions: Mutex::default() }
+    }
+
+    /// Makes attempts until one is accepted or no other could be. The caller pauses the meter's clock,
+    /// and only the accepted attempt's time is added to it.
+    pub async fn persist<T, Attempt>(
+        &self,
+        meter: &Meter,
+        attempt: impl Fn() -> Attempt,
+    ) -> Result<Accepted<'_, T>, Fault>
+    where
+        Attempt: Future<Output = Result<T, Fault>>,
+    {
+        let stalled_before = AtomicBool::new(false);
+        let once = || async {
+            let slot = self.throttle.enter().await;
+            meter.authorise().map_err(|error| Fault::new(Cause::Budget, error.to_string()))?;
+            let started = Instant::now();
+            let value = patiently(meter, attempt()).await.inspect_err(|fault| {
+                if fault.cause == Cause::Busy {
+                    slot.pushed_back();
+                }
+            })?;
+            slot.succeeded();
+            meter.clock().add_since(started);
+            Ok(Accepted { value, started, _slot: slot })
+        };
+        let worth_retrying = |fault: &Fault| match fault.cause {
+            Cause::Stall => !stalled_before.swap(true, Ordering::Relaxed),
+            _ => fault.is_transient() && fault.wait.is_none_or(|wait| wait <= LONGEST_WAIT),
+        };
+        let delay = |fault: &Fault, backoff: Option<Duration>| backoff.map(|usual| fault.wait.unwrap_or(usual));
+        once.retry(BACKOFF).when(worth_retrying).adjust(delay).await.map_err(|fault| self.explain(fault))
+    }
+
+    /// Sends a request, and returns the response if its status is a success.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
+        let mut response = request.send().await.map_err(broken)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let body = read_body(&mut response).await.unwrap_or_default();
+        Err(self.fault(&response, &body))
+    }
+
+    /// Reads a whole reply, as text without the key and as JSON.
+    pub async fn read(&self, mut response: Response) -> Result<(String, Value), Fault> {
+        let body = read_body(&mut response).await?;
+        let text = self.endpoint.mask_reply(&body);
+        match serde_json::from_str(&text) {
+            Ok(json) if error_in(&json).is_none() => Ok((text.into_owned(), json)),
+            _ => Err(self.fault(&response, &body)),
+        }
+    }
+
+    pub fn fault(&self, response: &Response, body: &str) -> Fault {
+        // Written out afresh, so that no escape such as `\/` hides the key from the mask.
+        let plain = serde_json::from_str::<Value>(body).map_or_else(|_| body.to_owned(), |json| json.to_string());
+        Fault::read(response.status(), response.headers(), &self.endpoint.mask_error(&plain))
+    }
+
+    /// Says in a fault's message where it came from and what to do next.
+    pub fn explain(&self, mut fault: Fault) -> Fault {
+        let advice = match (fault.cause, fault.wait) {
+            (Cause::Budget, _) => return fault,
+            (Cause::Key, _) => format!(" ({})", self.endpoint.key_advice()),
+            (Cause::NotFound, _) => format!(" ({})", self.endpoint.name_advice()),
+            (Cause::Quota, _) => " (the account's quota or credit is spent)".into(),
+            (_, Some(wait)) if wait > LONGEST_WAIT => format!(" (it asks for a wait of {} s)", wait.as_secs()),
+            _ => String::new(),
+        };
+        fault.message = format!("{} at {} {}{advice}", self.model, self.endpoint, fault.message);
+        fault
+    }
+
+    pub fn charge(&self, meter: &Meter, name: &str, bill: Option<Bill>) -> Spend {
+        let spend = bill.map_or(Spend::UNKNOWN, |bill| self.prices.bill(self.model.provider(), name, bill));
+        meter.charge(spend);
+        spend
+    }
+
+    /// Refuses a reply that would spoil the comparison: one from another version, or to part of the prompt.
+    pub fn vet(&self, meter: &Meter, name: &str, request: &Value, reply: &Value) -> Result<(), ModelError> {
+        if let Some(version) = reply["model"].as_str().filter(|version| !version.is_empty()) {
+            let first = self.pin_version(name, version);
+            if first != version {
+                return Err(ModelError::Fatal(format!(
+                    "{name} answered as {first} and now as {version}, so its trials cannot be compared; \
+                     name one exact version and start a new run"
+                )));
+            }
+        }
+        match (request["messages"].as_array(), reply["usage"]["prompt_tokens"].as_u64()) {
+            (Some(messages), Some(tokens)) if meter.prompts.was_cut(messages, tokens) => {
+                Err(ModelError::Outage(format!(
+                    "{} cut the prompt short: it read only {tokens} tokens; give the server a larger context window \
+                 (for Ollama, OLLAMA_CONTEXT_LENGTH)",
+                    self.endpoint
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn version(&self, name: &str) -> Option<String> {
+        self.versions.lock().unwrap().get(name).cloned()
+    }
+
+    /// Returns the version that holds, which is the first one given.
+    pub fn pin_version(&self, name: &str, version: &str) -> String {
+        self.versions.lock().unwrap().entry(name.to_owned()).or_insert_with(|| version.to_owned()).clone()
+    }
+}
+
+/// Waits for the provider as long as the whole piece of work may take.
+pub async fn patiently<T>(meter: &Meter, reply: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    let limit = meter.clock().limit().min(LONGEST_SILENCE);
+    let stalled = |_| Fault::new(Cause::Stall, format!("sent nothing for {} s", limit.as_secs_f64()));
+    timeout(limit, reply).await.map_err(stalled)?
+}
+
+async fn read_body(response: &mut Response) -> Result<String, Fault> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        body.extend_from_slice(&chunk);
+        check_size(body.len())?;
+    }
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}
+
+pub fn check_size(bytes: usize) -> Result<(), Fault> {
+    if bytes > MAX_BODY_BYTES {
+        return Err(Fault::new(Cause::Rejected, format!("sent more than {} MiB", MAX_BODY_BYTES >> 20)));
+    }
+    Ok(())
+}
+
+pub fn broken(error: reqwest::Error) -> Fault {
+    let what = if error.is_connect() { "cannot be reached" } else { "broke the connection" };
+    let error = anyhow::Error::from(error.without_url());
+    Fault::new(Cause::Down, format!("{what}: {}", error.root_cause()))
+}

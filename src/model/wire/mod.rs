@@ -1,0 +1,113 @@
+//! The formats in which providers are spoken to, a file for each.
+
+pub mod chat;
+pub mod messages;
+pub mod ollama;
+pub mod responses;
+mod schema;
+
+use reqwest::header::{HeaderMap, HeaderValue};
+use serde_json::Value;
+
+use super::prices::Bill;
+use super::{Conversation, ModelSpec, Reply};
+use crate::transcript::Usage;
+
+/// Leaves room for reasoning, and is within what providers will send without streaming.
+const MAX_OUTPUT_TOKENS: usize = 16_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wire {
+    Chat,
+    Messages,
+    Responses,
+    Ollama { window: usize },
+}
+
+impl Wire {
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Chat => "chat/completions",
+            Self::Messages => "messages",
+            Self::Responses => "responses",
+            Self::Ollama { .. } => "../api/chat",
+        }
+    }
+
+    pub fn headers(self) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        if self == Self::Messages {
+            headers.insert("anthropic-version", HeaderValue::from_static(messages::VERSION));
+        }
+        headers
+    }
+
+    pub fn request(self, spec: &ModelSpec, conversation: &Conversation) -> Value {
+        match self {
+            Self::Chat => chat::request(spec, conversation),
+            Self::Messages => messages::request(spec, conversation),
+            Self::Responses => responses::request(spec, conversation),
+            Self::Ollama { window } => ollama::request(spec, conversation, window),
+        }
+    }
+
+    /// `None` if the body is no reply in this format.
+    pub fn reply(self, body: &Value) -> Option<Reply> {
+        match self {
+            Self::Chat => chat::reply(body),
+            Self::Messages => messages::reply(body),
+            Self::Responses => responses::reply(body),
+            Self::Ollama { .. } => ollama::reply(body),
+        }
+    }
+
+    /// `None` if the body does not say.
+    pub fn bill(self, body: &Value) -> Option<Bill> {
+        match self {
+            Self::Chat => chat::bill(&body["usage"]),
+            Self::Messages => messages::bill(&body["usage"]),
+            Self::Responses => responses::bill(&body["usage"]),
+            Self::Ollama { .. } => ollama::bill(body),
+        }
+    }
+}
+
+/// The elements of what may be a list.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// Sets a field only if there is something to say: hosted models refuse even a null for what they do not support.
+fn set(object: &mut Value, field: &str, value: Option<impl Into<Value>>) {
+    if let Some(value) = value {
+        object[field] = value.into();
+    }
+}
+
+fn non_empty(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.trim().is_empty())
+}
+
+fn list(values: impl Iterator<Item = Value>) -> Option<Vec<Value>> {
+    Some(values.collect::<Vec<_>>()).filter(|values| !values.is_empty())
+}
+
+/// A call's arguments, which come as JSON in a string or, from some servers, as they are.
+fn arguments(value: &Value) -> Value {
+    match value.as_str() {
+        Some("") => Value::Object(Default::default()),
+        Some(text) => serde_json::from_str(text).unwrap_or_else(|_| value.clone()),
+        None => value.clone(),
+    }
+}
+
+/// OpenAI's formats count cached tokens inside the prompt's.
+fn split_prompt(prompt: u64, details: &Value, output: u64) -> Usage {
+    let cache_read = details["cached_tokens"].as_u64().unwrap_or(0).min(prompt);
+    let cache_write = details["cache_write_tokens"].as_u64().unwrap_or(0).min(prompt - cache_read);
+    Usage { input: prompt - cache_read - cache_write, cache_read, cache_write, output }
+}

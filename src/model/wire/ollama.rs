@@ -1,0 +1,74 @@
+//! Ollama's own API. Unlike its Chat Completions, it can be told to refuse a prompt that does not fit.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{MAX_OUTPUT_TOKENS, chat, items, set};
+use crate::model::fault::{Cause, Fault};
+use crate::model::prices::Bill;
+use crate::model::upstream::Upstream;
+use crate::model::{Conversation, ModelSpec, Reply};
+use crate::transcript::Usage;
+
+pub const DEFAULT_WINDOW: usize = 4096;
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// Has the server load the model, so that no trial is timed while it does, and returns its context window.
+/// `None` if the server does not answer as Ollama.
+pub async fn load(upstream: &Upstream, name: &str) -> Result<Option<usize>> {
+    let get = |path| upstream.endpoint.request(Method::GET, path, None).timeout(QUERY_TIMEOUT);
+    let ask = async |request| Ok::<_, Fault>(upstream.read(upstream.send(request).await?).await?.1);
+    match get("../api/version").send().await {
+        Err(error) if error.is_connect() => {
+            bail!(
+                "no Ollama server answers at {}: start one with `ollama serve`, or set OLLAMA_HOST",
+                upstream.endpoint
+            )
+        }
+        Ok(response) if response.status().is_success() => {
+            if !upstream.read(response).await.is_ok_and(|(_, body)| body["version"].is_string()) {
+                return Ok(None);
+            }
+        }
+        _ => return Ok(None),
+    }
+    let load = upstream.endpoint.request(Method::POST, "../api/chat", None).timeout(LOAD_TIMEOUT);
+    match ask(load.json(&json!({ "model": name, "messages": [], "stream": false }))).await {
+        Ok(_) => {}
+        Err(fault) if fault.cause == Cause::NotFound && fault.message.contains(name) => {
+            bail!("Ollama at {} has no model {name}: fetch it with `ollama pull {name}`", upstream.endpoint)
+        }
+        Err(fault) if fault.cause == Cause::NotFound => return Ok(None),
+        Err(fault) => bail!(upstream.explain(fault).message),
+    }
+    let running = ask(get("../api/ps")).await.unwrap_or_default();
+    let is_ours = |model: &&Value| model["name"] == name || model["name"] == format!("{name}:latest");
+    let window = items(&running["models"]).iter().find(is_ours).and_then(|model| model["context_length"].as_u64());
+    Ok(Some(window.map_or(DEFAULT_WINDOW, |window| window as usize)))
+}
+
+pub fn request(spec: &ModelSpec, conversation: &Conversation, window: usize) -> Value {
+    let mut body = json!({ "model": spec.name.name(), "stream": false, "truncate": false, "shift": false });
+    body["messages"] = chat::messages(conversation).into();
+    set(&mut body, "tools", chat::tools(conversation));
+    set(&mut body, "format", conversation.schema.clone());
+    let think = |effort| if effort == "none" { json!(false) } else { json!(effort) };
+    set(&mut body, "think", spec.effort.as_deref().map(think));
+    body["options"]["num_predict"] = MAX_OUTPUT_TOKENS.min(window / 2).into();
+    set(&mut body["options"], "temperature", spec.temperature);
+    body
+}
+
+pub fn reply(body: &Value) -> Option<Reply> {
+    chat::read_message(&body["message"], &body["done_reason"])
+}
+
+pub fn bill(body: &Value) -> Option<Bill> {
+    let input = body["prompt_eval_count"].as_u64()?;
+    // Ollama leaves out a count of zero.
+    Some(Usage { input, output: body["eval_count"].as_u64().unwrap_or(0), ..Usage::default() }.into())
+}
