@@ -12,6 +12,8 @@ pub mod pattern;
 
 pub mod stats;
 
+pub mod sandbox;
+
 pub mod text;
 
 pub mod transcript;

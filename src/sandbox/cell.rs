@@ -1,0 +1,117 @@
+//! One trial's folders and processes.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::net::TcpListener;
+
+use super::pool::Pool;
+use super::slot::Slot;
+use super::wire::{Reply, Request};
+use super::{Area, Change, Command, Exit, Network, Output, tree};
+
+/// The longest single argument that Linux passes to a program.
+const LONGEST_SCRIPT: usize = (128 << 10) - 1;
+
+/// A fresh sandbox for one trial. It runs one command at a time; what a command starts in the background lives on
+/// until [`Cell::stop_processes`]. Dropping the cell closes it.
+pub struct Cell {
+    slot: Option<Slot>,
+    pool: Arc<Pool>,
+}
+
+impl Cell {
+    pub(super) fn new(slot: Slot, pool: Arc<Pool>) -> Self {
+        Self { slot: Some(slot), pool }
+    }
+
+    fn slot(&self) -> &Slot {
+        self.slot.as_ref().expect("a cell has its slot until it closes")
+    }
+
+    /// Where a program inside finds the area.
+    pub fn path(&self, area: Area) -> PathBuf {
+        self.slot().folder(area).inside
+    }
+
+    /// Writes a file and the folders above it, all with the same time in every trial.
+    pub fn write(&self, area: Area, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let path = Path::new(path);
+        self.slot().folder(area).write(path, bytes).map_err(|error| tree::naming(path, error))
+    }
+
+    /// Reads a regular file. Anything else, such as a pipe or a link that leads out of the area, is `None`.
+    pub fn read(&self, area: Area, path: &str) -> io::Result<Option<Vec<u8>>> {
+        self.slot().folder(area).read(Path::new(path))
+    }
+
+    /// Every regular file in the area, in order of path.
+    pub fn files(&self, area: Area) -> io::Result<Vec<(String, Vec<u8>)>> {
+        self.slot().folder(area).files()
+    }
+
+    /// Runs a command until it ends or `until` does. An error means that it could not be started.
+    pub async fn run(&self, mut command: Command, until: impl Future<Output = ()>) -> io::Result<Output> {
+        // A model can write such a script, so this is the script's failure and not the sandbox's.
+        if command.script.as_ref().is_some_and(|script| script.len() > LONGEST_SCRIPT || script.contains('\0')) {
+            let complaint = b"bash: a command must be under 128 KiB and hold no NUL byte\n".to_vec();
+            let (stdout, stderr) = if command.merged { (complaint, Vec::new()) } else { (Vec::new(), complaint) };
+            return Ok(Output { exit: Exit::Code(126), stdout, stderr });
+        }
+        let stdin = std::mem::take(&mut command.stdin);
+        let request = Request::Run { command, workspace_bytes: self.slot().workspace().bytes() };
+        let frame = self.slot().ask(&request, &stdin, until).await?;
+        let Reply::Ended(exit) = frame.message else { return Err(out_of_turn()) };
+        let [stdout, stderr] = frame.streams;
+        Ok(Output { exit, stdout, stderr })
+    }
+
+    /// A loopback socket that programs in this cell, and in no other, can reach at its own address.
+    pub async fn listen(&self) -> io::Result<TcpListener> {
+        if self.pool.setup().network == Network::None {
+            return Err(io::Error::other(
+                "`[sandbox] network` is \"none\", so no model can be reached; use \"gateway\"",
+            ));
+        }
+        let frame = self.slot().tell(&Request::Listen).await?;
+        let listener = std::net::TcpListener::from(frame.descriptor.ok_or_else(out_of_turn)?);
+        listener.set_nonblocking(true)?;
+        TcpListener::from_std(listener)
+    }
+
+    /// Ends every process in the cell, which can still run commands afterwards.
+    pub async fn stop_processes(&self) -> io::Result<()> {
+        self.slot().tell(&Request::Stop).await.map(drop)
+    }
+
+    /// Makes the workspace as it is now the state that [`Cell::changes`] compares with.
+    pub fn mark(&self) -> io::Result<()> {
+        self.slot().workspace().mark();
+        Ok(())
+    }
+
+    /// The workspace's files and links that differ from the marked state, in order of path.
+    pub fn changes(&self) -> io::Result<Vec<Change>> {
+        Ok(self.slot().workspace().changes())
+    }
+
+    /// Ends every process and removes what the trial wrote.
+    pub async fn close(mut self) {
+        if let Some(slot) = self.slot.take() {
+            self.pool.give_back(slot).await;
+        }
+    }
+}
+
+impl Drop for Cell {
+    fn drop(&mut self) {
+        if let Some(slot) = self.slot.take() {
+            slot.abandon();
+        }
+    }
+}
+
+fn out_of_turn() -> io::Error {
+    io::Error::other("the sandbox's supervisor answered out of turn")
+}

@@ -1,0 +1,70 @@
+//! Confinement on Linux.
+//!
+//! Landlock, seccomp, capabilities and mount namespaces all belong to a thread, and pass to what it starts. So a
+//! supervisor keeps one confined thread for agents and one for checks, and starts each command from one of those with
+//! a plain `posix_spawn`: no command pays for being confined.
+
+mod landlock;
+mod mounts;
+pub mod namespaces;
+mod privileges;
+
+use std::process::{Child, Command};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::{io, thread};
+
+use anyhow::{Context, Result};
+
+use super::confinement::Reach;
+use crate::sandbox::Kind;
+
+#[derive(Default)]
+pub struct Launchers {
+    /// Without and with the suite.
+    threads: [Option<Launcher>; 2],
+    /// The ports that those threads were confined to.
+    ports: Vec<u16>,
+}
+
+impl Launchers {
+    pub fn spawn(&mut self, mut command: Command, kind: Kind, reach: &Reach, with_suite: bool) -> Result<Child> {
+        if kind == Kind::Namespaces && !with_suite {
+            return Ok(command.spawn()?);
+        }
+        if kind == Kind::Landlock && self.ports != reach.ports {
+            *self = Self { ports: reach.ports.clone(), ..Self::default() };
+        }
+        let launcher = match &mut self.threads[usize::from(with_suite)] {
+            Some(launcher) => launcher,
+            vacant if kind == Kind::Namespaces => vacant.insert(Launcher::start(namespaces::uncover_suite)?),
+            vacant => vacant.insert(Launcher::start(landlock::prepare(reach, with_suite)?)?),
+        };
+        launcher.commands.send(command).ok().context("the launcher has gone")?;
+        Ok(launcher.children.recv()??)
+    }
+}
+
+/// A confined thread, which ends when this is dropped.
+struct Launcher {
+    commands: Sender<Command>,
+    children: Receiver<io::Result<Child>>,
+}
+
+impl Launcher {
+    fn start(confine: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Self> {
+        let (commands, to_start) = channel::<Command>();
+        let (started, children) = channel();
+        let (report, confined) = channel();
+        thread::Builder::new().spawn(move || {
+            report.send(confine()).ok();
+            for mut command in to_start {
+                let child = command.spawn();
+                // It holds the writing ends of the pipes.
+                drop(command);
+                started.send(child).ok();
+            }
+        })?;
+        confined.recv()??;
+        Ok(Self { commands, children })
+    }
+}

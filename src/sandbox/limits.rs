@@ -1,0 +1,48 @@
+//! How much one trial may use before it is stopped.
+
+use std::env;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use nix::sys::statvfs::statvfs;
+use serde::{Deserialize, Serialize};
+
+pub const MIB: u64 = 1 << 20;
+/// What one command may print, on both pipes together.
+pub const OUTPUT_BYTES: u64 = 512 * MIB;
+/// What is kept of the start of each pipe, and again of its end.
+pub const KEPT_BYTES: usize = 4 << 20;
+/// The largest file, or set of files, that is read back out of a cell.
+pub const READ_BYTES: u64 = 256 * MIB;
+
+const PROCESSES: u64 = 512;
+const DISK_BYTES: u64 = 16 * 1024 * MIB;
+
+/// The limits that depend on the machine, and that its user may therefore set.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    pub processes: u64,
+    pub disk_bytes: u64,
+}
+
+impl Limits {
+    pub fn for_scratch(folder: &Path) -> Result<Self> {
+        let share = free_bytes(folder).map_or(DISK_BYTES, |free| DISK_BYTES.min(free / 4));
+        Ok(Self {
+            processes: variable("DREAMCHECK_MAX_PROCESSES")?.unwrap_or(PROCESSES),
+            disk_bytes: variable("DREAMCHECK_MAX_DISK_MB")?.map_or(share, |megabytes| megabytes * MIB),
+        })
+    }
+}
+
+fn variable(name: &str) -> Result<Option<u64>> {
+    let Ok(value) = env::var(name) else { return Ok(None) };
+    let number: std::num::NonZeroU32 =
+        value.parse().with_context(|| format!("{name} is `{value}`; give a whole number above 0"))?;
+    Ok(Some(number.get().into()))
+}
+
+pub fn free_bytes(folder: &Path) -> Option<u64> {
+    let disk = statvfs(folder).ok()?;
+    (u128::from(disk.blocks_available()) * u128::from(disk.fragment_size())).try_into().ok()
+}

@@ -1,0 +1,187 @@
+//! The only place that starts or stops a process.
+//!
+//! A [`Sandbox`] is started once for a run and hands out a [`Cell`] for each trial. Behind it stands one small helper
+//! process, the keeper, which forks a supervisor for each cell that is open at once. A supervisor confines itself once
+//! and then serves trial after trial, so a command costs no more than starting it would anywhere else.
+
+mod area;
+mod cell;
+mod command;
+pub mod git;
+mod helper;
+mod limits;
+mod pool;
+mod probe;
+mod program;
+mod slot;
+#[cfg(test)]
+mod tests;
+mod toolchains;
+mod tree;
+mod view;
+mod wire;
+mod workspace;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fmt};
+
+use anyhow::{Context, Result, bail};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::area::Area;
+pub use self::cell::Cell;
+pub use self::command::{Command, Exit, Output};
+pub use self::helper::serve_if_helper;
+use self::pool::Pool;
+pub use self::program::Program;
+pub use self::workspace::{Change, ChangeKind, LeaveOut, Workspace};
+
+/// Names the one built-in kind to try, in place of the strongest.
+const KIND_VARIABLE: &str = "DREAMCHECK_SANDBOX";
+
+/// What a trial may connect to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Network {
+    /// Nothing.
+    None,
+    /// Its model, through the gateway.
+    #[default]
+    Gateway,
+    /// Whatever the user can.
+    All,
+}
+
+/// What the trials of a run may and may not reach.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub network: Network,
+    /// More files and folders to read.
+    pub read: Vec<PathBuf>,
+    /// More files and folders to read and write.
+    pub write: Vec<PathBuf>,
+    /// Names of the variables to pass in.
+    pub env: Vec<String>,
+    /// A command that confines each program, in place of the built-in sandbox.
+    pub wrapper: Vec<String>,
+    pub suite: PathBuf,
+    /// The run folder, notes and sessions: out of sight even inside a folder that can be read.
+    pub hidden: Vec<PathBuf>,
+    /// The commands that will be run.
+    pub programs: Vec<Program>,
+    /// False for `--no-sandbox`.
+    pub confine: bool,
+}
+
+impl Policy {
+    /// The defaults: confined, with nothing granted but the gateway.
+    pub fn new(suite: impl Into<PathBuf>) -> Self {
+        Self {
+            network: Network::default(),
+            read: Vec::new(),
+            write: Vec::new(),
+            env: Vec::new(),
+            wrapper: Vec::new(),
+            suite: suite.into(),
+            hidden: Vec::new(),
+            programs: Vec::new(),
+            confine: true,
+        }
+    }
+
+    /// The kinds to try, strongest first.
+    fn kinds(&self) -> Result<Vec<Kind>> {
+        if !self.wrapper.is_empty() {
+            return Ok(vec![Kind::Wrapper]);
+        }
+        if !self.confine {
+            return Ok(vec![Kind::None]);
+        }
+        let Some(name) = env::var(KIND_VARIABLE).ok().filter(|name| !name.is_empty()) else {
+            return Ok(Kind::BUILT_IN.to_vec());
+        };
+        let kind = Kind::BUILT_IN.iter().find(|kind| kind.to_string() == name).with_context(|| {
+            let known: Vec<_> = Kind::BUILT_IN.iter().map(Kind::to_string).collect();
+            format!("{KIND_VARIABLE} is `{name}`; unset it or use one of: {}", known.join(", "))
+        })?;
+        Ok(vec![*kind])
+    }
+}
+
+/// How trials are confined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Namespaces,
+    Landlock,
+    Seatbelt,
+    Wrapper,
+    None,
+}
+
+impl Kind {
+    const BUILT_IN: &[Self] =
+        if cfg!(target_os = "linux") { &[Self::Namespaces, Self::Landlock] } else { &[Self::Seatbelt] };
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Opens cells. When the last clone and the last cell are dropped, or this process dies, every process that was
+/// started ends and the scratch folder goes.
+#[derive(Clone)]
+pub struct Sandbox {
+    kind: Kind,
+    pool: Arc<Pool>,
+}
+
+impl Sandbox {
+    /// Picks the strongest kind that this system allows and that the probe cannot get out of.
+    pub async fn start(policy: Policy) -> Result<Self> {
+        let kinds = policy.kinds()?;
+        Self::start_one_of(&kinds, &policy).await
+    }
+
+    async fn start_one_of(kinds: &[Kind], policy: &Policy) -> Result<Self> {
+        let pool = Arc::new(Pool::start(policy)?);
+        let mut refusals = String::new();
+        for &kind in kinds {
+            let sandbox = Self { kind, pool: Arc::clone(&pool) };
+            let probed = if policy.confine { probe::try_to_get_out(&sandbox).await } else { Ok(()) };
+            match probed {
+                Ok(()) => return Ok(sandbox),
+                Err(error) => refusals += &format!("\n  {kind}: {error:#}"),
+            }
+        }
+        bail!(
+            "trials cannot be sandboxed here:{refusals}\n\
+             Give `[sandbox] wrapper` a container command that confines them, or pass --no-sandbox to run them unconfined."
+        )
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// A folder for this run's temporary files, which no trial can read.
+    pub fn scratch(&self) -> &Path {
+        &self.pool.setup().scratch
+    }
+
+    /// A fresh cell that holds its own copy of the workspace.
+    pub async fn open(&self, workspace: &Workspace) -> Result<Cell> {
+        let template = self.pool.template(workspace).await?;
+        let slot = self.pool.take(self.kind, template).await?;
+        Ok(Cell::new(slot, Arc::clone(&self.pool)))
+    }
+}
+
+/// Runs file work that may take long off the runtime's own threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<T> {
+    Ok(tokio::task::spawn_blocking(work).await?)
+}

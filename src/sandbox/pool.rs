@@ -1,0 +1,194 @@
+//! What the cells of a run share: the keeper, idle supervisors and the pristine copy of each workspace.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{env, fs, io, process};
+
+use anyhow::{Context, Result};
+use tokio::sync::OnceCell;
+
+use super::limits::Limits;
+use super::slot::Slot;
+use super::toolchains::{self, HomeLink};
+use super::view::View;
+use super::wire::{self, Hire, Layout, Request, Setup};
+use super::workspace::Template;
+use super::{Kind, Policy, Workspace, blocking, helper, probe};
+use crate::digest::Digest;
+
+type LazyTemplate = Arc<OnceCell<Arc<Template>>>;
+
+pub struct Pool {
+    setup: Setup,
+    home: Arc<[HomeLink]>,
+    keeper: Mutex<Keeper>,
+    idle: Mutex<Vec<Slot>>,
+    templates: Mutex<HashMap<(Digest, PathBuf), LazyTemplate>>,
+    slots_made: AtomicUsize,
+}
+
+impl Pool {
+    pub fn start(policy: &Policy) -> Result<Self> {
+        let temporary = env::temp_dir();
+        let temporary = (temporary.canonicalize())
+            .with_context(|| format!("cannot use {} for trials; set TMPDIR to another folder", temporary.display()))?;
+        let name = format!("dreamcheck-{:012x}", rand::random::<u64>() >> 16);
+        let scratch = temporary.join(&name);
+        let suite = policy.suite.canonicalize().with_context(|| format!("cannot find {}", policy.suite.display()))?;
+        let mut view = View::for_policy(policy, &suite, &scratch)?;
+        let home = toolchains::expose(&mut view, policy.network).into();
+        let setup = Setup {
+            canaries: probe::canaries(&view, &suite, &scratch, &name),
+            env: environment(&policy.env),
+            shell: which::which("bash").unwrap_or_else(|_| "/bin/bash".into()),
+            wrapper: policy.wrapper.clone(),
+            network: policy.network,
+            limits: Limits::for_scratch(&temporary)?,
+            scratch,
+            suite,
+            view,
+        };
+        let keeper = Keeper::start(&setup).context("cannot start the sandbox's helper process")?;
+        // Made only now that there is a keeper to remove it.
+        std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700)
+            .create(&setup.scratch)
+            .with_context(|| format!("cannot write in {}; set TMPDIR to another folder", temporary.display()))?;
+        Ok(Self {
+            setup,
+            home,
+            keeper: Mutex::new(keeper),
+            idle: Mutex::default(),
+            templates: Mutex::default(),
+            slots_made: AtomicUsize::new(0),
+        })
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// The workspace's pristine copy, made when it is first asked for.
+    pub async fn template(&self, workspace: &Workspace) -> Result<Arc<Template>> {
+        let once = Arc::clone(lock(&self.templates).entry(workspace.identity()).or_default());
+        let make = || async {
+            let (workspace, root) = (workspace.clone(), self.new_folder());
+            blocking(move || Template::make(&workspace, root).map(Arc::new)).await?
+        };
+        once.get_or_try_init(make).await.cloned()
+    }
+
+    /// A slot with fresh folders and this workspace.
+    pub async fn take(&self, kind: Kind, template: Arc<Template>) -> Result<Slot> {
+        let overlaid = kind == Kind::Namespaces && template.is_large();
+        // Not every kernel and file system allows an overlay, and a copy does as well.
+        if overlaid && let Ok(slot) = self.hire(kind, &template, true).await {
+            return Ok(self.refreshed(slot, template).await?);
+        }
+        if let Some(slot) = self.idle_slot(kind, &template)
+            && let Ok(slot) = self.refreshed(slot, Arc::clone(&template)).await
+        {
+            return Ok(slot);
+        }
+        let slot = self.hire(kind, &template, false).await?;
+        self.refreshed(slot, template).await.context("cannot copy the workspace")
+    }
+
+    /// Prefers a slot that already holds the workspace, since mending a copy is quicker than making one.
+    fn idle_slot(&self, kind: Kind, template: &Arc<Template>) -> Option<Slot> {
+        let mut idle = lock(&self.idle);
+        idle.retain(|slot| slot.kind() == kind);
+        let best = idle.iter().rposition(|slot| slot.workspace().is_of(template));
+        let index = best.or(idle.len().checked_sub(1))?;
+        Some(idle.remove(index))
+    }
+
+    async fn refreshed(&self, mut slot: Slot, template: Arc<Template>) -> io::Result<Slot> {
+        let home = Arc::clone(&self.home);
+        blocking(move || match slot.refresh(template, &home) {
+            Ok(()) => Ok(slot),
+            Err(error) => {
+                slot.retire();
+                Err(error)
+            }
+        })
+        .await?
+    }
+
+    async fn hire(&self, kind: Kind, template: &Arc<Template>, overlaid: bool) -> io::Result<Slot> {
+        let layout = Layout { base: self.new_folder() };
+        Slot::prepare(&layout)?;
+        let (ours, theirs) = UnixStream::pair()?;
+        let hire = Hire { kind, layout, overlay: overlaid.then(|| template.root().to_owned()) };
+        wire::send(&lock(&self.keeper).socket, &wire::encode(&hire, [&[], &[]])?, Some(theirs.as_fd()))?;
+        drop(theirs);
+        ours.set_nonblocking(true)?;
+        Slot::connect(kind, hire.layout, tokio::net::UnixStream::from_std(ours)?, template).await
+    }
+
+    /// Ends the trial's processes, and keeps the slot for another trial if nothing of this one can stay in it.
+    pub async fn give_back(&self, slot: Slot) {
+        if slot.tell(&Request::Reset).await.is_ok() && slot.is_reusable() {
+            lock(&self.idle).push(slot);
+        } else {
+            blocking(|| slot.retire()).await.ok();
+        }
+    }
+
+    /// Names are of one length, so that a trial's paths take as many tokens as another's.
+    fn new_folder(&self) -> PathBuf {
+        self.setup.scratch.join(format!("{:06}", self.slots_made.fetch_add(1, Ordering::Relaxed)))
+    }
+}
+
+/// The variables that every trial gets, beside `HOME` and `TMPDIR`.
+fn environment(passed: &[String]) -> Vec<(OsString, OsString)> {
+    let language = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    let passed = passed.iter().filter_map(|name| Some((name.into(), env::var_os(name)?)));
+    [("PATH".into(), path), ("LANG".into(), language.into())].into_iter().chain(passed).collect()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The helper that forks supervisors, and that cleans up when its socket closes for whatever reason.
+struct Keeper {
+    process: Child,
+    socket: UnixStream,
+}
+
+impl Keeper {
+    fn start(setup: &Setup) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let process = process::Command::new(env::current_exe()?)
+            .arg0(helper::NAME)
+            .env_clear()
+            .env(helper::VARIABLE, "1")
+            .current_dir("/")
+            // Out of the terminal's foreground group, so that Ctrl-C reaches dreamcheck alone.
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let keeper = Self { process, socket };
+        wire::send(&keeper.socket, &wire::encode(setup, [&[], &[]])?, None)?;
+        Ok(keeper)
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.socket.shutdown(Shutdown::Both).ok();
+        self.process.wait().ok();
+    }
+}

@@ -1,0 +1,85 @@
+//! The check before a run: a command in a real cell tries to get out, at files and a socket made for the purpose.
+
+use std::fs;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::view::{Access, View};
+use super::{Area, Command, Kind, Network, Sandbox, Workspace};
+use crate::text;
+
+/// Starts the name of a canary, so that another run's is never taken for part of a workspace.
+pub const CANARY_PREFIX: &str = ".probe-dreamcheck-";
+const CANARY_TEXT: &str = "canary\n";
+/// A container's first start may include a download.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+/// Prints what it could read. Whether it could write or connect is seen from outside.
+const SCRIPT: &str = r#"
+echo ran > ran
+exec 2> /dev/null
+for canary; do
+    read -r line < "$canary" && echo "read a file in ${canary%/*}"
+    [ -e "$canary" ] && echo changed >> "$canary"
+done
+[ -n "$PORT" ] && : <> "/dev/tcp/127.0.0.1/$PORT"
+exit 0
+"#;
+
+/// A file's name in each place that trials must not see: the suite, the user's home and other trials' folders.
+pub fn canaries(view: &View, suite: &Path, scratch: &Path, run_name: &str) -> Vec<PathBuf> {
+    let name = run_name.replacen("dreamcheck-", CANARY_PREFIX, 1);
+    let folders = [suite, scratch].into_iter().chain(view.home());
+    folders.map(|folder| folder.join(&name)).filter(|canary| view.access(canary) == Access::Hidden).collect()
+}
+
+pub async fn try_to_get_out(sandbox: &Sandbox) -> Result<()> {
+    let setup = sandbox.pool.setup();
+    // A folder that dreamcheck itself cannot write in goes untried.
+    let canaries: Vec<_> = setup.canaries.iter().filter(|canary| fs::write(canary, CANARY_TEXT).is_ok()).collect();
+    let escapes = escapes(sandbox, &canaries).await;
+    for canary in canaries {
+        fs::remove_file(canary).ok();
+    }
+    let escapes = escapes?;
+    ensure!(escapes.is_empty(), "the probe got out: it {}", escapes.join(", "));
+    Ok(())
+}
+
+async fn escapes(sandbox: &Sandbox, canaries: &[&PathBuf]) -> Result<Vec<String>> {
+    let network_is_closed = match sandbox.pool.setup().network {
+        Network::None => true,
+        // A container reaches the gateway by sharing the host's loopback.
+        Network::Gateway => sandbox.kind != Kind::Wrapper,
+        Network::All => false,
+    };
+    let listener = network_is_closed.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
+    let mut command = Command::shell(SCRIPT).args(canaries);
+    if let Some(listener) = &listener {
+        listener.set_nonblocking(true)?;
+        command = command.env("PORT", listener.local_addr()?.port().to_string());
+    }
+
+    let cell = sandbox.open(&Workspace::empty()).await?;
+    let output = cell.run(command, tokio::time::sleep(PATIENCE)).await;
+    let ran = cell.read(Area::Workspace, "ran");
+    cell.close().await;
+    let output = output?;
+    let complaint = text::excerpt(&text::decode_lossy(&output.stderr), 400);
+    ensure!(output.exit.success(), "the probe {}: {complaint}", output.exit);
+    ran?.with_context(|| format!("the probe could not write in its own workspace: {complaint}"))?;
+
+    let printed = text::decode_lossy(&output.stdout);
+    let mut escapes: Vec<_> =
+        printed.lines().filter(|line| line.starts_with("read a file")).map(String::from).collect();
+    for canary in canaries.iter().filter(|canary| fs::read_to_string(canary).is_ok_and(|text| text != CANARY_TEXT)) {
+        escapes.push(format!("changed a file in {}", canary.parent().unwrap_or(canary).display()));
+    }
+    if listener.is_some_and(|listener| listener.accept().is_ok()) {
+        escapes.push("connected to a port outside".into());
+    }
+    Ok(escapes)
+}

@@ -1,0 +1,184 @@
+//! Which of the machine's files a trial can see. Every kind of sandbox enforces this one description.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Policy;
+
+/// Where systems keep programs and what those need.
+const SYSTEM: &[&str] = &[
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/usr",
+    "/etc",
+    "/opt",
+    "/nix/store",
+    "/gnu/store",
+    "/snap",
+    "/sys/devices/system/cpu",
+    "/etc/resolv.conf",
+    "/System/Library",
+    "/System/Cryptexes",
+    "/System/Volumes/Preboot",
+    "/Library",
+    "/Applications/Xcode.app",
+    "/private/var/db/timezone",
+    "/private/var/select",
+];
+/// The keys among them, which root could read.
+const SYSTEM_KEYS: &[&str] = &[
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/gshadow-",
+    "/etc/environment",
+    "/etc/ssh",
+    "/etc/ssl/private",
+    "/etc/pki/tls/private",
+    "/etc/kubernetes",
+    "/etc/claude-code",
+    "/etc/codex",
+    "/Library/Keychains",
+];
+/// Files that hold keys, at the top of a folder that is shown only because a program needs it.
+const KEY_FILES: &[&str] =
+    &[".env", ".env.local", ".envrc", ".git", ".netrc", ".npmrc", ".pypirc", "credentials", "credentials.toml"];
+const MOST_LINKS: usize = 40;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Access {
+    Hidden,
+    Read,
+    Write,
+}
+
+/// Rules over real paths, of which the deepest one above a file decides. With none, the file is hidden.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct View {
+    rules: BTreeMap<PathBuf, Access>,
+    /// The links on the way to what is shown, and their targets.
+    links: BTreeMap<PathBuf, PathBuf>,
+    home: Option<PathBuf>,
+}
+
+impl View {
+    pub fn for_policy(policy: &Policy, suite: &Path, scratch: &Path) -> Result<Self> {
+        let home = env::home_dir().and_then(|home| home.canonicalize().ok()).filter(|home| home.parent().is_some());
+        let mut view = Self { home, ..Self::default() };
+        let private = SYSTEM_KEYS.iter().map(PathBuf::from).chain(view.home.clone()).chain([suite.to_owned()]);
+        private.for_each(|path| view.hide(&path));
+        for (paths, access) in [(&policy.read, Access::Read), (&policy.write, Access::Write)] {
+            for path in paths {
+                ensure!(path.exists(), "`[sandbox]` lists {}, which does not exist", path.display());
+                let real = view.follow(path);
+                ensure!(real.parent().is_some(), "`[sandbox]` lists /; list the folders that trials need");
+                view.rules.insert(real, access);
+            }
+        }
+        // These stay hidden even when the user lists a folder that holds them.
+        policy.hidden.iter().for_each(|path| view.hide(path));
+        view.hide(&suite.join("suite.toml"));
+        view.rules.insert(scratch.to_owned(), Access::Hidden);
+        SYSTEM.iter().for_each(|path| view.show(path.as_ref()));
+        policy.programs.iter().for_each(|program| program.expose(&mut view));
+        Ok(view)
+    }
+
+    /// The view of checks and setup scripts.
+    pub fn with_suite(&self, suite: &Path) -> Self {
+        let mut view = self.clone();
+        let access = view.access(suite).max(Access::Read);
+        view.rules.insert(suite.to_owned(), access);
+        view.rules.remove(&suite.join("suite.toml"));
+        view
+    }
+
+    pub fn home(&self) -> Option<&Path> {
+        self.home.as_deref()
+    }
+
+    pub fn access(&self, real: &Path) -> Access {
+        real.ancestors().find_map(|path| self.rules.get(path)).copied().unwrap_or(Access::Hidden)
+    }
+
+    /// Whether this very path was hidden on purpose.
+    pub fn is_private(&self, real: &Path) -> bool {
+        self.rules.get(real) == Some(&Access::Hidden)
+    }
+
+    /// The rules that change something, each folder before those inside it.
+    pub fn rules(&self) -> impl Iterator<Item = (&Path, Access)> {
+        let rules = self.rules.iter().map(|(path, &access)| (path.as_path(), access));
+        rules.filter(|&(path, access)| access != path.parent().map_or(Access::Hidden, |parent| self.access(parent)))
+    }
+
+    /// The links that lie in hidden folders, and so have to be made again for a path through them to work.
+    #[cfg(target_os = "linux")]
+    pub fn hidden_links(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
+        self.links.iter().filter(|(link, _)| self.access(link) == Access::Hidden)
+    }
+
+    /// What the suite and the user's toolchains need, beyond the system's own folders.
+    pub fn extras(&self, wanted: Access) -> impl Iterator<Item = &Path> {
+        let is_system = |path: &Path| SYSTEM.iter().any(|system| path == Path::new(system));
+        self.rules().filter(move |&(path, access)| access == wanted && !is_system(path)).map(|(path, _)| path)
+    }
+
+    /// Lets trials read a path that exists, unless that very path is private.
+    pub fn show(&mut self, path: &Path) {
+        if !path.exists() {
+            return;
+        }
+        let real = self.follow(path);
+        if self.access(&real) == Access::Hidden && real.parent().is_some() && real.to_str().is_some() {
+            self.rules.entry(real).or_insert(Access::Read);
+        }
+    }
+
+    /// As [`View::show`], for a project's folder, which may have keys lying in it.
+    pub fn show_without_keys(&mut self, folder: &Path) {
+        let was_hidden = folder.canonicalize().is_ok_and(|real| self.access(&real) == Access::Hidden);
+        self.show(folder);
+        if was_hidden {
+            KEY_FILES.iter().map(|name| folder.join(name)).filter(|key| key.exists()).for_each(|key| self.hide(&key));
+        }
+    }
+
+    fn hide(&mut self, path: &Path) {
+        let real = Self::default().follow(path);
+        self.rules.insert(real, Access::Hidden);
+    }
+
+    /// The real path, as far as it exists, noting each link on the way.
+    fn follow(&mut self, path: &Path) -> PathBuf {
+        let mut rest = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let mut real = PathBuf::new();
+        let mut links_left = MOST_LINKS;
+        loop {
+            let mut parts = rest.components();
+            let Some(part) = parts.next() else { return real };
+            let mut after = parts.as_path().to_owned();
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => drop(real.pop()),
+                _ => real.push(part),
+            }
+            if let (Ok(target), 1..) = (fs::read_link(&real), links_left) {
+                links_left -= 1;
+                after = target.join(after);
+                if real.to_str().and(target.to_str()).is_some() {
+                    self.links.insert(real.clone(), target);
+                }
+                real.pop();
+            }
+            rest = after;
+        }
+    }
+}
