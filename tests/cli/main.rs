@@ -1,0 +1,5 @@
+//! End-to-end tests, a module for each area.
+
+pub mod support;
+
+mod gateway_protocol;
