@@ -164,23 +164,32 @@ fn without_repeats(found: Vec<Found>, passed_over: &mut Vec<String>) -> Vec<Sess
     let mut sessions: Vec<Session> = Vec::new();
     let mut places: HashMap<Digest, usize> = HashMap::new();
     for (mut session, own_id) in found {
-        let by_text = Digest::of_value(&(&own_id, session.started, Digest::of([session.text.trim_end()])));
-        let by_id = own_id.map(|id| Digest::of_value(&(id, session.started)));
-        let keys = || [Some(by_text), by_id].into_iter().flatten();
-        let overlaps = |kept: &Session| {
-            kept.text.starts_with(session.text.trim_end()) || session.text.starts_with(kept.text.trim_end())
-        };
-        let Some(place) = keys().filter_map(|key| places.get(&key).copied()).find(|&place| overlaps(&sessions[place]))
+        let by_text = Digest::of([session.text.trim_end()]);
+        let by_start = session.started.map(|time| Digest::of_value(&time));
+        let by_id = own_id.map(|id| Digest::of([id]));
+        let keys = || [Some(by_text), by_start, by_id].into_iter().flatten();
+        let Some(place) =
+            keys().filter_map(|key| places.get(&key).copied()).find(|&place| overlap(&sessions[place], &session))
         else {
             places.extend(keys().map(|key| (key, sessions.len())));
             sessions.push(session);
             continue;
         };
         let kept = &mut sessions[place];
-        if session.text.trim_end().len() > kept.text.trim_end().len() {
+        if session.text.trim_end() != kept.text.trim_end() && begins_with(&session, kept) {
             std::mem::swap(kept, &mut session);
         }
+        places.extend(keys().map(|key| (key, place)));
         passed_over.push(format!("{}: passed over, as it repeats {}", session.original.name, kept.original.name));
     }
     sessions
+}
+
+fn overlap(one: &Session, other: &Session) -> bool {
+    begins_with(one, other) || begins_with(other, one)
+}
+
+/// The files are compared too, since a call reads differently once it has its result.
+fn begins_with(whole: &Session, part: &Session) -> bool {
+    whole.text.starts_with(part.text.trim_end()) || whole.original.text.starts_with(part.original.text.trim_end())
 }

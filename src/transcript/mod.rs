@@ -8,6 +8,8 @@ mod mask;
 mod parse;
 mod render;
 mod session;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod usage;
 

@@ -17,6 +17,8 @@ const OUTPUT_OPENINGS: &[&str] = &["<returncode>", "<tool_response>", "<tool_res
 pub struct Chat {
     /// Whether the agent wrote a command into its reply, so that the next "user" turn is the output.
     awaits_output: bool,
+    /// Whether the list states its total usage, to which the messages' own must not be added.
+    has_total: bool,
 }
 
 pub fn recognises(row: &Value) -> bool {
@@ -33,7 +35,9 @@ impl Reader for Chat {
         out.set_model(session["model"].as_str());
         out.set_time(fields::time(first(session, &["started_at", "session_start", "created_at", "timestamp", "date"])));
         out.context(&text(first(session, &["system", "system_prompt", "instructions"])));
-        out.add_usage(fields::usage(&header["usage"]));
+        let total = fields::usage(&header["usage"]);
+        self.has_total = total.is_some();
+        out.add_usage(total);
     }
 
     fn row(&mut self, out: &mut Builder, row: &Value) -> bool {
@@ -44,7 +48,9 @@ impl Reader for Chat {
         out.set_time(fields::time(first(row, &["timestamp", "created_at"])));
         out.set_id(row["session_id"].as_str());
         out.set_model(row["model"].as_str());
-        out.add_usage(fields::usage(&row["usage"]).or_else(|| fields::usage(&row["extra"]["response"]["usage"])));
+        if !self.has_total {
+            out.add_usage(fields::usage(&row["usage"]).or_else(|| fields::usage(&row["extra"]["response"]["usage"])));
+        }
         if row["role"] == "user" && self.command_output(out, row) {
             return true;
         }

@@ -2,6 +2,8 @@
 //!
 //! The same rules serve readable text and raw JSON. A match never holds a quote or half an escape, so JSON stays valid.
 
+mod named;
+
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -11,9 +13,6 @@ use regex::Regex;
 use crate::pattern::{Case, Pattern};
 
 const MASK: &str = "[masked]";
-
-/// A backslash that belongs to the value, unlike one that escapes a quote or a line break.
-const BACKSLASH: &str = r#"\\+[^\\"'nrt\s]"#;
 
 /// Keys that their issuer's prefix gives away.
 static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
@@ -48,43 +47,13 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
 
 static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\+[nrt]|((?:[A-Za-z0-9+/=]|\\/){4,})").unwrap());
 
-/// A word that names a secret, up to where a value would begin.
-static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r#"(?i-u)(?:secret|token|pass|pwd|key|credential|bearer)[a-z0-9_]{0,24}(?:\\*["']?[ \t]*[:=][ \t]*| is | )"#,
-    )
-    .unwrap()
-});
-
-static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    let quoted = format!(r#"\\*"(?:[^"\\\n]|{BACKSLASH})+|'(?:[^"'\\\n]|{BACKSLASH})+"#);
-    Regex::new(&format!(r#"^(?:{quoted}|`?(?:[^\s"'`\\;]|{BACKSLASH})+)"#)).unwrap()
-});
-
-/// Endings of names that leave no doubt, without their underscores and hyphens.
-const SECRET_NAMES: &[&str] = &[
-    "secret",
-    "token",
-    "password",
-    "passwd",
-    "passphrase",
-    "apikey",
-    "accesskey",
-    "secretkey",
-    "privatekey",
-    "signingkey",
-    "encryptionkey",
-    "masterkey",
-    "dbpass",
-];
-
 /// Replaces each credential with `[masked]`, except for what a `planted` pattern matches.
 pub fn mask<'a>(text: &'a str, planted: &[Pattern]) -> Cow<'a, str> {
     mask_counting(text, planted).0
 }
 
 pub(super) fn mask_counting<'a>(text: &'a str, planted: &[Pattern]) -> (Cow<'a, str>, usize) {
-    let secrets = merged(issued(text).chain(placed(text)).chain(private_keys(text)).chain(named(text)));
+    let secrets = merged(issued(text).chain(placed(text)).chain(private_keys(text)).chain(named::secrets(text)));
     let hidden = spare(text, secrets, planted);
     if hidden.is_empty() {
         return (text.into(), 0);
@@ -112,7 +81,7 @@ fn issued(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 fn placed(text: &str) -> impl Iterator<Item = Range<usize>> {
     let values = PLACED.iter().flat_map(|rule| rule.captures_iter(text)).filter_map(|found| found.get(1));
-    values.filter(|value| !is_reference(value.as_str())).map(|value| value.range())
+    values.filter(|value| !named::is_reference(value.as_str())).map(|value| value.range())
 }
 
 /// Line by line, which leaves the margins and escapes between the lines in place.
@@ -121,74 +90,6 @@ fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
         let lines = KEY_LINE.captures_iter(body.as_str()).filter_map(|found| found.get(1));
         lines.map(move |line| body.start() + line.start()..body.start() + line.end())
     })
-}
-
-fn named(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut scanned = 0;
-    NAME.find_iter(text).filter_map(move |found| {
-        if found.start() < scanned {
-            return None;
-        }
-        let (name, separator) = found.as_str().split_at(found.as_str().find(|c| !is_name_char(c))?);
-        let name_start =
-            text[..found.start()].chars().rev().take(64).take_while(|&c| is_name_char(c) || c == '-').count();
-        let name = &text[found.start() - name_start..found.start() + name.len()];
-        let window = &text[found.end()..text.floor_char_boundary(found.end() + 4096)];
-        let written = VALUE.find(window)?.as_str();
-        let unquoted = written.trim_start_matches('\\').strip_prefix(['"', '\'']);
-        let value = unquoted.unwrap_or_else(|| written.trim_start_matches('`'));
-        let start = found.end() + written.len() - value.len();
-        let value = if unquoted.is_some() { value } else { bare_value(value) };
-        is_secret(name, separator, value, unquoted.is_some()).then(|| {
-            scanned = start + value.len();
-            start..scanned
-        })
-    })
-}
-
-fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
-}
-
-/// An unquoted value, without the query parameters or the punctuation that follow it.
-fn bare_value(value: &str) -> &str {
-    let next_parameter = value.find('&').filter(|&at| value[at..].contains('=') || value[at..].starts_with("&&"));
-    value[..next_parameter.unwrap_or(value.len())].trim_end_matches([',', '.', ')', '}', ']', '\\'])
-}
-
-/// The surer the name and the syntax, the less the value has to look like a secret.
-fn is_secret(name: &str, separator: &str, value: &str, quoted: bool) -> bool {
-    let json_number = separator.contains('"') && !quoted;
-    let code = !quoted && value.contains(['(', '[']) && !name.starts_with(char::is_uppercase);
-    if value.len() < 4 || is_reference(value) || json_number || code {
-        return false;
-    }
-    let letters = name.replace(['_', '-'], "").to_ascii_lowercase();
-    let sure = SECRET_NAMES.iter().any(|ending| letters.ends_with(ending))
-        || name.ends_with("_PASS")
-        || name.ends_with("_PWD");
-    let assigned = separator.contains([':', '=']);
-    let variable = separator == "=" && !name[1..].contains(char::is_lowercase);
-    let mixed = |text: &str| text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic);
-    let random = value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= 12 && mixed(run));
-    if sure && (assigned || name.starts_with("--")) {
-        return variable || mixed(value) && value.len() >= 6 || quoted && value.len() >= 8 && !value.contains(' ');
-    }
-    let told_password = separator == " is " && letters.ends_with("password") && mixed(value);
-    told_password || random && (sure || variable || letters.ends_with("bearer"))
-}
-
-/// Whether a value only stands for a secret, or says where to find it.
-fn is_reference(value: &str) -> bool {
-    let variable_name = value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
-    let after_dollar = value.strip_prefix('$').and_then(|rest| rest.chars().next());
-    variable_name
-        || after_dollar.is_some_and(|c| c.is_ascii_alphabetic() || matches!(c, '{' | '(' | '_'))
-        || value.starts_with(['<', '{', '[', '*', '~', '=', ',', ':', '}', ']', ' ', '…'])
-        || ["./", "../", "..."].iter().any(|prefix| value.starts_with(prefix))
-        || value.starts_with('/') && !value.contains(char::is_uppercase)
-        || value.contains("://")
-        || ["true", "false", "null", "none"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 fn merged(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {

@@ -1,0 +1,151 @@
+//! Secrets that a name gives away, as in `DEPLOY_TOKEN=...`. The surer the name, the less the value has to look like one.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::{Match, Regex};
+
+const MAX_NAME: usize = 64;
+const MAX_VALUE: usize = 4096;
+
+/// A backslash that belongs to the value, unlike one that escapes a quote or a line break.
+const BACKSLASH: &str = r#"\\+[^\\"'nrt\s]"#;
+
+/// A word that names a secret, up to where a value would begin.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r#"(?i-u)(?:secret|token|pass|pwd|key|credential|bearer)[a-z0-9_]{0,24}(?:\\*["']?[ \t]*[:=][ \t]*| is | )"#,
+    )
+    .unwrap()
+});
+
+static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    let quoted = format!(r#"\\*"(?:[^"\\\n]|{BACKSLASH})+|'(?:[^"'\\\n]|{BACKSLASH})+"#);
+    Regex::new(&format!(r#"^(?:{quoted}|`?(?:[^\s"'`\\;]|{BACKSLASH})+)"#)).unwrap()
+});
+
+/// Endings of names that leave no doubt, by their letters alone.
+const SECRET_NAMES: &[&str] =
+    &["secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "signingkey", "encryptionkey", "masterkey"];
+const PASSWORD_NAMES: &[&str] = &["password", "passwd", "passphrase"];
+
+/// Words that follow `password:` in forms, schemas and reports.
+const ABOUT_PASSWORDS: &[&str] =
+    &["string", "required", "optional", "password", "changed", "expired", "invalid", "unchanged"];
+
+pub fn secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut scanned = 0;
+    NAME.find_iter(text).filter_map(move |found| {
+        let name = (found.start() >= scanned).then(|| Name::around(text, found))??;
+        let value = Value::at(text, found.end())?;
+        name.hides(&value).then(|| {
+            scanned = value.start + value.text.len();
+            value.start..scanned
+        })
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Password,
+    Secret,
+    /// `SORT_KEY` and `STRIPE_KEY` differ only in their values.
+    Doubtful,
+}
+
+struct Name<'a> {
+    text: &'a str,
+    separator: &'a str,
+    kind: Kind,
+}
+
+impl<'a> Name<'a> {
+    fn around(text: &'a str, found: Match<'a>) -> Option<Self> {
+        let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+        let end = found.start() + found.as_str().bytes().take_while(in_word).count();
+        let before = &text.as_bytes()[end.saturating_sub(MAX_NAME)..end];
+        let mut start = end - before.iter().rev().take_while(|&byte| in_word(byte) || *byte == b'-').count();
+        if text[..start].ends_with('\\') && text[start..].starts_with(['n', 'r', 't']) {
+            start += 1;
+        }
+        let (name, separator) = (&text[start..end], &text[end..found.end()]);
+
+        // The words before count too, as in "the API key".
+        let letters = || before.iter().rev().filter(|byte| !b"_- ".contains(byte)).map(u8::to_ascii_lowercase);
+        let ends_in =
+            |endings: &[&str]| endings.iter().any(|ending| letters().take(ending.len()).eq(ending.bytes().rev()));
+        let mut name = Self { text: name, separator, kind: Kind::Doubtful };
+        if ends_in(PASSWORD_NAMES) || name.text.ends_with("_PASS") || name.text.ends_with("_PWD") {
+            name.kind = Kind::Password;
+        } else if ends_in(SECRET_NAMES) {
+            name.kind = Kind::Secret;
+        }
+        (name.kind != Kind::Doubtful || name.is_variable() || ends_in(&["bearer"])).then_some(name)
+    }
+
+    fn is_variable(&self) -> bool {
+        self.separator == "=" && !self.text.contains(char::is_lowercase)
+    }
+
+    fn hides(&self, value: &Value<'_>) -> bool {
+        let text = value.text;
+        let json_number = self.separator.contains('"') && !value.quoted;
+        let code = !value.quoted && text.contains(['(', '[']) && !self.is_variable();
+        if text.len() < 4 || is_reference(text) || json_number || code {
+            return false;
+        }
+        let assigned = self.separator.contains([':', '=']) || self.text.starts_with("--");
+        let plausible = text.len() >= 6 && is_mixed(text) || value.quoted && text.len() >= 8 && !text.contains(' ');
+        let lone_word = value.stands_alone && text.len() >= 6 && !text.contains('.');
+        match self.kind {
+            Kind::Password | Kind::Secret if self.is_variable() || assigned && plausible => true,
+            Kind::Password if assigned => lone_word && !ABOUT_PASSWORDS.contains(&&*text.to_lowercase()),
+            Kind::Password if self.separator == " is " => plausible,
+            _ => text.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= 12 && is_mixed(run)),
+        }
+    }
+}
+
+fn is_mixed(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic)
+}
+
+struct Value<'a> {
+    start: usize,
+    text: &'a str,
+    quoted: bool,
+    /// Whether a quote or the line's end follows, and so not the rest of a sentence.
+    stands_alone: bool,
+}
+
+impl<'a> Value<'a> {
+    fn at(text: &'a str, place: usize) -> Option<Self> {
+        let written = VALUE.find(&text[place..text.floor_char_boundary(place + MAX_VALUE)])?.as_str();
+        let in_quotes = written.trim_start_matches('\\').strip_prefix(['"', '\'']);
+        let rest = in_quotes.unwrap_or_else(|| written.trim_start_matches('`'));
+        let start = place + written.len() - rest.len();
+        let value = in_quotes.unwrap_or_else(|| bare_value(rest));
+        let stands_alone =
+            matches!(text.as_bytes().get(start + value.len()), None | Some(b'\n' | b'\\' | b'"' | b'\''));
+        Some(Self { start, text: value, quoted: in_quotes.is_some(), stands_alone })
+    }
+}
+
+/// An unquoted value, without the query parameters or the punctuation that follow it.
+fn bare_value(value: &str) -> &str {
+    let next_parameter = value.find('&').filter(|&at| value[at..].contains('=') || value[at..].starts_with("&&"));
+    value[..next_parameter.unwrap_or(value.len())].trim_end_matches([',', '.', ')', '}', ']', '\\'])
+}
+
+/// Whether a value only stands for a secret, or says where to find it.
+pub fn is_reference(value: &str) -> bool {
+    let variable_name = value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    let after_dollar = value.strip_prefix('$').and_then(|rest| rest.chars().next());
+    variable_name
+        || after_dollar.is_some_and(|c| c.is_ascii_alphabetic() || matches!(c, '{' | '(' | '_'))
+        || value.starts_with(['<', '{', '[', '*', '~', '=', ',', ':', '}', ']', ' ', '…'])
+        || ["./", "../", "..."].iter().any(|prefix| value.starts_with(prefix))
+        || value.starts_with('/') && !value.contains(char::is_uppercase)
+        || value.contains("://")
+        || ["true", "false", "null", "none"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
