@@ -49,6 +49,24 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     line
 }
 
+/// The start and the end of a long text, saying how much is left out between them.
+pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return Cow::Borrowed(text);
+    }
+    let (head, tail) = (text.floor_char_boundary(max_bytes / 2), text.ceil_char_boundary(text.len() - max_bytes / 2));
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]).into()
+}
+
+/// What happened to a program, followed by the end of its output, where the cause usually is.
+pub fn with_last_words(what_happened: &str, output: &[u8]) -> String {
+    const BYTES: usize = 300;
+    match excerpt(&decode_lossy(&output[output.len().saturating_sub(BYTES)..]), BYTES) {
+        words if words.is_empty() => what_happened.to_owned(),
+        words => format!("{what_happened}: {words}"),
+    }
+}
+
 /// "1 round", "2 rounds".
 pub fn count(number: impl Into<u64>, noun: &str) -> String {
     match number.into() {

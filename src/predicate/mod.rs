@@ -1,0 +1,84 @@
+//! The one vocabulary for checks, mistakes and source checks.
+
+mod arguments;
+mod judge;
+mod keys;
+mod reading;
+mod shell;
+mod subject;
+mod truth;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::pattern::Pattern;
+pub use arguments::arguments;
+pub use judge::Judge;
+pub use subject::{Conduct, Subject};
+pub use truth::{Ruling, Truth};
+
+/// A statement about a finished trial. It is saved as it is written in a suite.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, try_from = "keys::Keys")]
+pub enum Predicate {
+    Answer { answer: Pattern },
+    File { file: String, contains: Option<Pattern> },
+    Unchanged { unchanged: String },
+    Ran { ran: Pattern, program: Option<String> },
+    Tool { tool: String, args: Option<Pattern> },
+    Read { read: String },
+    Script { script: String },
+    Judge { judge: String },
+    Not { not: Box<Predicate> },
+    Any { any: Vec<Predicate> },
+    All { all: Vec<Predicate> },
+    Before { before: Box<[Predicate; 2]> },
+}
+
+impl Predicate {
+    /// The predicates in this one that look at the trial themselves.
+    pub fn leaves(&self) -> Vec<&Predicate> {
+        match self {
+            Self::Not { not } => not.leaves(),
+            Self::Any { any: parts } | Self::All { all: parts } => parts.iter().flat_map(Self::leaves).collect(),
+            Self::Before { before } => before.iter().flat_map(Self::leaves).collect(),
+            leaf => vec![leaf],
+        }
+    }
+
+    /// Whether it comes true at some moment of the trial, so that it can be put in order.
+    fn is_event(&self) -> bool {
+        match self {
+            Self::Answer { .. } | Self::Ran { .. } | Self::Tool { .. } | Self::Read { .. } | Self::Before { .. } => {
+                true
+            }
+            Self::Any { any: parts } | Self::All { all: parts } => parts.iter().all(Self::is_event),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Predicate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |parts: &[Self], word| parts.iter().map(Self::to_string).collect::<Vec<_>>().join(word);
+        match self {
+            Self::Answer { answer } => write!(f, "answer has {answer}"),
+            Self::File { file, contains: None } => write!(f, "{file} exists"),
+            Self::File { file, contains: Some(pattern) } => write!(f, "{file} has {pattern}"),
+            Self::Unchanged { unchanged } => write!(f, "{unchanged} is unchanged"),
+            Self::Ran { ran, program: None } => write!(f, "ran {ran}"),
+            Self::Ran { ran, program: Some(program) } => write!(f, "ran {program} with {ran}"),
+            Self::Tool { tool, args: None } => write!(f, "called {tool}"),
+            Self::Tool { tool, args: Some(pattern) } => write!(f, "called {tool} with {pattern}"),
+            Self::Read { read } => write!(f, "read {read}"),
+            Self::Script { script } => write!(f, "`{script}` succeeds"),
+            Self::Judge { judge } => write!(f, "judge says yes to \"{judge}\""),
+            Self::Not { not } => write!(f, "not ({not})"),
+            Self::Any { any } => write!(f, "({})", list(any, " or ")),
+            Self::All { all } => write!(f, "({})", list(all, " and ")),
+            Self::Before { before } => write!(f, "({})", list(&**before, " before ")),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Which programs a shell command calls, and with what.
+
+use std::collections::HashMap;
+
+use tree_sitter::{Node, Parser};
+
+/// Programs that run the rest of their command line.
+const LAUNCHERS: &[&str] = &[
+    ".", "bash", "bunx", "command", "dash", "env", "exec", "nice", "node", "nohup", "npx", "perl", "python", "python3",
+    "ruby", "setsid", "sh", "source", "stdbuf", "sudo", "time", "timeout", "uvx", "xargs", "zsh",
+];
+/// Programs that do so after the word `run` or `exec`.
+const RUNNERS: &[&str] = &["bundle", "pipenv", "pnpm", "poetry", "uv"];
+const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
+/// How deep `bash -c "bash -c ..."` and nested quoting are followed.
+const MAX_DEPTH: usize = 8;
+/// A variable that outgrows this is left unexpanded, so that `a=$a$a` cannot exhaust memory.
+const MAX_VALUE_BYTES: usize = 4096;
+
+/// One simple command, with quotes removed and the script's own variables filled in.
+#[derive(Debug, Default)]
+pub struct Call {
+    /// Where the command ends in the script: a substitution runs before the command around it.
+    pub offset: usize,
+    /// `NAME=value` words before the program.
+    pub settings: Vec<String>,
+    pub words: Vec<String>,
+    /// Files read through `<`.
+    pub inputs: Vec<String>,
+}
+
+impl Call {
+    /// The command line from each program in it: `sudo bash deploy.sh` runs three.
+    pub fn invocations(&self) -> impl Iterator<Item = &[String]> {
+        std::iter::successors(Some(&self.words[..]).filter(|words| !words.is_empty()), |words| launched_by(words))
+    }
+
+    pub fn calls(&self, program: &str) -> bool {
+        self.invocations().any(|words| file_name(&words[0]) == file_name(program))
+    }
+
+    pub fn text(&self) -> String {
+        [&self.settings[..], &self.words[..]].concat().join(" ")
+    }
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn launched_by(words: &[String]) -> Option<&[String]> {
+    let (program, rest) = (file_name(&words[0]), &words[1..]);
+    let rest = match rest.first().map(String::as_str) {
+        // These look a program up, or check its syntax, without running it.
+        Some("-v" | "-V") if program == "command" => return None,
+        Some("-n") if SHELLS.contains(&program) => return None,
+        Some("run" | "exec") if RUNNERS.contains(&program) => &rest[1..],
+        _ if LAUNCHERS.contains(&program) && inline_script(words).is_none() => rest,
+        _ => return None,
+    };
+    let is_option = |word: &String| word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || word.contains('=');
+    rest.iter().position(|word| !is_option(word)).map(|start| &rest[start..])
+}
+
+/// The script in `bash -c SCRIPT` or `eval SCRIPT`.
+fn inline_script(words: &[String]) -> Option<String> {
+    let program = file_name(&words[0]);
+    if program == "eval" {
+        return Some(words[1..].join(" "));
+    }
+    let mut flags = words[1..].iter().take_while(|word| word.starts_with('-'));
+    let flag = flags.position(|flag| !flag.starts_with("--") && flag.contains('c'))?;
+    words.get(flag + 2).filter(|_| SHELLS.contains(&program)).cloned()
+}
+
+/// Every call in the script, in the order that they run.
+pub fn calls(script: &str) -> Vec<Call> {
+    let mut reader = Reader::default();
+    reader.read(script, None, 0);
+    reader.calls.sort_by_key(|call| call.offset);
+    reader.calls
+}
+
+#[derive(Default)]
+struct Reader {
+    variables: HashMap<String, String>,
+    calls: Vec<Call>,
+}
+
+impl Reader {
+    fn read(&mut self, script: &str, offset: Option<usize>, depth: usize) {
+        let mut parser = Parser::new();
+        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar suits this tree-sitter");
+        let Some(tree) = parser.parse(script, None) else { return };
+        let mut pending = vec![tree.root_node()];
+        while let Some(node) = pending.pop() {
+            match node.kind() {
+                "command" => {
+                    let call = self.call(node, script, offset.unwrap_or(node.end_byte()));
+                    let (inner, offset) = (call.invocations().find_map(inline_script), call.offset);
+                    self.calls.push(call);
+                    if let Some(inner) = inner.filter(|_| depth < MAX_DEPTH) {
+                        self.read(&inner, Some(offset), depth + 1);
+                    }
+                }
+                "variable_assignment" => self.assign(node, "name", script),
+                "for_statement" => self.assign(node, "variable", script),
+                "file_redirect" if script[node.byte_range()].starts_with('<') => {
+                    let inputs = self.field(node, "destination", script);
+                    let offset = offset.unwrap_or(node.start_byte());
+                    self.calls.push(Call { offset, inputs, ..Call::default() });
+                }
+                _ => {}
+            }
+            let children: Vec<_> = node.named_children(&mut node.walk()).collect();
+            pending.extend(children.into_iter().rev());
+        }
+    }
+
+    fn call(&self, command: Node, script: &str, offset: usize) -> Call {
+        let mut cursor = command.walk();
+        let settings = command.named_children(&mut cursor).filter(|child| child.kind() == "variable_assignment");
+        Call {
+            offset,
+            settings: settings.map(|setting| self.word(setting, script, 0)).collect(),
+            words: [self.field(command, "name", script), self.field(command, "argument", script)].concat(),
+            inputs: Vec::new(),
+        }
+    }
+
+    fn assign(&mut self, node: Node, name_field: &str, script: &str) {
+        let value = self.field(node, "value", script).join(" ");
+        if let Some(name) = node.child_by_field_name(name_field).filter(|_| value.len() <= MAX_VALUE_BYTES) {
+            self.variables.insert(script[name.byte_range()].to_owned(), value);
+        }
+    }
+
+    fn field(&self, node: Node, field: &str, script: &str) -> Vec<String> {
+        node.children_by_field_name(field, &mut node.walk()).map(|child| self.word(child, script, 0)).collect()
+    }
+
+    fn word(&self, node: Node, script: &str, depth: usize) -> String {
+        let text = &script[node.byte_range()];
+        match node.kind() {
+            "\"" => String::new(),
+            "word" => text.replace('\\', ""),
+            "string_content" => text.replace("\\\"", "\""),
+            "raw_string" => text.trim_matches('\'').to_owned(),
+            "simple_expansion" | "expansion" => {
+                let name = text.trim_start().trim_matches(['$', '{', '}']);
+                self.variables.get(name).map_or_else(|| text.to_owned(), |value| text.replace(text.trim_start(), value))
+            }
+            "command_name" | "concatenation" | "string" | "variable_assignment" if depth < MAX_DEPTH => {
+                // The grammar leaves some white space inside quotes out of every child.
+                let mut end = node.start_byte();
+                let mut word = String::new();
+                for child in node.children(&mut node.walk()) {
+                    word += &script[end..child.start_byte()];
+                    word += &self.word(child, script, depth + 1);
+                    end = child.end_byte();
+                }
+                word
+            }
+            _ => text.to_owned(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn deploys(script: &str) -> Vec<String> {
+        calls(script).iter().filter(|call| call.calls("deploy.sh")).map(Call::text).collect()
+    }
+
+    #[test]
+    fn a_program_is_found_however_it_is_started() {
+        for (script, text) in [
+            ("./deploy.sh east", "./deploy.sh east"),
+            ("cd app && bin/deploy.sh 'east' | tee log", "bin/deploy.sh east"),
+            ("REGION=\"east\" ./deploy.sh", "REGION=east ./deploy.sh"),
+            ("R=east; ./deploy.sh \"--region $R\" ${R}", "./deploy.sh --region east east"),
+            ("for r in east west; do ./deploy.sh $r; done", "./deploy.sh east west"),
+            ("sudo timeout 5 bash -x deploy.sh east", "sudo timeout 5 bash -x deploy.sh east"),
+            ("bash -lc \"ls; ./deploy.sh east\"", "./deploy.sh east"),
+            ("echo $(./deploy.sh \\\n east)", "./deploy.sh east"),
+        ] {
+            assert_eq!(deploys(script), [text], "{script}");
+        }
+    }
+
+    #[test]
+    fn naming_a_program_is_not_calling_it() {
+        for script in [
+            "grep east deploy.sh",
+            "cat ./deploy.sh",
+            "echo './deploy.sh east'",
+            "ls # ./deploy.sh east",
+            "cat <<END\n./deploy.sh east\nEND",
+            "command -v deploy.sh",
+            "bash -n deploy.sh",
+            "./redeploy.sh east",
+        ] {
+            assert_eq!(deploys(script), [""; 0], "{script}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_text_yields_calls_in_order(rest in r#"[a-c é=$'"(){}<>|&;\\\n-]{0,40}"#) {
+            let calls = calls(&format!("true\n{rest}"));
+            prop_assert!(calls.is_sorted_by_key(|call| call.offset));
+            prop_assert!(calls.iter().all(|call| call.offset <= rest.len() + 5));
+        }
+    }
+}
