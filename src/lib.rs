@@ -1,5 +1,7 @@
 //! Measures whether reviewing an agent's memory improves its next decisions, and what that costs.
 
+pub mod agent;
+
 pub mod digest;
 
 pub mod either;
@@ -9,6 +11,8 @@ pub mod model;
 pub mod notes;
 
 pub mod pattern;
+
+pub mod predicate;
 
 pub mod stats;
 

@@ -84,6 +84,11 @@ impl Model {
         self.prices.covers(self.name())
     }
 
+    /// What tokens that were used out of the gateway's sight would cost on this model.
+    pub fn price(&self, usage: crate::transcript::Usage) -> Spend {
+        self.prices.spend(self.name(), usage)
+    }
+
     /// The key, for masking.
     pub fn secret(&self) -> Option<&str> {
         self.upstream()?.endpoint.secret()

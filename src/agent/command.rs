@@ -1,0 +1,57 @@
+//! The user's own program as the agent: the prompt on stdin, the answer on stdout.
+
+use super::{Assignment, Attempt, Ending, Halt, Hosted, Ran, Stage, stated_usage};
+use crate::sandbox::{Area, Command, Program};
+use crate::text;
+use crate::transcript::{self, Transcript};
+
+const TRANSCRIPT_FILE: &str = "transcript";
+
+pub async fn attempt(program: &Program, stage: Stage<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
+    let mut hosted = Hosted::open(stage).await?;
+    let last_turn = take_turns(&mut hosted, program, stage, assignment).await;
+    stage.cell.stop_processes().await?;
+    let (Ran { ending, output }, seen_by_gateway) = hosted.close(last_turn).await?;
+
+    let mut warnings = Vec::new();
+    let written = own_transcript(stage).unwrap_or_else(|error| {
+        warnings.push(format!("$DREAMCHECK_TRANSCRIPT was not used: {error:#}"));
+        None
+    });
+    if let (Some(usage), None) = (written.as_ref().and_then(|transcript| transcript.usage), stage.meter.total()) {
+        stage.meter.charge(stated_usage::price(usage, stage.model.map(|model| &**model)));
+    }
+    let answer = (ending == Ending::Finished).then(|| text::decode_lossy(&output.stdout).trim().to_owned());
+    Ok(Attempt { ending, answer, transcript: written.or(seen_by_gateway), warnings })
+}
+
+/// Starts the program once for each user turn, in the same workspace and home.
+async fn take_turns(
+    hosted: &mut Hosted<'_>,
+    program: &Program,
+    stage: Stage<'_>,
+    assignment: Assignment<'_>,
+) -> Result<Ran, Halt> {
+    let mut turns = assignment.prompts.iter().zip(1..).peekable();
+    loop {
+        let (prompt, turn): (_, u32) = turns.next().expect("a task has a prompt");
+        let command = Command::program(program)
+            .stdin(prompt.clone().into_bytes())
+            .env("DREAMCHECK_SYSTEM", assignment.system)
+            .env("DREAMCHECK_TRIAL", assignment.id)
+            .env("DREAMCHECK_TURN", turn.to_string())
+            .env("DREAMCHECK_TRANSCRIPT", stage.cell.path(Area::Exchange).join(TRANSCRIPT_FILE));
+        let ran = hosted.run(command).await?;
+        if ran.ending != Ending::Finished || turns.peek().is_none() {
+            return Ok(ran);
+        }
+    }
+}
+
+fn own_transcript(stage: Stage<'_>) -> anyhow::Result<Option<Transcript>> {
+    let Some(file) = stage.cell.read(Area::Exchange, TRANSCRIPT_FILE)? else { return Ok(None) };
+    let parsed = transcript::parse(&file)?;
+    // Plain text shows no tool calls, which would read as "ran nothing".
+    anyhow::ensure!(parsed.format.records_tools(), "it is in no format that shows tool calls");
+    Ok(Some(parsed.transcript))
+}

@@ -1,0 +1,100 @@
+//! Someone else's program in a cell: its way to the model, and what its exit means.
+
+use super::{Ending, Halt, Stage, stated_usage};
+use crate::model::{Gateway, ModelError, Spend};
+use crate::sandbox::{Area, Command, Exit, Output};
+use crate::text;
+use crate::transcript::Transcript;
+
+/// `EX_TEMPFAIL`: the program says that the fault was not its own.
+const TRY_AGAIN: i32 = 75;
+const USAGE_FILE: &str = "usage.json";
+
+/// A stage with its gateway open.
+pub struct Hosted<'a> {
+    stage: Stage<'a>,
+    gateway: Option<Gateway>,
+    stated: Option<Spend>,
+}
+
+pub struct Ran {
+    pub ending: Ending,
+    pub output: Output,
+}
+
+impl<'a> Hosted<'a> {
+    pub async fn open(stage: Stage<'a>) -> Result<Self, Halt> {
+        let gateway = match stage.model {
+            Some(model) => {
+                Some(Gateway::open(model.clone(), stage.cell.listen().await?, stage.meter.clone(), stage.seed))
+            }
+            None => None,
+        };
+        Ok(Self { stage, gateway, stated: None })
+    }
+
+    pub fn gateway(&self) -> Option<&Gateway> {
+        self.gateway.as_ref()
+    }
+
+    /// Runs the program until it exits or the meter's clock runs out.
+    pub async fn run(&mut self, command: Command) -> Result<Ran, Halt> {
+        let Stage { cell, meter, seed, model } = self.stage;
+        let variables = self.gateway.iter().flat_map(Gateway::env);
+        let command = variables
+            .fold(command, |command, (name, value)| command.env(name, value))
+            .env("DREAMCHECK_SEED", seed.to_string())
+            .env("DREAMCHECK_NOTES", cell.path(Area::Notes))
+            .env("DREAMCHECK_SESSIONS", cell.path(Area::Sessions))
+            .env("DREAMCHECK_USAGE", cell.path(Area::Exchange).join(USAGE_FILE));
+        let output = cell.run(command, meter.clock().expired()).await;
+        let output = output.map_err(|error| Halt::Error(format!("the command could not start: {error}")))?;
+
+        let cause = text::with_last_words(&format!("the command {}", output.exit), &output.stderr);
+        let ending = match output.exit {
+            Exit::Code(0) => Ending::Finished,
+            Exit::TimedOut => Ending::OutOfTime,
+            _ => Ending::Failed(cause.clone()),
+        };
+        if let Some(file) = cell.read(Area::Exchange, USAGE_FILE)?.filter(|file| !file.is_empty()) {
+            match stated_usage::parse(&file, model.map(|model| &**model)) {
+                Ok(spend) => *self.stated.get_or_insert_default() += spend,
+                Err(error) if ending == Ending::Finished => return Err(Halt::Fatal(format!("{error:#}"))),
+                // A program that died may have been half way through writing it.
+                Err(_) => self.stated = Some(Spend::UNKNOWN),
+            }
+            cell.write(Area::Exchange, USAGE_FILE, b"")?;
+        }
+        match output.exit {
+            Exit::Code(TRY_AGAIN) => Err(Halt::Error(cause)),
+            _ => Ok(Ran { ending, output }),
+        }
+    }
+
+    /// Closes the gateway, settles the meter, and gives what the gateway saw.
+    ///
+    /// An error at the gateway outranks `result`: a program whose model went away has not failed.
+    pub async fn close<T>(self, result: Result<T, Halt>) -> Result<(T, Option<Transcript>), Halt> {
+        let Stage { meter, .. } = self.stage;
+        let traffic = match self.gateway {
+            Some(gateway) => Some(gateway.close().await),
+            None => None,
+        };
+        // What the gateway metered is not counted again.
+        if let (Some(stated), None) = (self.stated, meter.total()) {
+            meter.charge(stated);
+        }
+        match traffic.map_or((None, None), |traffic| (traffic.error, traffic.transcript)) {
+            (None | Some(ModelError::Overflow(_)), transcript) => Ok((result?, transcript)),
+            (Some(error), _) => Err(error.into()),
+        }
+    }
+}
+
+/// Runs one program from start to finish, and leaves none of its processes behind.
+pub async fn run_program(stage: Stage<'_>, command: Command) -> Result<Ran, Halt> {
+    let mut hosted = Hosted::open(stage).await?;
+    let ran = hosted.run(command).await;
+    stage.cell.stop_processes().await?;
+    Ok(hosted.close(ran).await?.0)
+}

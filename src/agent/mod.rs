@@ -1,0 +1,98 @@
+//! The agents under test. Each takes an [`Assignment`] on a [`Stage`] and makes an [`Attempt`].
+
+mod briefing;
+mod built_in;
+mod command;
+mod ending;
+mod hosted;
+mod stated_usage;
+mod tool_loop;
+
+use std::sync::Arc;
+
+use crate::model::{Meter, Model};
+use crate::notes::Delivery;
+use crate::sandbox::{Area, Cell, Program};
+use crate::transcript::{Session, Transcript};
+pub use briefing::Preload;
+pub use ending::{Ending, Halt};
+pub use hosted::{Hosted, Ran, run_program};
+pub use tool_loop::{Toolbox, converse, transcript_of};
+
+#[derive(Clone)]
+pub struct Agent {
+    pub kind: Kind,
+    /// How many replies the model may give to one user turn.
+    pub max_turns: u32,
+    pub preload: Preload,
+}
+
+#[derive(Clone)]
+pub enum Kind {
+    BuiltIn,
+    Command(Program),
+}
+
+/// Where a piece of work happens, and what it is charged to.
+#[derive(Clone, Copy)]
+pub struct Stage<'a> {
+    pub cell: &'a Cell,
+    pub model: Option<&'a Arc<Model>>,
+    pub meter: &'a Meter,
+    pub seed: u64,
+}
+
+/// Everything that an agent is told. Nothing here names the arm.
+#[derive(Clone, Copy)]
+pub struct Assignment<'a> {
+    pub id: &'a str,
+    pub system: &'a str,
+    pub prompts: &'a [String],
+    pub notes: &'a Delivery,
+    /// Raw sessions to search.
+    pub sessions: &'a [Session],
+}
+
+pub struct Attempt {
+    pub ending: Ending,
+    pub answer: Option<String>,
+    /// Absent when the agent's steps could not be seen.
+    pub transcript: Option<Transcript>,
+    /// What the reader of a report should know, such as notes that the agent's program cut off.
+    pub warnings: Vec<String>,
+}
+
+impl Agent {
+    /// What to call the agent, unless it is the built-in one.
+    pub fn name(&self) -> Option<&'static str> {
+        match &self.kind {
+            Kind::BuiltIn => None,
+            Kind::Command(_) => Some("command"),
+        }
+    }
+
+    /// The program that is the agent, unless it is the built-in one.
+    pub fn program(&self) -> Option<&Program> {
+        match &self.kind {
+            Kind::BuiltIn => None,
+            Kind::Command(program) => Some(program),
+        }
+    }
+
+    /// Puts the trial's own copy of the notes in place. It is no part of the agent's time or changes.
+    pub fn furnish(&self, cell: &Cell, assignment: Assignment<'_>) -> std::io::Result<()> {
+        for (area, files) in [(Area::Notes, &assignment.notes.files), (Area::Workspace, &assignment.notes.placed)] {
+            files.iter().try_for_each(|(path, text)| cell.write(area, path, text.as_bytes()))?;
+        }
+        let mut sessions = assignment.sessions.iter();
+        sessions
+            .try_for_each(|session| cell.write(Area::Sessions, &format!("{}.txt", session.id), session.text.as_bytes()))
+    }
+
+    pub async fn attempt(&self, stage: Stage<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
+        match &self.kind {
+            Kind::BuiltIn => built_in::attempt(self, stage, assignment).await,
+            Kind::Command(program) => command::attempt(program, stage, assignment).await,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The file `$DREAMCHECK_USAGE`, in which a command says what it spent.
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use crate::model::{Model, Spend};
+use crate::text;
+use crate::transcript::Usage;
+
+const EXAMPLE: &str = r#"{"input": 1200, "cache_read": 0, "cache_write": 0, "output": 80, "cost_usd": 0.002}"#;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Statement {
+    #[serde(alias = "input_tokens")]
+    input: Option<u64>,
+    #[serde(alias = "cache_read_tokens", alias = "cache_read_input_tokens")]
+    cache_read: Option<u64>,
+    #[serde(alias = "cache_write_tokens", alias = "cache_creation_input_tokens")]
+    cache_write: Option<u64>,
+    #[serde(alias = "output_tokens")]
+    output: Option<u64>,
+    /// The counts may also be nested, as they are in report.json.
+    tokens: Option<Box<Statement>>,
+    cost_usd: Option<f64>,
+}
+
+impl Statement {
+    fn usage(&self) -> Option<Usage> {
+        let counts = [self.input, self.cache_read, self.cache_write, self.output];
+        let [input, cache_read, cache_write, output] = counts.map(Option::unwrap_or_default);
+        let flat = counts.iter().any(Option::is_some).then_some(Usage { input, cache_read, cache_write, output });
+        flat.or_else(|| self.tokens.as_ref()?.usage())
+    }
+
+    fn spend(&self, model: Option<&Model>) -> Result<Spend> {
+        ensure!(self.cost_usd.is_none_or(|cost| cost >= 0.0), "cost_usd is negative");
+        Ok(match (self.cost_usd, self.usage()) {
+            (Some(cost), tokens) => Spend { tokens, ..Spend::declared(cost) },
+            (None, tokens) => tokens.map_or(Spend::UNKNOWN, |tokens| price(tokens, model)),
+        })
+    }
+}
+
+pub fn price(tokens: Usage, model: Option<&Model>) -> Spend {
+    model.map_or(Spend { tokens: Some(tokens), ..Spend::UNKNOWN }, |model| model.price(tokens))
+}
+
+/// Adds up the file's JSON objects. Tokens with no stated cost are priced as `model`'s.
+pub fn parse(file: &[u8], model: Option<&Model>) -> Result<Spend> {
+    let text = text::decode_lossy(file);
+    let statements = serde_json::Deserializer::from_str(&text).into_iter::<Statement>();
+    let total: Result<Spend> = statements.map(|statement| statement?.spend(model)).sum();
+    total.with_context(|| format!("$DREAMCHECK_USAGE should hold JSON such as {EXAMPLE}"))
+}

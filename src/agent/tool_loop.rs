@@ -1,0 +1,78 @@
+//! The loop of replies and tool calls, for the built-in agent and for reviews that use tools.
+
+use super::{Ending, Halt};
+use crate::model::{Call, Conversation, Finish, Meter, Model, ModelError, ToolResult, Turn};
+use crate::transcript::{Event, ToolUse, Transcript};
+
+pub trait Toolbox: Sync {
+    /// Carries out one call. A bad call earns a failed result, not an error.
+    fn call(&self, call: &Call) -> impl Future<Output = Result<ToolResult, Halt>> + Send;
+
+    /// Why the conversation cannot go on, if a call has ruined it.
+    fn broken(&self) -> Option<String> {
+        None
+    }
+}
+
+/// Lets the model work until it answers without calling a tool, adding every turn to `conversation`.
+pub async fn converse(
+    model: &Model,
+    conversation: &mut Conversation,
+    toolbox: &impl Toolbox,
+    meter: &Meter,
+    max_turns: u32,
+) -> Result<Ending, Halt> {
+    let out_of_time = || meter.clock().elapsed() >= meter.clock().limit();
+    for _ in 0..max_turns {
+        let mut reply = match model.reply(conversation, meter).await {
+            Err(ModelError::Overflow(cause)) => return Ok(Ending::Failed(cause)),
+            reply => reply?,
+        };
+        let ending = match reply.finish {
+            _ if out_of_time() => Some(Ending::OutOfTime),
+            Finish::CutOff => Some(Ending::Failed("the reply reached the model's output limit".into())),
+            Finish::Refused => Some(Ending::Failed("the model refused".into())),
+            Finish::Complete => reply.calls.is_empty().then_some(Ending::Finished),
+        };
+        if let Some(ending) = ending {
+            // A call that was never made must not count as one that ran.
+            reply.calls.clear();
+            conversation.turns.push(Turn::Assistant(reply));
+            return Ok(ending);
+        }
+
+        let stop = || toolbox.broken().map(Ending::Failed).or(out_of_time().then_some(Ending::OutOfTime));
+        let mut results = Vec::new();
+        for call in &reply.calls {
+            results.push(toolbox.call(call).await?);
+            if stop().is_some() {
+                break;
+            }
+        }
+        reply.calls.truncate(results.len());
+        conversation.turns.extend([Turn::Assistant(reply), Turn::Results(results)]);
+        if let Some(ending) = stop() {
+            return Ok(ending);
+        }
+    }
+    Ok(Ending::OutOfTurns)
+}
+
+pub fn transcript_of(conversation: Conversation) -> Transcript {
+    let mut events = vec![Event::Context(conversation.system)];
+    let mut calls = Vec::new();
+    for turn in conversation.turns {
+        match turn {
+            Turn::User(text) => events.push(Event::User(text)),
+            Turn::Assistant(reply) => {
+                events.extend(Some(reply.text).filter(|text| !text.is_empty()).map(Event::Assistant));
+                calls = reply.calls;
+            }
+            Turn::Results(results) => events.extend(calls.drain(..).zip(results).map(|(call, result)| {
+                let ToolResult { output, failed, .. } = result;
+                Event::Tool(ToolUse { name: call.name, input: call.arguments, output: Some(output), failed })
+            })),
+        }
+    }
+    Transcript { events, ..Transcript::default() }
+}
