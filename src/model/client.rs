@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
+use futures_util::TryFutureExt;
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 
 use super::endpoint::Endpoint;
 use super::fault::Fault;
 use super::price_table::listing;
-use super::upstream::Upstream;
+use super::upstream::{Accepted, Upstream};
 use super::wire::{Wire, ollama};
 use super::{Conversation, Meter, ModelError, ModelName, ModelSpec, Prices, Provider, Reply, Spend};
 
@@ -70,7 +71,12 @@ impl Model {
             let (text, answer) = upstream.read(response).await?;
             Ok((wire.reply(&answer).ok_or_else(|| Fault::no_reply(&text))?, answer))
         };
-        let (reply, answer) = upstream.persist(meter, attempt).await?.value;
+        let charged = || attempt().inspect_err(|fault| upstream.charge_fault(meter, self.name().name(), wire, fault));
+        let Accepted { value: (reply, answer), started, .. } = upstream.persist(meter, charged).await?;
+        match wire.work(&answer) {
+            Some(work) => meter.clock().add(work),
+            None => meter.clock().add_since(started),
+        }
         let spend = upstream.charge(meter, self.name().name(), wire.bill(&answer));
         upstream.vet(meter, self.name().name(), &request, &answer)?;
         Ok((reply, spend))

@@ -45,7 +45,8 @@ impl Fault {
 
     /// A success whose body holds no turn of the model's.
     pub fn no_reply(body: &str) -> Self {
-        Self::new(Cause::Down, format!("sent no reply: {}", text::excerpt(body, 200)))
+        let fault = Self::new(Cause::Down, format!("sent no reply: {}", text::excerpt(body, 200)));
+        Self { response: Some((StatusCode::OK, body.to_owned())), ..fault }
     }
 
     /// Reads an error response, or an error inside a successful one.
@@ -106,6 +107,7 @@ const OVERFLOW_WORDS: &[&str] = &[
     "exceeds the available context",
     "exceeds the maximum number of tokens",
 ];
+const REJECTION_CODES: &[&str] = &["invalid_request_error", "invalid_prompt", "_policy", "policy_violation"];
 const BUSY_CODES: &[&str] = &["rate_limit_error", "rate_limit_exceeded", "slow_down", "overloaded_error"];
 
 /// The body outranks the status: a spent quota comes as 429, and an overflow sometimes as 500.
@@ -131,7 +133,7 @@ fn cause(status: StatusCode, error: &Value, said: &str, asked_to_wait: bool, sho
         _ if should_retry == Some(false) => Cause::Rejected,
         429 | 503 | 529 => Cause::Busy,
         200..300 if coded(BUSY_CODES) => Cause::Busy,
-        200..300 if coded(&["invalid_request_error", "invalid_prompt"]) => Cause::Rejected,
+        200..300 if coded(REJECTION_CODES) => Cause::Rejected,
         408 | 409 => Cause::Down,
         400..500 if should_retry.is_none() => Cause::Rejected,
         _ => Cause::Down,

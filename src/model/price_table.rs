@@ -5,6 +5,9 @@ use super::Provider;
 /// When the table was last read from its sources.
 pub const PRICES_DATED: &str = "2027-01-02";
 
+/// What Anthropic and OpenAI charge for one search by their own tool.
+pub const WEB_SEARCH_USD: f64 = 0.01;
+
 pub struct Listing {
     name: &'static str,
     /// Input, cache read, cache write, output.
@@ -33,19 +36,44 @@ const GPT: LongContext = LongContext { above: 272_000, prompt: 2.0, output: 1.5 
 
 const LISTINGS: &[Listing] = &[
     flat("claude-fable-5-2", [8.0, 0.20, 10.0, 40.0], 1_000_000),
+    flat("claude-fable-5-1", [10.0, 0.25, 12.5, 50.0], 1_000_000),
+    flat("claude-fable-5", [10.0, 1.0, 12.5, 50.0], 1_000_000),
     flat("claude-opus-5-6", [4.0, 0.20, 5.0, 20.0], 1_000_000),
     flat("claude-opus-5-5", [4.0, 0.20, 5.0, 20.0], 1_000_000),
+    flat("claude-opus-5", [5.0, 0.50, 6.25, 25.0], 1_000_000),
+    flat("claude-opus-4-8", [5.0, 0.50, 6.25, 25.0], 1_000_000),
+    flat("claude-opus-4-7", [5.0, 0.50, 6.25, 25.0], 1_000_000),
+    flat("claude-opus-4-6", [5.0, 0.50, 6.25, 25.0], 1_000_000),
+    flat("claude-opus-4-5", [5.0, 0.50, 6.25, 25.0], 200_000),
     flat("claude-sonnet-5-6", [2.0, 0.10, 2.50, 10.0], 1_000_000),
     flat("claude-sonnet-5-5", [2.0, 0.10, 2.50, 10.0], 1_000_000),
+    flat("claude-sonnet-5", [2.0, 0.20, 2.50, 10.0], 1_000_000),
     flat("claude-sonnet-4-6", [3.0, 0.30, 3.75, 15.0], 1_000_000),
     tiered("claude-haiku-5-5", [0.10, 0.01, 0.125, 0.50], 1_000_000, HAIKU),
     flat("claude-haiku-4-5", [1.0, 0.10, 1.25, 5.0], 200_000),
     tiered("gpt-6.3-astra", [8.0, 0.40, 10.0, 40.0], 922_000, GPT),
+    tiered("gpt-6.2-astra", [8.0, 0.40, 10.0, 40.0], 922_000, GPT),
     tiered("gpt-6.2-sol", [2.0, 0.10, 2.50, 10.0], 922_000, GPT),
     tiered("gpt-6.1-sol", [2.0, 0.10, 2.50, 10.0], 922_000, GPT),
     tiered("gpt-6.1-terra", [1.0, 0.05, 1.25, 5.0], 922_000, GPT),
+    tiered("gpt-6-astra", [10.0, 1.0, 12.5, 50.0], 922_000, GPT),
+    tiered("gpt-6-sol", [2.0, 0.20, 2.50, 10.0], 922_000, GPT),
     tiered("gpt-6-luna", [0.10, 0.01, 0.125, 0.50], 922_000, GPT),
+    tiered("gpt-5.6-sol", [5.0, 0.50, 6.25, 30.0], 922_000, GPT),
+    tiered("gpt-5.6-terra", [2.0, 0.20, 2.50, 12.0], 922_000, GPT),
+    tiered("gpt-5.6-luna", [0.20, 0.02, 0.25, 1.20], 922_000, GPT),
+    tiered("gpt-5.5", [5.0, 0.50, 5.0, 30.0], 922_000, GPT),
+    tiered("gpt-5.4", [2.50, 0.25, 2.50, 15.0], 922_000, GPT),
     flat("gpt-5.4-mini", [0.75, 0.075, 0.75, 4.50], 272_000),
+    flat("gpt-5.4-nano", [0.20, 0.02, 0.20, 1.25], 272_000),
+    flat("gpt-5.2", [1.75, 0.175, 1.75, 14.0], 272_000),
+    flat("gpt-5.1", [1.25, 0.125, 1.25, 10.0], 272_000),
+    flat("gpt-4.1", [2.0, 0.50, 2.0, 8.0], 1_000_000),
+    flat("gpt-4.1-mini", [0.40, 0.10, 0.40, 1.60], 1_000_000),
+    flat("gpt-4o-mini", [0.15, 0.075, 0.15, 0.60], 128_000),
+    flat("text-embedding-3-large", [0.13, 0.13, 0.13, 0.0], 8191),
+    flat("text-embedding-3-small", [0.02, 0.02, 0.02, 0.0], 8191),
+    flat("text-embedding-ada-002", [0.10, 0.10, 0.10, 0.0], 8191),
     flat("gemini-4-carbon", [4.0, 0.20, 4.0, 20.0], 1_000_000),
     flat("gemini-3.8-flash", [0.75, 0.075, 0.75, 3.75], 1_000_000),
     flat("gemini-3.5-flash-lite", [0.30, 0.03, 0.30, 2.50], 1_000_000),

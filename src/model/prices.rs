@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::price_table::{listing, undated};
+use super::price_table::{WEB_SEARCH_USD, listing, undated};
 use super::{ModelName, Provider, Spend};
 use crate::transcript::Usage;
+
+const MILLION: f64 = 1e6;
 
 /// Prices by model, in dollars per million tokens. They override the built-in ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,18 +42,21 @@ fn rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Er
 }
 
 /// What a provider says that one request used.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bill {
     pub usage: Usage,
-    /// The cache writes that last an hour, which cost twice as much as input.
-    pub hour_writes: u64,
+    /// The cache writes that are kept for longer than usual, and their price as a multiple of input's.
+    pub lasting_writes: (u64, f64),
+    /// The multiple of the list price at which it was served, if that is known.
+    pub markup: Option<f64>,
+    pub web_searches: u64,
     /// The charge itself, where the provider states it.
     pub cost_usd: Option<f64>,
 }
 
 impl From<Usage> for Bill {
     fn from(usage: Usage) -> Self {
-        Self { usage, ..Self::default() }
+        Self { usage, lasting_writes: (0, 1.0), markup: Some(1.0), web_searches: 0, cost_usd: None }
     }
 }
 
@@ -68,19 +73,24 @@ impl Prices {
     }
 
     pub(super) fn bill(&self, provider: Provider, name: &str, bill: Bill) -> Spend {
-        let Bill { usage, hour_writes, .. } = bill;
+        let (usage, (lasting_writes, lasting_factor)) = (bill.usage, bill.lasting_writes);
+        let lasting_writes = lasting_writes.min(usage.cache_write);
         let own = self.own(provider, name);
-        let listed = listed(provider, name, usage.prompt());
-        let input = own.unwrap_or_default().input.or(listed.input);
+        let listed = listed(provider, name, &bill).unwrap_or_default();
         let rate = |kind: fn(Rates) -> Option<f64>| own.and_then(kind).or(kind(listed));
-        let hour_writes = hour_writes.min(usage.cache_write);
+        let input = rate(|rates| rates.input);
         let output = (usage.output, rate(|rates| rates.output));
+        let searches = (bill.web_searches, Some(WEB_SEARCH_USD * MILLION));
         let computed = dollars(&[
             (usage.input, input),
             (usage.cache_read, rate(|rates| rates.cache_read)),
-            (usage.cache_write - hour_writes, rate(|rates| rates.cache_write)),
-            (hour_writes, own.and_then(|rates| rates.cache_write).or(listed.input.map(|input| 2.0 * input))),
+            (usage.cache_write - lasting_writes, rate(|rates| rates.cache_write)),
+            (
+                lasting_writes,
+                own.and_then(|rates| rates.cache_write).or(listed.input.map(|input| lasting_factor * input)),
+            ),
             output,
+            searches,
         ]);
         let stated = bill.cost_usd.filter(|_| provider == Provider::OpenRouter);
         let cost_usd = match (own, listed.input) {
@@ -89,8 +99,11 @@ impl Prices {
             // Without this, an unpriced model that reports no tokens would be free.
             (None, None) => stated,
         };
-        let uncached_cost_usd =
-            if usage.prompt() == usage.input { cost_usd } else { dollars(&[(usage.prompt(), input), output]) };
+        let uncached_cost_usd = if usage.prompt() == usage.input {
+            cost_usd
+        } else {
+            dollars(&[(usage.prompt(), input), output, searches])
+        };
         Spend { tokens: Some(usage), cost_usd, uncached_cost_usd }
     }
 
@@ -100,27 +113,30 @@ impl Prices {
     }
 }
 
-fn listed(provider: Provider, name: &str, prompt_tokens: u64) -> Rates {
-    let Some(listing) = listing(provider, name) else { return Rates::default() };
-    let long = listing.long.as_ref().filter(|long| prompt_tokens > long.above);
+fn listed(provider: Provider, name: &str, bill: &Bill) -> Option<Rates> {
+    let (listing, markup) = (listing(provider, name)?, bill.markup?);
+    let long = listing.long.as_ref().filter(|long| bill.usage.prompt() > long.above);
     let (prompt_factor, output_factor) = long.map_or((1.0, 1.0), |long| (long.prompt, long.output));
-    let [input, cache_read, cache_write, output] = listing.rates;
-    Rates {
+    let [input, cache_read, cache_write, output] = listing.rates.map(|rate| rate * markup);
+    Some(Rates {
         input: Some(input * prompt_factor),
         cache_read: Some(cache_read * prompt_factor),
         cache_write: Some(cache_write * prompt_factor),
         output: Some(output * output_factor),
-    }
+    })
 }
 
 fn dollars(items: &[(u64, Option<f64>)]) -> Option<f64> {
     let cost = |&(tokens, rate): &(u64, Option<f64>)| if tokens == 0 { Some(0.0) } else { Some(tokens as f64 * rate?) };
-    Some(items.iter().map(cost).sum::<Option<f64>>()? / 1e6)
+    Some(items.iter().map(cost).sum::<Option<f64>>()? / MILLION)
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
+    use crate::model::wire::Wire;
 
     const CACHED: Usage = Usage { input: 100, cache_read: 1000, cache_write: 200, output: 50 };
     const FRESH: Usage = Usage { input: 1000, cache_read: 0, cache_write: 0, output: 100 };
@@ -170,9 +186,31 @@ mod tests {
     }
 
     #[test]
-    fn writes_that_last_an_hour_cost_twice_the_input() {
-        let bill = Bill { hour_writes: 200, ..CACHED.into() };
-        assert_eq!(Prices::default().bill(Provider::Anthropic, "claude-sonnet-5-6", bill).cost_usd, Some(0.0016));
+    fn extras_are_priced_or_make_the_cost_unknown() {
+        let anthropic = |extra: Value| {
+            let mut usage = json!({ "input_tokens": 1000, "cache_creation_input_tokens": 1000, "output_tokens": 0 });
+            usage.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+            let bill = Wire::Messages.bill(&json!({ "usage": usage })).unwrap();
+            Prices::default().bill(Provider::Anthropic, "claude-opus-5-5", bill).cost_usd
+        };
+        assert_eq!(anthropic(json!({ "service_tier": "standard", "inference_geo": "global" })), Some(0.009));
+        assert_eq!(anthropic(json!({ "cache_creation": { "ephemeral_1h_input_tokens": 1000 } })), Some(0.012));
+        assert_eq!(anthropic(json!({ "speed": "fast" })), Some(0.018));
+        assert_eq!(anthropic(json!({ "inference_geo": "us" })), Some(0.0099));
+        assert_eq!(anthropic(json!({ "server_tool_use": { "web_search_requests": 2 } })), Some(0.029));
+        let step = |kind| json!({ "iterations": [{ "type": kind, "input_tokens": 0, "output_tokens": 100 }] });
+        assert_eq!(anthropic(step("message")), Some(0.009));
+        assert_eq!(anthropic(step("compaction")), Some(0.011));
+        assert_eq!(anthropic(step("advisor_message")), None);
+
+        let openai = |tier| {
+            let details =
+                json!({ "cache_write_tokens": 1000, "cache_write_tokens_details": { "ttl_12h_tokens": 1000 } });
+            let usage = json!({ "input_tokens": 1000, "input_tokens_details": details, "output_tokens": 0 });
+            let bill = Wire::Responses.bill(&json!({ "usage": usage, "service_tier": tier })).unwrap();
+            Prices::default().bill(Provider::OpenAi, "gpt-6.2-sol", bill).cost_usd
+        };
+        assert_eq!((openai("default"), openai("priority")), (Some(0.005), None));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Notices a Chat Completions server that dropped part of a prompt and answered anyway.
 //!
 //! The only trace is a token count that is too low. Some servers make their counts up, so a low one
-//! is not enough: it must also look like a full context window, or have fallen as the conversation grew.
+//! is not enough: it must also look like a full context window, or have lagged as the conversation grew.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -10,6 +10,8 @@ use std::sync::Mutex;
 use serde_json::Value;
 
 const SMALLEST_WINDOW: u64 = 256;
+/// The least that a server has unless it was told to have less.
+const USUAL_WINDOW: u64 = 2048;
 
 /// The token counts of the prompts that one piece of work has sent.
 #[derive(Default)]
@@ -21,28 +23,30 @@ pub struct PromptSizes {
 impl PromptSizes {
     /// Records that `messages` were counted as `tokens`, and says whether some must have been left out.
     pub fn was_cut(&self, messages: &[Value], tokens: u64) -> bool {
-        let before = self.swap(messages, tokens);
         let least = least_tokens(messages);
-        let fell = before.is_some_and(|before| tokens < before) && least > SMALLEST_WINDOW;
-        fell || tokens < least && fills_a_window(tokens)
+        let lost_turns = self.swap(messages, tokens).is_some_and(|(before, added)| {
+            let fell = tokens < before && least > USUAL_WINDOW / 2;
+            let lagged = tokens != before && tokens < before.saturating_add(least_tokens(added));
+            fell || lagged && before > USUAL_WINDOW && least > SMALLEST_WINDOW
+        });
+        lost_turns || tokens < least && fills_a_window(tokens)
     }
 
-    /// The count of this conversation one tool call ago. Across a user's turn a count may rightly fall,
-    /// because chat templates then drop earlier reasoning.
-    fn swap(&self, messages: &[Value], tokens: u64) -> Option<u64> {
-        let last_turn = messages.iter().rposition(|message| message["role"] != "tool");
-        let earlier = last_turn.filter(|&turn| messages[turn]["role"] == "assistant");
-        let earlier = earlier.map(|turn| self.hasher.hash_one(&messages[..turn]));
-        let now = self.hasher.hash_one(messages);
-        let mut counts = self.counts.lock().unwrap();
-        counts.insert(now, tokens);
-        counts.get(&earlier?).copied()
+    /// The count of this conversation one tool call ago, and the messages since. Across a user's turn
+    /// a count may rightly fall, because chat templates then drop earlier reasoning.
+    fn swap<'a>(&self, messages: &'a [Value], tokens: u64) -> Option<(u64, &'a [Value])> {
+        let hash = self.hasher.hash_one(messages);
+        self.counts.lock().unwrap().insert(hash, tokens);
+        let (earlier, added) = messages.split_at(messages.iter().rposition(|message| message["role"] != "tool")?);
+        let hash = (added[0]["role"] == "assistant").then(|| self.hasher.hash_one(earlier))?;
+        Some((*self.counts.lock().unwrap().get(&hash)?, added))
     }
 }
 
 /// A prompt is cut to the window or to half of it, and small windows are powers of two.
 fn fills_a_window(tokens: u64) -> bool {
-    tokens > 2048 || [SMALLEST_WINDOW, 512, 1024, 2048].iter().any(|&window| tokens.abs_diff(window) <= 5)
+    tokens > USUAL_WINDOW
+        || [SMALLEST_WINDOW, 512, 1024, USUAL_WINDOW].iter().any(|&window| tokens.abs_diff(window) <= 5)
 }
 
 /// Fewer tokens than any tokenizer makes of these messages. The model's own turns are left out,
@@ -80,6 +84,16 @@ mod tests {
         for tokens in [0, 10, 100, 250, 500, 1000, 1300, 2000] {
             let sizes = PromptSizes::default();
             assert!(!sizes.was_cut(&messages[..1], tokens) && !sizes.was_cut(&messages, tokens), "{tokens}");
+        }
+    }
+
+    #[test]
+    fn a_count_must_grow_by_at_least_the_new_tool_output() {
+        let messages = [message("user", 2500), message("assistant", 5), message("tool", 1000)];
+        for (tokens, cut) in [(3700, true), (4520, false)] {
+            let sizes = PromptSizes::default();
+            assert!(!sizes.was_cut(&messages[..1], 3500));
+            assert_eq!(sizes.was_cut(&messages, tokens), cut);
         }
     }
 

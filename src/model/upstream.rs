@@ -14,6 +14,7 @@ use super::endpoint::Endpoint;
 use super::fault::{Cause, Fault, error_in};
 use super::prices::Bill;
 use super::throttle::{Slot, Throttle};
+use super::wire::Wire;
 use super::{Meter, ModelError, ModelName, Prices, Spend};
 
 /// With jitter the waits come to about 13 s.
@@ -50,7 +51,7 @@ impl Upstream {
     }
 
     /// Makes attempts until one is accepted or no other could be. The caller pauses the meter's clock,
-    /// and only the accepted attempt's time is added to it.
+    /// and adds to it only the accepted attempt's time.
     pub async fn persist<T, Attempt>(
         &self,
         meter: &Meter,
@@ -70,7 +71,6 @@ impl Upstream {
                 }
             })?;
             slot.succeeded();
-            meter.clock().add_since(started);
             Ok(Accepted { value, started, _slot: slot })
         };
         let worth_retrying = |fault: &Fault| match fault.cause {
@@ -125,6 +125,14 @@ impl Upstream {
         let spend = bill.map_or(Spend::UNKNOWN, |bill| self.prices.bill(self.model.provider(), name, bill));
         meter.charge(spend);
         spend
+    }
+
+    /// Charges a failed attempt that says what it used, as a response that fails part way does.
+    pub fn charge_fault(&self, meter: &Meter, name: &str, wire: Wire, fault: &Fault) {
+        let body = fault.response.as_ref().and_then(|(_, body)| serde_json::from_str::<Value>(body).ok());
+        if let Some(bill) = body.and_then(|body| wire.bill(body.get("response").unwrap_or(&body))) {
+            self.charge(meter, name, Some(bill));
+        }
     }
 
     /// Refuses a reply that would spoil the comparison: one from another version, or to part of the prompt.

@@ -37,7 +37,8 @@ impl Assembly {
     fn add_chat(&mut self, event: &Value) {
         let choice = items(&event["choices"]).iter().find(|choice| choice["index"].as_u64().unwrap_or(0) == 0);
         let choice = choice.unwrap_or(&Value::Null);
-        for (field, source) in [("model", event), ("usage", event), ("finish_reason", choice)] {
+        for (field, source) in [("model", event), ("usage", event), ("service_tier", event), ("finish_reason", choice)]
+        {
             if !source[field].is_null() && source[field] != "" {
                 self.head.insert(field.into(), source[field].clone());
             }

@@ -35,6 +35,7 @@ pub async fn relay(shared: &Shared, upstream: &Upstream, ask: Ask, responder: Re
         Ok(accepted) => accepted,
         Err(fault) => return responder.send(relay.refuse(fault)),
     };
+    shared.meter.clock().add_since(accepted.started);
     match &mut accepted.value {
         Answer::Whole { text, json } => responder.send(match relay.settle(json) {
             Ok(()) => http::json(StatusCode::OK, std::mem::take(text)),
@@ -70,7 +71,11 @@ impl Relay<'_> {
         let (body, in_flight) = (self.body(), Mutex::new(()));
         let attempt = || async {
             let _in_flight = in_flight.lock().await;
-            self.attempt(body.clone()).await
+            self.attempt(body.clone()).await.inspect_err(|fault| {
+                if let Some(wire) = self.ask.route.wire() {
+                    self.upstream.charge_fault(&self.shared.meter, self.model(), wire, fault);
+                }
+            })
         };
         let over = async {
             self.shared.closing.cancelled().await;

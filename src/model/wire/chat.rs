@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{MAX_OUTPUT_TOKENS, arguments, items, list, non_empty, schema, set, split_prompt, string};
+use super::{MAX_OUTPUT_TOKENS, arguments, items, list, non_empty, openai_bill, schema, set, string};
 use crate::model::prices::Bill;
 use crate::model::{Call, Conversation, Finish, ModelSpec, Provider, Reply, Turn};
 
@@ -97,15 +97,13 @@ fn without_thinking(text: &str) -> &str {
     }
 }
 
-pub fn bill(usage: &Value) -> Option<Bill> {
+pub fn bill(body: &Value) -> Option<Bill> {
+    let usage = &body["usage"];
     let prompt = usage["prompt_tokens"].as_u64()?;
     // Gemini counts its reasoning only in the total, and embeddings have nothing but the total.
     let beyond_prompt = usage["total_tokens"].as_u64().map(|total| total.saturating_sub(prompt));
     let output = usage["completion_tokens"].as_u64().max(beyond_prompt)?;
-    // With the user's own key at OpenRouter, `cost` is only its fee.
-    let own_key_cost = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
-    let cost_usd = usage["cost"].as_f64().map(|cost| cost + own_key_cost.unwrap_or(0.0)).filter(|cost| *cost >= 0.0);
-    Some(Bill { cost_usd, ..split_prompt(prompt, &usage["prompt_tokens_details"], output).into() })
+    Some(openai_bill(body, prompt, &usage["prompt_tokens_details"], output))
 }
 
 #[cfg(test)]
@@ -132,8 +130,11 @@ mod tests {
     fn usage_becomes_four_disjoint_counts() {
         let usage = json!({ "prompt_tokens": 1300, "completion_tokens": 50, "total_tokens": 1400,
             "prompt_tokens_details": { "cached_tokens": 1000, "cache_write_tokens": 200 } });
-        assert_eq!(bill(&usage).unwrap().usage, Usage { input: 100, cache_read: 1000, cache_write: 200, output: 100 });
-        assert_eq!(bill(&json!({ "prompt_tokens": 5 })), None);
+        assert_eq!(
+            bill(&json!({ "usage": usage })).unwrap().usage,
+            Usage { input: 100, cache_read: 1000, cache_write: 200, output: 100 }
+        );
+        assert_eq!(bill(&json!({ "usage": { "prompt_tokens": 5 } })), None);
         assert_eq!(bill(&Value::Null), None);
     }
 }

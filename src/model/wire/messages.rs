@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{MAX_OUTPUT_TOKENS, list, non_empty, schema, set, string};
+use super::{MAX_OUTPUT_TOKENS, is_standard, items, list, non_empty, schema, set, string};
 use crate::model::prices::Bill;
 use crate::model::{Call, Conversation, Finish, ModelSpec, Reply, ToolResult, Turn};
 use crate::transcript::Usage;
@@ -65,15 +65,27 @@ pub fn reply(body: &Value) -> Option<Reply> {
 }
 
 pub fn bill(usage: &Value) -> Option<Bill> {
-    let tokens = Usage {
+    let steps = |kind| items(&usage["iterations"]).iter().filter(move |step| step["type"] == kind);
+    let speed = if usage["speed"] == "fast" { 2.0 } else { 1.0 };
+    let region = if usage["inference_geo"] == "us" { 1.1 } else { 1.0 };
+    // An advisor is another model, at another price.
+    let is_listed = is_standard(&usage["service_tier"]) && steps("advisor_message").next().is_none();
+    Some(Bill {
+        // The totals leave out what compacting the conversation took.
+        usage: tokens(usage)? + steps("compaction").filter_map(tokens).sum(),
+        lasting_writes: (usage["cache_creation"]["ephemeral_1h_input_tokens"].as_u64().unwrap_or(0), 2.0),
+        markup: is_listed.then_some(speed * region),
+        web_searches: usage["server_tool_use"]["web_search_requests"].as_u64().unwrap_or(0),
+        cost_usd: usage["cost"].as_f64(),
+    })
+}
+
+fn tokens(usage: &Value) -> Option<Usage> {
+    Some(Usage {
         input: usage["input_tokens"].as_u64()?,
         cache_read: usage["cache_read_input_tokens"].as_u64().unwrap_or(0),
         cache_write: usage["cache_creation_input_tokens"].as_u64().unwrap_or(0),
         output: usage["output_tokens"].as_u64()?,
-    };
-    Some(Bill {
-        hour_writes: usage["cache_creation"]["ephemeral_1h_input_tokens"].as_u64().unwrap_or(0),
-        ..tokens.into()
     })
 }
 

@@ -6,6 +6,8 @@ pub mod ollama;
 pub mod responses;
 mod schema;
 
+use std::time::Duration;
+
 use reqwest::header::{HeaderMap, HeaderValue};
 use serde_json::Value;
 
@@ -61,12 +63,17 @@ impl Wire {
         }
     }
 
+    /// The time that the server spent on a reply, without its queue, if it says.
+    pub fn work(self, body: &Value) -> Option<Duration> {
+        matches!(self, Self::Ollama { .. }).then(|| ollama::work(body))?
+    }
+
     /// `None` if the body does not say.
     pub fn bill(self, body: &Value) -> Option<Bill> {
         match self {
-            Self::Chat => chat::bill(&body["usage"]),
+            Self::Chat => chat::bill(body),
             Self::Messages => messages::bill(&body["usage"]),
-            Self::Responses => responses::bill(&body["usage"]),
+            Self::Responses => responses::bill(body),
             Self::Ollama { .. } => ollama::bill(body),
         }
     }
@@ -105,9 +112,23 @@ fn arguments(value: &Value) -> Value {
     }
 }
 
-/// OpenAI's formats count cached tokens inside the prompt's.
-fn split_prompt(prompt: u64, details: &Value, output: u64) -> Usage {
+/// What OpenAI's two formats have in common. Both count cached tokens inside the prompt's.
+fn openai_bill(body: &Value, prompt: u64, details: &Value, output: u64) -> Bill {
     let cache_read = details["cached_tokens"].as_u64().unwrap_or(0).min(prompt);
     let cache_write = details["cache_write_tokens"].as_u64().unwrap_or(0).min(prompt - cache_read);
-    Usage { input: prompt - cache_read - cache_write, cache_read, cache_write, output }
+    let usage = &body["usage"];
+    // With the user's own key at OpenRouter, `cost` is only its fee.
+    let own_key_cost = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    Bill {
+        usage: Usage { input: prompt - cache_read - cache_write, cache_read, cache_write, output },
+        lasting_writes: (details["cache_write_tokens_details"]["ttl_12h_tokens"].as_u64().unwrap_or(0), 2.5),
+        markup: is_standard(&body["service_tier"]).then_some(1.0),
+        web_searches: items(&body["output"]).iter().filter(|item| item["type"] == "web_search_call").count() as u64,
+        cost_usd: usage["cost"].as_f64().map(|cost| cost + own_key_cost.unwrap_or(0.0)).filter(|cost| *cost >= 0.0),
+    }
+}
+
+/// Whether a service tier is the one that list prices are for.
+fn is_standard(tier: &Value) -> bool {
+    matches!(tier.as_str(), None | Some("standard" | "default" | "auto"))
 }

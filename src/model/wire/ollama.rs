@@ -67,6 +67,11 @@ pub fn reply(body: &Value) -> Option<Reply> {
     chat::read_message(&body["message"], &body["done_reason"])
 }
 
+pub fn work(body: &Value) -> Option<Duration> {
+    let time = |stage| body[stage].as_u64().map(Duration::from_nanos);
+    Some(time("prompt_eval_duration")? + time("eval_duration").unwrap_or_default())
+}
+
 pub fn bill(body: &Value) -> Option<Bill> {
     let input = body["prompt_eval_count"].as_u64()?;
     // Ollama leaves out a count of zero.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{MAX_OUTPUT_TOKENS, arguments, items, list, non_empty, schema, set, split_prompt, string};
+use super::{MAX_OUTPUT_TOKENS, arguments, items, list, non_empty, openai_bill, schema, set, string};
 use crate::model::prices::Bill;
 use crate::model::{Call, Conversation, Finish, ModelSpec, Reply, Turn};
 
@@ -67,12 +67,14 @@ pub fn reply(body: &Value) -> Option<Reply> {
     })
 }
 
-pub fn bill(usage: &Value) -> Option<Bill> {
-    let (prompt, output) = (usage["input_tokens"].as_u64()?, usage["output_tokens"].as_u64()?);
-    Some(Bill {
-        cost_usd: usage["cost"].as_f64(),
-        ..split_prompt(prompt, &usage["input_tokens_details"], output).into()
-    })
+pub fn bill(body: &Value) -> Option<Bill> {
+    let usage = &body["usage"];
+    Some(openai_bill(
+        body,
+        usage["input_tokens"].as_u64()?,
+        &usage["input_tokens_details"],
+        usage["output_tokens"].as_u64()?,
+    ))
 }
 
 #[cfg(test)]
