@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use bytes::Bytes;
 use futures_util::TryFutureExt;
 use reqwest::Method;
@@ -10,6 +10,8 @@ use reqwest::header::CONTENT_TYPE;
 
 use super::endpoint::Endpoint;
 use super::fault::Fault;
+#[cfg(feature = "local")]
+use super::local::LocalModel;
 use super::price_table::listing;
 use super::upstream::{Accepted, Upstream};
 use super::wire::{Wire, ollama};
@@ -26,14 +28,19 @@ pub struct Model {
 }
 
 enum Backend {
-    Remote { upstream: Upstream, wire: Wire },
+    Remote {
+        upstream: Box<Upstream>,
+        wire: Wire,
+    },
+    #[cfg(feature = "local")]
+    Local(LocalModel),
 }
 
 impl Model {
     /// Sends no request that is paid for.
     pub async fn connect(spec: &ModelSpec, prices: &Prices) -> Result<Arc<Self>> {
         let (backend, context_tokens) = match spec.name.provider() {
-            Provider::Local => bail!("{} runs in process, and this build has no `local` feature", spec.name),
+            Provider::Local => local(spec).await?,
             _ => remote(spec, prices).await?,
         };
         Ok(Arc::new(Self { spec: spec.clone(), prices: prices.clone(), context_tokens, backend }))
@@ -53,6 +60,15 @@ impl Model {
         let _pause = meter.clock().pause();
         match &self.backend {
             Backend::Remote { upstream, wire } => self.ask(upstream, *wire, conversation, meter).await,
+            #[cfg(feature = "local")]
+            Backend::Local(model) => {
+                meter.authorise()?;
+                let generated = model.reply(conversation).await?;
+                let spend = self.price(generated.usage);
+                meter.charge(spend);
+                meter.clock().add(generated.work);
+                Ok((generated.reply, spend))
+            }
         }
     }
 
@@ -120,8 +136,25 @@ impl Model {
     pub(super) fn upstream(&self) -> Option<&Upstream> {
         match &self.backend {
             Backend::Remote { upstream, .. } => Some(upstream),
+            #[cfg(feature = "local")]
+            Backend::Local(_) => None,
         }
     }
+}
+
+#[cfg(feature = "local")]
+async fn local(spec: &ModelSpec) -> Result<(Backend, usize)> {
+    let model = LocalModel::load(spec.name.name(), spec.temperature).await?;
+    let context_tokens = model.context_tokens();
+    Ok((Backend::Local(model), context_tokens))
+}
+
+#[cfg(not(feature = "local"))]
+async fn local(spec: &ModelSpec) -> Result<(Backend, usize)> {
+    anyhow::bail!(
+        "{} runs in process, and this build has no `local` feature; reinstall with it, or use ollama/",
+        spec.name
+    )
 }
 
 async fn remote(spec: &ModelSpec, prices: &Prices) -> Result<(Backend, usize)> {
@@ -137,5 +170,5 @@ async fn remote(spec: &ModelSpec, prices: &Prices) -> Result<(Backend, usize)> {
         },
         _ => (Wire::Chat, usual),
     };
-    Ok((Backend::Remote { upstream, wire }, context_tokens))
+    Ok((Backend::Remote { upstream: Box::new(upstream), wire }, context_tokens))
 }

@@ -6,11 +6,11 @@
 use std::ops::Range;
 
 use anyhow::ensure;
-use candle_core::quantized::GgmlType;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::memory::{Memory, PAGE_TOKENS};
+use super::mix::add_rows;
 use super::parallel;
 use super::weights::{Architecture, Weights};
 
@@ -61,7 +61,7 @@ impl Attention {
         layers * 2 * self.key_size() * PAGE_TOKENS
     }
 
-    /// Where a page keeps one head's keys, a row for each position, and its values, a row for each dimension.
+    /// Where a page keeps one head's keys, a row for each dimension, and its values, a row for each position.
     fn place(&self, layer: usize, kv_head: usize) -> (Range<usize>, Range<usize>) {
         let size = self.head_size * PAGE_TOKENS;
         let start = (layer * self.kv_heads + kv_head) * 2 * size;
@@ -88,17 +88,18 @@ impl Attention {
 
     pub fn remember(&self, layer: usize, memory: &mut Memory, position: usize, key: &[f32], value: &[f32]) {
         let (page, slot, size) = (memory.page_mut(position), position % PAGE_TOKENS, self.head_size);
-        let value = halved(value);
-        for (head, (key, value)) in key.chunks_exact(size).zip(value.chunks_exact(size)).enumerate() {
+        let mut halves = vec![f16::ZERO; key.len()];
+        halves.convert_from_f32_slice(key);
+        for (head, (key, value)) in halves.chunks_exact(size).zip(value.chunks_exact(size)).enumerate() {
             let (keys, values) = self.place(layer, head);
-            page[keys][slot * size..][..size].convert_from_f32_slice(key);
-            page[values].chunks_exact_mut(PAGE_TOKENS).zip(value).for_each(|(row, value)| row[slot] = *value);
+            page[keys].chunks_exact_mut(PAGE_TOKENS).zip(key).for_each(|(row, key)| row[slot] = *key);
+            page[values][slot * size..][..size].convert_from_f32_slice(value);
         }
     }
 
     /// Attends from each row of `queries`, which stands at a position in a memory.
     pub fn attend(&self, layer: usize, queries: &[f32], rows: &[(&Memory, usize)]) -> Vec<f32> {
-        let (queries, size) = (halved(queries), self.head_size);
+        let size = self.head_size;
         // Head by head, so that the pages which the rows share stay in the processor's cache.
         let by_head = parallel::map(self.heads, |head| {
             let place = self.place(layer, head / (self.heads / self.kv_heads));
@@ -116,26 +117,19 @@ impl Attention {
     }
 }
 
-fn attend_one(query: &[f16], memory: &Memory, length: usize, place: &(Range<usize>, Range<usize>), mixed: &mut [f32]) {
+fn attend_one(query: &[f32], memory: &Memory, length: usize, place: &(Range<usize>, Range<usize>), mixed: &mut [f32]) {
     let pages = &memory.pages()[..length.div_ceil(PAGE_TOKENS)];
     let mut scores = vec![0.0; pages.len() * PAGE_TOKENS];
     for (page, scores) in pages.iter().zip(scores.chunks_exact_mut(PAGE_TOKENS)) {
-        add_products(query, &page[place.0.clone()], scores);
+        add_rows(query, &page[place.0.clone()], scores);
     }
     // The rest of the last page holds later tokens, or another sequence's.
-    scores[length..].fill(0.0);
-    let total = exponentiate(&mut scores[..length], (query.len() as f32).sqrt().recip());
-    for (page, shares) in pages.iter().zip(halved(&scores).chunks_exact(PAGE_TOKENS)) {
-        add_products(shares, &page[place.1.clone()], mixed);
+    scores.truncate(length);
+    let total = exponentiate(&mut scores, (query.len() as f32).sqrt().recip());
+    for (page, shares) in pages.iter().zip(scores.chunks(PAGE_TOKENS)) {
+        add_rows(shares, &page[place.1.clone()], mixed);
     }
     mixed.iter_mut().for_each(|value| *value /= total);
-}
-
-/// Adds to each sum the dot product of `vector` with that sum's row.
-fn add_products(vector: &[f16], rows: &[f16], sums: &mut [f32]) {
-    for (sum, row) in sums.iter_mut().zip(rows.chunks_exact(vector.len())) {
-        *sum += f16::vec_dot(vector.len(), vector, row);
-    }
 }
 
 /// A softmax but for the division, whose divisor it returns.
@@ -143,10 +137,4 @@ fn exponentiate(scores: &mut [f32], scale: f32) -> f32 {
     let highest = scores.iter().copied().fold(f32::MIN, f32::max);
     scores.iter_mut().for_each(|score| *score = ((*score - highest) * scale).exp());
     scores.iter().sum()
-}
-
-fn halved(values: &[f32]) -> Vec<f16> {
-    let mut halves = vec![f16::ZERO; values.len()];
-    halves.convert_from_f32_slice(values);
-    halves
 }

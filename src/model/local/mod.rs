@@ -11,6 +11,7 @@ mod grammar;
 mod hub;
 mod linear;
 mod memory;
+mod mix;
 mod network;
 mod parallel;
 mod source;
