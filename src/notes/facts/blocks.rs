@@ -1,4 +1,23 @@
-//! The structure of a Markdown note.
+//! The structure of a Markdown note: its blocks, their sentences, and what headings say about them.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::cues::{self, Standing};
+use super::words::Words;
+
+/// A paragraph, list item, table row, heading or line of code.
+pub(super) struct Block<'a> {
+    pub range: Range<usize>,
+    /// What the file, a heading, a lead-in or a quote mark says of all that is in the block.
+    pub frame: Option<Standing>,
+    /// The first row of the table that this is a later row of.
+    pub header: Option<&'a str>,
+    /// The date in the heading above it.
+    pub date: Option<&'a str>,
+}
 
 /// Whether a line opens a heading, list item or table row, rather than continuing the line above.
 pub(in crate::notes) fn starts_block(line: &str) -> bool {
@@ -7,4 +26,207 @@ pub(in crate::notes) fn starts_block(line: &str) -> bool {
     line.starts_with(['#', '|'])
         || ["- ", "* ", "+ ", "• "].iter().any(|bullet| line.starts_with(bullet))
         || after_number.len() < line.len() && (after_number.starts_with(". ") || after_number.starts_with(") "))
+}
+
+struct Heading<'a> {
+    level: usize,
+    frame: Option<Standing>,
+    date: Option<&'a str>,
+}
+
+/// A line such as `Previously:`, which speaks for the list or code below it.
+struct LeadIn {
+    /// Set for a list item, which speaks only for what is indented further.
+    indent: Option<usize>,
+    frame: Standing,
+    is_used: bool,
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    blocks: Vec<Block<'a>>,
+    headings: Vec<Heading<'a>>,
+    lead_in: Option<LeadIn>,
+    header: Option<&'a str>,
+    in_code: bool,
+    previous: &'a str,
+}
+
+pub(super) fn blocks<'a>(path: &str, text: &'a str) -> Vec<Block<'a>> {
+    let mut reader = Reader::default();
+    reader.headings.push(Heading { level: 0, frame: of_file(path, text), date: None });
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        reader.read(line, start..start + line.len());
+        reader.previous = line.trim();
+        start += line.len();
+    }
+    reader.blocks
+}
+
+impl<'a> Reader<'a> {
+    fn read(&mut self, line: &'a str, range: Range<usize>) {
+        let trimmed = line.trim();
+        if trimmed.starts_with("```") || trimmed.starts_with("~~~") {
+            // A fence that closes on its own line is only inline code.
+            self.in_code ^= trimmed.matches(&trimmed[..3]).count() == 1;
+        }
+        if trimmed.is_empty() {
+            self.header = None;
+            return;
+        }
+        if !self.in_code {
+            self.follow_headings(trimmed);
+        }
+        let continues = self.continues(trimmed);
+        if !continues {
+            self.follow_lead_in(line);
+        }
+        match self.blocks.last_mut().filter(|_| continues) {
+            Some(block) => block.range.end = range.end,
+            None => self.open(trimmed, range),
+        }
+        if let Some(frame) = trimmed.trim_end_matches('*').strip_suffix(':').and_then(of_title) {
+            self.lead_in = Some(LeadIn { indent: starts_block(line).then(|| indent(line)), frame, is_used: false });
+        }
+    }
+
+    fn continues(&self, line: &str) -> bool {
+        let is_apart =
+            |line: &str| line.is_empty() || ["```", "~~~", "---", "==="].iter().any(|mark| line.starts_with(mark));
+        !(self.in_code
+            || starts_block(line)
+            || is_apart(line)
+            || is_apart(self.previous)
+            || self.previous.starts_with(['#', '|'])
+            || self.lead_in.as_ref().is_some_and(|lead_in| !lead_in.is_used)
+            || line.starts_with('>') != self.previous.starts_with('>'))
+    }
+
+    fn follow_headings(&mut self, line: &'a str) {
+        let hashes = line.len() - line.trim_start_matches('#').len();
+        let is_underline =
+            |mark: char| line.len() >= 3 && line.chars().all(|c| c == mark) && !self.previous.contains(':');
+        let (level, title) = match hashes {
+            1.. => (hashes, line),
+            0 if line.starts_with("**") && line.ends_with("**") && line.len() < 40 && !line.contains(':') => (7, line),
+            0 if is_underline('=') => (1, self.previous),
+            0 if is_underline('-') => (2, self.previous),
+            0 => return,
+        };
+        self.headings.retain(|heading| heading.level < level);
+        self.headings.push(Heading { level, frame: of_title(title), date: date(title) });
+        self.lead_in = None;
+    }
+
+    fn follow_lead_in(&mut self, line: &str) {
+        let Some(lead_in) = &mut self.lead_in else { return };
+        let is_under = match lead_in.indent {
+            Some(own) => indent(line) > own,
+            None => !lead_in.is_used || self.in_code || starts_block(line) || indent(line) > 0,
+        };
+        lead_in.is_used = true;
+        if !is_under {
+            self.lead_in = None;
+        }
+    }
+
+    fn open(&mut self, line: &'a str, range: Range<usize>) {
+        let is_quote = !self.in_code && line.starts_with('>') && !is_callout(line);
+        let above = self.lead_in.as_ref().map(|lead_in| lead_in.frame);
+        let above = above.or_else(|| self.headings.iter().rev().find_map(|heading| heading.frame));
+        let frame = if is_quote && above != Some(Standing::Contested) { Some(Standing::Quoted) } else { above };
+        let date = self.headings.iter().rev().find_map(|heading| heading.date);
+        let header = self.header.filter(|_| line.starts_with('|'));
+        self.header = header.or(line.starts_with('|').then_some(line));
+        self.blocks.push(Block { range, frame, header, date });
+    }
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// The sentences of a block. A line break ends one unless the line was only wrapped there.
+pub(super) fn sentences(text: &str, block: &Range<usize>) -> Vec<Range<usize>> {
+    let mut sentences = Vec::new();
+    let (mut start, mut in_quote) = (block.start, false);
+    for (offset, character) in text[block.clone()].char_indices() {
+        let end = block.start + offset + character.len_utf8();
+        let (so_far, rest) = (&text[start..end], &text[end..block.end]);
+        let ends = match character {
+            '"' | '“' | '”' => {
+                in_quote = character == '“' || character == '"' && !in_quote && rest.contains('"');
+                !in_quote && so_far[..so_far.len() - character.len_utf8()].ends_with(['.', '!', '?'])
+            }
+            _ if in_quote => false,
+            '。' => true,
+            '.' | '!' | '?' => {
+                rest.trim_start_matches(['*', '~', ')']).starts_with(char::is_whitespace)
+                    && !["e.g.", "i.e.", "vs.", "prev."].iter().any(|short| so_far.ends_with(short))
+            }
+            '\n' => !is_wrapped(so_far, rest),
+            _ => false,
+        };
+        if ends || end == block.end {
+            sentences.push(start..end);
+            start = end;
+        }
+    }
+    sentences.retain(|sentence| !text[sentence.clone()].trim().is_empty());
+    sentences
+}
+
+/// Whether `rest` carries on the sentence that a line break interrupts.
+fn is_wrapped(so_far: &str, rest: &str) -> bool {
+    static OPEN_END: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(?:[,:(→>]|\b(?:to|from|of|by|with|in|on|not|was|is|use|the|than|longer|replaces))\s*$")
+            .unwrap()
+    });
+    let rest = rest.trim_start_matches([' ', '\t', '>']);
+    let first = rest.split(char::is_whitespace).next().unwrap_or_default();
+    let starts_anew = first.starts_with(|c: char| c.is_alphabetic() && !c.is_lowercase() || c == '*')
+        || first.ends_with(':')
+        || date(first).is_some() && so_far.starts_with(|c: char| c.is_ascii_digit());
+    !starts_anew || OPEN_END.is_match(&so_far[so_far.floor_char_boundary(so_far.len().saturating_sub(20))..])
+}
+
+/// The first ISO date in a text.
+pub(super) fn date(text: &str) -> Option<&str> {
+    static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new("20[0-9]{2}-[01][0-9](?:-[0-3][0-9])?").unwrap());
+    DATE.find(text).map(|date| date.as_str())
+}
+
+/// What a heading, a lead-in or a table's column says of everything under it.
+pub(super) fn of_title(title: &str) -> Option<Standing> {
+    let title = Words::of(title.trim_start_matches(['#', ' ']));
+    let kinds = [
+        (&cues::CONFLICT_TITLE, Standing::Contested),
+        (&cues::SOURCE_TITLE, Standing::Quoted),
+        (&cues::CURRENT_TITLE, Standing::Stated),
+        (&cues::PAST_TITLE, if title.has(&cues::LESSONS) { Standing::Unread } else { Standing::Past }),
+    ];
+    kinds.into_iter().find(|(cue, _)| title.has(cue)).map(|(_, standing)| standing)
+}
+
+/// What a file's folder or front matter says of all of it.
+fn of_file(path: &str, text: &str) -> Option<Standing> {
+    static ARCHIVE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(?:^|/)_?(?:archived?|superseded|deprecated|history|changelog)(?:/|\.md$)").unwrap()
+    });
+    static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?im)^\s*(?:status: *(?:superseded|deprecated|archived|obsolete|outdated|retired)|superseded[_-]by: *\w|(?:deprecated|archived): *true)").unwrap()
+    });
+    let front_matter = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
+    let is_retired = front_matter.is_some_and(|(matter, _)| STATUS.is_match(matter));
+    (is_retired || ARCHIVE.is_match(path)).then_some(Standing::Past)
+}
+
+/// A quote mark that stresses the note's own words.
+fn is_callout(line: &str) -> bool {
+    static CALLOUT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)^>\W*(?:note|important|warning|tip|caution|update|rule|remember|conflict)[*\]]*(?:[:!*\]]|$)")
+            .unwrap()
+    });
+    CALLOUT.is_match(line)
 }

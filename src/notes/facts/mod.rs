@@ -1,8 +1,14 @@
 //! What became of a fact: whether notes hold its current value, its outdated one, or something that they never should.
 
 mod blocks;
+mod cues;
+mod mentions;
+mod sentence;
 mod spec;
+#[cfg(test)]
+mod tests;
 mod wording;
+mod words;
 
 use std::fmt;
 use std::ops::Range;
