@@ -1,5 +1,7 @@
 //! What one sentence says of a value in it.
 
+use regex::Regex;
+
 use super::cues::{self, Cue, Standing};
 use super::words::Words;
 
@@ -50,16 +52,25 @@ impl<'a> Around<'a> {
 
     /// Whether anything in the sentence could mean that the value no longer applies.
     pub fn is_unsettled(&self) -> bool {
-        let is_listed = |side: &str| [" § or ", " § and ", " § , ", " § / "].iter().any(|list| side.ends_with(list));
-        let is_beside_another = self.before.contains('§')
-            && !is_listed(self.before)
-            && !cues::ENGLISH.is_match(self.before)
-            || self.after.contains('§') && !cues::ENGLISH.is_match(self.before) && !cues::ENGLISH.is_match(self.after);
-        let is_followed_by_change = self.after.contains('§') && cues::UPDATE.is_match(self.after);
-        [self.before, self.after].iter().any(|side| cues::UNSETTLING.is_match(side))
-            || is_beside_another
-            || is_followed_by_change
+        let says = |cue: &Regex| cue.is_match(self.before) || cue.is_match(self.after);
+        let (with_before, with_after) = (format!("{}§ ", self.before), format!(" §{}", self.after));
+        let is_order = cues::ORDER.find(&with_before).is_some_and(|order| order.end() == with_before.len());
+        let opens_after = |cue: &Regex| cue.find(&with_after).is_some_and(|found| found.start() == 0);
+        says(&cues::UNSETTLING)
+            || !is_order && says(&cues::FAINTLY_UNSETTLING)
+            || !is_order && opens_after(&cues::PREDICATE) && !opens_after(&cues::APPROVAL)
+            || self.is_set_against_another()
             || self.is_foreign()
+    }
+
+    /// Whether another value shares the sentence, other than in a list.
+    fn is_set_against_another(&self) -> bool {
+        let between =
+            [self.before.rsplit_once('§').map(|sides| sides.1), self.after.split_once('§').map(|sides| sides.0)];
+        let is_list = |between: &str| {
+            [" or ", " and ", " / "].iter().any(|word| between.contains(word)) && !cues::UPDATE.is_match(between)
+        };
+        between.into_iter().flatten().any(|between| !is_list(between))
     }
 
     /// A label such as `Region: X` has too few words to tell, and too few to hide much.
@@ -114,7 +125,10 @@ impl<'a> Around<'a> {
             cues::CONDITION.is_match(after) && (is_order || !cues::TAGS.iter().any(|tag| tag.words.is_match(after)));
         let is_narration = cues::PAST_TENSE.is_match(before) && !cues::NEGATION.is_match(before);
         let own = self.after.split('§').next().unwrap_or_default();
-        is_conditional && !is_narration || cues::SUPPOSING.is_match(before) || cues::STILL.is_match(own)
+        is_conditional && !is_narration
+            || cues::SUPPOSING.is_match(before)
+            || cues::LEADS_CASE.is_match(self.before)
+            || cues::STILL.is_match(own)
     }
 
     fn is_led_by_past(&self) -> bool {
@@ -129,7 +143,14 @@ impl<'a> Around<'a> {
             let end = matches(cue, self.before).map(|found| found.end).max()?;
             is_near(&self.before[end - 1..], cue.reach).then_some((end, cue.standing))
         };
-        cues::BEFORE.iter().rev().filter_map(reaching).max_by_key(|&(end, _)| end).map(|(_, standing)| standing)
+        let paired = cues::BEFORE_PAIRED.iter().filter(|_| self.before.contains('§') || self.after.contains('§'));
+        cues::BEFORE
+            .iter()
+            .chain(paired)
+            .rev()
+            .filter_map(reaching)
+            .max_by_key(|&(end, _)| end)
+            .map(|(_, standing)| standing)
     }
 
     fn cue_after(&self) -> Option<Standing> {
@@ -142,8 +163,7 @@ impl<'a> Around<'a> {
             let hands_over = |between: &str| {
                 [" by ", " with ", " use ", " see ", " now ", " of "].iter().any(|word| between.contains(word))
             };
-            let is_closed = self.after[..end].ends_with([' '])
-                && [") ", ", ", "; ", "| ", "by "].iter().any(|mark| self.after[..end].ends_with(mark));
+            let is_closed = [") ", ", ", "; ", "| ", "by "].iter().any(|mark| self.after[..end].ends_with(mark));
             !is_closed
                 && between.is_some_and(|between| !hands_over(between) && !between.contains([',', ';', ')', '|', '—']))
         };

@@ -81,7 +81,7 @@ impl Words {
                 "❌" | "🚫" => self.push("avoid"),
                 // Pictures and stray marks would only stand between a cue and its value.
                 _ if !word.contains(|c: char| c.is_alphanumeric() || ",;:()|—→←?#/".contains(c)) => {}
-                _ => self.push(&word.replace("n't", " not")),
+                _ => self.push(&word.replace("n't", " not").replace('_', " ")),
             }
         }
     }
