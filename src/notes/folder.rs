@@ -47,11 +47,32 @@ pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
     Ok(collector.files.remove(0).1)
 }
 
+/// Adds to the files of a past revision, which has none of the folder's symbolic links, what today's lead to.
+pub(super) fn follow_links(root: &Path, files: &mut Files) {
+    let Ok(root) = root.canonicalize() else { return };
+    let inside = |path: &Path| Some(path.strip_prefix(&root).ok()?.to_str()?.to_owned());
+    let entries = WalkDir::new(&root).into_iter().filter_entry(|entry| !is_ignored(entry.path())).flatten();
+    for link in entries.filter(|entry| entry.path_is_symlink()) {
+        let target = link.path().canonicalize().ok().and_then(|target| inside(&target));
+        let Some((name, target)) = inside(link.path()).zip(target) else { continue };
+        let copy = |(path, bytes): &(String, Vec<u8>)| {
+            let rest = path.strip_prefix(&target).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+            Some((format!("{name}{rest}"), bytes.clone()))
+        };
+        if !files.iter().any(|(path, _)| Path::new(path).starts_with(&name)) {
+            files.extend(files.iter().filter_map(copy).collect::<Vec<_>>());
+        }
+    }
+}
+
+fn is_ignored(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| layout::is_ignored(&name.to_string_lossy()))
+}
+
 /// Every file under `root`. A symbolic link is read as what it points to, which must be under `root` too.
 pub(super) fn read(root: &Path) -> Result<Files> {
     let root = root.canonicalize()?;
     let mut collector = Collector::default();
-    let is_ignored = |path: &Path| path.file_name().is_some_and(|name| layout::is_ignored(&name.to_string_lossy()));
     let walk = WalkDir::new(&root).min_depth(1).follow_links(true).sort_by_file_name();
     for entry in walk.into_iter().filter_entry(|entry| !is_ignored(entry.path())) {
         let entry = match entry {

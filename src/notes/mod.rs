@@ -8,10 +8,13 @@ mod diff;
 mod facts;
 mod folder;
 mod layout;
+mod loose;
 mod path;
 mod placebo;
 mod records;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -107,9 +110,8 @@ impl Notes {
     /// Equal for notes that give every task the same delivery.
     pub fn digest(&self) -> Digest {
         *self.0.digest.get_or_init(|| {
-            let notes =
-                self.0.notes.iter().flat_map(|(path, note)| [path, note.place.as_deref().unwrap_or(""), &note.text]);
-            Digest::of(notes.chain(self.0.recalled.iter().map(String::as_str)))
+            let notes: Vec<_> = self.0.notes.iter().map(|(path, note)| (path, note.as_given())).collect();
+            Digest::of_value(&(notes, &self.0.recalled))
         })
     }
 

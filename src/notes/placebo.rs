@@ -58,7 +58,8 @@ impl Notes {
         let mut renamed = BTreeMap::new();
         for (number, (path, note)) in self.0.notes.iter().enumerate() {
             let topic = TOPICS[number % TOPICS.len()];
-            let stand_in = stand_in_path(path, note, &format!("{topic}{}", letters(number / TOPICS.len())));
+            let is_loose = note.kept_as.is_some() || note.place.as_ref() == Some(path) && self.0.place.is_none();
+            let stand_in = stand_in_path(path, note, is_loose, &format!("{topic}{}", letters(number / TOPICS.len())));
             let text = match note.role {
                 Role::Recalled => {
                     let frame = brain::as_note(&stand_in, "").len();
@@ -80,16 +81,15 @@ impl Notes {
 }
 
 /// A name can give a fact away (`use-eu-west-1.md`), so only one that decides how the file is loaded stays.
-fn stand_in_path(path: &str, note: &Note, name: &str) -> String {
-    let is_rule = path.starts_with(".claude/rules/");
-    let is_placed_alone = note.place.as_deref() == Some(path) && note.kept_as.is_some();
+fn stand_in_path(path: &str, note: &Note, is_loose: bool, name: &str) -> String {
     match note.role {
         Role::Recalled => format!("notes/{name}.md"),
         Role::Profile => path.to_owned(),
-        Role::Plain if is_rule && !is_placed_alone => format!(".claude/rules/{name}.md"),
-        Role::Plain if is_placed_alone || delivery::is_loaded_by_name(path::file_name(path)) => path.to_owned(),
-        Role::Plain if path.starts_with("memory/") => format!("memory/{name}.md"),
-        Role::Plain => format!("{name}.md"),
+        Role::Plain if is_loose || delivery::is_loaded_by_name(path::file_name(path)) => path.to_owned(),
+        Role::Plain => {
+            let folder = [".claude/rules/", "memory/"].into_iter().find(|folder| path.starts_with(folder));
+            format!("{}{name}.md", folder.unwrap_or_default())
+        }
     }
 }
 
@@ -111,5 +111,8 @@ fn filler(size: usize, topic: &str, end: &str, rng: &mut ChaCha8Rng) -> String {
         text += &format!("- The {thing} in the {topic} {remark}.\n");
     }
     text.truncate(size.saturating_sub(end.len()));
+    // Half a word would look damaged.
+    let whole = text.rfind([' ', '\n']).unwrap_or(text.len());
+    text.replace_range(whole.., &" ".repeat(text.len() - whole));
     text + if size == 0 { "" } else { end }
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::brain;
+use crate::transcript::mask;
 
 /// Larger files are not bookkeeping, and stay out of a run's log.
 const MAX_SAVED_BYTES: usize = 1 << 20;
@@ -73,8 +74,9 @@ fn bookkeeping<'a>(path: &str, bytes: &'a [u8]) -> Option<&'a str> {
     wanted.then(|| str::from_utf8(bytes).ok()).flatten()
 }
 
+/// A dreaming-brain state holds whole sessions, with any credentials that were in them.
 fn save<S: Serializer>(files: &BTreeMap<String, Arc<[u8]>>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(files.iter().filter_map(|(path, bytes)| Some((path, bookkeeping(path, bytes)?))))
+    serializer.collect_map(files.iter().filter_map(|(path, bytes)| Some((path, mask(bookkeeping(path, bytes)?, &[])))))
 }
 
 fn read_back<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Arc<[u8]>>, D::Error> {

@@ -4,10 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Files, Note, Role, Store, brain, brainpack, delivery, folder, layout, path};
+use super::loose::{self, Loose};
+use super::{Files, Note, Role, Store, brain, brainpack, folder, layout, path};
+use crate::sandbox::git;
 use crate::text;
 
 const PREVIOUS: &str = "previous";
+/// How far back `"previous"` looks for a change.
+const MAX_COMMITS: usize = 1000;
 
 /// One entry of an arm's `notes`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,8 +23,13 @@ pub struct Source {
     pub place: Option<String>,
 }
 
+enum Contents {
+    File(Vec<u8>),
+    Folder(Files),
+}
+
 enum Found {
-    File { name: String, text: String },
+    File(String),
     Store(Store),
 }
 
@@ -39,84 +48,81 @@ pub fn store_sessions(path: &Path) -> Result<Option<Vec<(String, String)>>> {
 }
 
 pub(super) fn load(sources: &[Source]) -> Result<Store> {
+    let is_only_source = sources.len() == 1;
     let mut all = Store::default();
-    let mut loose = Vec::new();
+    let mut files = Vec::new();
     for source in sources {
         let mut add = || match source.find()? {
-            Found::Store(store) => all.merge(source.placed(store)?, sources.len() == 1),
-            Found::File { name, text } => {
-                let place = source.place.as_deref().map(|place| place_of_file(place, &name)).transpose()?;
-                loose.push((name, Note { place, ..Note::new(text, Role::Plain) }));
-                Ok(())
-            }
+            Found::Store(store) => all.merge(source.placed(store)?, is_only_source),
+            Found::File(text) => source.loose(text).map(|file| files.push(file)),
         };
         add().with_context(|| format!("cannot use the notes at {}", source.path.display()))?;
     }
-    let names: Vec<String> = loose.iter().map(|(name, _)| name.clone()).collect();
-    let keeps_name =
-        |name: &String| sources.len() > 1 && (delivery::is_loaded_by_name(name) || is_linked(name, &all, &loose));
-    let kept: Vec<bool> = names.iter().map(keeps_name).collect();
-    for ((name, note), keeps_name) in loose.into_iter().zip(kept) {
-        let is_shared = all.notes.contains_key(&name) || names.iter().filter(|other| **other == name).count() > 1;
-        let path = match &note.place {
-            Some(place) => place.clone(),
-            None if keeps_name => name.clone(),
-            None => neutral_name(&name, &all),
-        };
-        let kept_as = (path != name && !(is_shared && note.place.is_some())).then_some(name);
-        all.insert(path, Note { kept_as, ..note })?;
-    }
+    loose::add(&mut all, &files, is_only_source)?;
     Ok(all)
-}
-
-fn place_of_file(place: &str, name: &str) -> Result<String> {
-    ensure!(
-        !place.ends_with('/') && place != ".",
-        "`place` needs a file's name, such as {:?}",
-        path::join(place.trim_end_matches('/'), name)
-    );
-    path::inside(place).context("bad `place`")
-}
-
-/// Whether a note refers to the file, so that renaming it would break the link.
-fn is_linked(name: &str, store: &Store, loose: &[(String, Note)]) -> bool {
-    let wiki_link = format!("[[{}]]", name.trim_end_matches(".md"));
-    let others = loose.iter().filter(|(other, _)| other != name).map(|(_, note)| note);
-    store.notes.values().chain(others).any(|note| note.text.contains(name) || note.text.contains(&wiki_link))
-}
-
-/// A name that cannot tell the agent its arm, as `old.md` or `CLAUDE.reviewed.md` would.
-fn neutral_name(name: &str, store: &Store) -> String {
-    let extension = layout::neutral_extension(name);
-    let numbered = (2..).map(|number| format!("notes-{number}.{extension}"));
-    let mut names = std::iter::once(format!("notes.{extension}")).chain(numbered);
-    names.find(|name| !store.notes.contains_key(name)).expect("the numbers do not run out")
 }
 
 impl Source {
     fn find(&self) -> Result<Found> {
         match self.at.as_deref() {
-            None => find_at(&self.path, None),
             Some(PREVIOUS) => self.previous(),
-            Some(revision) => find_at(&self.path, Some(revision)),
+            revision => self.recognise(contents(&self.path, revision)?, revision),
         }
     }
 
+    fn recognise(&self, contents_then: Contents, revision: Option<&str>) -> Result<Found> {
+        let profile = self.path.with_file_name(brain::PROFILE);
+        let files = match contents_then {
+            Contents::Folder(files) => files,
+            Contents::File(bytes) if brainpack::is_archive(&bytes) => brainpack::unpack(&bytes)?,
+            Contents::File(bytes)
+                if brain::is_state(&bytes) || self.path.ends_with(brain::STATE) && profile.is_file() =>
+            {
+                let Ok(Contents::File(profile)) = contents(&profile, revision) else {
+                    bail!("it is a dreaming-brain state, but the {} beside it cannot be read", brain::PROFILE);
+                };
+                vec![(brain::STATE.to_owned(), bytes), (brain::PROFILE.to_owned(), profile)]
+            }
+            Contents::File(bytes) => return text::decode(&bytes).map(Found::File),
+        };
+        layout::read(files, &Store::default()).map(Found::Store)
+    }
+
+    /// The notes before their last change, by the store's own history or else by git's.
     fn previous(&self) -> Result<Found> {
-        if let Found::Store(store) = find_at(&self.path, None)?
+        let now = self.recognise(contents(&self.path, None)?, None)?;
+        if let Found::Store(store) = &now
             && let Some(state) = store.records.get(brain::STATE).filter(|_| store.is_brain())
         {
-            let mut files = super::Notes::from(store.draft()).store_files();
-            files.push((brain::STATE.to_owned(), brain::undo(state)?));
-            return layout::read(files, &Store::default()).map(Found::Store);
+            let mut files = store.records.files();
+            files.insert(brain::STATE.to_owned(), brain::undo(state)?);
+            files.insert(brain::PROFILE.to_owned(), store.notes[brain::PROFILE].text.as_bytes().to_vec());
+            return layout::read(files.into_iter().collect(), &Store::default()).map(Found::Store);
         }
-        bail!("it keeps no history")
+        for age in 0..MAX_COMMITS {
+            let revision = format!("HEAD~{age}");
+            let then = contents(&self.path, Some(&revision)).context(match age {
+                0 => "\"previous\" needs a dreaming-brain store, or notes that are committed to git",
+                _ => "git has no earlier state of them; to compare with no notes, leave `notes` out of the arm",
+            })?;
+            let then = self.recognise(then, Some(&revision))?;
+            if !then.says_the_same(&now) {
+                return Ok(then);
+            }
+        }
+        bail!("they are the same in the last {MAX_COMMITS} commits; name a revision in `at`")
+    }
+
+    fn loose(&self, text: String) -> Result<Loose> {
+        let name = path::inside(&self.path.file_name().unwrap_or_default().to_string_lossy())?;
+        let place = self.place.as_deref().map(place_of_file).transpose()?;
+        Ok(Loose { name, note: Note { place, ..Note::new(text, Role::Plain) } })
     }
 
     fn placed(&self, mut store: Store) -> Result<Store> {
         let Some(place) = self.place.as_deref() else { return Ok(store) };
         if let Some(profile) = store.notes.get_mut(brain::PROFILE).filter(|note| note.role == Role::Profile) {
-            profile.place = Some(place_of_file(place, "CLAUDE.md")?);
+            profile.place = Some(place_of_file(place)?);
             return Ok(store);
         }
         let folder =
@@ -133,42 +139,48 @@ impl Source {
     }
 }
 
-fn find_at(path: &Path, revision: Option<&str>) -> Result<Found> {
-    let as_store = |files| layout::read(files, &Store::default()).map(Found::Store);
-    let bytes = match contents(path, revision)? {
-        Contents::Folder(files) => return as_store(files),
-        Contents::File(bytes) => bytes,
-    };
-    if brainpack::is_archive(&bytes) {
-        return as_store(brainpack::unpack(&bytes)?);
-    }
-    let profile = path.with_file_name(brain::PROFILE);
-    if brain::is_state(&bytes) || path.ends_with(brain::STATE) && profile.is_file() {
-        let Contents::File(profile) = contents(&profile, revision).context("cannot read the profile.md beside it")?
-        else {
-            bail!("the profile.md beside it is a folder");
-        };
-        return as_store(vec![(brain::STATE.to_owned(), bytes), (brain::PROFILE.to_owned(), profile)]);
-    }
-    let name = path::inside(&path.file_name().unwrap_or_default().to_string_lossy())?;
-    Ok(Found::File { name, text: text::decode(&bytes)? })
-}
-
-enum Contents {
-    File(Vec<u8>),
-    Folder(Files),
+fn place_of_file(place: &str) -> Result<String> {
+    ensure!(!place.ends_with('/') && place != ".", "for one file, `place` must end in a name, such as \"CLAUDE.md\"");
+    path::inside(place).context("bad `place`")
 }
 
 fn contents(path: &Path, revision: Option<&str>) -> Result<Contents> {
-    match revision {
-        None if path.is_dir() => folder::read(path).map(Contents::Folder),
-        None => folder::read_file(path).map(Contents::File),
-        Some(revision) => bail!("cannot read the revision {revision}"),
+    let Some(revision) = revision else {
+        return if path.is_dir() {
+            folder::read(path).map(Contents::Folder)
+        } else {
+            folder::read_file(path).map(Contents::File)
+        };
+    };
+    let mut files = git::export(path, revision)?;
+    match files.as_slice() {
+        [] => bail!("git has no such file or folder at {revision}"),
+        [(name, _)] if path.is_file() || !path.exists() && path.ends_with(name) => {
+            Ok(Contents::File(files.remove(0).1))
+        }
+        _ => {
+            folder::follow_links(path, &mut files);
+            Ok(Contents::Folder(files))
+        }
+    }
+}
+
+impl Found {
+    /// Files such as `CLAUDE.local.md` are kept out of git on purpose, and are no change to commit.
+    fn says_the_same(&self, other: &Self) -> bool {
+        fn shared(store: &Store) -> impl Iterator<Item = (&String, &Note)> {
+            store.notes.iter().filter(|(path, _)| !path.contains(".local."))
+        }
+        match (self, other) {
+            (Self::File(one), Self::File(other)) => one == other,
+            (Self::Store(one), Self::Store(other)) => shared(one).eq(shared(other)),
+            _ => false,
+        }
     }
 }
 
 impl Store {
-    fn insert(&mut self, path: String, note: Note) -> Result<()> {
+    pub(super) fn insert(&mut self, path: String, note: Note) -> Result<()> {
         ensure!(!self.notes.contains_key(&path), "two sources hold {path}; rename one, or leave one out");
         self.notes.insert(path, note);
         Ok(())

@@ -204,7 +204,14 @@ pub(super) fn of_title(title: &str) -> Option<Standing> {
         (&cues::CONFLICT_TITLE, Standing::Contested),
         (&cues::SOURCE_TITLE, Standing::Quoted),
         (&cues::CURRENT_TITLE, Standing::Stated),
-        (&cues::PAST_TITLE, if title.has(&cues::LESSONS) { Standing::Unread } else { Standing::Past }),
+        (
+            &cues::PAST_TITLE,
+            if title.has(&cues::LOOKS_BACK) && !title.has(&cues::PAST_NOTES) {
+                Standing::Unread
+            } else {
+                Standing::Past
+            },
+        ),
     ];
     kinds.into_iter().find(|(cue, _)| title.has(cue)).map(|(_, standing)| standing)
 }

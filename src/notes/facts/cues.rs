@@ -35,7 +35,7 @@ const GONE: &str = "replaced|removed|dropped|deleted|disabled|abandoned|renamed|
 const OLD: &str = "old|older|former|previous|prior|earlier|original|legacy|prev";
 const FORMERLY: &str = "previously|formerly|originally|historically|initially|earlier|in the past|at first|back then";
 const CHANGE: &str = "moved?|moves|moving|migrated?|migration|changed?|changes|switch(?:ed)?|renamed?|updated?|upgraded?|downgraded|bumped|raised|lowered|increased|decreased|reduced|extended|shortened|cut|went|corrected|relocated|transitioned|shifted|reverted|rolled back";
-const USE: &str = "use|uses|used|using|run|runs|running|deploy|deploys|deployed|deploying|call|calling|pass|passing|send|sends|sent|sending|set|target|targets|pick|choose|select|point|push|upload|write|put|install|invoke|prefix|tag|go|goes|live|lives|start|starts|listen|listens|connect|publish|ship|try|be|need|needs|require|requires|accept|accepts|support|supports|hosted|stored|kept";
+const USE: &str = "use|uses|used|using|run|runs|running|deploy|deploys|deployed|deploying|call|calling|pass|passing|send|sends|sent|sending|set|target|targets|pick|choose|select|point|push|upload|write|put|install|invoke|prefix|tag|go|goes|live|lives|start|starts|listen|listens|connect|publish|publishing|ship|try|be|need|needs|require|requires|read|reads|accept|accepts|support|supports|hosted|stored|kept";
 const FAILS: &str = "fails?|failed|failing|errors out|errored|breaks|broke|times out|timed out|(?:does|did|do|will) not work|(?:is|are|was|were|gets?|got|will be) (?:now )?(?:rejected|refused|denied)|will fail";
 const IS: &str = "(?:is|are|was|were|has been|have been|had been|got|became)(?: now| since| officially| fully)?";
 
@@ -58,9 +58,9 @@ cues! {
     /// Ends the reach of a cue.
     BARRIER = r"[,;()|§—→]|and|but|so|because|since|as|then|while|when|whenever|if|unless|except|until|which|that|where|although|though|after|before|once|is|are|must|should|always|please";
     /// Before a value: it is not asserted.
-    HEDGE = "maybe|perhaps|probably|possibly|presumably|likely|might|may be|may have|may need|could be|consider|considering|considered|plan to|plans to|planned|planning|proposed|proposal|suggests?|suggested|suggestion|guess|guessed|hunch|suspects?|suspected|think|thinks|thought|not sure|unsure|unclear|unknown|whether|untested|unverified|unconfirmed|todo|tbd|rumou?r|mentioned|eventually|someday|one day|at some point|tried|attempt|attempted|not true|temporarily|for today[^ ]*|(?:just |only )?this (?:once|time)|(?:will|going to|about to|want to|wants to|tried to|scheduled to)(?: be| soon)? (?:CHANGE|replace|replaced)|(?:has|have|did|was|were|is) (?:not|never)(?: yet| been| be)* (?:CHANGE|replace|replaced)|(?:is|are) (?:moving|migrating|switching)|is it";
+    HEDGE = "maybe|perhaps|probably|possibly|presumably|likely|might|may be|may have|may need|could be|consider|considering|considered|plan to|plans to|planned|planning|proposed|proposal|suggests?|suggested|suggestion|guess|guessed|hunch|suspects?|suspected|think|thinks|thought|not sure|unsure|unclear|unknown|whether|untested|unverified|unconfirmed|todo|tbd|rumou?r|assumed?|believed?|claimed|apparently|seems|mentioned|eventually|someday|one day|at some point|tried|attempt|attempted|not true|temporarily|for today[^ ]*|(?:just |only )?this (?:once|time)|(?:will|going to|about to|want to|wants to|tried to|scheduled to)(?: be| soon)? (?:CHANGE|replace|replaced)|(?:has|have|did|was|were|is) (?:not|never)(?: yet| been| be)* (?:CHANGE|replace|replaced)|(?:is|are|of|while) (?:moving|migrating|switching)|is it";
     /// After a value: the same.
-    LATE_HEDGE = r"\?|untested|unverified|unconfirmed|not (?:yet |been )*(?:tested|verified|confirmed)|i think|to be confirmed|tbc|tbd|next (?:week|month|quarter|year)|temporarily|for today|today only|this (?:once|time)|not yet|(?:is|was) (?:planned|proposed|postponed|cancell?ed)";
+    LATE_HEDGE = r"\?|untested|unverified|unconfirmed|not (?:yet |been )*(?:tested|verified|confirmed)|i think|or the other way|or vice versa|to be confirmed|tbc|tbd|next (?:week|month|quarter|year)|temporarily|for today|today only|this (?:once|time)|not yet|(?:is|was) (?:planned|proposed|postponed|cancell?ed)";
     /// A change that did not last.
     UNDONE = "(?:reverted|rolled (?:it )?back|moved back|switched back|undone|undid|cancell?ed)(?: [^tf][^ ]*| that| this| the| for| ›)";
     /// Makes a rejection or a failure hold only sometimes.
@@ -100,8 +100,12 @@ cues! {
     /// Words that show a sentence to be English.
     ENGLISH = "the|to|is|are|for|with|of|and|or|against|at|by|it|we|our|all|always|must|should|has|have|every|each|USE";
     PAST_TITLE = r"‹ (?:(?:WORD ){0,2}(?:history|changelog|change log|archive)|(?:RETIRED|no longer|do not use|replaced|replaces|supersedes|removed|rejected|historical)(?: [^ ]+){0,4}|FORMERLY|before|was|from|do not|avoid|wrong|bad|OLD(?: WORD){0,2})(?: \([^)]* \))? ›|\( (?:RETIRED|old|no longer WORD)";
-    /// Titles that look back, over notes that still apply.
-    LESSONS = "sessions?|lessons?|learnings|runs|work|decisions|incidents|mistakes|conversations|legacy|git|shell|command";
+    /// Titles that look back, perhaps over notes that still apply: "Old invoices", "Git history".
+    LOOKS_BACK = "‹ OLD WORD|sessions?|lessons?|learnings|legacy|git|shell|command";
+    /// What such a title names when it is about the notes themselves.
+    PAST_NOTES = "‹ OLD (?:values?|notes?|settings?|rules?|procedures?|process|way|setup|versions?|defaults?|config[a-z]*|instructions|guidance|names?|behaviou?r|facts?|state)";
+    /// Before a value: it is not the subject of what follows, as in "messages in X are deleted".
+    PLACE = "(?:in|inside|on|to|from|at|under|into)(?: the)? §";
     CONFLICT_TITLE = "‹ (?:unresolved|open questions?|disputed|(?:open |known )?(?:conflicts?|contradictions?))(?: WORD){0,2} ›";
     SOURCE_TITLE = "‹ (?:sources?|evidence|quotes?|citations?|excerpts?) ›";
     CURRENT_TITLE = "‹ (?:current|now|new|today)(?: WORD){0,2} ›";

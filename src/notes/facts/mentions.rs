@@ -1,5 +1,6 @@
 //! Each place where a note mentions a fact's values, and what it says of them there.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -57,7 +58,7 @@ fn find(current: &Pattern, outdated: Option<&Pattern>, text: &str) -> Vec<Found>
         found.extend(ranges.map(|range| (range, value, pattern.as_words().is_none())));
     }
     // Of two equal matches, the one that a suite spells out beats a regular expression.
-    found.sort_by_key(|(range, _, is_regex)| (range.start, std::cmp::Reverse(range.end), *is_regex));
+    found.sort_by_key(|(range, _, is_regex)| (range.start, Reverse(range.end), *is_regex));
     found.dedup_by(|(later, ..), (earlier, ..)| later.end <= earlier.end);
     found.into_iter().map(|(range, value, _)| (range, value)).collect()
 }

@@ -1,5 +1,7 @@
 //! What one sentence says of a value in it.
 
+use std::ops::Range;
+
 use regex::Regex;
 
 use super::cues::{self, Cue, Standing};
@@ -36,6 +38,7 @@ impl<'a> Around<'a> {
         let standing = match (self.cue_before(), self.cue_after()) {
             (Some(Affirmed), Some(Past | Rejected)) => Doubtful,
             (Some(Past), Some(Affirmed)) => Doubtful,
+            (None, Some(Rejected)) if self.is_only_a_place() => Doubtful,
             (Some(Rejected), _) | (_, Some(Rejected)) => Rejected,
             (before, after) => before.or(after).or_else(|| self.is_led_by_past().then_some(Past))?,
         };
@@ -53,14 +56,27 @@ impl<'a> Around<'a> {
     /// Whether anything in the sentence could mean that the value no longer applies.
     pub fn is_unsettled(&self) -> bool {
         let says = |cue: &Regex| cue.is_match(self.before) || cue.is_match(self.after);
-        let (with_before, with_after) = (format!("{}§ ", self.before), format!(" §{}", self.after));
-        let is_order = cues::ORDER.find(&with_before).is_some_and(|order| order.end() == with_before.len());
-        let opens_after = |cue: &Regex| cue.find(&with_after).is_some_and(|found| found.start() == 0);
+        let is_order = self.ends(&cues::ORDER);
         says(&cues::UNSETTLING)
             || !is_order && says(&cues::FAINTLY_UNSETTLING)
-            || !is_order && opens_after(&cues::PREDICATE) && !opens_after(&cues::APPROVAL)
+            || !is_order && self.starts(&cues::PREDICATE) && !self.starts(&cues::APPROVAL)
             || self.is_set_against_another()
             || self.is_foreign()
+    }
+
+    /// Whether the value is the last word of a match.
+    fn ends(&self, cue: &Regex) -> bool {
+        let words = format!("{}§ ", self.before);
+        matches(cue, &words).any(|found| found.end == words.len())
+    }
+
+    /// Whether the value is the first word of a match.
+    fn starts(&self, cue: &Regex) -> bool {
+        cue.find(&format!(" §{}", self.after)).is_some_and(|found| found.start() == 0)
+    }
+
+    fn is_only_a_place(&self) -> bool {
+        self.ends(&cues::PLACE) && self.starts(&cues::PREDICATE) && !self.before.contains('§')
     }
 
     /// Whether another value shares the sentence, other than in a list.
@@ -140,7 +156,7 @@ impl<'a> Around<'a> {
 
     fn cue_before(&self) -> Option<Standing> {
         let reaching = |cue: &Cue| {
-            let end = matches(cue, self.before).map(|found| found.end).max()?;
+            let end = matches(&cue.words, self.before).map(|found| found.end).max()?;
             is_near(&self.before[end - 1..], cue.reach).then_some((end, cue.standing))
         };
         let paired = cues::BEFORE_PAIRED.iter().filter(|_| self.before.contains('§') || self.after.contains('§'));
@@ -174,9 +190,9 @@ impl<'a> Around<'a> {
 }
 
 /// Every match, also those that overlap: neighbours share a space.
-fn matches(cue: &Cue, text: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
-    let next = |last: &std::ops::Range<usize>| cue.words.find_at(text, last.start + 1).map(|found| found.range());
-    std::iter::successors(cue.words.find(text).map(|found| found.range()), next)
+fn matches(cue: &Regex, text: &str) -> impl Iterator<Item = Range<usize>> {
+    let next = |last: &Range<usize>| cue.find_at(text, last.start + 1).map(|found| found.range());
+    std::iter::successors(cue.find(text).map(|found| found.range()), next)
 }
 
 fn is_near(between: &str, reach: usize) -> bool {

@@ -1,5 +1,7 @@
 //! Decides a fact's state from all that the notes say of its two values.
 
+use std::collections::HashMap;
+
 use super::cues::Standing::{self, Affirmed, Contested, Doubtful, Past, Quoted, Rejected, Stated, Unread};
 use super::mentions::{Mention, Value, mentions};
 use super::{Finding, MAX_LINES, State, cite};
@@ -70,7 +72,7 @@ fn side_by_side(new: &[Mention], old: &[Mention]) -> State {
     let latest = given().filter_map(|mention| mention.date).max();
     let latest_update = given().filter(|mention| mention.is_update).filter_map(|mention| mention.date).max();
     let place = |mention: &Mention| (mention.text.as_ptr(), mention.block);
-    let updates: std::collections::HashMap<_, _> =
+    let updates: HashMap<_, _> =
         given().filter(|mention| mention.is_update).map(|mention| (place(mention), mention.range.start)).collect();
     let is_before = |mention: &Mention, date: Option<&str>| mention.date.is_some() && mention.date < date;
     let is_amended =
