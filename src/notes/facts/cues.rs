@@ -136,7 +136,7 @@ pub(super) static BEFORE: LazyLock<Vec<Cue>> = LazyLock::new(|| {
             Affirmed,
         ),
         (
-            "(?:replaced|superseded)(?: WORD){0,3} (?:by|with)|in favou?r of|(?:replaced?|swap(?:ped)?|CHANGE)(?: WORD){0,6} §(?: WORD){0,2} (?:with|for|to)|§(?: WORD)? →",
+            "(?:replaces?|replaced|replacing|superseded)(?: WORD){0,4} (?:by|with)|in favou?r of|(?:replaced?|swap(?:ped)?|CHANGE)(?: WORD){0,6} §(?: WORD){0,2} (?:with|for|to)|§(?: WORD)? →",
             3,
             Affirmed,
         ),

@@ -57,7 +57,7 @@ fn a_correction_past_the_limit_is_stored_but_not_delivered() {
 
 #[test]
 fn the_length_limit_counts_utf16_units() {
-    let long = "😀".repeat(2900);
+    let long = "😀".repeat(2915);
     let notes = load(&brain(&[("a", &long), ("b", &long), ("c", "short")]), &[""]).unwrap();
     assert_eq!(shown(&notes, ""), ["a", "b"]);
 }
