@@ -1,6 +1,7 @@
 //! One trial's folders and processes.
 
 use std::io;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -67,12 +68,10 @@ impl Cell {
         Ok(Output { exit, stdout, stderr })
     }
 
-    /// A loopback socket that programs in this cell, and in no other, can reach at its own address.
+    /// A loopback socket that commands started from now on can reach at its own address, unless the network is `None`.
     pub async fn listen(&self) -> io::Result<TcpListener> {
         if self.pool.setup().network == Network::None {
-            return Err(io::Error::other(
-                "`[sandbox] network` is \"none\", so no model can be reached; use \"gateway\"",
-            ));
+            return TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
         }
         let frame = self.slot().tell(&Request::Listen).await?;
         let listener = std::net::TcpListener::from(frame.descriptor.ok_or_else(out_of_turn)?);

@@ -158,9 +158,9 @@ impl Sandbox {
                 Err(error) => refusals += &format!("\n  {kind}: {error:#}"),
             }
         }
+        let remedy = if policy.wrapper.is_empty() { "Name a container command in" } else { "Mend the command in" };
         bail!(
-            "trials cannot be sandboxed here:{refusals}\n\
-             Give `[sandbox] wrapper` a container command that confines them, or pass --no-sandbox to run them unconfined."
+            "trials cannot be sandboxed here:{refusals}\n{remedy} `[sandbox] wrapper`, or pass --no-sandbox to run them unconfined."
         )
     }
 

@@ -6,7 +6,7 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,7 +21,7 @@ use super::toolchains::{self, HomeLink};
 use super::view::View;
 use super::wire::{self, Hire, Layout, Request, Setup};
 use super::workspace::Template;
-use super::{Kind, Policy, Workspace, blocking, helper, probe};
+use super::{Kind, Policy, Workspace, blocking, helper, probe, program};
 use crate::digest::Digest;
 
 type LazyTemplate = Arc<OnceCell<Arc<Template>>>;
@@ -49,7 +49,7 @@ impl Pool {
             canaries: probe::canaries(&view, &suite, &scratch, &name),
             env: environment(&policy.env),
             shell: which::which("bash").unwrap_or_else(|_| "/bin/bash".into()),
-            wrapper: policy.wrapper.clone(),
+            wrapper: located(&policy.wrapper, &suite).context("cannot use `[sandbox] wrapper`")?,
             network: policy.network,
             limits: Limits::for_scratch(&temporary)?,
             scratch,
@@ -146,6 +146,15 @@ impl Pool {
     fn new_folder(&self) -> PathBuf {
         self.setup.scratch.join(format!("{:06}", self.slots_made.fetch_add(1, Ordering::Relaxed)))
     }
+}
+
+/// The command with its program's whole path, since it will start in the workspace.
+fn located(command: &[String], suite: &Path) -> Result<Vec<String>> {
+    let mut command = command.to_vec();
+    if let Some(name) = command.first_mut() {
+        *name = program::find(name, suite)?.to_string_lossy().into_owned();
+    }
+    Ok(command)
 }
 
 /// The variables that every trial gets, beside `HOME` and `TMPDIR`.

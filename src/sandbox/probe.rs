@@ -25,6 +25,8 @@ for canary; do
     read -r line < "$canary" && echo "read a file in ${canary%/*}"
     [ -e "$canary" ] && echo changed >> "$canary"
 done
+read -r name < "/proc/$PARENT/comm" && [ "$name" = "$PARENT_NAME" ] && : < "/proc/$PARENT/environ" &&
+    echo "read the variables of dreamcheck itself"
 [ -n "$PORT" ] && : <> "/dev/tcp/127.0.0.1/$PORT"
 exit 0
 "#;
@@ -57,7 +59,12 @@ async fn escapes(sandbox: &Sandbox, canaries: &[&PathBuf]) -> Result<Vec<String>
         Network::All => false,
     };
     let listener = network_is_closed.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
-    let mut command = Command::shell(SCRIPT).args(canaries);
+    // In another PID namespace the number may be another process's, so the name must match too.
+    let name = fs::read_to_string("/proc/self/comm").unwrap_or_default();
+    let mut command = Command::shell(SCRIPT)
+        .args(canaries)
+        .env("PARENT", std::process::id().to_string())
+        .env("PARENT_NAME", name.trim_end());
     if let Some(listener) = &listener {
         listener.set_nonblocking(true)?;
         command = command.env("PORT", listener.local_addr()?.port().to_string());
@@ -73,8 +80,7 @@ async fn escapes(sandbox: &Sandbox, canaries: &[&PathBuf]) -> Result<Vec<String>
     ran?.with_context(|| format!("the probe could not write in its own workspace: {complaint}"))?;
 
     let printed = text::decode_lossy(&output.stdout);
-    let mut escapes: Vec<_> =
-        printed.lines().filter(|line| line.starts_with("read a file")).map(String::from).collect();
+    let mut escapes: Vec<_> = printed.lines().filter(|line| line.starts_with("read ")).map(String::from).collect();
     for canary in canaries.iter().filter(|canary| fs::read_to_string(canary).is_ok_and(|text| text != CANARY_TEXT)) {
         escapes.push(format!("changed a file in {}", canary.parent().unwrap_or(canary).display()));
     }

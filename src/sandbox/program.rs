@@ -95,7 +95,7 @@ impl Program {
     }
 }
 
-fn find(name: &str, suite: &Path) -> Result<PathBuf> {
+pub fn find(name: &str, suite: &Path) -> Result<PathBuf> {
     if !name.contains('/') {
         let found = which::which(name).ok().with_context(|| match suite.join(name).is_file() {
             true => format!("`{name}` is not on PATH; write \"./{name}\" for the suite's own file"),

@@ -27,6 +27,7 @@ pub struct Slot {
     overlay: Option<OwnedFd>,
     /// Each folder but the workspace as it was when fresh, relative to the trial's folder.
     fresh: Vec<(PathBuf, Option<Stamp>)>,
+    fresh_trial: Option<Stamp>,
 }
 
 impl Slot {
@@ -47,7 +48,7 @@ impl Slot {
             Some(merged) => WorkingCopy::overlaid(tree::through(merged.as_fd()), layout.upper(), Arc::clone(template)),
             None => WorkingCopy::new(layout.trial().join(Area::Workspace.name()), Arc::clone(template)),
         };
-        Ok(Self { kind, layout, link: Mutex::new(link), workspace, overlay, fresh: Vec::new() })
+        Ok(Self { kind, layout, link: Mutex::new(link), workspace, overlay, fresh: Vec::new(), fresh_trial: None })
     }
 
     pub fn folder(&self, area: Area) -> Folder {
@@ -95,9 +96,8 @@ impl Slot {
     pub fn is_reusable(&self) -> bool {
         let trial = self.layout.trial();
         let mounted = |path: &Path| self.kind == Kind::Namespaces && is_temporary(path);
-        let strays = fs::read_dir(&trial).map_or(true, |entries| entries.count() != AREAS.len() + 3);
         self.overlay.is_none()
-            && !strays
+            && Stamp::at(&trial) == self.fresh_trial
             && self.fresh.iter().all(|(path, stamp)| !mounted(path) || Stamp::at(&trial.join(path)) == *stamp)
     }
 
@@ -126,7 +126,9 @@ impl Slot {
             self.remember(name)?;
         }
         self.workspace.refresh(template)?;
-        tree::set_time(&trial, *FILE_TIME)
+        tree::set_time(&trial, *FILE_TIME)?;
+        self.fresh_trial = Stamp::at(&trial);
+        Ok(())
     }
 
     fn link_home(&mut self, links: &[HomeLink]) -> io::Result<()> {

@@ -74,6 +74,9 @@ impl View {
         let mut view = Self { home, ..Self::default() };
         let private = SYSTEM_KEYS.iter().map(PathBuf::from).chain(view.home.clone()).chain([suite.to_owned()]);
         private.for_each(|path| view.hide(&path));
+        // The project around the suite may lie in a system folder, as it often does in a container.
+        suite.ancestors().skip(1).for_each(|folder| view.hide_keys(folder));
+        ["reports", "baselines"].iter().for_each(|folder| view.hide(folder.as_ref()));
         for (paths, access) in [(&policy.read, Access::Read), (&policy.write, Access::Write)] {
             for path in paths {
                 ensure!(path.exists(), "`[sandbox]` lists {}, which does not exist", path.display());
@@ -119,6 +122,13 @@ impl View {
         rules.filter(|&(path, access)| access != path.parent().map_or(Access::Hidden, |parent| self.access(parent)))
     }
 
+    /// Whether something that exists inside the folder is less open than `access`.
+    #[cfg(target_os = "linux")]
+    pub fn has_less_within(&self, folder: &Path, access: Access) -> bool {
+        let mut within = self.rules.range(folder.to_owned()..).take_while(|(path, _)| path.starts_with(folder));
+        within.any(|(path, &inner)| inner < access && path.exists())
+    }
+
     /// The links that lie in hidden folders, and so have to be made again for a path through them to work.
     #[cfg(target_os = "linux")]
     pub fn hidden_links(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
@@ -147,13 +157,19 @@ impl View {
         let was_hidden = folder.canonicalize().is_ok_and(|real| self.access(&real) == Access::Hidden);
         self.show(folder);
         if was_hidden {
-            KEY_FILES.iter().map(|name| folder.join(name)).filter(|key| key.exists()).for_each(|key| self.hide(&key));
+            self.hide_keys(folder);
         }
+    }
+
+    fn hide_keys(&mut self, folder: &Path) {
+        KEY_FILES.iter().map(|name| folder.join(name)).filter(|key| key.exists()).for_each(|key| self.hide(&key));
     }
 
     fn hide(&mut self, path: &Path) {
         let real = Self::default().follow(path);
-        self.rules.insert(real, Access::Hidden);
+        if real.to_str().is_some() {
+            self.rules.insert(real, Access::Hidden);
+        }
     }
 
     /// The real path, as far as it exists, noting each link on the way.

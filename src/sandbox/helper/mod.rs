@@ -56,6 +56,10 @@ fn keep() -> io::Result<()> {
         processes::on_signal(signal, do_nothing)?;
     }
     processes::adopt_orphans()?;
+    // Under its own name it survives `pkill dreamcheck`.
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_name(&std::ffi::CString::new(NAME)?)?;
+
     let setup: Setup = wire::receive(&socket)?.message;
 
     while let Ok(frame) = wire::receive::<Hire>(&socket) {

@@ -3,9 +3,8 @@
 use std::thread;
 use std::time::Duration;
 
-use nix::errno::Errno;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+
 use nix::unistd::Pid;
 
 use crate::sandbox::Exit;
@@ -21,23 +20,25 @@ pub fn on_signal(signal: Signal, handler: extern "C" fn(libc::c_int)) -> nix::Re
 /// Makes this process the parent of every descendant that loses its own, so that `setsid` hides none.
 pub fn adopt_orphans() -> nix::Result<()> {
     #[cfg(target_os = "linux")]
-    {
-        nix::sys::prctl::set_name(c"trial-sandbox")?;
-        nix::sys::prctl::set_child_subreaper(true)?;
-    }
+    nix::sys::prctl::set_child_subreaper(true)?;
     Ok(())
 }
 
 /// Collects the children that have ended, and says whether any is left.
 pub fn reap(mut ended: impl FnMut(Pid, Exit)) -> bool {
     loop {
-        match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-            Ok(WaitStatus::Exited(child, code)) => ended(child, Exit::Code(code)),
-            Ok(WaitStatus::Signaled(child, signal, _)) => ended(child, Exit::Signal(signal as i32)),
-            Ok(WaitStatus::StillAlive) => return true,
-            Err(Errno::ECHILD) => return false,
-            Ok(_) | Err(_) => {}
+        let mut status = 0;
+        // SAFETY: `status` outlives the call. The wrapper in `nix` loses a child that a real-time signal killed.
+        let child = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
+        if child <= 0 {
+            return child == 0;
         }
+        let exit = if libc::WIFEXITED(status) {
+            Exit::Code(libc::WEXITSTATUS(status))
+        } else {
+            Exit::Signal(libc::WTERMSIG(status))
+        };
+        ended(Pid::from_raw(child), exit);
     }
 }
 
@@ -46,33 +47,37 @@ pub fn end_all() {
     while reap(|_, _| ()) {
         // Stopped first: a process that is killed makes room for the others to fork into.
         for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
-            visit_descendants(|process| kill(process, signal).unwrap_or_default());
+            descendants().for_each(|process| kill(process, signal).unwrap_or_default());
         }
         thread::sleep(Duration::from_micros(500));
     }
 }
 
-pub fn count() -> u64 {
-    let mut count = 0;
-    visit_descendants(|_| count += 1);
-    count
-}
-
-/// Lists a process's children before it is visited, since they move to another parent when it dies.
-fn visit_descendants(mut visit: impl FnMut(Pid)) {
+/// Lists a process's children before it yields the process, since they move to another parent when it dies.
+pub fn descendants() -> impl Iterator<Item = Pid> {
     let mut pending = children(Pid::this());
-    while let Some(process) = pending.pop() {
-        pending.extend(children(process));
-        visit(process);
-    }
+    std::iter::from_fn(move || pending.pop().inspect(|&process| pending.extend(children(process))))
 }
 
 #[cfg(target_os = "linux")]
 fn children(parent: Pid) -> Vec<Pid> {
-    let threads = std::fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
-    let lists: String =
-        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
-    lists.split_whitespace().filter_map(|number| number.parse().ok()).map(Pid::from_raw).collect()
+    use std::fs;
+
+    let entries = |folder: &str| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let numbers: String = if fs::exists("/proc/thread-self/children").unwrap_or(false) {
+        entries(&format!("/proc/{parent}/task"))
+            .filter_map(|thread| fs::read_to_string(thread.join("children")).ok())
+            .collect()
+    } else {
+        // A kernel built without those lists: every process is asked for its parent.
+        let if_child = |process: std::path::PathBuf| {
+            let stat = String::from_utf8_lossy(&fs::read(process.join("stat")).ok()?).into_owned();
+            let its_parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok();
+            Some(format!("{} ", process.file_name()?.display())).filter(|_| its_parent == Some(parent.as_raw()))
+        };
+        entries("/proc").filter_map(if_child).collect()
+    };
+    numbers.split_whitespace().filter_map(|number| number.parse().ok()).map(Pid::from_raw).collect()
 }
 
 #[cfg(target_os = "macos")]

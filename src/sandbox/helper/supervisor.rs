@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
@@ -65,9 +65,19 @@ struct Supervisor<'a> {
     running: Option<Running>,
     /// The pipes of finished commands that a background process still holds, and would die writing to if they closed.
     lingering: Vec<PipeReader>,
+    /// What has been read from those.
+    lingering_bytes: u64,
     has_children: bool,
     /// A limit that was passed between commands, for the next command to report.
     passed_limit: Option<String>,
+    /// Whether the trial has passed any limit. Its folders are then removed at once, not when next needed.
+    overran: bool,
+}
+
+impl Drop for Supervisor<'_> {
+    fn drop(&mut self) {
+        self.end_processes();
+    }
 }
 
 impl<'a> Supervisor<'a> {
@@ -82,8 +92,18 @@ impl<'a> Supervisor<'a> {
         ALARM.store(bell.into_raw_fd(), Ordering::Relaxed);
         processes::on_signal(Signal::SIGCHLD, raise_alarm)?;
         reply(socket, &Reply::Done, overlay.as_ref().map(AsFd::as_fd))?;
-        let (running, lingering, passed_limit) = Default::default();
-        Ok(Self { socket, alarm, confinement, watchdog, running, lingering, has_children: false, passed_limit })
+        Ok(Self {
+            socket,
+            alarm,
+            confinement,
+            watchdog,
+            running: None,
+            lingering: Vec::new(),
+            lingering_bytes: 0,
+            has_children: false,
+            passed_limit: None,
+            overran: false,
+        })
     }
 
     fn step(&mut self) -> io::Result<()> {
@@ -97,6 +117,7 @@ impl<'a> Supervisor<'a> {
             }
         }
         if let Some(limit) = self.look_at_limits() {
+            self.overran = true;
             self.end_processes();
             match self.running {
                 Some(_) => self.finish(Exit::OverLimit(limit))?,
@@ -122,7 +143,9 @@ impl<'a> Supervisor<'a> {
     }
 
     fn move_bytes(&mut self) {
-        self.lingering.retain(|pipe| capture::drain(pipe, &mut Vec::new()));
+        let mut unwanted = Vec::new();
+        self.lingering.retain(|pipe| capture::drain(pipe, &mut unwanted));
+        self.lingering_bytes += unwanted.len() as u64;
         let Some(running) = &mut self.running else { return };
         running.outputs.iter_mut().for_each(Capture::read);
         running.stdin.take_if(|(pipe, bytes)| {
@@ -156,13 +179,14 @@ impl<'a> Supervisor<'a> {
         let file_too_large = [Exit::Signal(libc::SIGXFSZ), Exit::Code(128 + libc::SIGXFSZ)].contains(&exit);
         let limit = if file_too_large { Some(self.watchdog.file_too_large()) } else { self.watchdog.look_at_disk() };
         let Some(limit) = limit else { return exit };
+        self.overran = true;
         self.end_processes();
         Exit::OverLimit(limit)
     }
 
     fn look_at_limits(&mut self) -> Option<String> {
         let printed: u64 = self.running.iter().flat_map(|running| &running.outputs).map(|output| output.total).sum();
-        if printed > OUTPUT_BYTES {
+        if printed + self.lingering_bytes > OUTPUT_BYTES {
             return Some(format!("printed more than {} MiB", OUTPUT_BYTES / MIB));
         }
         self.has_children.then(|| self.watchdog.look()).flatten()
@@ -188,8 +212,8 @@ impl<'a> Supervisor<'a> {
             }
             Request::Reset => {
                 self.stop()?;
-                self.passed_limit = None;
                 match self.confinement.reset() {
+                    Ok(()) if self.overran => self.refuse(&anyhow!("the trial passed a limit")),
                     Ok(()) => reply(self.socket, &Reply::Done, None),
                     Err(error) => self.refuse(&error),
                 }
@@ -214,8 +238,9 @@ impl<'a> Supervisor<'a> {
         };
         let process = self.confinement.spawn(command, [stdin_reader, stdout_writer.into(), stderr_writer.into()])?;
         self.running = Some(Running { process, stdin, outputs: [stdout, stderr] });
-        self.has_children = true;
-        self.watchdog.command_started();
+        if !std::mem::replace(&mut self.has_children, true) {
+            self.watchdog.wake();
+        }
         Ok(())
     }
 
@@ -242,6 +267,8 @@ impl<'a> Supervisor<'a> {
         self.confinement.kill_at_once(self.has_children);
         processes::end_all();
         self.has_children = false;
+        self.lingering.clear();
+        self.lingering_bytes = 0;
     }
 
     /// Answers for the running command, if there is one.

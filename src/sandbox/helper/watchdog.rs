@@ -13,7 +13,7 @@ use super::processes;
 use crate::sandbox::limits::{self, Limits, MIB};
 use crate::sandbox::tree;
 
-pub const INTERVAL: Duration = Duration::from_millis(50);
+pub const INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Watchdog {
     limits: Limits,
@@ -40,8 +40,8 @@ impl Watchdog {
         Ok(Self { limits, folder, _handle: handle, workspace_bytes: 0, next_look, free, room: limits.disk_bytes })
     }
 
-    /// Spares a command that ends at once any look at all.
-    pub fn command_started(&mut self) {
+    /// Call when the trial gets its first process. It spares a command that ends at once any look at all.
+    pub fn wake(&mut self) {
         self.next_look = Instant::now() + INTERVAL;
     }
 
@@ -51,7 +51,7 @@ impl Watchdog {
             return None;
         }
         self.next_look = Instant::now() + INTERVAL;
-        if processes::count() > self.limits.processes {
+        if processes::descendants().nth(self.limits.processes as usize).is_some() {
             return Some(format!("ran more than {} processes at once", self.limits.processes));
         }
         self.look_at_disk()
@@ -70,10 +70,10 @@ impl Watchdog {
             true
         });
         let used = used.saturating_sub(self.workspace_bytes);
-        (self.free, self.room) = (free, self.limits.disk_bytes.saturating_sub(used));
+
         // Several trials, each within the limit, could still fill the disk together.
         let allowed = self.limits.disk_bytes.min(free.max(64 * MIB));
-        self.room = self.room.min(allowed);
+        (self.free, self.room) = (free, allowed.saturating_sub(used));
         (used > allowed).then(|| too_much_disk(allowed))
     }
 

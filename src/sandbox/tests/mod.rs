@@ -1,6 +1,8 @@
 //! Real cells of every kind that this machine allows.
 
 mod confinement;
+mod processes;
+mod workspaces;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -91,10 +91,12 @@ impl WorkingCopy {
     }
 
     fn mend(&mut self) -> io::Result<()> {
-        let touched = self.touched();
+        // A link in the workspace's place must not be followed.
         if !self.exists() {
             return Err(io::ErrorKind::NotFound.into());
         }
+        fs::set_permissions(&self.root, fs::metadata(self.template.root())?.permissions())?;
+        let touched = self.touched();
         // Deepest first, so that no path leads through a link that took a folder's place.
         for (path, now) in touched.iter().rev() {
             let is_folder = |stamp: &Stamp| stamp.kind.is_dir();

@@ -11,30 +11,28 @@ use landlock::{
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::SeccompRule;
 
+use super::broker::Broker;
 use super::privileges::{self, Calls, argument};
-use crate::sandbox::Network;
-use crate::sandbox::helper::confinement::Reach;
 use crate::sandbox::view::{Access, View};
 
 /// The newest version whose rights are understood here. An older kernel enforces those that it knows.
 const VERSION: ABI = ABI::V9;
-const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx"];
+const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 /// Gathers the rules, and returns what confines the thread that calls it.
-pub fn prepare(reach: &Reach, with_suite: bool) -> Result<impl FnOnce() -> Result<()> + use<>> {
-    let view = reach.view(with_suite);
+pub fn prepare(Broker { view, trial, ports }: &Broker) -> Result<impl FnOnce() -> Result<()> + use<>> {
     // Landlock itself keeps a process from reading the memory or the variables of one outside.
     let mut readable = vec![PathBuf::from("/proc")];
-    let mut writable: Vec<PathBuf> = DEVICES.iter().map(PathBuf::from).chain([reach.trial.clone()]).collect();
+    let mut writable: Vec<PathBuf> = DEVICES.iter().map(PathBuf::from).chain([trial.clone()]).collect();
     for (path, access) in view.rules() {
         match access {
-            Access::Read => grant(&view, path, access, &mut readable),
-            Access::Write => grant(&view, path, access, &mut writable),
+            Access::Read => grant(view, path, access, &mut readable),
+            Access::Write => grant(view, path, access, &mut writable),
             Access::Hidden => {}
         }
     }
 
-    let open_network = reach.setup.network == Network::All;
+    let open_network = ports.is_none();
     let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(VERSION))?.scope(Scope::from_all(VERSION))?;
     if !open_network {
         ruleset = ruleset.handle_access(AccessNet::ConnectTcp | AccessNet::BindTcp)?;
@@ -42,7 +40,7 @@ pub fn prepare(reach: &Reach, with_suite: bool) -> Result<impl FnOnce() -> Resul
     let mut ruleset = (ruleset.create()?)
         .add_rules(path_beneath_rules(readable, AccessFs::from_read(VERSION)))?
         .add_rules(path_beneath_rules(writable, AccessFs::from_all(VERSION)))?;
-    for &port in reach.ports.iter().filter(|_| !open_network) {
+    for &port in ports.iter().flatten() {
         ruleset = ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
     }
     let refused = refused_calls(open_network)?;
@@ -60,7 +58,7 @@ fn grant(view: &View, path: &Path, access: Access, granted: &mut Vec<PathBuf>) {
     if view.access(path) < access {
         return;
     }
-    if !view.rules().any(|(inner, inner_access)| inner_access < access && inner.starts_with(path) && inner.exists()) {
+    if !view.has_less_within(path, access) {
         return granted.push(path.to_owned());
     }
     for entry in fs::read_dir(path).into_iter().flatten().flatten() {

@@ -4,6 +4,7 @@
 //! supervisor keeps one confined thread for agents and one for checks, and starts each command from one of those with
 //! a plain `posix_spawn`: no command pays for being confined.
 
+mod broker;
 mod landlock;
 mod mounts;
 pub mod namespaces;
@@ -15,8 +16,9 @@ use std::{io, thread};
 
 use anyhow::{Context, Result};
 
+use self::broker::Broker;
 use super::confinement::Reach;
-use crate::sandbox::Kind;
+use crate::sandbox::{Kind, Network};
 
 #[derive(Default)]
 pub struct Launchers {
@@ -36,8 +38,8 @@ impl Launchers {
         }
         let launcher = match &mut self.threads[usize::from(with_suite)] {
             Some(launcher) => launcher,
-            vacant if kind == Kind::Namespaces => vacant.insert(Launcher::start(namespaces::uncover_suite)?),
-            vacant => vacant.insert(Launcher::start(landlock::prepare(reach, with_suite)?)?),
+            vacant if kind == Kind::Namespaces => vacant.insert(Launcher::start(namespaces::uncover_suite)?.0),
+            vacant => vacant.insert(Launcher::under_landlock(reach, with_suite)?),
         };
         launcher.commands.send(command).ok().context("the launcher has gone")?;
         Ok(launcher.children.recv()??)
@@ -51,7 +53,17 @@ struct Launcher {
 }
 
 impl Launcher {
-    fn start(confine: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Self> {
+    fn under_landlock(reach: &Reach, with_suite: bool) -> Result<Self> {
+        let view = reach.view(with_suite);
+        let ports = (reach.setup.network != Network::All).then(|| reach.ports.clone());
+        let broker = Broker { view, trial: reach.trial.clone(), ports };
+        let confine = landlock::prepare(&broker)?;
+        let (launcher, questions) = Self::start(|| confine().and_then(|()| broker::intercept()))?;
+        thread::Builder::new().spawn(move || broker.serve(&questions))?;
+        Ok(launcher)
+    }
+
+    fn start<T: Send + 'static>(confine: impl FnOnce() -> Result<T> + Send + 'static) -> Result<(Self, T)> {
         let (commands, to_start) = channel::<Command>();
         let (started, children) = channel();
         let (report, confined) = channel();
@@ -64,7 +76,6 @@ impl Launcher {
                 started.send(child).ok();
             }
         })?;
-        confined.recv()??;
-        Ok(Self { commands, children })
+        Ok((Self { commands, children }, confined.recv()??))
     }
 }
