@@ -14,6 +14,8 @@ pub mod pattern;
 
 pub mod predicate;
 
+pub mod review;
+
 pub mod stats;
 
 pub mod sandbox;

@@ -1,0 +1,117 @@
+//! Reviews: a pass over sessions and notes that yields new notes.
+
+mod command;
+mod excerpt;
+mod index;
+mod pages;
+mod proposal;
+mod propose;
+mod quote;
+mod wiki;
+mod writing;
+
+use std::sync::Arc;
+
+pub use self::proposal::{Citation, Proposal};
+use crate::agent::Halt;
+use crate::model::{Meter, Model};
+use crate::notes::Notes;
+use crate::sandbox::{Program, Sandbox};
+use crate::transcript::Session;
+
+/// A `prompt` takes the place of the instructions for reading a session.
+#[derive(Clone)]
+pub enum Method {
+    /// The model proposes changes, and code checks and applies them.
+    Propose { prompt: Option<String> },
+    /// Analyzers edit the notes in parallel, one session each, and then an organizer tidies them.
+    Wiki { prompt: Option<String>, analyzers: Option<usize> },
+    /// The user's own program edits a copy of the store.
+    Command(Program),
+}
+
+/// One night's review.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub method: &'a Method,
+    pub notes: &'a Notes,
+    /// Oldest first.
+    pub sessions: &'a [Session],
+    /// Only a command can do without one.
+    pub model: Option<&'a Arc<Model>>,
+    pub sandbox: &'a Sandbox,
+    pub meter: &'a Meter,
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reviewed {
+    /// Unchanged when the review failed.
+    pub notes: Notes,
+    pub failure: Option<String>,
+    /// Empty for a command, which gives no account of its changes.
+    pub proposals: Vec<Proposal>,
+    /// What a person should settle: guesses, conflicts, and sessions that could not be reviewed.
+    pub open_questions: Vec<String>,
+}
+
+/// Why a review has no new notes to show.
+enum Stop {
+    /// The review's own fault, which counts against it.
+    Failed(String),
+    Halted(Halt),
+}
+
+impl<E: Into<Halt>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Halted(error.into())
+    }
+}
+
+/// Reviews the sessions. An error is an outage, a spent budget or a bad setup, and never the review's fault.
+pub async fn review(request: Request<'_>) -> Result<Reviewed, Halt> {
+    let result = match request.method {
+        Method::Propose { prompt } => propose::review(request, prompt.as_deref()).await,
+        Method::Wiki { prompt, analyzers } => wiki::review(request, prompt.as_deref(), *analyzers).await,
+        Method::Command(program) => command::review(request, program).await,
+    };
+    match result {
+        Ok(reviewed) => Ok(reviewed),
+        Err(Stop::Failed(cause)) => {
+            Ok(Reviewed { notes: request.notes.clone(), failure: Some(cause), ..Reviewed::default() })
+        }
+        Err(Stop::Halted(halt)) => Err(halt),
+    }
+}
+
+impl<'a> Request<'a> {
+    fn reviewer(&self) -> Result<&'a Model, Halt> {
+        self.model.map(|model| &**model).ok_or_else(|| Halt::Fatal("this review needs a model".into()))
+    }
+}
+
+/// How many bytes of sessions and notes go into one request.
+fn room(model: &Model, instructions: &str) -> usize {
+    /// Models read less carefully, and some cost more, long before the largest windows are full.
+    const MOST: usize = 300_000;
+    // A token is three or four bytes, so two bytes a token leave space for the reply.
+    model.context_tokens().saturating_mul(2).saturating_sub(instructions.len()).clamp(LEAST_ROOM, MOST)
+}
+
+/// With less than this there is no point in splitting further.
+const LEAST_ROOM: usize = 1024;
+
+/// The reviewed notes with their index brought up to date. A review that could use none of its replies has failed.
+fn concluded(request: Request<'_>, mut reviewed: Reviewed, unread: Vec<String>, read: usize) -> Result<Reviewed, Stop> {
+    if let (Some(cause), 0) = (unread.first(), read) {
+        return Err(Stop::Failed(cause.clone()));
+    }
+    reviewed.open_questions.extend(unread.iter().map(|cause| format!("Not fully reviewed: {cause}")));
+    let notes = index::refreshed(request.notes, reviewed.notes).map_err(|error| Stop::Failed(format!("{error:#}")))?;
+    Ok(Reviewed { notes, ..reviewed })
+}
+
+#[cfg(test)]
+fn notes_of(files: &[(&str, &str)]) -> Notes {
+    Notes::default().edited(files.iter().map(|(path, text)| (path.to_string(), Some(text.to_string())))).unwrap()
+}

@@ -1,0 +1,86 @@
+//! What the model sends back: the schema that it is held to, and the reading of it.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::model::{Finish, Reply};
+
+#[derive(Deserialize)]
+struct Changes {
+    changes: Vec<Change>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Change {
+    pub quote: String,
+    pub status: Status,
+    pub file: String,
+    #[serde(default)]
+    pub replaces: String,
+    pub fact: String,
+    #[serde(default)]
+    pub scope: String,
+    #[serde(default)]
+    pub recheck: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Confirmed,
+    Guess,
+    OneOff,
+    Conflict,
+}
+
+/// The evidence comes first, so that a model writes each fact with its quote already before it.
+pub fn schema() -> Value {
+    let text = json!({ "type": "string" });
+    let change = object(json!({
+        "quote": text,
+        "status": { "type": "string", "enum": ["confirmed", "guess", "one-off", "conflict"] },
+        "file": text,
+        "replaces": text,
+        "fact": text,
+        "scope": text,
+        "recheck": text,
+    }));
+    object(json!({ "changes": { "type": "array", "items": change } }))
+}
+
+/// Providers enforce a schema only if it requires every key and allows no other.
+fn object(properties: Value) -> Value {
+    let required: Vec<_> = properties.as_object().into_iter().flat_map(|keys| keys.keys()).collect();
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+}
+
+/// The changes in a reply, or why it is of no use.
+pub fn changes(reply: &Reply) -> Result<Vec<Change>, String> {
+    match reply.finish {
+        Finish::Complete => parse(&reply.text).map_err(|error| format!("the reply is not a list of changes: {error}")),
+        Finish::CutOff => Err("the reply was cut off at the output limit".into()),
+        Finish::Refused => Err("the model refused".into()),
+    }
+}
+
+/// A server that ignores the schema lets the model put a Markdown fence or a sentence around its JSON.
+fn parse(text: &str) -> serde_json::Result<Vec<Change>> {
+    let json = &text[text.find('{').unwrap_or(0)..];
+    Ok(Changes::deserialize(&mut serde_json::Deserializer::from_str(json))?.changes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fence_is_passed_over_and_nonsense_is_not() {
+        let change = r#"{"quote": "q", "status": "one-off", "file": "a.md", "fact": "f"}"#;
+        let fenced = parse(&format!("Here:\n```json\n{{\"changes\": [{change}]}}\n```")).unwrap();
+        assert_eq!(fenced[0].status, Status::OneOff);
+        assert!(parse(r#"{"changes": []}"#).unwrap().is_empty());
+        for nonsense in ["", "no changes", "{}", r#"{"changes": [{"fact": "f"}]}"#, r#"{"changes": ["#] {
+            assert!(parse(nonsense).is_err(), "{nonsense}");
+        }
+    }
+}

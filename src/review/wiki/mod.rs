@@ -1,0 +1,115 @@
+//! The `wiki` review: analyzers edit the notes in parallel, one session each, and then one organizer tidies them.
+
+mod editor;
+
+use std::sync::Mutex;
+
+use futures_util::{StreamExt, stream};
+
+use self::editor::Editor;
+use super::excerpt::Excerpt;
+use super::pages::{pages, pieces};
+use super::{Request, Reviewed, Stop, concluded, room};
+use crate::agent::{Ending, Halt, converse};
+use crate::model::{Conversation, Model, Turn};
+use crate::notes::Notes;
+use crate::text;
+
+const ANALYZER: &str = include_str!("../prompts/wiki-analyzer.md");
+const ORGANIZER: &str = include_str!("../prompts/wiki-organizer.md");
+const DEFAULT_ANALYZERS: usize = 20;
+const MAX_TURNS: u32 = 40;
+
+pub(super) async fn review(
+    request: Request<'_>,
+    prompt: Option<&str>,
+    analyzers: Option<usize>,
+) -> Result<Reviewed, Stop> {
+    let model = request.reviewer()?;
+    let instructions = prompt.unwrap_or(ANALYZER).trim();
+    let start = Reviewed { notes: request.notes.clone(), ..Reviewed::default() };
+    let wiki = Wiki { request, model, room: room(model, instructions), draft: Mutex::new(start) };
+
+    // Half of the room stays free for what an analyzer reads and writes.
+    let sessions: Vec<_> = request.sessions.iter().map(|session| Excerpt::split(session, wiki.room / 3)).collect();
+    let work: Vec<_> = sessions.iter().zip(1..).map(|(parts, lane)| wiki.analyze(instructions, parts, lane)).collect();
+    // Every analyzer runs to its end, so that no request is dropped unpaid for.
+    let results: Vec<_> =
+        stream::iter(work).buffer_unordered(analyzers.unwrap_or(DEFAULT_ANALYZERS).max(1)).collect().await;
+    let mut endings = results.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+    let read = endings.iter().filter(|(_, ending)| *ending == Ending::Finished).count();
+    if read > 0 {
+        endings.push(("the organizer".into(), wiki.edit(ORGANIZER.trim(), None, 0).await?));
+    }
+    if endings.iter().any(|(_, ending)| *ending == Ending::OutOfTime) {
+        return Err(Stop::Failed(Ending::OutOfTime.to_string()));
+    }
+
+    let unfinished = endings.iter().filter(|(_, ending)| *ending != Ending::Finished);
+    let unread = unfinished.map(|(who, ending)| format!("{who}: {ending}")).collect();
+    let mut reviewed = wiki.draft.into_inner().expect("an edit does not panic");
+    reviewed.open_questions = conflicts(&reviewed.notes);
+    concluded(request, reviewed, unread, read)
+}
+
+struct Wiki<'a> {
+    request: Request<'a>,
+    model: &'a Model,
+    room: usize,
+    draft: Mutex<Reviewed>,
+}
+
+impl Wiki<'_> {
+    /// The parts of one session go in order, since a later one may correct an earlier one.
+    async fn analyze(
+        &self,
+        instructions: &str,
+        parts: &[Excerpt<'_>],
+        lane: u64,
+    ) -> Result<Vec<(String, Ending)>, Halt> {
+        let mut endings = Vec::new();
+        for part in parts {
+            endings.push((part.name(), self.edit(instructions, Some(*part), lane).await?));
+        }
+        Ok(endings)
+    }
+
+    async fn edit(&self, instructions: &str, excerpt: Option<Excerpt<'_>>, lane: u64) -> Result<Ending, Halt> {
+        let Request { meter, seed, .. } = self.request;
+        if meter.clock().elapsed() >= meter.clock().limit() {
+            return Ok(Ending::OutOfTime);
+        }
+        let editor = Editor::new(&self.draft, excerpt, self.room / 6);
+        let notes = overview(&editor.notes(), self.room / 6);
+        let mut conversation = Conversation {
+            system: instructions.to_owned(),
+            tools: editor.tools(),
+            turns: vec![Turn::User(excerpt.map_or_else(|| notes.clone(), |excerpt| format!("{notes}\n{excerpt}")))],
+            seed: seed.wrapping_add(lane),
+            ..Conversation::default()
+        };
+        converse(self.model, &mut conversation, &editor, meter, MAX_TURNS).await
+    }
+}
+
+/// A small wiki whole, which saves its editors a round of reading; a large one by the names of its files.
+fn overview(notes: &Notes, max_bytes: usize) -> String {
+    if notes.size() <= max_bytes
+        && let [page] = &pages(notes, max_bytes)[..]
+    {
+        return format!("The whole wiki:\n{page}");
+    }
+    let names: String = notes.files().map(|(path, _)| format!("{path}\n")).collect();
+    let count = notes.files().count();
+    let shown = pieces(&names, max_bytes)[0];
+    let rest = if shown.len() < names.len() { "Search to find the others.\n" } else { "" };
+    format!("The wiki has {}:\n{shown}{rest}", text::count(count as u64, "file"))
+}
+
+fn conflicts(notes: &Notes) -> Vec<String> {
+    let lines = notes.files().flat_map(|(path, text)| text.lines().map(move |line| (path, line)));
+    lines
+        .filter(|(_, line)| line.contains("CONFLICT:"))
+        .map(|(path, line)| format!("{path}: {}", line.trim()))
+        .collect()
+}
