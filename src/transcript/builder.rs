@@ -189,7 +189,8 @@ impl Builder {
         self.parsed.transcript.events.get_mut(self.batch.clone())?.last_mut()?.tool_use_mut()
     }
 
-    fn has_prompt_since(&self, start: usize) -> bool {
+    /// Whether the events from `start` on hold the person's words.
+    pub fn has_prompt_since(&self, start: usize) -> bool {
         self.events()[start..].iter().any(|event| matches!(event, Event::User(_)))
     }
 

@@ -49,7 +49,16 @@ fn list(root: &Path, passed_over: &mut Vec<String>) -> Result<Vec<(String, PathB
     let mut files = Vec::new();
     let mut walk = WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
-        let entry = entry?;
+        let entry = match entry {
+            // Editors mark an open file with a hidden link that leads nowhere.
+            Err(error)
+                if error.depth() > 0
+                    && error.path().is_some_and(|path| !matches!(judge(path, false), Verdict::Read)) =>
+            {
+                continue;
+            }
+            entry => entry?,
+        };
         let name = entry.path().strip_prefix(root)?.to_string_lossy().into_owned();
         let is_folder = entry.file_type().is_dir();
         match judge(entry.path(), is_folder) {
@@ -91,6 +100,8 @@ fn judge(path: &Path, is_folder: bool) -> Verdict {
         Verdict::PassOver("it is an editor's backup")
     } else if is_folder && name == "tool-results" {
         Verdict::PassOver("it holds tool output")
+    } else if name == "journal.jsonl" && path.iter().any(|folder| folder == "subagents") {
+        Verdict::PassOver("it only lists subagents")
     } else if is_folder && name == "memory" && path.join("MEMORY.md").exists() {
         Verdict::PassOver("it holds notes")
     } else if name == "sessions-index.json" || name.starts_with("agent-") && name.ends_with(".meta.json") {

@@ -46,6 +46,10 @@ impl Reader for Chat {
             return list.iter().filter(|message| !self.row(out, message)).count() == 0;
         }
         out.set_time(fields::time(first(row, &["timestamp", "created_at"])));
+        // Codex's first logs were bare items, among rows that describe the session.
+        if first(row, &["role", "type"]).is_null() {
+            return row["record_type"].is_string() || row["id"].is_string() && row["timestamp"].is_string();
+        }
         out.set_id(row["session_id"].as_str());
         out.set_model(row["model"].as_str());
         if !self.has_total {

@@ -9,6 +9,7 @@ use super::Reader;
 use super::fields::{self, first, items, text};
 use super::injected::user_text;
 use super::messages::{self, Voice};
+use super::mirror::{Mirror, Source};
 use crate::transcript::builder::Builder;
 use crate::transcript::{LoadedNotes, Usage};
 
@@ -20,6 +21,7 @@ pub struct ClaudeCode {
     replies: HashMap<String, Usage>,
     /// What `claude -p` reports at its end, subagents included.
     total: Option<Usage>,
+    mirror: Mirror,
     has_main_thread: bool,
 }
 
@@ -39,9 +41,15 @@ impl Reader for ClaudeCode {
         out.in_subagent = row["isSidechain"] == true || row["parent_tool_use_id"].is_string();
         out.set_id(first(row, &["sessionId", "session_id"]).as_str());
         out.set_time(fields::time(&row["timestamp"]));
+        let attachment = &row["attachment"];
         match kind {
             "user" | "assistant" => return self.message(out, row),
-            "attachment" if !self.repeats(row, &row["attachment"]) => attachment(out, &row["attachment"]),
+            "attachment" if self.repeats(row, attachment) => {}
+            "attachment" if attachment["type"] == "queued_command" => {
+                self.queued(out, attachment, &attachment["prompt"], Source::Message);
+            }
+            "attachment" => loaded_notes(out, attachment),
+            "queue-operation" if row["operation"] == "remove" => self.queued(out, row, &row["content"], Source::Event),
             "result" => self.result(out, row),
             _ => {}
         }
@@ -82,6 +90,14 @@ impl ClaudeCode {
         understood
     }
 
+    /// A message that arrived in the middle of a turn.
+    fn queued(&mut self, out: &mut Builder, row: &Value, content: &Value, source: Source) {
+        let typed = !is_from_program(row) && row["commandMode"] != "task-notification";
+        let start = out.events().len();
+        messages::content(out, if typed { user_text } else { Builder::context }, content);
+        self.mirror.drop_second_copy(out, start, source);
+    }
+
     fn repeats(&mut self, row: &Value, content: &Value) -> bool {
         row["uuid"].as_str().is_some_and(|id| !self.seen.insert(self.seen.hasher().hash_one((id, content))))
     }
@@ -119,12 +135,8 @@ fn is_from_program(row: &Value) -> bool {
             .is_some_and(|kind| matches!(kind, "task-notification" | "peer" | "coordinator"))
 }
 
-fn attachment(out: &mut Builder, attachment: &Value) {
+fn loaded_notes(out: &mut Builder, attachment: &Value) {
     match attachment["type"].as_str() {
-        Some("queued_command") => {
-            let typed = !is_from_program(attachment) && attachment["commandMode"] != "task-notification";
-            messages::content(out, if typed { user_text } else { Builder::context }, &attachment["prompt"]);
-        }
         Some("instructions") => items(&attachment["files"]).iter().for_each(|file| load(out, file)),
         Some("nested_memory") => load(out, &attachment["content"]),
         _ => {}

@@ -1,12 +1,13 @@
 //! Codex's saved sessions, which it calls rollouts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::fields::{self, first, items, text};
 use super::injected::user_text;
+use super::mirror::{Mirror, Source};
 use super::{Reader, codex_events, messages};
 use crate::text::count;
 use crate::transcript::builder::Builder;
@@ -107,7 +108,7 @@ impl Codex {
         if let Some(call) = out.events()[start..].last().and_then(Event::tool_use) {
             self.commands = call.shell_commands().into_iter().collect();
         }
-        self.said(out, start, Source::Item);
+        self.said(out, start, Source::Message);
         understood || item["role"].is_null() && item["type"].is_string()
     }
 
@@ -143,10 +144,8 @@ impl Codex {
     }
 
     fn said(&mut self, out: &mut Builder, start: usize, source: Source) {
-        let Some((from_user, text)) = out.events()[start..].iter().find_map(speech) else { return };
-        if self.mirror.is_second_copy(source, from_user, text) {
-            out.unsay(start);
-        } else if from_user {
+        self.mirror.drop_second_copy(out, start, source);
+        if out.has_prompt_since(start) {
             self.turns.push(start);
         }
     }
@@ -185,45 +184,5 @@ impl Fork {
             self.inherited = running_total(payload).or(self.inherited);
         }
         replays
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Source {
-    Item,
-    Event,
-}
-
-/// A message is written as an item, as an event, or as both in either order.
-#[derive(Default)]
-struct Mirror {
-    /// How many copies of each message still lack their twin.
-    unpaired: HashMap<(Source, bool, String), usize>,
-}
-
-impl Mirror {
-    fn is_second_copy(&mut self, source: Source, from_user: bool, text: &str) -> bool {
-        // The item may add markup for images and citations, so only the opening words are compared.
-        let plain =
-            text.lines().filter(|line| !["[image]", "<image", "</image"].iter().any(|mark| line.starts_with(mark)));
-        let words: String =
-            plain.flat_map(str::chars).filter(|c| !c.is_whitespace()).take_while(|&c| c != '<').take(200).collect();
-        let other = if source == Source::Item { Source::Event } else { Source::Item };
-        if let Some(waiting @ 1..) = self.unpaired.get_mut(&(other, from_user, words.clone())) {
-            *waiting -= 1;
-            return true;
-        }
-        *self.unpaired.entry((source, from_user, words)).or_default() += 1;
-        false
-    }
-}
-
-/// The words in an event, and whether they are in the user's role.
-fn speech(event: &Event) -> Option<(bool, &str)> {
-    match event {
-        Event::User(text) => Some((true, text)),
-        Event::Assistant(text) => Some((false, text)),
-        Event::Aside(_, event) => speech(event),
-        _ => None,
     }
 }

@@ -69,7 +69,7 @@ pub fn read(out: &mut Builder, text: &str) -> bool {
 
 fn label(line: &str) -> Option<Label<'_>> {
     static OTHER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^(?:THREAD MESSAGE (?:SENT to|RECEIVED from) .*:$|EVENT [^ ]+:)").unwrap());
+        LazyLock::new(|| Regex::new(r"^(?:THREAD MESSAGE (?:SENT|RECEIVED).*:$|EVENT [a-z_.]+(?::|$))").unwrap());
     let between = |before: &str, after: &str| line.strip_prefix(before)?.strip_suffix(after);
     Some(match line {
         "USER:" => Label::User,

@@ -49,19 +49,17 @@ const OPENINGS: &[&str] = &[
 /// Records text sent in the user's role: the person's words as theirs, and the rest as context.
 pub fn user_text(out: &mut Builder, text: &str) {
     let mut rest = text;
-    while let Some(length) = injected_length(rest.trim_start()) {
-        let (injected, after) = rest.trim_start().split_at(length);
-        out.context(injected);
-        rest = after.trim_start();
-    }
-    // Reminders are also appended, on a line of their own.
-    let appended = rest.match_indices(REMINDER[0]).map(|(at, _)| at).find(|&at| rest[..at].ends_with('\n'));
-    match appended.filter(|_| rest.trim_end().ends_with(REMINDER[1])) {
-        Some(at) => {
-            out.user(rest[..at].trim_end());
-            out.context(&rest[at..]);
+    loop {
+        while let Some(length) = injected_length(rest.trim_start()) {
+            let (injected, after) = rest.trim_start().split_at(length);
+            out.context(injected);
+            rest = after.trim_start();
         }
-        None => out.user(rest),
+        // A reminder can also follow the person's words, on a line of its own.
+        let reminder = rest.match_indices(REMINDER[0]).map(|(at, _)| at).find(|&at| rest[..at].ends_with('\n'));
+        let Some(at) = reminder.filter(|&at| rest[at..].contains(REMINDER[1])) else { return out.user(rest) };
+        out.user(rest[..at].trim_end());
+        rest = &rest[at..];
     }
 }
 

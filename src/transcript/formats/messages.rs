@@ -48,14 +48,13 @@ pub fn message(out: &mut Builder, role: &str, message: &Value) -> bool {
     let voice: Voice = match role.to_ascii_lowercase().as_str() {
         "user" | "human" => user_text,
         "assistant" | "ai" | "model" | "agent" => Builder::assistant,
-        "system" | "developer" => Builder::context,
-        "tool" | "function" | "toolresult" => {
+        "tool" | "function" | "toolresult" | "ipython" | "observation" => {
             tool_message(out, message);
             return true;
         }
-        _ => return false,
+        _ => Builder::context,
     };
-    let said = first(message, &["content", "refusal", "text", "parts"]);
+    let said = first(message, &["content", "refusal", "text", "parts", "summary", "output"]);
     // Hermes keeps content parts, and calls, as JSON inside a string.
     let parts: Option<Value> = said.as_str().and_then(|said| serde_json::from_str(said.strip_prefix("\0json:")?).ok());
     let understood = content(out, voice, parts.as_ref().unwrap_or(said));

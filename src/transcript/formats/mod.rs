@@ -12,6 +12,7 @@ mod fields;
 mod injected;
 mod letta_code;
 mod messages;
+mod mirror;
 mod openclaw;
 mod plain;
 mod rows;

@@ -78,6 +78,21 @@ fn only_the_persons_own_words_are_the_users() {
 }
 
 #[test]
+fn words_on_both_sides_of_a_reminder_are_the_users() {
+    let parsed = parse_rows(&[user("1", "a", "Fix it.\n<system-reminder>x</system-reminder>\nThen ship.")]);
+    let expected = ["user: Fix it.", "context: <system-reminder>x</system-reminder>", "user: Then ship."];
+    assert_eq!(outline(&parsed.transcript), expected);
+}
+
+#[test]
+fn a_message_typed_mid_turn_is_read_once_however_it_was_logged() {
+    let taken = |text| json!({"type": "queue-operation", "operation": "remove", "content": text});
+    let attached = json!({"type": "attachment", "attachment": {"type": "queued_command", "prompt": "Use east."}});
+    let parsed = parse_rows(&[taken("Use east."), attached, taken("And hurry.")]);
+    assert_eq!(outline(&parsed.transcript), ["user: Use east.", "user: And hurry."]);
+}
+
+#[test]
 fn a_session_that_is_resumed_another_day_says_so() {
     let at = |id, time| with(user(id, id, "Ship it tomorrow."), "timestamp", time);
     let parsed = parse_rows(&[at("1", "2026-03-09T10:00:00Z"), at("2", "2026-03-11T09:00:00Z")]);

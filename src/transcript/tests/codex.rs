@@ -39,6 +39,13 @@ fn a_message_is_read_once_whichever_copies_are_written() {
 }
 
 #[test]
+fn a_log_of_bare_items_keeps_its_date() {
+    let header = json!({"id": "s", "timestamp": fixtures::STARTED});
+    let parsed = parse_rows(&[header, json!({"record_type": "state"}), said("user", "Go.")["payload"].clone()]);
+    assert_eq!((parsed.to_string().as_str(), parsed.skipped), ("Date: Monday 2026-03-09 10:00 UTC\n\nUser: Go.\n", 0));
+}
+
+#[test]
 fn running_totals_are_not_added_up() {
     let empty = row("event_msg", json!({"type": "token_count", "info": null}));
     assert_eq!(parse_rows(&[total(100, 100), total(300, 200), empty]).transcript.usage, tokens(150, 150, 0, 30));

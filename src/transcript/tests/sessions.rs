@@ -83,6 +83,16 @@ fn clutter_is_ignored_and_whatever_else_is_passed_over_is_named() {
 }
 
 #[test]
+fn a_broken_link_is_an_error_unless_it_is_hidden() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.txt"), "text").unwrap();
+    std::os::unix::fs::symlink("nowhere", folder.path().join(".#a.txt")).unwrap();
+    assert_eq!(ids(&load_sessions(folder.path(), &[]).unwrap()), ["a"]);
+    std::os::unix::fs::symlink("nowhere", folder.path().join("b.txt")).unwrap();
+    assert!(format!("{:#}", load_sessions(folder.path(), &[]).unwrap_err()).contains("b.txt"));
+}
+
+#[test]
 fn no_sessions_or_an_unreadable_one_is_an_error() {
     assert!(load(&[(".DS_Store", b"\0")]).unwrap_err().to_string().contains("holds no sessions"));
     let error = format!("{:#}", load(&[("a.txt", b"text"), ("b.docx", b"PK\x03\x04\0")]).unwrap_err());

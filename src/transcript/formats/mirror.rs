@@ -1,0 +1,51 @@
+//! Some programs log what was said as a message, as an event, or as both in either order.
+
+use std::collections::HashMap;
+
+use crate::transcript::Event;
+use crate::transcript::builder::Builder;
+
+const COMPARED_CHARACTERS: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Source {
+    Message,
+    Event,
+}
+
+#[derive(Default)]
+pub struct Mirror {
+    /// How many copies still lack their twin, by source, whether they are in the user's role, and opening words.
+    unpaired: HashMap<(Source, bool, String), usize>,
+}
+
+impl Mirror {
+    /// Drops the events from `start` on if the other source has told the same.
+    pub fn drop_second_copy(&mut self, out: &mut Builder, start: usize, source: Source) {
+        let Some((from_user, text)) = out.events()[start..].iter().find_map(speech) else { return };
+        let words = opening_words(text);
+        let other = if source == Source::Message { Source::Event } else { Source::Message };
+        if let Some(waiting @ 1..) = self.unpaired.get_mut(&(other, from_user, words.clone())) {
+            *waiting -= 1;
+            out.unsay(start);
+        } else {
+            *self.unpaired.entry((source, from_user, words)).or_default() += 1;
+        }
+    }
+}
+
+fn speech(event: &Event) -> Option<(bool, &str)> {
+    match event {
+        Event::User(text) => Some((true, text)),
+        Event::Assistant(text) => Some((false, text)),
+        Event::Aside(_, event) => speech(event),
+        _ => None,
+    }
+}
+
+/// One copy may add markup for images before the words, and for citations after them.
+fn opening_words(text: &str) -> String {
+    let is_image = |line: &str| ["[image]", "<image", "</image"].iter().any(|mark| line.starts_with(mark));
+    let words = text.split("<oai-mem-citation>").next().unwrap_or_default().lines().filter(|line| !is_image(line));
+    words.flat_map(str::chars).filter(|c| !c.is_whitespace()).take(COMPARED_CHARACTERS).collect()
+}
