@@ -16,6 +16,7 @@ use super::price_table::listing;
 use super::upstream::{Accepted, Upstream};
 use super::wire::{Wire, ollama};
 use super::{Conversation, Meter, ModelError, ModelName, ModelSpec, Prices, Provider, Reply, Spend};
+use crate::transcript::Usage;
 
 /// Assumed where neither the price table nor the server gives the window.
 const USUAL_CONTEXT_TOKENS: usize = 32_000;
@@ -107,7 +108,7 @@ impl Model {
     }
 
     /// What tokens that were used out of the gateway's sight would cost on this model.
-    pub fn price(&self, usage: crate::transcript::Usage) -> Spend {
+    pub fn price(&self, usage: Usage) -> Spend {
         self.prices.spend(self.name(), usage)
     }
 

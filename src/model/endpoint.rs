@@ -73,10 +73,12 @@ impl Endpoint {
 
     /// What to do about a model or path that was not found.
     pub fn name_advice(&self) -> &'static str {
-        if self.provider == Provider::OpenAiCompatible && self.base.path() == "/" {
-            "check the model's name, and whether the base URL should end in /v1"
-        } else {
-            "check the model's name and the base URL"
+        match self.provider {
+            Provider::OpenAi | Provider::OpenAiCompatible if self.base.path() == "/" => {
+                "check the model's name, and whether the base URL should end in /v1"
+            }
+            Provider::OpenAi => "check the model's name; a server with only Chat Completions needs openai-compatible/",
+            _ => "check the model's name and the base URL",
         }
     }
 

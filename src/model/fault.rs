@@ -21,6 +21,8 @@ pub enum Cause {
     Key,
     Quota,
     NotFound,
+    /// The model does not take a setting that every request has, such as a temperature.
+    Setting,
     /// This one request is wrong, or against a policy.
     Rejected,
     /// The run's own budget, not the provider's.
@@ -73,7 +75,7 @@ impl From<Fault> for ModelError {
     fn from(Fault { cause, message, .. }: Fault) -> Self {
         match cause {
             Cause::Busy | Cause::Down | Cause::Stall | Cause::Rejected => Self::Outage(message),
-            Cause::Key | Cause::Quota | Cause::NotFound => Self::Fatal(message),
+            Cause::Key | Cause::Quota | Cause::NotFound | Cause::Setting => Self::Fatal(message),
             Cause::Overflow => Self::Overflow(message),
             Cause::Budget => Self::Budget,
         }
@@ -108,6 +110,8 @@ const OVERFLOW_WORDS: &[&str] = &[
     "exceeds the maximum number of tokens",
 ];
 const REJECTION_CODES: &[&str] = &["invalid_request_error", "invalid_prompt", "_policy", "policy_violation"];
+const SETTING_WORDS: &[&str] =
+    &["temperature", "effort", "not support tools", "not support thinking", "enable-auto-tool-choice"];
 const BUSY_CODES: &[&str] = &["rate_limit_error", "rate_limit_exceeded", "slow_down", "overloaded_error"];
 
 /// The body outranks the status: a spent quota comes as 429, and an overflow sometimes as 500.
@@ -130,6 +134,7 @@ fn cause(status: StatusCode, error: &Value, said: &str, asked_to_wait: bool, sho
         _ if coded(&["model_not_found"]) || says(&["not a valid model"]) => Cause::NotFound,
         413 => Cause::Overflow,
         _ if coded(OVERFLOW_CODES) || says(OVERFLOW_WORDS) => Cause::Overflow,
+        400 if says(SETTING_WORDS) => Cause::Setting,
         _ if should_retry == Some(false) => Cause::Rejected,
         429 | 503 | 529 => Cause::Busy,
         200..300 if coded(BUSY_CODES) => Cause::Busy,
@@ -181,6 +186,7 @@ mod tests {
             (502, "<html>", Cause::Down),
             (408, "", Cause::Down),
             (400, r#"{"error":{"message":"unknown field"}}"#, Cause::Rejected),
+            (400, r#"{"error":{"message":"`temperature` is not supported"}}"#, Cause::Setting),
             (200, r#"{"error":{"code":429}}"#, Cause::Busy),
             (200, r#"{"choices":[{"error":{"code":402}}]}"#, Cause::Quota),
             (200, r#"{"status":"failed","error":{"code":"server_error"}}"#, Cause::Down),

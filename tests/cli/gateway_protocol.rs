@@ -150,7 +150,7 @@ async fn a_stream_that_is_dropped_or_stalls_is_an_outage() {
 
 #[tokio::test]
 async fn a_request_that_its_program_gave_up_on_is_still_charged() {
-    let trial = Trial::start(|_| answer("eu-west-1").delay(Duration::from_millis(500))).await;
+    let trial = Trial::start(|_| bash("never run").delay(Duration::from_secs(2))).await;
     let sent = async {
         while trial.server.requests().is_empty() {
             tokio::time::sleep(Duration::from_millis(5)).await;
@@ -160,7 +160,8 @@ async fn a_request_that_its_program_gave_up_on_is_still_charged() {
         _ = trial.ask("messages", true) => {}
         () = sent => {}
     }
-    assert_eq!(trial.gateway.close().await.error, None);
+    let traffic = trial.gateway.close().await;
+    assert_eq!((traffic.error, traffic.transcript.unwrap().tool_uses().count()), (None, 0));
     assert_eq!(trial.meter.total().unwrap().tokens.unwrap().total(), 120);
 }
 

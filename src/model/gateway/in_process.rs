@@ -33,7 +33,9 @@ pub async fn answer(shared: &Shared, ask: Ask, responder: Responder) {
     match shared.closing.run_until_cancelled(exchange).await {
         Some(Ok((reply, spend))) => {
             let completion = completion(name.name(), serial, &reply, spend.tokens.unwrap_or_default());
-            shared.record.lock().unwrap().turn(Wire::Chat, &ask.json, &completion);
+            let mut record = shared.record.lock().unwrap();
+            record.request(Wire::Chat, &ask.json);
+            record.reply(Wire::Chat, &completion);
             if ask.is_streamed() {
                 events(completion, ask.wants_usage()).for_each(responder.stream());
             } else {

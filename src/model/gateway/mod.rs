@@ -145,7 +145,7 @@ async fn serve(socket: TcpStream, shared: Arc<Shared>) {
     // A failure here or below is the program's own connection going away.
     let _ = socket.set_nodelay(true);
     let service = service_fn(|request| async { Ok::<_, Infallible>(respond(request, &shared).await) });
-    let _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service).await;
+    let _ = http1::Builder::new().half_close(true).serve_connection(TokioIo::new(socket), service).await;
 }
 
 async fn respond(request: Request<Incoming>, shared: &Arc<Shared>) -> Response {
@@ -160,6 +160,8 @@ async fn respond(request: Request<Incoming>, shared: &Arc<Shared>) -> Response {
     let (work, responder) = (Arc::clone(shared), Responder::new(sender));
     shared.requests.spawn(async move {
         match work.model.upstream() {
+            // `close` may have stopped waiting already, and then nothing would count the charge.
+            _ if work.closing.is_cancelled() => {}
             Some(upstream) => relay::relay(&work, upstream, ask, responder).await,
             None => in_process::answer(&work, ask, responder).await,
         }

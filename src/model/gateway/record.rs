@@ -18,8 +18,8 @@ pub struct Record {
 }
 
 impl Record {
-    /// Notes a request and its reply.
-    pub fn turn(&mut self, wire: Wire, request: &Value, reply: &Value) {
+    /// Notes a request that was answered.
+    pub fn request(&mut self, wire: Wire, request: &Value) {
         let (system, history) = match wire {
             Wire::Responses => (&request["instructions"], &request["input"]),
             _ => (&request["system"], &request["messages"]),
@@ -35,13 +35,16 @@ impl Record {
                 self.messages.push(message.clone());
             }
         }
+        if self.halt().is_none() {
+            self.error = None;
+        }
+    }
+
+    pub fn reply(&mut self, wire: Wire, reply: &Value) {
         self.model = self.model.take().or_else(|| reply["model"].as_str().map(Into::into));
         match wire.reply(reply).map(|reply| reply.raw) {
             Some(Value::Array(output)) => self.messages.extend(output),
             message => self.messages.extend(message),
-        }
-        if self.halt().is_none() {
-            self.error = None;
         }
     }
 

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::assembly::Assembly;
 use super::http::{self, Responder};
 use super::route::{Ask, Route};
-use super::stream::Events;
+use super::stream::{Event, Events};
 use super::{GRACE, Shared};
 use crate::model::ModelError;
 use crate::model::fault::{Cause, Fault};
@@ -35,7 +35,7 @@ pub async fn relay(shared: &Shared, upstream: &Upstream, ask: Ask, responder: Re
         Ok(accepted) => accepted,
         Err(fault) => return responder.send(relay.refuse(fault)),
     };
-    shared.meter.clock().add_since(accepted.started);
+    relay.count_time(accepted.started);
     match &mut accepted.value {
         Answer::Whole { text, json } => responder.send(match relay.settle(json) {
             Ok(()) => http::json(StatusCode::OK, std::mem::take(text)),
@@ -113,36 +113,15 @@ impl Relay<'_> {
         }
     }
 
-    /// Passes events on as they come. The last waits until the reply is charged, so the next request meets the budget.
+    /// The last event waits until the reply is charged, so that the program's next request meets the budget.
     async fn stream(&self, wire: Wire, events: &mut Events, started: Instant, send: impl Fn(String)) {
         let mut assembly = Assembly::new(wire);
-        let pass_on = async {
-            while let Some(event) = patiently(&self.shared.meter, events.next(self.upstream)).await? {
-                self.shared.meter.clock().add_since(started);
-                assembly.add(&event.data);
-                if let Some(fault) = events.fault_in(self.upstream, &event) {
-                    return Err(fault);
-                }
-                if event.is_last() {
-                    return Ok(event.text);
-                }
-                let only_usage = event.data["usage"].is_object() && items(&event.data["choices"]).is_empty();
-                if !(only_usage && self.adds_usage()) {
-                    send(event.text);
-                }
-            }
-            if assembly.has_stopped() {
-                Ok(String::new())
-            } else {
-                Err(Fault::new(Cause::Down, "ended its stream early"))
-            }
-        };
         let over = async {
             self.shared.closing.cancelled().await;
             sleep(GRACE).await;
         };
         let ending = tokio::select! {
-            ending = pass_on => Some(ending),
+            ending = self.pass_on(events, &mut assembly, started, &send) => Some(ending),
             () = over => None,
         };
         let reply = assembly.finish();
@@ -156,13 +135,59 @@ impl Relay<'_> {
         send(self.settle(&reply).map_or_else(|error| http::error_event(&error), |()| last));
     }
 
+    /// Passes events on as they come, and returns the last.
+    async fn pass_on(
+        &self,
+        events: &mut Events,
+        assembly: &mut Assembly,
+        started: Instant,
+        send: &impl Fn(String),
+    ) -> Result<String, Fault> {
+        while let Some(event) = patiently(&self.shared.meter, self.progress(events, send)).await? {
+            self.count_time(started);
+            assembly.add(&event.data);
+            if let Some(fault) = events.fault_in(self.upstream, &event) {
+                return Err(fault);
+            }
+            if event.is_last() {
+                return Ok(event.text);
+            }
+            let only_usage = event.data["usage"].is_object() && items(&event.data["choices"]).is_empty();
+            if !(only_usage && self.adds_usage()) {
+                send(event.text);
+            }
+        }
+        assembly.has_stopped().then(String::new).ok_or_else(|| Fault::new(Cause::Down, "ended its stream early"))
+    }
+
+    /// The next event that is more than a sign of life: a stream of nothing else has stalled.
+    async fn progress(&self, events: &mut Events, send: &impl Fn(String)) -> Result<Option<Event>, Fault> {
+        loop {
+            match events.next(self.upstream).await? {
+                Some(event) if event.is_keep_alive() => send(event.text),
+                event => return Ok(event),
+            }
+        }
+    }
+
+    /// A program that has ended is not waiting.
+    fn count_time(&self, started: Instant) {
+        if !self.shared.closing.is_cancelled() {
+            self.shared.meter.clock().add_since(started);
+        }
+    }
+
     /// Charges, checks and records a reply.
     fn settle(&self, reply: &Value) -> Result<(), ModelError> {
         let Some(wire) = self.ask.route.wire() else { return Ok(()) };
         self.upstream.charge(&self.shared.meter, self.model(), wire.bill(reply));
         let mut record = self.shared.record.lock().unwrap();
         if self.ask.route == Route::Turn(wire) {
-            record.turn(wire, &self.ask.json, reply);
+            record.request(wire, &self.ask.json);
+            // A call that came too late to be made must not count as one that ran.
+            if !self.shared.closing.is_cancelled() {
+                record.reply(wire, reply);
+            }
         }
         let vetted = self.upstream.vet(&self.shared.meter, self.model(), &self.ask.json, reply);
         vetted.inspect_err(|error| record.stop(error.clone()))
@@ -188,12 +213,12 @@ impl Relay<'_> {
         let (cause, error) = (fault.cause, ModelError::from(fault));
         match cause {
             // Programs try for extras that a server may lack, such as a small model to write titles.
-            Cause::NotFound | Cause::Rejected if !is_main => {
+            Cause::NotFound | Cause::Setting | Cause::Rejected if !is_main => {
                 if self.ask.route != Route::Free && !record.has_turns() {
                     record.setback(error.clone());
                 }
             }
-            Cause::Overflow | Cause::Rejected => record.setback(error.clone()),
+            Cause::Overflow | Cause::Setting | Cause::Rejected => record.setback(error.clone()),
             Cause::Down if self.ask.route == Route::Free => record.setback(error.clone()),
             _ => record.stop(error.clone()),
         }

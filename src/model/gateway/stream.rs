@@ -26,10 +26,13 @@ impl Event {
         self.data == "[DONE]" || matches!(kind, Some("message_stop" | "response.completed" | "response.incomplete"))
     }
 
+    pub fn is_keep_alive(&self) -> bool {
+        self.data == "" || matches!(self.data["type"].as_str(), Some("ping" | "keepalive"))
+    }
+
     /// Whether this only says that a reply is on its way.
     fn is_preamble(&self) -> bool {
-        self.data == ""
-            || matches!(self.data["type"].as_str(), Some("ping" | "response.created" | "response.in_progress"))
+        self.is_keep_alive() || matches!(self.data["type"].as_str(), Some("response.created" | "response.in_progress"))
     }
 }
 
