@@ -39,7 +39,7 @@ impl<'a> Hosted<'a> {
 
     /// Runs the program until it exits or the meter's clock runs out.
     pub async fn run(&mut self, command: Command) -> Result<Ran, Halt> {
-        let Stage { cell, meter, seed, model } = self.stage;
+        let Stage { cell, seed, model, .. } = self.stage;
         let variables = self.gateway.iter().flat_map(Gateway::env);
         let command = variables
             .fold(command, |command, (name, value)| command.env(name, value))
@@ -47,7 +47,7 @@ impl<'a> Hosted<'a> {
             .env("DREAMCHECK_NOTES", cell.path(Area::Notes))
             .env("DREAMCHECK_SESSIONS", cell.path(Area::Sessions))
             .env("DREAMCHECK_USAGE", cell.path(Area::Exchange).join(USAGE_FILE));
-        let output = cell.run(command, meter.clock().expired()).await;
+        let output = cell.run(command, self.over()).await;
         let output = output.map_err(|error| Halt::Error(format!("the command could not start: {error}")))?;
 
         let cause = text::with_last_words(&format!("the command {}", output.exit), &output.stderr);
@@ -68,6 +68,15 @@ impl<'a> Hosted<'a> {
         match output.exit {
             Exit::Code(TRY_AGAIN) => Err(Halt::Error(cause)),
             _ => Ok(Ran { ending, output }),
+        }
+    }
+
+    /// Resolves when time is up, or when the model is gone for good and the program could only keep asking.
+    async fn over(&self) {
+        let expired = self.stage.meter.clock().expired();
+        match &self.gateway {
+            Some(gateway) => tokio::select! { () = expired => {}, () = gateway.halted() => {} },
+            None => expired.await,
         }
     }
 
