@@ -1,10 +1,39 @@
 //! The mathematics of a run, as pure functions. `docs/method.md` explains it for users.
+//!
+//! | Question | Ask |
+//! | --- | --- |
+//! | Did the arm help, and should the run go on? | [`conclude`], at the looks of a [`Schedule`] |
+//! | How do mistakes, source checks, time, tokens and cost differ? | [`difference`] |
+//! | Which tasks are flaky, and which got worse? | [`by_task`] |
+//! | How much does one review differ from the next? | [`review_variation`] |
+//! | When does a review pay for itself? | [`worth`] |
+//! | Is the arm worse than its baseline? | [`gate`] |
+//! | Which change made the difference? | [`Search`] |
+//! | What could a run detect? | [`detectable_effect`] |
 
-mod interval;
+mod difference;
+mod gate;
+mod layout;
+mod planning;
+mod reviews;
 mod sample;
 mod schedule;
+mod search;
+mod solve;
+mod spread;
+mod tasks;
+#[cfg(test)]
+mod tests;
 mod verdict;
+mod worth;
 
-pub use sample::{Pair, Sample};
+pub use difference::{Estimate, Measure, difference};
+pub use gate::{GATE_ROUNDS, Gate, GateTask, History, RoundCount, gate};
+pub use planning::{Design, detectable_effect};
+pub use reviews::{ReviewVariation, review_variation};
+pub use sample::{Count, Pair, Sample};
 pub use schedule::Schedule;
-pub use verdict::{Conclusion, Reason, Verdict, conclude};
+pub use search::{Background, Finding, Probe, Search};
+pub use tasks::{Steadiness, TaskComparison, Trend, by_task};
+pub use verdict::{Conclusion, DrawnNotes, Reason, Verdict, conclude};
+pub use worth::{BreakEven, Costs, NetGain, NoBreakEven, Pays, Volume, Worth, worth};

@@ -1,4 +1,8 @@
-//! Paired outcomes of two arms.
+//! The outcomes that everything else is computed from.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
 
 /// One task in one round and repeat, under both arms. `None` is an errored trial; a pass is 1.0 and a failure 0.0.
 ///
@@ -16,6 +20,10 @@ impl Pair {
     pub(super) fn both(&self) -> Option<(f64, f64)> {
         self.arm.zip(self.against)
     }
+
+    pub(super) fn place(&self) -> Place {
+        Place { scenario: self.scenario, task: self.task, round: self.round }
+    }
 }
 
 /// The scored pairs of one comparison, in any order. Trials begun past the last finished round stay out.
@@ -28,7 +36,62 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// The same comparison, seen from the other arm.
+    pub fn swapped(&self) -> Self {
+        Self {
+            pairs: self.pairs.iter().map(|pair| Pair { arm: pair.against, against: pair.arm, ..*pair }).collect(),
+            arm_redrawn: self.against_redrawn,
+            against_redrawn: self.arm_redrawn,
+        }
+    }
+
     pub(super) fn is_redrawn(&self) -> bool {
         self.arm_redrawn || self.against_redrawn
+    }
+}
+
+/// Where in a run an outcome belongs.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    pub scenario: u32,
+    pub task: u32,
+    pub round: u32,
+}
+
+impl Place {
+    /// For independent draws of one thing.
+    pub const ALONE: Self = Self { scenario: 0, task: 0, round: 0 };
+}
+
+/// Passes among the trials that passed or failed. Errors are in neither number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Count {
+    pub passed: u32,
+    pub trials: u32,
+}
+
+impl Count {
+    pub fn rate(self) -> Option<f64> {
+        (self.trials > 0).then(|| f64::from(self.passed) / f64::from(self.trials))
+    }
+
+    pub(super) fn of(outcome: Option<f64>) -> Self {
+        Self { passed: outcome.is_some_and(|value| value > 0.5).into(), trials: outcome.is_some().into() }
+    }
+
+    pub(super) fn failed(self) -> u32 {
+        self.trials.saturating_sub(self.passed)
+    }
+
+    /// A 1.0 for each pass, then a 0.0 for each failure.
+    pub(super) fn outcomes(self) -> impl Iterator<Item = f64> {
+        (0..self.trials).map(move |trial| f64::from(trial < self.passed))
+    }
+}
+
+impl AddAssign for Count {
+    fn add_assign(&mut self, other: Self) {
+        self.passed += other.passed;
+        self.trials += other.trials;
     }
 }

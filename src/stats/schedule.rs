@@ -1,9 +1,24 @@
 //! When a run looks at its results, and how much of the 5% of false verdicts each look may use.
 
+use std::iter::successors;
+
 use serde::{Deserialize, Serialize};
 
-const FIXED: [(u32, f64); 6] = [(3, 0.005), (4, 0.005), (6, 0.008), (9, 0.008), (13, 0.01), (20, 0.022)];
-const REDRAWN: [(u32, f64); 5] = [(5, 0.015), (7, 0.015), (10, 0.015), (14, 0.015), (20, 0.02)];
+/// The error rate of a run that looks once. It is under 5% because passes are counted in whole numbers.
+pub(super) const SINGLE_LOOK_ALPHA: f64 = 0.035;
+/// What the looks before the last share, and the most that one of them gets.
+const EARLY_ALPHA: f64 = 0.034;
+const EARLY_ALPHA_EACH: f64 = 0.009;
+/// Looks share their data, so their errors overlap: an early look takes only this part of its alpha from the last.
+const EARLY_COST: f64 = 0.37;
+/// The first looks. Fewer than five reviews say next to nothing about the next one.
+const OPENING_FIXED: &[f64] = &[3.0, 4.0, 6.0];
+const OPENING_REDRAWN: &[f64] = &[5.0, 7.0];
+/// From this round on, each look comes this many times later than the one before.
+const SPACED_FROM: f64 = 9.0;
+const SPACING: f64 = 1.43;
+/// A look this close to the limit would save too little to be worth its alpha.
+const LAST_EARLY_SHARE: f64 = 0.8;
 
 /// The looks of a run. It is frozen in the log, so that a resume cannot look more often.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,12 +34,20 @@ struct Look {
 
 impl Schedule {
     /// `redrawn`: either arm of the deciding comparison gets a fresh review each round.
+    /// Without `early_stop`, as for merged shards, there is one look, at the limit.
     pub fn new(limit: u32, early_stop: bool, redrawn: bool) -> Self {
-        let table: &[_] = if redrawn { &REDRAWN } else { &FIXED };
-        let early = table.iter().filter(|(round, _)| early_stop && *round < limit.min(20));
-        let mut looks: Vec<_> = early.map(|&(round, alpha)| Look { round, alpha }).collect();
-        looks.push(Look { round: limit.max(1), alpha: if looks.is_empty() { 0.03 } else { 0.02 } });
-        Self { looks }
+        let opening = if redrawn { OPENING_REDRAWN } else { OPENING_FIXED };
+        let spaced = successors(Some(SPACED_FROM), |round| Some(f64::round(round * SPACING)));
+        let early: Vec<f64> = opening
+            .iter()
+            .copied()
+            .chain(spaced)
+            .take_while(|&round| early_stop && round <= LAST_EARLY_SHARE * f64::from(limit))
+            .collect();
+        let count = early.len() as f64;
+        let alpha = EARLY_ALPHA_EACH.min(EARLY_ALPHA / count);
+        let last = Look { round: limit.max(1), alpha: SINGLE_LOOK_ALPHA - EARLY_COST * alpha * count };
+        Self { looks: early.iter().map(|&round| Look { round: round as u32, alpha }).chain([last]).collect() }
     }
 
     /// The rounds after which the run looks, in order. The last is the limit.
@@ -40,9 +63,11 @@ impl Schedule {
         self.looks.last().map_or(0, |look| look.round)
     }
 
-    /// The two-sided error rate of an interval after this many rounds. Between looks it is the next one's.
+    /// The two-sided error rate of an interval after this many rounds. Between looks it is the strictest of them.
     pub(super) fn alpha(&self, rounds_done: u32) -> f64 {
-        let next = self.looks.iter().find(|look| look.round >= rounds_done);
-        next.or(self.looks.last()).map_or(0.0, |look| look.alpha)
+        match self.looks.iter().find(|look| look.round == rounds_done) {
+            Some(look) => look.alpha,
+            None => self.looks.iter().map(|look| look.alpha).fold(EARLY_ALPHA_EACH, f64::min),
+        }
     }
 }

@@ -2,8 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::interval::estimate;
-use super::{Sample, Schedule};
+use super::difference::{Paired, Rate};
+use super::planning::rounds_to_settle;
+use super::spread::Risk;
+use super::{Pair, Sample, Schedule};
+
+/// A run may give up once this share of its rounds is done, and no fewer than this many.
+const GIVE_UP_FROM_SHARE: f64 = 0.44;
+const GIVE_UP_FROM_ROUND: u32 = 6;
+/// It gives up when its lead so far is under this share of the lead that a verdict at the limit needs by now.
+const GIVE_UP_PACE: f64 = 0.75;
+/// A suite that always passes or always fails is stopped after this many pairs, or rounds, whichever comes first.
+const UNIFORM_PAIRS: usize = 15;
+const UNIFORM_ROUNDS: u32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,32 +59,148 @@ pub struct Conclusion {
     pub stop: bool,
     /// Pairs left out because a trial of theirs ended in error.
     pub errored_pairs: usize,
+    /// With too few rounds: about how many in all would bring a verdict four times in five, if the effect is as seen.
+    pub rounds_to_settle: Option<u32>,
+    /// With too few fresh reviews to judge reviewing: a verdict on just the notes that they gave, if there is one.
+    pub drawn_notes: Option<DrawnNotes>,
+}
+
+/// A claim about the notes that this run's reviews gave. It says nothing of the next review.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DrawnNotes {
+    /// Never inconclusive.
+    pub verdict: Verdict,
+    pub interval: [f64; 2],
 }
 
 /// Judges a comparison after `rounds_done` whole rounds. Between looks it describes, and declares nothing.
 ///
 /// A secondary comparison takes the deciding one's schedule and rounds.
 pub fn conclude(sample: &Sample, schedule: &Schedule, rounds_done: u32, margin: f64) -> Conclusion {
-    let estimate = estimate(sample, schedule.alpha(rounds_done));
-    let interval = estimate.map(|(effect, half)| [(effect - half).max(-1.0), (effect + half).min(1.0)]);
-    let all = |value| sample.pairs.iter().filter_map(|pair| pair.both()).all(|both| both == (value, value));
-    let outcome = match interval {
-        None => Err(Reason::NoPairs),
-        Some(_) if !schedule.is_look(rounds_done) => Err(Reason::Unfinished),
-        Some(_) if all(1.0) => Err(Reason::AlwaysPass),
-        Some(_) if all(0.0) => Err(Reason::AlwaysFail),
-        Some([low, _]) if low > 0.0 => Ok(Verdict::Helps),
-        Some([_, high]) if high < 0.0 => Ok(Verdict::Hurts),
-        Some([low, high]) if -margin < low && high < margin => Ok(Verdict::NoEffect),
-        Some(_) => Err(Reason::TooFewRounds),
+    let errored_pairs = sample.pairs.iter().filter(|pair| pair.both().is_none()).count();
+    let mut conclusion = Conclusion {
+        effect: None,
+        interval: None,
+        verdict: Verdict::Inconclusive,
+        reason: Some(Reason::NoPairs),
+        stop: rounds_done >= schedule.limit(),
+        errored_pairs,
+        rounds_to_settle: None,
+        drawn_notes: None,
     };
-    Conclusion {
-        effect: estimate.map(|(effect, _)| effect),
-        interval,
-        verdict: outcome.unwrap_or(Verdict::Inconclusive),
-        reason: outcome.err(),
-        stop: rounds_done >= schedule.limit()
-            || matches!(outcome, Ok(_) | Err(Reason::AlwaysPass | Reason::AlwaysFail)),
-        errored_pairs: sample.pairs.iter().filter(|pair| pair.both().is_none()).count(),
+    let Some(paired) = Paired::of(sample) else { return conclusion };
+    let effect = paired.rate_difference();
+    let look = Look { sample, schedule, rounds_done, margin, has_errors: errored_pairs > 0 };
+    let interval = effect.interval(look.risk());
+    let outcome = look.outcome(&effect, interval);
+
+    conclusion.effect = Some(effect.value);
+    conclusion.interval = Some(interval);
+    conclusion.verdict = outcome.unwrap_or(Verdict::Inconclusive);
+    conclusion.reason = outcome.err();
+    conclusion.stop |= look.ends_run(outcome);
+    if let Err(reason @ (Reason::TooFewRounds | Reason::GaveUp | Reason::Unfinished)) = outcome {
+        conclusion.rounds_to_settle = rounds_to_settle(&effect, rounds_done, margin);
+        conclusion.drawn_notes = (reason != Reason::Unfinished).then(|| look.drawn_notes()).flatten();
+    }
+    conclusion
+}
+
+struct Look<'a> {
+    sample: &'a Sample,
+    schedule: &'a Schedule,
+    rounds_done: u32,
+    margin: f64,
+    has_errors: bool,
+}
+
+impl Look<'_> {
+    fn risk(&self) -> Risk {
+        Risk::two_sided(self.schedule.alpha(self.rounds_done))
+    }
+
+    fn outcome(&self, effect: &Rate, interval: [f64; 2]) -> Result<Verdict, Reason> {
+        if !self.schedule.is_look(self.rounds_done) {
+            return Err(Reason::Unfinished);
+        }
+        if let Some(reason) = self.uniform() {
+            return Err(reason);
+        }
+        match self.verdict_of(interval) {
+            Some(verdict) if self.survives_errors(verdict, self.redrawn()) => Ok(verdict),
+            Some(_) => Err(Reason::Errors),
+            None if self.is_hopeless(effect) => Err(Reason::GaveUp),
+            None => Err(Reason::TooFewRounds),
+        }
+    }
+
+    fn ends_run(&self, outcome: Result<Verdict, Reason>) -> bool {
+        match outcome {
+            Ok(_) | Err(Reason::GaveUp) => true,
+            Err(Reason::AlwaysPass | Reason::AlwaysFail) => {
+                self.sample.pairs.len() >= UNIFORM_PAIRS || self.rounds_done >= UNIFORM_ROUNDS
+            }
+            Err(_) => false,
+        }
+    }
+
+    fn verdict_of(&self, [low, high]: [f64; 2]) -> Option<Verdict> {
+        if low > 0.0 {
+            Some(Verdict::Helps)
+        } else if high < 0.0 {
+            Some(Verdict::Hurts)
+        } else {
+            (-self.margin < low && high < self.margin).then_some(Verdict::NoEffect)
+        }
+    }
+
+    fn uniform(&self) -> Option<Reason> {
+        let outcomes = self.sample.pairs.iter().flat_map(|pair| [pair.arm, pair.against]).flatten();
+        [(1.0, Reason::AlwaysPass), (0.0, Reason::AlwaysFail)]
+            .into_iter()
+            .find_map(|(value, reason)| outcomes.clone().all(|outcome| outcome == value).then_some(reason))
+    }
+
+    /// Whether the verdict stands with every errored trial counted against it.
+    fn survives_errors(&self, verdict: Verdict, redrawn: [bool; 2]) -> bool {
+        if !self.has_errors {
+            return true;
+        }
+        let interval_if_arm_got = |outcome: f64| {
+            let filled = self.sample.pairs.iter().map(|pair| Pair {
+                arm: pair.arm.or(Some(outcome)),
+                against: pair.against.or(Some(1.0 - outcome)),
+                ..*pair
+            });
+            Paired::new(filled, redrawn).map_or([-1.0, 1.0], |paired| paired.rate_difference().interval(self.risk()))
+        };
+        let ([low, _], [_, high]) = (interval_if_arm_got(0.0), interval_if_arm_got(1.0));
+        self.verdict_of([low, high]) == Some(verdict)
+    }
+
+    fn is_hopeless(&self, effect: &Rate) -> bool {
+        let limit = self.schedule.limit();
+        let share = f64::from(self.rounds_done) / f64::from(limit);
+        if self.rounds_done < GIVE_UP_FROM_ROUND || !(GIVE_UP_FROM_SHARE..1.0).contains(&share) {
+            return false;
+        }
+        let [below, above] = effect.spread.extended(1.0 / share).reach(Risk::two_sided(self.schedule.alpha(limit)));
+        let heading_for_verdict = self.verdict_of([effect.value - below, effect.value + above]).is_some();
+        let pace = GIVE_UP_PACE * share;
+        !heading_for_verdict && -pace * above < effect.value && effect.value < pace * below
+    }
+
+    fn drawn_notes(&self) -> Option<DrawnNotes> {
+        if !self.sample.is_redrawn() {
+            return None;
+        }
+        let interval =
+            Paired::new(self.sample.pairs.iter().copied(), [false; 2])?.rate_difference().interval(self.risk());
+        let verdict = self.verdict_of(interval)?;
+        self.survives_errors(verdict, [false; 2]).then_some(DrawnNotes { verdict, interval })
+    }
+
+    fn redrawn(&self) -> [bool; 2] {
+        [self.sample.arm_redrawn, self.sample.against_redrawn]
     }
 }

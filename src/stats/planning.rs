@@ -1,0 +1,71 @@
+//! What a run of a given size can show.
+
+use super::Schedule;
+use super::difference::Rate;
+use super::schedule::SINGLE_LOOK_ALPHA;
+use super::solve::least;
+use super::spread::{Risk, Spread};
+
+/// Beyond this, a number of rounds is no advice.
+const MOST_ROUNDS_ADVISED: u32 = 10_000;
+
+/// The size of one round of a planned run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Design {
+    /// In all scenarios together.
+    pub tasks: u32,
+    pub repeats: u32,
+    /// 1 for a suite without scenarios.
+    pub scenarios: u32,
+    /// Either arm gets a fresh review each round.
+    pub redrawn: bool,
+}
+
+/// The smallest gain in pass rate that about four runs in five would establish, or `None` if not even 0% to 100%.
+///
+/// It assumes pass rates around 50%, where trials are noisiest, and reviews that are equally good.
+pub fn detectable_effect(design: Design, schedule: &Schedule) -> Option<f64> {
+    let rounds = f64::from(schedule.limit());
+    let pairs_per_round = f64::from(design.tasks) * f64::from(design.repeats);
+    let pairs = rounds * pairs_per_round;
+    let (strata, units) = match design.redrawn {
+        true => (f64::from(design.scenarios), rounds * f64::from(design.scenarios)),
+        false => (f64::from(design.tasks), pairs),
+    };
+    let risk = Risk::two_sided(schedule.alpha(schedule.limit()));
+    least(0.0, 1.0, |effect| {
+        let review_swing = if design.redrawn { (1.0 + effect) / 2.0 / units } else { 0.0 };
+        let spread = Spread {
+            variance: (1.0 - effect.powi(2)) / 2.0 / pairs,
+            third_moment: 0.0,
+            freedom: if units > strata { units - strata } else { units - 1.0 },
+            units,
+            surprise: [review_swing.max((pairs * units).sqrt().recip()); 2],
+        };
+        effect >= spread.detectable(risk)[0]
+    })
+}
+
+/// The limit on rounds under which four runs in five would reach a verdict, if the truth is as it looks now.
+pub(super) fn rounds_to_settle(effect: &Rate, rounds_done: u32, margin: f64) -> Option<u32> {
+    if rounds_done == 0 || effect.spread.freedom <= 0.0 {
+        return None;
+    }
+    // A long run keeps about this much for its last look.
+    let risk = Risk::two_sided(0.64 * SINGLE_LOOK_ALPHA);
+    let done = f64::from(rounds_done);
+    let settles = |rounds: u32| {
+        let [below, above] = effect.spread.extended(f64::from(rounds) / done).detectable(risk);
+        let (low, high) = (effect.value - below, effect.value + above);
+        low > 0.0 || high < 0.0 || (-margin < low && high < margin)
+    };
+    let (mut too_few, mut enough) = (rounds_done, MOST_ROUNDS_ADVISED);
+    if too_few >= enough || !settles(enough) {
+        return None;
+    }
+    while enough - too_few > 1 {
+        let middle = too_few.midpoint(enough);
+        if settles(middle) { enough = middle } else { too_few = middle }
+    }
+    Some(enough)
+}

@@ -1,0 +1,16 @@
+//! Finding where a condition starts to hold.
+
+/// Enough to narrow any range to a billionth of itself.
+const HALVINGS: u32 = 30;
+
+/// The least value from `low` to `high` for which `holds`, given that it then holds up to `high`.
+pub(super) fn least(mut low: f64, mut high: f64, holds: impl Fn(f64) -> bool) -> Option<f64> {
+    if !holds(high) {
+        return None;
+    }
+    for _ in 0..HALVINGS {
+        let middle = low.midpoint(high);
+        if holds(middle) { high = middle } else { low = middle }
+    }
+    Some(high)
+}
