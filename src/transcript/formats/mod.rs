@@ -116,7 +116,7 @@ pub fn read_json(text: &str) -> Option<Parsed> {
     if let Ok(document) = serde_json::from_str::<Object<'_>>(text) {
         return read_document(&document).or_else(|| read_rows(&Rows::List(vec![text.trim()]), &Value::Null));
     }
-    read_rows(&Rows::list(text).unwrap_or(Rows::Lines(text)), &Value::Null)
+    read_rows(&Rows::list(text).or_else(|| Rows::indented(text)).unwrap_or(Rows::Lines(text)), &Value::Null)
 }
 
 pub fn read_text(text: &str) -> Parsed {

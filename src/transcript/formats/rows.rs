@@ -21,6 +21,15 @@ impl<'a> Rows<'a> {
         Some(Self::List(rows.into_iter().map(RawValue::get).collect()))
     }
 
+    /// Objects one after another, each over several lines, as `jq` prints a log.
+    pub fn indented(text: &'a str) -> Option<Self> {
+        if text.trim_start().lines().next()? != "{" {
+            return None;
+        }
+        let rows = serde_json::Deserializer::from_str(text).into_iter().map(|row| row.map(RawValue::get));
+        rows.collect::<Result<_, _>>().ok().map(Self::List)
+    }
+
     /// The list under one of an object's keys.
     pub fn under(object: &Object<'a>, name: &str) -> Option<Self> {
         Self::list(object.get(name)?.get())

@@ -41,6 +41,13 @@ fn the_way_a_file_was_saved_makes_no_difference() {
 }
 
 #[test]
+fn a_log_that_was_indented_reads_the_same() {
+    let log = fixtures::claude_code("denied");
+    let indented: String = log.lines().map(|row| format!("{:#}\n", row.parse::<Value>().unwrap())).collect();
+    assert_eq!(parse(indented.as_bytes()).unwrap(), parse(log.as_bytes()).unwrap());
+}
+
+#[test]
 fn bytes_that_cannot_be_read_are_never_passed_over_in_silence() {
     assert_eq!(parse(b"a\nZ\xfcrich").unwrap_err().to_string(), "line 2 is not UTF-8 text; save the file as UTF-8");
     let warnings = parse(b"[{\"role\":\"user\",\n\"content\":\"Z\xfcrich\"}]").unwrap().warnings;
