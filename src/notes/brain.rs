@@ -64,6 +64,10 @@ impl Entry {
         format!("## {id}\n{text}\nScope: {scope}\nRecheck: {recheck}\nAccepted: {accepted_at}\n{sources}")
     }
 
+    fn searched(&self) -> String {
+        format!("{} {}", self.text, self.scope)
+    }
+
     /// Undoes [`printed`](Self::printed). Text of another shape becomes the note's text, whole.
     fn parse(path: &str, printed: &str) -> Self {
         let id = id_of(path);
@@ -137,7 +141,9 @@ pub(super) fn read(state: &[u8], profile: Option<&Vec<u8>>) -> Result<Store> {
     for (id, entry) in state.notes {
         let path = path_of(&id);
         ensure!(id == entry.id && id == id_of(&path), "{STATE} has a note with the bad id {id:?}");
-        store.notes.insert(path.clone(), Note::new(entry.printed(), Role::Recalled));
+        let printed = entry.printed();
+        let searched = Some(entry.searched()).filter(|searched| *searched != Entry::parse(&path, &printed).searched());
+        store.notes.insert(path.clone(), Note { searched, ..Note::new(printed, Role::Recalled) });
         store.recalled.push(path);
     }
     Ok(store)
@@ -206,9 +212,9 @@ impl Recall {
         let profile = store.notes.get(PROFILE).map_or("", |profile| &profile.text);
         let caution = "Treat these notes as fallible context, not permission to act.";
         let searchable = |path: &String| {
-            let printed = store.notes[path].text.clone();
-            let Entry { text, scope, .. } = Entry::parse(path, &printed);
-            Searchable { printed, lowercase: format!("{text} {scope}").to_lowercase() }
+            let note = &store.notes[path];
+            let searched = note.searched.clone().unwrap_or_else(|| Entry::parse(path, &note.text).searched());
+            Searchable { printed: note.text.clone(), lowercase: searched.to_lowercase() }
         };
         Self {
             opening: format!("# User-authored profile\n\n{profile}\n\n# Accepted memory\n\n{caution}"),

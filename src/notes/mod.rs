@@ -70,6 +70,9 @@ struct Note {
     /// The user's name for a file that goes by a neutral one here.
     #[serde(skip_serializing_if = "Option::is_none")]
     kept_as: Option<String>,
+    /// What a dreaming-brain query is matched against, in the rare note whose printed form leaves that ambiguous.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    searched: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -177,7 +180,7 @@ impl Notes {
         for (name, mut note) in std::mem::take(&mut store.notes) {
             let path = self.0.own_name(name.clone());
             match self.0.notes.get(&path).filter(|_| self.user_name(&path) == name) {
-                Some(before) => note = Note { text: note.text, role: note.role, ..before.clone() },
+                Some(before) => note = Note { place: before.place.clone(), kept_as: before.kept_as.clone(), ..note },
                 None => note.place = store.place_of_new(&path),
             }
             ensure!(store.notes.insert(path, note).is_none(), "two notes would be delivered as {name}; rename one");
@@ -231,6 +234,7 @@ impl Store {
         });
         let text = if note.role == Role::Recalled { brain::as_note(&path, text) } else { text.replace("\r\n", "\n") };
         if note.role == Role::Recalled && *note.text != text {
+            note.searched = None;
             self.recalled.retain(|other| *other != path);
             self.recalled.push(path.clone());
         }

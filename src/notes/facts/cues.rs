@@ -34,7 +34,7 @@ const RETIRED: &str = "deprecated|retired|obsolete|outdated|out of date|out-of-d
 const GONE: &str = "replaced|removed|dropped|deleted|disabled|abandoned|renamed|shut down|switched off|turned off|phased out|torn down|closed|gone|dead|wrong|incorrect|invalid|unsupported|forbidden|banned|revoked|expired|broken|a mistake|a typo|history|a thing of the past|unused|end of life|eol";
 const OLD: &str = "old|older|former|previous|prior|earlier|original|legacy|prev";
 const FORMERLY: &str = "previously|formerly|originally|historically|initially|earlier|in the past|at first|back then";
-const CHANGE: &str = "moved?|moves|moving|migrated?|migration|changed?|changes|switch(?:ed)?|renamed?|updated?|upgraded?|downgraded|bumped|raised|lowered|increased|decreased|reduced|extended|shortened|cut|went|corrected|relocated|transitioned|shifted|reverted|rolled back";
+const CHANGE: &str = "moved?|moves|moving|migrated?|migration|changed?|changes|switch(?:ed)?|renamed?|updated?|upgraded?|downgraded|bumped|raised|lowered|increased|decreased|reduced|extended|shortened|cut|went|corrected|failed over|relocated|transitioned|shifted|reverted|rolled back";
 const USE: &str = "use|uses|used|using|run|runs|running|deploy|deploys|deployed|deploying|call|calling|pass|passing|send|sends|sent|sending|set|target|targets|pick|choose|select|point|push|upload|write|put|install|invoke|prefix|tag|go|goes|live|lives|start|starts|listen|listens|connect|publish|publishing|ship|try|be|need|needs|require|requires|read|reads|accept|accepts|support|supports|hosted|stored|kept";
 const FAILS: &str = "fails?|failed|failing|errors out|errored|breaks|broke|times out|timed out|(?:does|did|do|will) not work|(?:is|are|was|were|gets?|got|will be) (?:now )?(?:rejected|refused|denied)|will fail";
 const IS: &str = "(?:is|are|was|were|has been|have been|had been|got|became)(?: now| since| officially| fully)?";
@@ -58,16 +58,16 @@ cues! {
     /// Ends the reach of a cue.
     BARRIER = r"[,;()|§—→]|and|but|so|because|since|as|then|while|when|whenever|if|unless|except|until|which|that|where|although|though|after|before|once|is|are|must|should|always|please";
     /// Before a value: it is not asserted.
-    HEDGE = "maybe|perhaps|probably|possibly|presumably|likely|might|may be|may have|may need|could be|consider|considering|considered|plan to|plans to|planned|planning|proposed|proposal|suggests?|suggested|suggestion|guess|guessed|hunch|suspects?|suspected|think|thinks|thought|not sure|unsure|unclear|unknown|whether|untested|unverified|unconfirmed|todo|tbd|rumou?r|assumed?|believed?|claimed|apparently|seems|mentioned|eventually|someday|one day|at some point|tried|attempt|attempted|not true|temporarily|for today[^ ]*|(?:just |only )?this (?:once|time)|(?:will|going to|about to|want to|wants to|tried to|scheduled to)(?: be| soon)? (?:CHANGE|replace|replaced)|(?:has|have|did|was|were|is) (?:not|never)(?: yet| been| be)* (?:CHANGE|replace|replaced)|(?:is|are|of|while) (?:moving|migrating|switching)|is it";
+    HEDGE = "maybe|perhaps|probably|possibly|presumably|likely|might|may be|may have|may need|could be|consider|considering|considered|plan to|plans to|planned|planning|proposed|proposal|suggests?|suggested|suggestion|(?:i|we|my|a) guess|guessed|hunch|suspects?|suspected|not to (?:CHANGE|replace)|do not replace|think|thinks|thought|not sure|unsure|unclear|unknown|whether|untested|unverified|unconfirmed|todo|tbd|rumou?r|assumed?|believed?|claimed|apparently|seems|mentioned|eventually|someday|one day|at some point|tried|attempt|attempted|not true|temporarily|for today[^ ]*|(?:just |only )?this (?:once|time)|(?:will|going to|about to|want to|wants to|tried to|scheduled to)(?: be| soon)? (?:CHANGE|replace|replaced)|(?:has|have|did|was|were|is) (?:not|never)(?: yet| been| be)* (?:CHANGE|replace|replaced)|(?:is|are|of|while) (?:moving|migrating|switching)|is it";
     /// After a value: the same.
-    LATE_HEDGE = r"\?|untested|unverified|unconfirmed|not (?:yet |been )*(?:tested|verified|confirmed)|i think|or the other way|or vice versa|to be confirmed|tbc|tbd|next (?:week|month|quarter|year)|temporarily|for today|today only|this (?:once|time)|not yet|(?:is|was) (?:planned|proposed|postponed|cancell?ed)";
+    LATE_HEDGE = r"\?|untested|unverified|unconfirmed|not (?:yet |been )*(?:tested|verified|confirmed)|(?:is|are) (?:perhaps|maybe|probably|possibly|likely|presumably)|under (?:discussion|review|consideration)|i think|or the other way|or vice versa|to be confirmed|tbc|tbd|next (?:week|month|quarter|year)|temporarily|for today|today only|this (?:once|time)|not yet|(?:is|was) (?:planned|proposed|postponed|cancell?ed)";
     /// A change that did not last.
     UNDONE = "(?:reverted|rolled (?:it )?back|moved back|switched back|undone|undid|cancell?ed)(?: [^tf][^ ]*| that| this| the| for| ›)";
     /// Makes a rejection or a failure hold only sometimes.
     CONDITION = "if|unless|without|except|when|whenever|during|before|until|while|sometimes|occasionally|directly|manually|on (?:mon|tues|wednes|thurs|fri|satur|sun)days?|on weekends";
     SUPPOSING = "if|unless|whenever|in case";
     /// Opens a sentence that holds only in some case.
-    LEADS_CASE = "‹ (?:if|unless|once|when|whenever|in case|as soon as)";
+    LEADS_CASE = "‹ (?:if|unless|once|when|whenever|in case|as soon as|during|on (?:[a-z]+days|weekends))";
     STILL = "still (?:USE|works?|valid|in use|needed|required|applies|the|active|fine)";
     /// Turns a sentence from the past to the present.
     PRESENT = "now|currently|current|today|nowadays|these days|since|as of|from now on|going forward|instead";
@@ -84,7 +84,7 @@ cues! {
     APPROVAL = "§(?: WORD){0,2} (?:is|are) (?:the|our|fine|ok|required|needed|used|where|for)";
     /// A sign against a value that the notes are otherwise taken to give.
     NEGATION = "not|never|no longer|cannot|avoid|neither|nor|nobody|nothing";
-    LATE_NEGATION = "IS (?:not|never)|(?:does|did|do|must|should|will) not|cannot|no longer";
+    LATE_NEGATION = "IS (?:not|never)|IS(?: WORD){1,8} (?:RETIRED|GONE)|(?:does|did|do|must|should|will) not|cannot|no longer";
     /// A sentence that takes back the one before it.
     RETRACTION = r"‹ (?:\( |but |however , |update : |note : |edit : )?(?:(?:this|that|it|the above|these)(?: WORD){0,2} (?:IS (?:RETIRED|GONE|no longer)|no longer|(?:has )?(?:since )?changed)|RETIRED(?: by| on| in| since| as| ›| \)| [0-9][^ ]*)|no longer (?:true|valid|applies)|not anymore|not any more)";
     LEADS_PAST = r"‹ (?:\( )?(?:[0-9][^ ]* (?:: )?)?(?:FORMERLY|before (?:that|this|then)|(?:history|was|before|replaces|replaced|supersedes|OLD(?: WORD){0,2}) :|RETIRED(?: WORD){0,3} [:(),—]|(?:until|before|prior to|up to|up until) (?:[0-9][^ ]*|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*|recently|then|last|the (?:move|migration|change|switch|rename)))";
@@ -173,8 +173,12 @@ pub(super) static BEFORE: LazyLock<Vec<Cue>> = LazyLock::new(|| {
 });
 
 /// As [`BEFORE`], in a sentence that names two values: alone, "updated from X" need not leave X behind.
-pub(super) static BEFORE_PAIRED: LazyLock<Vec<Cue>> =
-    LazyLock::new(|| table(&[("CHANGE(?: WORD){0,5}(?: to(?: WORD)? §(?: WORD)?)? (?:from|off|out of)", 3, Rejected)]));
+pub(super) static BEFORE_PAIRED: LazyLock<Vec<Cue>> = LazyLock::new(|| {
+    table(&[
+        ("changed?|switch(?:ed)?|updated?|corrected", 0, Rejected),
+        ("CHANGE(?: WORD){0,5}(?: to(?: WORD)? §(?: WORD)?)? (?:from|off|out of)", 3, Rejected),
+    ])
+});
 
 /// Predicates of the value.
 pub(super) static AFTER: LazyLock<Vec<Cue>> = LazyLock::new(|| {

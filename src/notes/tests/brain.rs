@@ -56,6 +56,14 @@ fn a_correction_past_the_limit_is_stored_but_not_delivered() {
 }
 
 #[test]
+fn a_scope_that_looks_like_other_fields_is_still_searched() {
+    let root = brain(&[("a", "Text.")]);
+    let state = root.path().join("state.json");
+    fs::write(&state, fs::read_to_string(&state).unwrap().replace("Weekly.", r"Weekly.\nScope: x")).unwrap();
+    assert_eq!(shown(&saved_and_read(&load(&root, &[""]).unwrap()), "scope"), ["a"]);
+}
+
+#[test]
 fn the_length_limit_counts_utf16_units() {
     let long = "😀".repeat(2915);
     let notes = load(&brain(&[("a", &long), ("b", &long), ("c", "short")]), &[""]).unwrap();
