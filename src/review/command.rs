@@ -2,10 +2,10 @@
 
 use super::{Request, Reviewed, Stop};
 use crate::agent::{Ending, Stage, run_program};
-use crate::sandbox::{Area, Cell, Command, Program, Workspace};
+use crate::sandbox::{Area, Cell, Command, Program};
 
 pub(super) async fn review(request: Request<'_>, program: &Program) -> Result<Reviewed, Stop> {
-    let cell = request.sandbox.open(&Workspace::empty()).await?;
+    let cell = request.sandbox.open_for(program).await?;
     let reviewed = run_in(&cell, request, program).await;
     cell.close().await;
     reviewed

@@ -26,7 +26,7 @@ impl Command {
         Self { script: Some(script.to_owned()), ..Self::default() }
     }
 
-    /// A program that was among the policy's `programs`.
+    /// A program that is among the policy's, or that the cell was opened for.
     pub fn program(program: &Program) -> Self {
         Self::default().args(program.argv())
     }

@@ -13,6 +13,7 @@ mod limits;
 mod pool;
 mod probe;
 mod program;
+mod scratch;
 mod slot;
 #[cfg(test)]
 mod tests;
@@ -69,7 +70,7 @@ pub struct Policy {
     pub suite: PathBuf,
     /// The run folder, notes and sessions: out of sight even inside a folder that can be read.
     pub hidden: Vec<PathBuf>,
-    /// The commands that will be run.
+    /// The agent's commands. Every trial can read the files that they name.
     pub programs: Vec<Program>,
     /// False for `--no-sandbox`.
     pub confine: bool,
@@ -177,6 +178,16 @@ impl Sandbox {
     pub async fn open(&self, workspace: &Workspace) -> Result<Cell> {
         let template = self.pool.template(workspace).await?;
         let slot = self.pool.take(self.kind, template).await?;
+        Ok(Cell::new(slot, Arc::clone(&self.pool)))
+    }
+
+    /// A fresh cell for a program that is not among the policy's, such as a review. Its files, which may hold the
+    /// answers, can be read in this cell alone.
+    pub async fn open_for(&self, program: &Program) -> Result<Cell> {
+        let mut view = self.pool.setup().view.clone();
+        program.expose(&mut view);
+        let template = self.pool.template(&Workspace::empty()).await?;
+        let slot = self.pool.take_with_view(self.kind, template, view).await?;
         Ok(Cell::new(slot, Arc::clone(&self.pool)))
     }
 }

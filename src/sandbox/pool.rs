@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{env, fs, io, process};
 
@@ -21,7 +21,7 @@ use super::toolchains::{self, HomeLink};
 use super::view::View;
 use super::wire::{self, Hire, Layout, Request, Setup};
 use super::workspace::Template;
-use super::{Kind, Policy, Workspace, blocking, helper, probe, program};
+use super::{Kind, Policy, Workspace, blocking, helper, probe, program, scratch};
 use crate::digest::Digest;
 
 type LazyTemplate = Arc<OnceCell<Arc<Template>>>;
@@ -32,7 +32,9 @@ pub struct Pool {
     keeper: Mutex<Keeper>,
     idle: Mutex<Vec<Slot>>,
     templates: Mutex<HashMap<(Digest, PathBuf), LazyTemplate>>,
-    slots_made: AtomicUsize,
+    folders_made: AtomicUsize,
+    overlays_work: AtomicBool,
+    _in_use: fs::File,
 }
 
 impl Pool {
@@ -40,13 +42,13 @@ impl Pool {
         let temporary = env::temp_dir();
         let temporary = (temporary.canonicalize())
             .with_context(|| format!("cannot use {} for trials; set TMPDIR to another folder", temporary.display()))?;
-        let name = format!("dreamcheck-{:012x}", rand::random::<u64>() >> 16);
-        let scratch = temporary.join(&name);
+        let run_id = format!("{:012x}", rand::random::<u64>() >> 16);
+        let scratch = scratch::path(&temporary, &run_id);
         let suite = policy.suite.canonicalize().with_context(|| format!("cannot find {}", policy.suite.display()))?;
         let mut view = View::for_policy(policy, &suite, &scratch)?;
         let home = toolchains::expose(&mut view, policy.network).into();
         let setup = Setup {
-            canaries: probe::canaries(&view, &suite, &scratch, &name),
+            canaries: probe::canaries(&view, &suite, &scratch, &run_id),
             env: environment(&policy.env),
             shell: which::which("bash").unwrap_or_else(|_| "/bin/bash".into()),
             wrapper: located(&policy.wrapper, &suite).context("cannot use `[sandbox] wrapper`")?,
@@ -58,8 +60,7 @@ impl Pool {
         };
         let keeper = Keeper::start(&setup).context("cannot start the sandbox's helper process")?;
         // Made only now that there is a keeper to remove it.
-        std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700)
-            .create(&setup.scratch)
+        let in_use = scratch::create(&setup.scratch)
             .with_context(|| format!("cannot write in {}; set TMPDIR to another folder", temporary.display()))?;
         Ok(Self {
             setup,
@@ -67,7 +68,9 @@ impl Pool {
             keeper: Mutex::new(keeper),
             idle: Mutex::default(),
             templates: Mutex::default(),
-            slots_made: AtomicUsize::new(0),
+            folders_made: AtomicUsize::new(0),
+            overlays_work: AtomicBool::new(true),
+            _in_use: in_use,
         })
     }
 
@@ -87,18 +90,27 @@ impl Pool {
 
     /// A slot with fresh folders and this workspace.
     pub async fn take(&self, kind: Kind, template: Arc<Template>) -> Result<Slot> {
-        let overlaid = kind == Kind::Namespaces && template.is_large();
-        // Not every kernel and file system allows an overlay, and a copy does as well.
-        if overlaid && let Ok(slot) = self.hire(kind, &template, true).await {
-            return Ok(self.refreshed(slot, template).await?);
+        if kind == Kind::Namespaces && template.is_large() && self.overlays_work.load(Ordering::Relaxed) {
+            let overlay = Some(template.root().to_owned());
+            match self.hire(Hire { overlay, ..self.plain_hire(kind) }, &template).await {
+                Ok(slot) => return Ok(self.refreshed(slot, template).await?),
+                // Not every kernel and file system allows one, and a copy does as well.
+                Err(_) => self.overlays_work.store(false, Ordering::Relaxed),
+            }
         }
         if let Some(slot) = self.idle_slot(kind, &template)
             && let Ok(slot) = self.refreshed(slot, Arc::clone(&template)).await
         {
             return Ok(slot);
         }
-        let slot = self.hire(kind, &template, false).await?;
+        let slot = self.hire(self.plain_hire(kind), &template).await?;
         self.refreshed(slot, template).await.context("cannot copy the workspace")
+    }
+
+    /// A slot of its own, which is never used again.
+    pub async fn take_with_view(&self, kind: Kind, template: Arc<Template>, view: View) -> io::Result<Slot> {
+        let slot = self.hire(Hire { view: Some(view), ..self.plain_hire(kind) }, &template).await?;
+        self.refreshed(slot, template).await
     }
 
     /// Prefers a slot that already holds the workspace, since mending a copy is quicker than making one.
@@ -122,15 +134,17 @@ impl Pool {
         .await?
     }
 
-    async fn hire(&self, kind: Kind, template: &Arc<Template>, overlaid: bool) -> io::Result<Slot> {
-        let layout = Layout { base: self.new_folder() };
-        Slot::prepare(&layout)?;
+    fn plain_hire(&self, kind: Kind) -> Hire {
+        Hire { kind, layout: Layout { base: self.new_folder() }, overlay: None, view: None }
+    }
+
+    async fn hire(&self, hire: Hire, template: &Arc<Template>) -> io::Result<Slot> {
+        Slot::prepare(&hire.layout)?;
         let (ours, theirs) = UnixStream::pair()?;
-        let hire = Hire { kind, layout, overlay: overlaid.then(|| template.root().to_owned()) };
         wire::send(&lock(&self.keeper).socket, &wire::encode(&hire, [&[], &[]])?, Some(theirs.as_fd()))?;
         drop(theirs);
         ours.set_nonblocking(true)?;
-        Slot::connect(kind, hire.layout, tokio::net::UnixStream::from_std(ours)?, template).await
+        Slot::connect(hire, tokio::net::UnixStream::from_std(ours)?, template).await
     }
 
     /// Ends the trial's processes, and keeps the slot for another trial if nothing of this one can stay in it.
@@ -144,7 +158,7 @@ impl Pool {
 
     /// Names are of one length, so that a trial's paths take as many tokens as another's.
     fn new_folder(&self) -> PathBuf {
-        self.setup.scratch.join(format!("{:06}", self.slots_made.fetch_add(1, Ordering::Relaxed)))
+        self.setup.scratch.join(format!("{:06}", self.folders_made.fetch_add(1, Ordering::Relaxed)))
     }
 }
 

@@ -32,8 +32,8 @@ exit 0
 "#;
 
 /// A file's name in each place that trials must not see: the suite, the user's home and other trials' folders.
-pub fn canaries(view: &View, suite: &Path, scratch: &Path, run_name: &str) -> Vec<PathBuf> {
-    let name = run_name.replacen("dreamcheck-", CANARY_PREFIX, 1);
+pub fn canaries(view: &View, suite: &Path, scratch: &Path, run_id: &str) -> Vec<PathBuf> {
+    let name = format!("{CANARY_PREFIX}{run_id}");
     let folders = [suite, scratch].into_iter().chain(view.home());
     folders.map(|folder| folder.join(&name)).filter(|canary| view.access(canary) == Access::Hidden).collect()
 }

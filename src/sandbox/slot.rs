@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use super::area::Folder;
 use super::toolchains::HomeLink;
 use super::tree::{self, FILE_TIME, Stamp};
-use super::wire::{self, Frame, Inbox, Layout, Reply, Request};
+use super::wire::{self, Frame, Hire, Inbox, Layout, Reply, Request};
 use super::workspace::{Template, WorkingCopy};
 use super::{Area, Kind};
 
@@ -24,7 +24,8 @@ pub struct Slot {
     link: Mutex<Link>,
     workspace: WorkingCopy,
     /// Keeps the path to an overlaid workspace valid.
-    overlay: Option<OwnedFd>,
+    _overlay: Option<OwnedFd>,
+    single_use: bool,
     /// Each folder but the workspace as it was when fresh, relative to the trial's folder.
     fresh: Vec<(PathBuf, Option<Stamp>)>,
     fresh_trial: Option<Stamp>,
@@ -41,14 +42,25 @@ impl Slot {
     }
 
     /// Waits until the supervisor on the other end of `socket` is confined.
-    pub async fn connect(kind: Kind, layout: Layout, socket: UnixStream, template: &Arc<Template>) -> io::Result<Self> {
+    pub async fn connect(hire: Hire, socket: UnixStream, template: &Arc<Template>) -> io::Result<Self> {
+        let single_use = hire.overlay.is_some() || hire.view.is_some();
+        let Hire { kind, layout, .. } = hire;
         let mut link = Link { socket, inbox: Inbox::default(), outbox: io::Cursor::default(), owed: 1 };
         let overlay = accepted(link.next_reply().await?)?.descriptor;
         let workspace = match &overlay {
             Some(merged) => WorkingCopy::overlaid(tree::through(merged.as_fd()), layout.upper(), Arc::clone(template)),
             None => WorkingCopy::new(layout.trial().join(Area::Workspace.name()), Arc::clone(template)),
         };
-        Ok(Self { kind, layout, link: Mutex::new(link), workspace, overlay, fresh: Vec::new(), fresh_trial: None })
+        Ok(Self {
+            kind,
+            layout,
+            link: Mutex::new(link),
+            workspace,
+            _overlay: overlay,
+            single_use,
+            fresh: Vec::new(),
+            fresh_trial: None,
+        })
     }
 
     pub fn folder(&self, area: Area) -> Folder {
@@ -96,7 +108,7 @@ impl Slot {
     pub fn is_reusable(&self) -> bool {
         let trial = self.layout.trial();
         let mounted = |path: &Path| self.kind == Kind::Namespaces && is_temporary(path);
-        self.overlay.is_none()
+        !self.single_use
             && Stamp::at(&trial) == self.fresh_trial
             && self.fresh.iter().all(|(path, stamp)| !mounted(path) || Stamp::at(&trial.join(path)) == *stamp)
     }

@@ -36,6 +36,8 @@ pub struct Hire {
     pub layout: Layout,
     /// A folder to lay under the workspace. The answer then comes with the merged folder's descriptor.
     pub overlay: Option<PathBuf>,
+    /// In place of the run's.
+    pub view: Option<View>,
 }
 
 /// The folders of one supervisor.

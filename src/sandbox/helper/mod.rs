@@ -18,7 +18,7 @@ use std::{env, fs, io, panic, process};
 use nix::sys::signal::Signal;
 use nix::unistd::{ForkResult, fork};
 
-use super::tree;
+use super::scratch;
 use super::wire::{self, Hire, Setup};
 
 /// What the helpers are called in a list of processes.
@@ -60,14 +60,15 @@ fn keep() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_name(&std::ffi::CString::new(NAME)?)?;
 
-    let setup: Setup = wire::receive(&socket)?.message;
+    let mut setup: Setup = wire::receive(&socket)?.message;
 
-    while let Ok(frame) = wire::receive::<Hire>(&socket) {
+    while let Ok(mut frame) = wire::receive::<Hire>(&socket) {
         processes::reap(|_, _| ());
         let Some(theirs) = frame.descriptor else { continue };
         // SAFETY: this process has one thread, so its child may do anything.
         if let Ok(ForkResult::Child) = unsafe { fork() } {
             drop(socket);
+            setup.view = frame.message.view.take().unwrap_or(setup.view);
             let served = panic::catch_unwind(|| supervisor::serve(&setup, &frame.message, &theirs.into()));
             processes::end_all();
             process::exit(i32::from(!matches!(served, Ok(Ok(())))));
@@ -78,7 +79,7 @@ fn keep() -> io::Result<()> {
     for canary in &setup.canaries {
         fs::remove_file(canary).ok();
     }
-    tree::remove(&setup.scratch)
+    scratch::remove(&setup.scratch)
 }
 
 extern "C" fn do_nothing(_: libc::c_int) {}

@@ -185,11 +185,16 @@ async fn a_suites_program_runs_with_its_modules_and_without_the_rest() {
     let resolve = |argv: &[&str]| {
         Program::resolve(&argv.iter().map(|word| word.to_string()).collect::<Vec<_>>(), &site.path("suite")).unwrap()
     };
-    let programs = vec![resolve(&["./agent"]), resolve(&["sh", "bin/agent.sh"])];
-    for sandbox in sandboxes(&Policy { programs: programs.clone(), ..site.policy() }).await {
+    let programs = [resolve(&["./agent"]), resolve(&["sh", "bin/agent.sh"])];
+    for sandbox in sandboxes(&Policy { programs: programs[..1].into(), ..site.policy() }).await {
         let cell = empty_cell(&sandbox).await;
         assert_eq!(printed(&cell, Command::program(&programs[0])).await, "direct\n");
-        assert_eq!(printed(&cell, Command::program(&programs[1])).await, "module");
+        cell.close().await;
+
+        let review = sandbox.open_for(&programs[1]).await.unwrap();
+        assert_eq!(printed(&review, Command::program(&programs[1])).await, "module");
+        review.close().await;
+        assert!(!run(&empty_cell(&sandbox).await, Command::program(&programs[1])).await.exit.success());
     }
     site.write("suite/bin/check.py", "other answers");
     assert_eq!(resolve(&["sh", "bin/agent.sh"]).digest(), programs[1].digest());

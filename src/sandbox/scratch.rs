@@ -1,0 +1,58 @@
+//! The folder that holds all of a run's temporary files.
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use super::tree;
+
+const PREFIX: &str = "dreamcheck-trials-";
+
+pub fn path(temporary: &Path, run_id: &str) -> PathBuf {
+    temporary.join(format!("{PREFIX}{run_id}"))
+}
+
+/// Makes the folder, which counts as in use for as long as the returned file is open.
+pub fn create(path: &Path) -> io::Result<File> {
+    DirBuilder::new().mode(0o700).create(path)?;
+    let folder = File::open(path)?;
+    // Where locks do not work, nobody else can take one and so nothing is swept.
+    folder.lock().ok();
+    Ok(folder)
+}
+
+/// Removes the folder, and any beside it whose run was killed together with its keeper.
+pub fn remove(path: &Path) -> io::Result<()> {
+    tree::remove(path)?;
+    for entry in fs::read_dir(path.parent().unwrap_or(path))?.flatten() {
+        let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == nix::unistd::geteuid().as_raw());
+        // An empty one may be just about to be locked.
+        if is_ours
+            && fs::read_dir(entry.path()).is_ok_and(|mut inside| inside.next().is_some())
+            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+        {
+            tree::remove(&entry.path()).ok();
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn abandoned_folders_are_swept_and_no_others() {
+        let temporary = tempfile::tempdir().unwrap();
+        let [own, running, abandoned] = ["a", "b", "c"].map(|id| path(temporary.path(), id));
+        let unrelated = temporary.path().join("dreamcheck-notes");
+        let _locks = [&own, &running].map(|folder| create(folder).unwrap());
+        for folder in [&own, &running, &abandoned, &unrelated] {
+            fs::create_dir_all(folder.join("inside")).unwrap();
+        }
+        remove(&own).unwrap();
+        assert_eq!([own, running, abandoned, unrelated].map(|folder| folder.exists()), [false, true, false, true]);
+    }
+}
