@@ -1,0 +1,210 @@
+//! `[arms]`, resolved inside one scenario's folder.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use super::file::{AgentTable, ArmTable, FromFile, MethodName, NotesTable, ReviewTable};
+use super::models::Models;
+use super::source::{Place, Source, expand};
+use super::{Arm, DeclaredReview, Night, Review};
+use crate::either::TextOr;
+use crate::notes::{self, Fact, Notes};
+use crate::pattern::Pattern;
+use crate::review::Method;
+use crate::sandbox::Program;
+use crate::text;
+use crate::transcript::{self, Session};
+
+const PRACTICE: &str = "@practice";
+const DEFAULT_REVIEW_TIMEOUT: Duration = Duration::from_mins(30);
+
+/// What the arms of every scenario have in common.
+pub struct Context<'a> {
+    source: &'a Source,
+    tables: &'a IndexMap<String, ArmTable>,
+    models: &'a Models,
+    system: String,
+}
+
+/// One scenario's folder, and what has been read from it.
+struct Folder<'a> {
+    path: &'a Path,
+    planted: Vec<Pattern>,
+    sessions: HashMap<PathBuf, Arc<[Session]>>,
+    /// Every notes and sessions path, which no workspace may include.
+    private: &'a mut Vec<PathBuf>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        source: &'a Source,
+        tables: &'a IndexMap<String, ArmTable>,
+        agent: &AgentTable,
+        models: &'a Models,
+    ) -> Result<Self> {
+        let system = system(source, &source.top().key("agent"), agent.system.as_ref())?.unwrap_or_default();
+        Ok(Self { source, tables, models, system })
+    }
+
+    /// The workspace paths at which any arm places notes.
+    pub fn placed(&self) -> Vec<String> {
+        let notes = self.tables.values().filter_map(|table| table.notes.as_ref()).flat_map(|notes| notes.as_slice());
+        notes.filter_map(|notes| if let TextOr::Other(table) = notes { table.place.clone() } else { None }).collect()
+    }
+
+    pub fn arms_in(&self, path: &Path, facts: &IndexMap<String, Fact>, private: &mut Vec<PathBuf>) -> Result<Vec<Arm>> {
+        let planted = facts.values().filter_map(Fact::planted).cloned().collect();
+        let mut folder = Folder { path, planted, sessions: HashMap::new(), private };
+        self.tables.iter().map(|(name, table)| self.arm(name, table, &mut folder)).collect()
+    }
+
+    fn arm(&self, name: &str, table: &ArmTable, folder: &mut Folder) -> Result<Arm> {
+        let place = self.source.top().key("arms").key(name);
+        super::tasks::check_name(name, &place)?;
+        let notes = table.notes.as_ref().map_or(&[][..], |notes| notes.as_slice());
+        let mut transcripts = Vec::new();
+        for path in table.transcripts.iter().flat_map(|paths| paths.as_slice()) {
+            transcripts.extend_from_slice(&folder.sessions(path, &place.key("transcripts"))?);
+        }
+        let (review, declared) = match &table.review {
+            None => (None, None),
+            Some(review) if review.method.is_none() && review.command.is_none() => {
+                (None, Some(declared(review, &place.key("review"))?))
+            }
+            Some(review) => (Some(self.review(review, folder, &place.key("review"))?), None),
+        };
+        Ok(Arm {
+            name: name.to_owned(),
+            system: system(self.source, &place, table.system.as_ref())?.unwrap_or_else(|| self.system.clone()),
+            notes: folder.notes(notes, &place.key("notes"))?,
+            placebo: table.placebo.as_deref().map(|model| self.placebo(model, table, &place)).transpose()?,
+            transcripts,
+            review,
+            declared,
+        })
+    }
+
+    fn placebo(&self, model: &str, table: &ArmTable, place: &Place) -> Result<usize> {
+        let own = [("notes", table.notes.is_some()), ("review", table.review.is_some())];
+        place.forbid(&own, "cannot be set in a placebo arm, whose notes are made for it")?;
+        let found = self.tables.get_full(model).filter(|(_, _, table)| table.placebo.is_none());
+        let advice = || place.key("placebo").error(format_args!("there is no arm `{model}` with real notes to match"));
+        found.map(|(index, ..)| index).ok_or_else(advice)
+    }
+
+    fn review(&self, table: &ReviewTable, folder: &mut Folder, place: &Place) -> Result<Review> {
+        place.forbid(&[("seconds", table.seconds.is_some())], "is only for a review that was run elsewhere")?;
+        let misplaced = table.analyzers.is_some() && table.method != Some(MethodName::Wiki);
+        place.forbid(&[("analyzers", misplaced)], "is only for method = \"wiki\"")?;
+        let prompt = table.prompt.as_deref().map(|file| read(self.source, &place.key("prompt"), file)).transpose()?;
+        let model = self.models.other(table.model.as_ref(), &table.base_url, &table.api_key_env);
+        let method = if let Some(command) = &table.command {
+            place.forbid(
+                &[("method", table.method.is_some()), ("prompt", prompt.is_some())],
+                "does not go with `command`",
+            )?;
+            Method::Command(place.key("command").blame(Program::resolve(command, &self.source.folder))?)
+        } else {
+            place.ensure(model.is_some(), "this review needs a `model`, since the agent has none")?;
+            place.ensure(table.sessions.is_some(), "this review needs `sessions` to read")?;
+            match table.method {
+                Some(MethodName::Wiki) => {
+                    Method::Wiki { prompt, analyzers: table.analyzers.map(|count| count.0 as usize) }
+                }
+                _ => Method::Propose { prompt },
+            }
+        };
+        let mut night = |path: &String| match path.as_str() {
+            PRACTICE => Ok(Night::Practice),
+            path => folder.sessions(path, &place.key("sessions")).map(Night::Sessions),
+        };
+        let nights: Vec<_> = match &table.sessions {
+            Some(paths) => paths.as_slice().iter().map(&mut night).collect::<Result<_>>()?,
+            None => vec![Night::Sessions(Arc::default())],
+        };
+        place.key("sessions").ensure(!nights.is_empty(), "`sessions` is empty; name a file or folder")?;
+        Ok(Review {
+            model: if table.command.is_some() { self.models.through_gateway(model) } else { model },
+            method,
+            nights,
+            once: table.once.unwrap_or_default(),
+            tasks_each_night: table.tasks_each_night.unwrap_or_default(),
+            cost_usd: table.cost_usd.map(|cost| cost.0),
+            timeout: table.timeout.map_or(DEFAULT_REVIEW_TIMEOUT, |timeout| timeout.0),
+        })
+    }
+}
+
+impl Folder<'_> {
+    fn notes(&mut self, written: &[TextOr<NotesTable>], place: &Place) -> Result<Notes> {
+        let source = |written: &TextOr<NotesTable>| {
+            Ok(match written {
+                TextOr::Text(path) => notes::Source { path: place.existing(self.path, path)?, at: None, place: None },
+                TextOr::Other(NotesTable { path, at, place: target }) => {
+                    // What existed at a revision may be gone today.
+                    let today = place.existing(self.path, path);
+                    let path =
+                        today.or_else(|error| at.as_ref().map(|_| expand(self.path, path.as_ref())).ok_or(error))?;
+                    notes::Source { path, at: at.clone(), place: target.clone() }
+                }
+            })
+        };
+        let sources = written.iter().map(source).collect::<Result<Vec<_>>>()?;
+        self.private.extend(sources.iter().map(|source| source.path.clone()));
+        place.blame(Notes::load(&sources))
+    }
+
+    fn sessions(&mut self, path: &str, place: &Place) -> Result<Arc<[Session]>> {
+        let path = place.existing(self.path, path)?;
+        if !self.sessions.contains_key(&path) {
+            let sessions = place.blame(read_sessions(&path, &self.planted))?;
+            self.private.push(path.clone());
+            self.sessions.insert(path.clone(), sessions.into());
+        }
+        Ok(Arc::clone(&self.sessions[&path]))
+    }
+}
+
+fn read_sessions(path: &Path, planted: &[Pattern]) -> Result<Vec<Session>> {
+    match notes::store_sessions(path)? {
+        Some(kept) => Ok(kept.iter().map(|(id, text)| Session::from_text(id, text, planted)).collect()),
+        None => transcript::load_sessions(path, planted),
+    }
+}
+
+fn declared(table: &ReviewTable, place: &Place) -> Result<DeclaredReview> {
+    let of_a_run = [
+        ("sessions", table.sessions.is_some()),
+        ("model", table.model.is_some()),
+        ("base_url", table.base_url.is_some()),
+        ("api_key_env", table.api_key_env.is_some()),
+        ("prompt", table.prompt.is_some()),
+        ("analyzers", table.analyzers.is_some()),
+        ("once", table.once.is_some()),
+        ("tasks_each_night", table.tasks_each_night.is_some()),
+        ("timeout", table.timeout.is_some()),
+    ];
+    place.forbid(&of_a_run, "needs a review to run; add method = \"propose\", method = \"wiki\" or a `command`")?;
+    place.ensure(
+        table.cost_usd.or(table.seconds).is_some(),
+        "a review needs a `method`, a `command`, or its `cost_usd`",
+    )?;
+    Ok(DeclaredReview { cost_usd: table.cost_usd.map(|cost| cost.0), seconds: table.seconds.map(|seconds| seconds.0) })
+}
+
+fn system(source: &Source, table: &Place, written: Option<&TextOr<FromFile>>) -> Result<Option<String>> {
+    let text = written.map(|written| match written {
+        TextOr::Text(text) => Ok(text.clone()),
+        TextOr::Other(FromFile { file }) => read(source, &table.key("system"), file),
+    });
+    text.transpose()
+}
+
+fn read(source: &Source, place: &Place, file: &str) -> Result<String> {
+    place.blame(text::read(&place.existing(&source.folder, file)?))
+}

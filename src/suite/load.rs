@@ -1,0 +1,220 @@
+//! The top level of a suite: the agent, the scenarios, the comparison and the sandbox.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::file::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFile};
+use super::models::Models;
+use super::source::{Place, Source, did_you_mean};
+use super::{Compare, Overrides, Scenario, Suite, arms, qualified, tasks};
+use crate::agent::{Agent, Kind};
+use crate::predicate::Predicate;
+use crate::review::Method;
+use crate::sandbox::{Policy, Program};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
+const DEFAULT_MAX_TURNS: u32 = 20;
+const DEFAULT_MARGIN: f64 = 0.10;
+
+impl Suite {
+    /// Loads the suite in a folder, or from a TOML file of any name. `runs` are folders that no trial may see.
+    pub fn load(path: &Path, overrides: &Overrides, runs: &[PathBuf]) -> Result<Self> {
+        let file = if path.is_dir() { path.join("suite.toml") } else { path.to_owned() };
+        ensure!(file.is_file(), "there is no {}; start a suite with `dreamcheck init DIR`", file.display());
+        let source = Source::read(&file)?;
+        let top = source.top();
+        let mut written: SuiteFile = source.parse()?;
+        let agent_table = written.agent.take().unwrap_or_default();
+        let sandbox_table = written.sandbox.take().unwrap_or_default();
+        let models = Models::new(&agent_table, overrides, sandbox_table.network());
+        top.key("arms")
+            .ensure(!written.arms.is_empty(), "the suite has no arms; add [arms.old] and [arms.reviewed]")?;
+
+        let own = ScenarioFile { tasks: std::mem::take(&mut written.tasks), facts: std::mem::take(&mut written.facts) };
+        let others = read_scenarios(&source, written.scenarios.as_deref().unwrap_or_default())?;
+        let stands_alone = others.is_empty() || !own.tasks.is_empty() || !own.facts.is_empty();
+        let own = stands_alone.then_some(("", &source, &own));
+        let parts: Vec<_> =
+            own.into_iter().chain(others.iter().map(|(name, source, file)| (&**name, source, file))).collect();
+
+        let context = arms::Context::new(&source, &written.arms, &agent_table, &models)?;
+        let mut private = [runs, &[file.canonicalize()?]].concat();
+        let mut scenarios = Vec::new();
+        for &(name, source, file) in &parts {
+            let arms = context.arms_in(&source.folder, &file.facts, &mut private)?;
+            scenarios.push(Scenario { name: name.to_owned(), arms, tasks: Vec::new(), facts: file.facts.clone() });
+        }
+        let mut workspaces = tasks::Workspaces::new(&source.folder, &private, context.placed());
+        for (scenario, &(_, source, file)) in scenarios.iter_mut().zip(&parts) {
+            scenario.tasks = tasks::load(source, file, &mut workspaces)?;
+            tasks::check_practice(&top, scenario)?;
+        }
+        select(&mut scenarios, overrides, &top)?;
+
+        let has_tasks = scenarios.iter().any(|scenario| !scenario.tasks.is_empty());
+        let agent = agent(&agent_table, &models, has_tasks, &source)?;
+        let judge = match &written.judge {
+            _ if !scenarios.iter().any(asks_a_judge) => None,
+            Some(judge) => models.other(Some(&judge.model), &judge.base_url, &judge.api_key_env),
+            None => Some(models.agent.clone().ok_or_else(|| top.error("a `judge` needs a model; add [judge] model"))?),
+        };
+        let sandbox = policy(sandbox_table, &source, &agent, &scenarios[0], private)?;
+        let timeout = agent_table.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
+        Ok(Self {
+            name: name_of(&file, &source.folder),
+            compare: compare(
+                written.compare.take().unwrap_or_default(),
+                &scenarios[0],
+                overrides,
+                &top.key("compare"),
+            )?,
+            script_timeout: agent_table.script_timeout.map_or(timeout, |timeout| timeout.0),
+            file: source.folder.join(file.file_name().unwrap_or_default()),
+            run: written.run.take().unwrap_or_default(),
+            prices: written.prices.take().unwrap_or_default(),
+            folder: source.folder.clone(),
+            model: if agent.program().is_some() {
+                models.through_gateway(models.agent.clone())
+            } else {
+                models.agent.clone()
+            },
+            timeout,
+            agent,
+            judge,
+            scenarios,
+            sandbox,
+        })
+    }
+}
+
+fn name_of(file: &Path, folder: &Path) -> String {
+    let name = file.file_stem().filter(|stem| *stem != "suite").or(folder.file_name());
+    name.map_or("suite".into(), |name| name.to_string_lossy().into_owned())
+}
+
+fn read_scenarios(suite: &Source, folders: &[String]) -> Result<Vec<(String, Source, ScenarioFile)>> {
+    let place = suite.top().key("scenarios");
+    let mut scenarios: Vec<(String, _, _)> = Vec::new();
+    for folder in folders {
+        let source = place.blame(Source::read(&suite.sibling(folder).join("scenario.toml")))?;
+        let name = source.folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let is_new = scenarios.iter().all(|(other, ..)| *other != name);
+        place.ensure(is_new, format_args!("two scenarios are called `{name}`; list each once, under its own name"))?;
+        let file = source.parse()?;
+        scenarios.push((name, source, file));
+    }
+    Ok(scenarios)
+}
+
+fn agent(table: &AgentTable, models: &Models, has_tasks: bool, source: &Source) -> Result<Agent> {
+    let place = source.top().key("agent");
+    let kind = match &table.command {
+        Some(command) => {
+            let argv = [&command[..], &table.args].concat();
+            Kind::Command(place.key("command").blame(Program::resolve(&argv, &source.folder))?)
+        }
+        None => {
+            place.forbid(&[("args", !table.args.is_empty())], "is for an agent given by `cli` or `command`")?;
+            place
+                .ensure(models.agent.is_some() || !has_tasks, "[agent] needs a `model`, or a `command` of your own")?;
+            Kind::BuiltIn
+        }
+    };
+    let max_turns = table.max_turns.map_or(DEFAULT_MAX_TURNS, |turns| turns.0);
+    Ok(Agent { kind, max_turns, preload: table.delivery.unwrap_or_default() })
+}
+
+/// Keeps what will be run: the chosen tasks, and the practice tasks that their reviews need.
+fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &Place) -> Result<()> {
+    let names = |scenario: &str, task: &str| [scenario.to_owned(), task.to_owned(), qualified(scenario, task)];
+    let known: Vec<String> = scenarios
+        .iter()
+        .flat_map(|scenario| scenario.scored_tasks().flat_map(|task| names(&scenario.name, &task.name)))
+        .filter(|name| !name.is_empty())
+        .collect();
+    if let Some(unknown) = overrides.tasks.iter().find(|name| !known.contains(name)) {
+        let advice = did_you_mean(unknown, known.iter().map(String::as_str));
+        bail!("--task {unknown} matches no scored task; {}", advice.as_deref().unwrap_or("name a task or a scenario"));
+    }
+    top.key("tasks").ensure(
+        overrides.reviews_only || !known.is_empty(),
+        "the suite has no task to score; add [tasks.NAME] with a prompt and checks",
+    )?;
+    if !overrides.tasks.is_empty() {
+        for Scenario { name: scenario, tasks, .. } in scenarios.iter_mut() {
+            tasks.retain(|task| {
+                task.practice || names(scenario, &task.name).iter().any(|name| overrides.tasks.contains(name))
+            });
+        }
+        scenarios.retain(|scenario| scenario.scored_tasks().next().is_some());
+    }
+    if overrides.reviews_only {
+        scenarios.iter_mut().for_each(|scenario| scenario.tasks.retain(|task| task.practice));
+    }
+    Ok(())
+}
+
+fn asks_a_judge(scenario: &Scenario) -> bool {
+    let mut leaves = scenario.scored_tasks().flat_map(|task| task.predicates()).flat_map(Predicate::leaves);
+    leaves.any(|leaf| matches!(leaf, Predicate::Judge { .. }))
+        || scenario.facts.values().any(|fact| fact.judge().is_some())
+}
+
+fn compare(table: CompareTable, scenario: &Scenario, overrides: &Overrides, place: &Place) -> Result<Compare> {
+    let arms: Vec<&str> = scenario.arms.iter().map(|arm| arm.name.as_str()).collect();
+    let find = |key, written: &Option<String>, default: &str| {
+        let name = written.as_deref().unwrap_or(default);
+        if arms.contains(&name) {
+            return Ok(Some(name.to_owned()));
+        }
+        let is_needed = written.is_some() || arms.len() > 1 && !overrides.reviews_only;
+        let message = format!("there is no arm `{name}`; set [compare] {key} to one of: {}", arms.join(", "));
+        place.key(key).ensure(!is_needed, message).map(|()| None)
+    };
+    let first_reviewed = scenario.arms.iter().find(|arm| arm.review.is_some()).unwrap_or(&scenario.arms[0]);
+    let arm = find("arm", &table.arm, "reviewed")?.unwrap_or_else(|| first_reviewed.name.clone());
+    let against = find("against", &table.against, "old")?.filter(|_| arms.len() > 1);
+    place.ensure(
+        against.as_ref() != Some(&arm),
+        format_args!("`{arm}` cannot be compared with itself; set `against`"),
+    )?;
+    Ok(Compare {
+        arm,
+        against,
+        margin: table.margin.map_or(DEFAULT_MARGIN, |margin| margin.0),
+        failure_cost_usd: table.failure_cost_usd.map(|cost| cost.0),
+        tasks_per_review: table.tasks_per_review.map(|tasks| tasks.0),
+        relevant_share: table.relevant_share.map(|share| share.0),
+    })
+}
+
+fn policy(
+    table: SandboxTable,
+    source: &Source,
+    agent: &Agent,
+    scenario: &Scenario,
+    hidden: Vec<PathBuf>,
+) -> Result<Policy> {
+    let place = source.top().key("sandbox");
+    let existing = |key, paths: &[PathBuf]| -> Result<Vec<_>> {
+        paths.iter().map(|path| place.key(key).existing(&source.folder, path)).collect()
+    };
+    let reviewers = scenario.arms.iter().filter_map(|arm| match &arm.review.as_ref()?.method {
+        Method::Command(program) => Some(program),
+        _ => None,
+    });
+    let programs = agent.program().into_iter().chain(reviewers).cloned().collect();
+    Ok(Policy {
+        network: table.network(),
+        read: existing("read", &table.read)?,
+        write: existing("write", &table.write)?,
+        suite: source.folder.clone(),
+        env: table.env,
+        wrapper: table.wrapper,
+        confine: true,
+        hidden,
+        programs,
+    })
+}

@@ -1,0 +1,161 @@
+//! From `suite.toml` to a [`Suite`] in which everything named exists and makes sense.
+
+mod arms;
+mod file;
+mod identity;
+mod load;
+mod models;
+mod settings;
+mod source;
+mod tasks;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use crate::agent::Agent;
+use crate::model::{ModelName, ModelSpec, Prices};
+use crate::notes::{Fact, Notes};
+use crate::predicate::Predicate;
+use crate::review::Method;
+use crate::sandbox::{Policy, Workspace};
+use crate::transcript::Session;
+pub use file::{Compare, json_schema};
+pub use identity::Identity;
+pub use settings::{Jobs, Rounds, RunSettings, Usd};
+pub use source::SuiteError;
+
+pub struct Suite {
+    pub name: String,
+    /// Absolute, as is `folder`.
+    pub file: PathBuf,
+    pub folder: PathBuf,
+    pub agent: Agent,
+    /// The agent's model. A `command` agent may have none.
+    pub model: Option<ModelSpec>,
+    /// The judge's model, if anything asks a judge.
+    pub judge: Option<ModelSpec>,
+    pub timeout: Duration,
+    /// For each `setup`, `teardown`, `script` and `judge`.
+    pub script_timeout: Duration,
+    /// Every scenario has the same arms, in the same order.
+    pub scenarios: Vec<Scenario>,
+    pub compare: Compare,
+    pub run: RunSettings,
+    pub prices: Prices,
+    pub sandbox: Policy,
+}
+
+/// What the command line changes in a suite.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub model: Option<ModelName>,
+    pub base_url: Option<String>,
+    /// Keep only these tasks or scenarios.
+    pub tasks: Vec<String>,
+    /// No task will be scored, so the suite needs none.
+    pub reviews_only: bool,
+}
+
+pub struct Scenario {
+    /// Empty for the tasks and facts of `suite.toml` itself.
+    pub name: String,
+    pub arms: Vec<Arm>,
+    pub tasks: Vec<Task>,
+    pub facts: IndexMap<String, Fact>,
+}
+
+pub struct Arm {
+    pub name: String,
+    pub system: String,
+    /// The notes before any review.
+    pub notes: Notes,
+    pub transcripts: Vec<Session>,
+    /// The arm whose notes this one's match in size.
+    pub placebo: Option<usize>,
+    pub review: Option<Review>,
+    /// What it cost to review `notes` elsewhere.
+    pub declared: Option<DeclaredReview>,
+}
+
+#[derive(Clone, Copy)]
+pub struct DeclaredReview {
+    pub cost_usd: Option<f64>,
+    pub seconds: Option<f64>,
+}
+
+pub struct Review {
+    pub method: Method,
+    pub model: Option<ModelSpec>,
+    pub nights: Vec<Night>,
+    /// One review serves every round.
+    pub once: bool,
+    /// The tasks also run after each earlier night, unscored.
+    pub tasks_each_night: bool,
+    /// The cost of a night, where it cannot be metered.
+    pub cost_usd: Option<f64>,
+    pub timeout: Duration,
+}
+
+pub enum Night {
+    Sessions(Arc<[Session]>),
+    /// The agent's own attempts at the practice tasks.
+    Practice,
+}
+
+pub struct Task {
+    pub name: String,
+    pub prompts: Vec<String>,
+    pub workspace: Workspace,
+    pub setup: Option<String>,
+    pub teardown: Option<String>,
+    pub checks: Vec<Predicate>,
+    pub mistakes: IndexMap<String, Predicate>,
+    pub source_checks: Vec<Predicate>,
+    pub solution: Option<String>,
+    /// Never scored.
+    pub practice: bool,
+}
+
+impl Suite {
+    pub fn repeats(&self) -> u32 {
+        self.run.repeats.map_or(1, |repeats| repeats.0)
+    }
+
+    /// Every model that a run would call, once each.
+    pub fn models(&self) -> Vec<&ModelSpec> {
+        let reviewers = self.scenarios[0].arms.iter().filter_map(|arm| arm.review.as_ref()?.model.as_ref());
+        let agent = self.model.iter().filter(|_| self.scenarios.iter().any(|scenario| !scenario.tasks.is_empty()));
+        agent.chain(reviewers).chain(&self.judge).fold(Vec::new(), |mut models, model| {
+            if !models.contains(&model) {
+                models.push(model);
+            }
+            models
+        })
+    }
+}
+
+impl Scenario {
+    pub fn scored_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().filter(|task| !task.practice)
+    }
+
+    /// Whether the arm's notes are drawn afresh in each round.
+    pub fn is_redrawn(&self, arm: &Arm) -> bool {
+        let reviewed = arm.placebo.map_or(arm, |model| &self.arms[model]);
+        reviewed.review.as_ref().is_some_and(|review| !review.once)
+    }
+}
+
+impl Task {
+    pub fn predicates(&self) -> impl Iterator<Item = &Predicate> {
+        self.checks.iter().chain(self.mistakes.values()).chain(&self.source_checks)
+    }
+}
+
+/// A task's or fact's name among all of a suite's.
+pub fn qualified(scenario: &str, name: &str) -> String {
+    if scenario.is_empty() { name.to_owned() } else { format!("{scenario}/{name}") }
+}

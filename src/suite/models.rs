@@ -1,0 +1,66 @@
+//! Which model plays which part.
+
+use super::Overrides;
+use super::file::AgentTable;
+use crate::model::{ModelName, ModelSpec};
+use crate::sandbox::Network;
+
+/// The agent's model, and the rule by which reviewers and judges borrow from it.
+pub struct Models {
+    pub agent: Option<ModelSpec>,
+    network: Network,
+}
+
+impl Models {
+    pub fn new(table: &AgentTable, overrides: &Overrides, network: Network) -> Self {
+        let written = table.model.clone().map(|name| ModelSpec {
+            name,
+            base_url: table.base_url.clone(),
+            api_key_env: table.api_key_env.clone(),
+            temperature: table.temperature.map(|temperature| temperature.0),
+            effort: table.effort.clone(),
+        });
+        let mut agent = match (&overrides.model, written) {
+            (None, written) => written,
+            (Some(name), Some(written)) if name.provider() == written.name.provider() => {
+                Some(ModelSpec { name: name.clone(), ..written })
+            }
+            // One provider's key must not follow another's address, and sampling settings do not carry over.
+            (Some(name), _) => Some(Self::plain(name)),
+        };
+        if let (Some(agent), Some(base_url)) = (&mut agent, &overrides.base_url) {
+            agent.base_url = Some(base_url.clone());
+        }
+        Self { agent, network }
+    }
+
+    /// A program's model. With no network there is no gateway, and so none.
+    pub fn through_gateway(&self, model: Option<ModelSpec>) -> Option<ModelSpec> {
+        model.filter(|_| self.network != Network::None)
+    }
+
+    fn plain(name: &ModelName) -> ModelSpec {
+        ModelSpec { name: name.clone(), base_url: None, api_key_env: None, temperature: None, effort: None }
+    }
+
+    /// The agent's model unless another is named. One from the same provider shares its address and key.
+    pub fn other(
+        &self,
+        name: Option<&ModelName>,
+        base_url: &Option<String>,
+        key: &Option<String>,
+    ) -> Option<ModelSpec> {
+        let borrowed = match (name, &self.agent) {
+            (None, agent) => agent.clone()?,
+            (Some(name), Some(agent)) if *name == agent.name => agent.clone(),
+            (Some(name), Some(agent)) if name.provider() == agent.name.provider() => {
+                ModelSpec { name: name.clone(), temperature: None, effort: None, ..agent.clone() }
+            }
+            (Some(name), _) => Self::plain(name),
+        };
+        Some(match base_url {
+            Some(_) => ModelSpec { base_url: base_url.clone(), api_key_env: key.clone(), ..borrowed },
+            None => ModelSpec { api_key_env: key.clone().or(borrowed.api_key_env), ..borrowed },
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! `[tasks]` and their workspaces.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::file::{GitTable, ScenarioFile, TaskTable};
+use super::source::{Place, Source};
+use super::{Night, Scenario, Task};
+use crate::either::TextOr;
+use crate::sandbox::{LeaveOut, Workspace};
+
+/// Opens each workspace once, however many tasks share it.
+pub struct Workspaces<'a> {
+    suite: &'a Path,
+    private: &'a [PathBuf],
+    placed: Vec<String>,
+    opened: HashMap<(PathBuf, Option<String>), Workspace>,
+}
+
+impl<'a> Workspaces<'a> {
+    pub fn new(suite: &'a Path, private: &'a [PathBuf], placed: Vec<String>) -> Self {
+        Self { suite, private, placed, opened: HashMap::new() }
+    }
+
+    fn open(&mut self, written: &TextOr<GitTable>, folder: &Path, place: &Place) -> Result<Workspace> {
+        let (path, rev) = match written {
+            TextOr::Text(path) => (place.existing(folder, path)?, None),
+            TextOr::Other(GitTable { git, rev }) => {
+                (place.existing(folder, git)?, Some(rev.as_deref().unwrap_or("HEAD")))
+            }
+        };
+        let key = (path.clone(), rev.map(str::to_owned));
+        if !self.opened.contains_key(&key) {
+            let own = [self.suite.to_owned(), folder.to_owned(), folder.join("scenario.toml")];
+            let inside = |private: &&PathBuf| private.starts_with(&path) && **private != path;
+            let paths = self.private.iter().chain(&own).filter(inside).cloned().collect();
+            let leave_out = LeaveOut { paths, placed: self.placed.clone() };
+            let workspace =
+                rev.map_or_else(|| Workspace::folder(&path, &leave_out), |rev| Workspace::git(&path, rev, &leave_out));
+            self.opened.insert(key.clone(), place.blame(workspace)?);
+        }
+        Ok(self.opened[&key].clone())
+    }
+}
+
+pub fn load(source: &Source, file: &ScenarioFile, workspaces: &mut Workspaces) -> Result<Vec<Task>> {
+    for (name, fact) in &file.facts {
+        let place = source.top().key("facts").key(name);
+        check_name(name, &place)?;
+        if let Some(task) = fact.task() {
+            let is_scored = file.tasks.get(task).is_some_and(|task| !task.practice);
+            place.key("task").ensure(is_scored, format_args!("there is no scored task `{task}` in this file"))?;
+        }
+    }
+    file.tasks.iter().map(|(name, table)| task(name, table, source, workspaces)).collect()
+}
+
+fn task(name: &str, table: &TaskTable, source: &Source, workspaces: &mut Workspaces) -> Result<Task> {
+    let place = source.top().key("tasks").key(name);
+    check_name(name, &place)?;
+    table.mistakes.keys().try_for_each(|name| check_name(name, &place.key("mistakes").key(name)))?;
+    let prompts = table.prompt.as_slice();
+    let has_prompts = !prompts.is_empty() && prompts.iter().all(|prompt| !prompt.trim().is_empty());
+    place.key("prompt").ensure(has_prompts, format_args!("task `{name}` has an empty prompt"))?;
+    place.key("checks").ensure(
+        table.practice || !table.checks.is_empty(),
+        format_args!("task `{name}` has no checks, so it could never fail; add checks = [{{ answer = \"...\" }}]"),
+    )?;
+    let workspace =
+        table.workspace.as_ref().map(|written| workspaces.open(written, &source.folder, &place.key("workspace")));
+    Ok(Task {
+        name: name.to_owned(),
+        prompts: prompts.to_vec(),
+        workspace: workspace.transpose()?.unwrap_or_else(Workspace::empty),
+        setup: table.setup.clone(),
+        teardown: table.teardown.clone(),
+        checks: table.checks.clone(),
+        mistakes: table.mistakes.clone(),
+        source_checks: table.source_checks.clone(),
+        solution: table.solution.clone(),
+        practice: table.practice,
+    })
+}
+
+pub fn check_name(name: &str, place: &Place) -> Result<()> {
+    let is_usable = !name.trim().is_empty() && name.chars().count() <= 200 && !name.contains('/');
+    place.ensure(is_usable, "a name has 1 to 200 characters and no `/`")
+}
+
+pub fn check_practice(top: &Place, scenario: &Scenario) -> Result<()> {
+    let has_practice = scenario.tasks.iter().any(|task| task.practice);
+    for arm in &scenario.arms {
+        let practises =
+            arm.review.iter().flat_map(|review| &review.nights).any(|night| matches!(night, Night::Practice));
+        let place = top.key("arms").key(&arm.name).key("review").key("sessions");
+        place.ensure(has_practice || !practises, "\"@practice\" needs a task with practice = true")?;
+    }
+    Ok(())
+}
