@@ -1,0 +1,148 @@
+//! The log's first record: what the run is, frozen before anything is spent.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::notes::Fact;
+use crate::sandbox;
+use crate::stats::Schedule;
+use crate::suite::{Compare, Identity};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    /// The version of dreamcheck that began the run.
+    pub version: String,
+    pub started: jiff::Timestamp,
+    pub suite: String,
+    /// The way from the run's folder to the suite, unless that would spell out a path of this machine.
+    pub suite_path: Option<PathBuf>,
+    /// The agent and its model, for people.
+    pub agent: String,
+    pub sandbox: sandbox::Kind,
+    pub seed: u64,
+    pub schedule: Schedule,
+    pub repeats: u32,
+    pub shard: Option<Shard>,
+    pub compare: Compare,
+    pub arms: Vec<ArmInfo>,
+    pub scenarios: Vec<String>,
+    /// The scored tasks.
+    pub tasks: Vec<TaskInfo>,
+    pub facts: Vec<FactInfo>,
+    pub identity: Identity,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ArmInfo {
+    pub name: String,
+    /// Its notes are drawn afresh in each round.
+    pub redrawn: bool,
+    /// How many nights its review has; 0 when dreamcheck runs none.
+    pub nights: u32,
+    pub control: Option<Control>,
+    /// Its system prompt is not that of the arm that it is compared against.
+    pub own_system: bool,
+}
+
+/// A way of doing without a review.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Control {
+    NoNotes,
+    Transcripts,
+    Placebo,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskInfo {
+    pub scenario: String,
+    pub name: String,
+    pub prompts: Vec<String>,
+    pub mistakes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FactInfo {
+    pub scenario: String,
+    pub name: String,
+    pub fact: Fact,
+}
+
+impl Header {
+    /// The rounds that this log is to hold.
+    pub fn rounds(&self) -> impl Iterator<Item = u32> + use<> {
+        let Shard { index, of } = self.shard.unwrap_or(Shard { index: 1, of: 1 });
+        (index..=self.schedule.limit()).step_by(of as usize)
+    }
+
+    /// Scored trials of one arm in one round.
+    pub fn trials_per_arm(&self) -> usize {
+        self.tasks.len() * self.repeats as usize
+    }
+
+    pub fn arm(&self, name: &str) -> Option<&ArmInfo> {
+        self.arms.iter().find(|arm| arm.name == name)
+    }
+
+    /// The parts of the experiment that differ, by name. Shards of one run differ in none.
+    pub fn changes(&self, other: &Self) -> Vec<String> {
+        let pairing =
+            |header: &Self| (header.compare.arm.clone(), header.compare.against.clone(), header.compare.margin);
+        let (limit, other_limit) = (self.schedule.limit(), other.schedule.limit());
+        let settings = [
+            (limit != other_limit, format!("rounds ({limit}, not {other_limit})")),
+            (limit == other_limit && self.schedule.looks() != other.schedule.looks(), "early stopping".into()),
+            (self.repeats != other.repeats, "repeats".into()),
+            (pairing(self) != pairing(other), "compare".into()),
+        ];
+        let settings = settings.into_iter().filter_map(|(differs, name)| differs.then_some(name));
+        settings.chain(self.identity.changes(&other.identity).into_iter().map(str::to_owned)).collect()
+    }
+}
+
+/// Shard `index` of `of`, counted from 1, takes every `of`th round from round `index`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Shard {
+    pub index: u32,
+    pub of: u32,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let shard = text
+            .split_once('/')
+            .and_then(|(index, of)| Some(Self { index: index.parse().ok()?, of: of.parse().ok()? }));
+        shard
+            .filter(|shard| (1..=shard.of).contains(&shard.index))
+            .ok_or("expected K/N with K from 1 to N, such as 2/8")
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        shard.to_string()
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.of)
+    }
+}

@@ -1,0 +1,182 @@
+//! The append-only log: one JSON object to a line.
+//!
+//! Transcripts and notes go on an `attachment` line just before the record that they belong to. Reading a log
+//! skips those lines and keeps their places, so that memory does not grow with them.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::marker::PhantomData;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, FORMAT, Outcomes, Redactor};
+
+pub const LOG_FILE: &str = "log.jsonl";
+const ATTACHMENT: &str = "{\"attachment\":";
+const BOM: &[u8] = "\u{feff}".as_bytes();
+const MAX_LINE_BYTES: u64 = 1 << 30;
+
+#[derive(Serialize, Deserialize)]
+struct Attachment<T> {
+    attachment: T,
+}
+
+/// Where a record's attachment is, if it has one.
+#[derive(Clone, Debug)]
+pub struct Attached<T>(Option<(Arc<Path>, u64)>, PhantomData<fn() -> T>);
+
+impl<T> Default for Attached<T> {
+    fn default() -> Self {
+        Self(None, PhantomData)
+    }
+}
+
+impl<T: DeserializeOwned> Attached<T> {
+    pub fn load(&self) -> Result<Option<T>> {
+        let Some((path, offset)) = &self.0 else { return Ok(None) };
+        let read = || -> Result<Attachment<T>> {
+            let mut file = File::open(path)?;
+            file.seek(SeekFrom::Start(*offset))?;
+            let mut line = Vec::new();
+            BufReader::new(file).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
+            Ok(serde_json::from_slice(&line)?)
+        };
+        Ok(Some(read().with_context(|| format!("{} is damaged at byte {offset}", path.display()))?.attachment))
+    }
+}
+
+impl Entry {
+    fn attach(&mut self, place: Option<(Arc<Path>, u64)>) {
+        match self {
+            Self::Trial(trial) => trial.evidence = Attached(place, PhantomData),
+            Self::Snapshot(snapshot) => snapshot.memory = Attached(place, PhantomData),
+            _ => {}
+        }
+    }
+}
+
+/// An entry ready to append. Making one is the slow part, and needs no hold on the log.
+pub struct Line {
+    entry: Entry,
+    text: String,
+}
+
+impl Line {
+    pub fn new(entry: Entry, attachment: Option<&impl Serialize>, redactor: &Redactor) -> Self {
+        fn json_line(value: &impl Serialize) -> String {
+            serde_json::to_string(value).expect("records have string keys") + "\n"
+        }
+        let mut text = attachment.map(|attachment| json_line(&Attachment { attachment })).unwrap_or_default();
+        text += &json_line(&entry);
+        Self { entry, text: redactor.apply(text).into_owned() }
+    }
+}
+
+/// A log held for writing. No other process can hold it meanwhile.
+pub struct Log {
+    file: File,
+    path: Arc<Path>,
+    length: u64,
+}
+
+impl Log {
+    /// Opens or starts the log in `folder`, and gives the outcomes of what it already holds.
+    pub fn open(folder: &Path) -> Result<(Self, Option<Outcomes>)> {
+        let path: Arc<Path> = folder.join(LOG_FILE).into();
+        let opened =
+            fs::create_dir_all(folder).and_then(|()| File::options().read(true).append(true).create(true).open(&path));
+        let file = opened.with_context(|| format!("cannot write {}", path.display()))?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!("another run is using {}; wait for it, or choose another --out", folder.display())
+            }
+            locked => locked.with_context(|| format!("cannot lock {}", path.display()))?,
+        }
+        let (outcomes, length) = replay(&file, &path)?;
+        // Whatever lies past the last whole record was cut off by a crash.
+        file.set_len(length)?;
+        Ok((Self { file, path, length }, outcomes))
+    }
+
+    /// Writes the line whole or not at all, and gives its entry back.
+    pub fn append(&mut self, line: Line) -> io::Result<Entry> {
+        let Line { mut entry, text } = line;
+        if let Err(error) = self.file.write_all(text.as_bytes()) {
+            self.file.set_len(self.length)?;
+            return Err(error);
+        }
+        entry.attach(text.starts_with(ATTACHMENT).then(|| (Arc::clone(&self.path), self.length)));
+        self.length += text.len() as u64;
+        Ok(entry)
+    }
+
+    /// A handle for forcing the log to disk without holding up those who append.
+    pub fn flusher(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+}
+
+impl Outcomes {
+    /// Reads the run in a folder, which may still be going on.
+    pub fn read(run: &Path) -> Result<Self> {
+        let folder = if run.is_file() { run.parent().unwrap_or(run) } else { run };
+        let path: Arc<Path> = folder.join(LOG_FILE).into();
+        let file =
+            File::open(&path).with_context(|| format!("{} is not a run: cannot read its {LOG_FILE}", run.display()))?;
+        replay(&file, &path)?.0.with_context(|| format!("{} is empty: the run never started", path.display()))
+    }
+}
+
+/// The log's outcomes, and the length of its whole records.
+fn replay(file: &File, path: &Arc<Path>) -> Result<(Option<Outcomes>, u64)> {
+    let mut reader = BufReader::with_capacity(1 << 16, file);
+    let mut outcomes: Option<Outcomes> = None;
+    let (mut offset, mut whole, mut attachment) = (0, 0, None);
+    let mut line = Vec::new();
+    for number in 1_u64.. {
+        let start = offset;
+        line.clear();
+        offset += reader.by_ref().take(ATTACHMENT.len() as u64).read_until(b'\n', &mut line)? as u64;
+        if line == ATTACHMENT.as_bytes() {
+            offset += reader.skip_until(b'\n')? as u64;
+            attachment = Some((Arc::clone(path), start));
+            continue;
+        }
+        if !line.ends_with(b"\n") {
+            offset += reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? as u64;
+        }
+        let at = || format!("{}:{number}", path.display());
+        let json = line.strip_prefix(BOM).unwrap_or(&line).trim_ascii();
+        if !line.ends_with(b"\n") {
+            ensure!(reader.fill_buf()?.is_empty(), "{}: the line is over 1 GiB", at());
+            break;
+        } else if json.is_empty() {
+            continue;
+        }
+        if outcomes.is_none() {
+            check_format(json).with_context(at)?;
+        }
+        let damaged = || format!("{}: the record is damaged; remove that line to keep the rest of the run", at());
+        let mut entry: Entry = serde_json::from_slice(json).with_context(damaged)?;
+        entry.attach(attachment.take());
+        match (&mut outcomes, entry) {
+            (None, Entry::Run(header)) => outcomes = Some(Outcomes::new(*header)),
+            (Some(_), Entry::Run(_)) | (None, _) => bail!("{}: a log holds one run; give each its own folder", at()),
+            (Some(outcomes), entry) => outcomes.apply(entry),
+        }
+        whole = offset;
+    }
+    Ok((outcomes, whole))
+}
+
+fn check_format(first_line: &[u8]) -> Result<()> {
+    let format =
+        serde_json::from_slice::<serde_json::Value>(first_line).ok().and_then(|line| line["run"]["format"].as_u64());
+    let format = format.context("this is not a dreamcheck log")?;
+    ensure!(format <= FORMAT.into(), "the log has format {format}, from a later dreamcheck; upgrade to read it");
+    Ok(())
+}

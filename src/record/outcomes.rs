@@ -1,0 +1,96 @@
+//! A log, folded. A run that is going on and one read back from disk come to the same value.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Entry, Header, Outcome, Slot, Snapshot, SnapshotKey, Spending, Stop, Trial, WorkId};
+use crate::model::{Spend, Spent};
+
+#[derive(Clone, Debug)]
+pub struct Outcomes {
+    pub header: Header,
+    /// The last attempt at each trial, in order of round.
+    pub trials: BTreeMap<Slot, Trial>,
+    pub snapshots: BTreeMap<SnapshotKey, Snapshot>,
+    /// What each model's name turned out to mean.
+    pub versions: BTreeMap<String, String>,
+    /// Absent while the run is going on, and after a crash.
+    pub stop: Option<Stop>,
+    /// Elapsed time over all sittings that ended in good order.
+    pub seconds: f64,
+    /// What counts against the budget.
+    pub spent: Spent,
+    pub last_work: WorkId,
+    pub(super) settled: Spending,
+    pub(super) unsettled: HashMap<WorkId, Spend>,
+    /// How many of the trials that decide each round has.
+    pub(super) round_sizes: HashMap<u32, usize>,
+}
+
+impl Outcomes {
+    pub fn new(header: Header) -> Self {
+        Self {
+            header,
+            trials: BTreeMap::new(),
+            snapshots: BTreeMap::new(),
+            versions: BTreeMap::new(),
+            stop: None,
+            seconds: 0.0,
+            spent: Spent::default(),
+            last_work: WorkId::default(),
+            settled: Spending::default(),
+            unsettled: HashMap::new(),
+            round_sizes: HashMap::new(),
+        }
+    }
+
+    pub fn apply(&mut self, entry: Entry) {
+        self.stop = None;
+        match entry {
+            Entry::Run(_) => {}
+            Entry::Charge(charge) => {
+                self.last_work = self.last_work.max(charge.work);
+                self.spent.add(charge.spend);
+                *self.unsettled.entry(charge.work).or_default() += charge.spend;
+            }
+            Entry::Snapshot(snapshot) => {
+                self.settle(snapshot.work, snapshot.judge_spend);
+                // A review that was run elsewhere is no part of what this run spent.
+                if let Some(review) = snapshot.review.as_ref().filter(|_| snapshot.key.night > 0) {
+                    self.settled.reviews += review.spend;
+                }
+                self.snapshots.insert(snapshot.key.clone(), *snapshot);
+            }
+            Entry::Trial(trial) => {
+                self.settle(trial.work, trial.judge_spend);
+                *match trial.grades.outcome {
+                    Outcome::Error => &mut self.settled.lost,
+                    _ if trial.slot.decides() => &mut self.settled.trials,
+                    _ => &mut self.settled.unscored,
+                } += trial.spend;
+                self.insert(*trial);
+            }
+            Entry::Version { model, version } => drop(self.versions.insert(model, version)),
+            Entry::Stop { stop, seconds } => {
+                self.stop = Some(stop);
+                self.seconds += seconds;
+            }
+        }
+    }
+
+    pub fn spending(&self) -> Spending {
+        self.settled.with_unsettled(&self.unsettled)
+    }
+
+    pub(super) fn insert(&mut self, trial: Trial) {
+        let (round, decides) = (trial.slot.round, trial.slot.decides());
+        if self.trials.insert(trial.slot.clone(), trial).is_none() && decides {
+            *self.round_sizes.entry(round).or_default() += 1;
+        }
+    }
+
+    fn settle(&mut self, work: WorkId, judge_spend: Option<Spend>) {
+        self.last_work = self.last_work.max(work);
+        self.unsettled.remove(&work);
+        self.settled.judges += judge_spend.unwrap_or_default();
+    }
+}

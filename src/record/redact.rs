@@ -1,0 +1,45 @@
+//! Keeps keys, and the paths of this machine, out of everything that is saved or shown.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::path::Path;
+
+/// A shorter value is a placeholder, and replacing it would garble ordinary words.
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct Redactor {
+    /// Longest first, so that a folder is replaced before its parent.
+    replacements: Vec<(String, String)>,
+}
+
+impl Redactor {
+    pub fn secret(self, secret: &str) -> Self {
+        if secret.len() < SHORTEST_SECRET { self } else { self.replacing(secret, "[redacted]") }
+    }
+
+    /// A folder at the top, such as `/root`, is replaced only before a `/`: alone it may be any word.
+    pub fn folder(self, folder: &Path, name: &str) -> Self {
+        match (folder.components().count(), folder.to_str()) {
+            (2, Some(folder)) => self.replacing(&format!("{folder}/"), &format!("{name}/")),
+            (3.., Some(folder)) => self.replacing(folder, name),
+            _ => self,
+        }
+    }
+
+    fn replacing(mut self, text: &str, replacement: &str) -> Self {
+        let json = serde_json::Value::from(text).to_string();
+        self.replacements
+            .extend([text, &json[1..json.len() - 1]].map(|text| (text.to_owned(), replacement.to_owned())));
+        self.replacements.sort_by_key(|(text, _)| Reverse(text.len()));
+        self.replacements.dedup();
+        self
+    }
+
+    /// Works on plain text and on JSON alike.
+    pub fn apply<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+        self.replacements.iter().fold(text.into(), |text, (found, replacement)| {
+            if text.contains(found) { text.replace(found, replacement).into() } else { text }
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! How far a run has got, and its trials as the statistics take them.
+
+use std::collections::HashMap;
+
+use super::{Outcome, Outcomes, Slot, SnapshotKey, Trial};
+use crate::stats::{self, Conclusion, Pair, Sample};
+
+/// Worked out afresh from the trials each time, so that a resume cannot disagree with the run it continues.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Standing {
+    /// Whole rounds that count.
+    pub rounds: u32,
+    /// No more rounds are due.
+    pub ended: bool,
+    /// Trials past this round are charged and not scored.
+    pub last_round: u32,
+}
+
+impl Outcomes {
+    pub fn standing(&self) -> Standing {
+        let header = &self.header;
+        let whole = header.rounds().take_while(|&round| self.is_whole(round)).count() as u32;
+        let mut looks = header.schedule.looks().into_iter().take_while(|&look| look <= whole);
+        match looks.find(|&look| self.deciding(look).is_some_and(|conclusion| conclusion.stop)) {
+            Some(look) => Standing { rounds: look, ended: true, last_round: look },
+            None => Standing {
+                rounds: whole,
+                ended: whole as usize == header.rounds().count(),
+                last_round: header.schedule.limit(),
+            },
+        }
+    }
+
+    /// Whether the run has ended with a result for every trial.
+    pub fn is_complete(&self, standing: Standing) -> bool {
+        standing.ended && self.scored(standing.last_round).all(|trial| trial.grades.outcome != Outcome::Error)
+    }
+
+    /// Whether every trial of the round has been tried or, in a run with no tasks, every review made.
+    pub fn is_whole(&self, round: u32) -> bool {
+        let header = &self.header;
+        if !header.tasks.is_empty() {
+            return self.round_sizes.get(&round) == Some(&(header.trials_per_arm() * header.arms.len()));
+        }
+        header.arms.iter().filter(|arm| arm.nights > 0).all(|arm| {
+            header.scenarios.iter().all(|scenario| {
+                let round = if arm.redrawn { round } else { 0 };
+                let key = SnapshotKey { round, scenario: scenario.clone(), arm: arm.name.clone(), night: arm.nights };
+                self.snapshots.contains_key(&key)
+            })
+        })
+    }
+
+    /// The deciding comparison after so many rounds, if the run has two arms and tasks.
+    pub fn deciding(&self, rounds: u32) -> Option<Conclusion> {
+        let compare = &self.header.compare;
+        let against = compare.against.as_ref().filter(|_| !self.header.tasks.is_empty())?;
+        Some(self.conclude(&compare.arm, against, rounds))
+    }
+
+    pub fn conclude(&self, arm: &str, against: &str, rounds: u32) -> Conclusion {
+        let sample = self.sample(arm, against, rounds, |trial| trial.grades.outcome.passed().map(f64::from));
+        stats::conclude(&sample, &self.header.schedule, rounds, self.header.compare.margin)
+    }
+
+    /// The trials that the verdict rests on, up to a round.
+    pub fn scored(&self, last_round: u32) -> impl Iterator<Item = &Trial> {
+        self.trials
+            .values()
+            .take_while(move |trial| trial.slot.round <= last_round)
+            .filter(|trial| trial.slot.decides())
+    }
+
+    /// A measure of two arms' trials in the first `rounds` rounds, paired by task, round and repeat.
+    pub fn sample(&self, arm: &str, against: &str, rounds: u32, measure: impl Fn(&Trial) -> Option<f64>) -> Sample {
+        let header = &self.header;
+        let scenarios: HashMap<_, _> = header.scenarios.iter().zip(0..).collect();
+        let tasks: HashMap<_, _> = header.tasks.iter().map(|task| (&task.scenario, &task.name)).zip(0..).collect();
+        let value = |trial: &Trial| measure(trial).filter(|_| trial.grades.outcome != Outcome::Error);
+        let last_round = header.rounds().take(rounds as usize).last().unwrap_or_default();
+        let pairs = self.scored(last_round).filter(|trial| trial.slot.arm == arm).filter_map(|trial| {
+            let slot = &trial.slot;
+            Some(Pair {
+                scenario: *scenarios.get(&slot.scenario)?,
+                task: *tasks.get(&(&slot.scenario, &slot.task))?,
+                round: slot.round,
+                arm: value(trial),
+                against: value(self.trials.get(&Slot { arm: against.to_owned(), ..slot.clone() })?),
+            })
+        });
+        let is_redrawn = |name| header.arm(name).is_some_and(|arm| arm.redrawn);
+        Sample { pairs: pairs.collect(), arm_redrawn: is_redrawn(arm), against_redrawn: is_redrawn(against) }
+    }
+}

@@ -1,0 +1,182 @@
+//! One trial: a small record that every report reads, and its evidence, which is read on demand.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+use super::{Attached, SnapshotKey, WorkId};
+use crate::agent::Ending;
+use crate::model::Spend;
+use crate::predicate::Ruling;
+use crate::sandbox::Change;
+use crate::suite::qualified;
+use crate::transcript::Transcript;
+
+/// A trial's place in a run. With the attempt, it is the trial's key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Slot {
+    pub round: u32,
+    pub scenario: String,
+    pub task: String,
+    pub repeat: u32,
+    pub arm: String,
+    /// Absent under the arm's final notes. Otherwise the night just reviewed or, in practice, the one to come.
+    pub night: Option<u32>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Scored,
+    Practice,
+    Ablation,
+}
+
+impl Slot {
+    /// Whether the verdict rests on it.
+    pub fn decides(&self) -> bool {
+        self.purpose == Purpose::Scored && self.night.is_none()
+    }
+
+    pub fn task_name(&self) -> String {
+        qualified(&self.scenario, &self.task)
+    }
+}
+
+impl fmt::Display for Slot {
+    /// `deploy/old/3`, then `.2` for a repeat and `@1` for a night.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.task_name(), self.arm, self.round)?;
+        if self.repeat > 1 {
+            write!(f, ".{}", self.repeat)?;
+        }
+        self.night.map_or(Ok(()), |night| write!(f, "@{night}"))?;
+        if self.purpose == Purpose::Ablation { f.write_str("-ablation") } else { Ok(()) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    Error,
+}
+
+impl Outcome {
+    /// Absent for an error, which is no score at all.
+    pub fn passed(self) -> Option<bool> {
+        (self != Self::Error).then_some(self == Self::Passed)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Error => "error",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trial {
+    pub slot: Slot,
+    /// From 1. A later attempt replaces an earlier one, which was an error.
+    pub attempt: u32,
+    pub work: WorkId,
+    /// The notes that it was given.
+    pub notes: SnapshotKey,
+    pub grades: Grades,
+    pub seconds: f64,
+    pub spend: Spend,
+    pub judge_spend: Option<Spend>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub evidence: Attached<Evidence>,
+}
+
+/// What the task's predicates made of a trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grades {
+    pub outcome: Outcome,
+    /// Why it did not pass.
+    pub cause: Option<String>,
+    /// Whether each named mistake was made. `None` could not be told.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub mistakes: BTreeMap<String, Option<bool>>,
+    /// Whether all of the source checks held. Absent when the task has none, or they could not be told.
+    pub source_checks: Option<bool>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub facts: BTreeMap<String, FactUse>,
+}
+
+impl Grades {
+    pub fn error(cause: String) -> Self {
+        Self {
+            outcome: Outcome::Error,
+            cause: Some(cause),
+            mistakes: BTreeMap::new(),
+            source_checks: None,
+            facts: BTreeMap::new(),
+        }
+    }
+
+    pub fn mistakes_made(&self) -> impl Iterator<Item = &str> {
+        self.mistakes.iter().filter(|(_, made)| **made == Some(true)).map(|(name, _)| name.as_str())
+    }
+}
+
+/// How far a fact's current value got in one trial.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FactUse {
+    /// It was in the notes that the trial was given.
+    pub delivered: bool,
+    /// It came before the model. Absent without a transcript.
+    pub read: Option<bool>,
+    /// It is in a tool call, a changed file or the answer.
+    pub acted_on: bool,
+}
+
+/// Enough to show a trial, and to grade it again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    pub ending: Ending,
+    pub answer: Option<String>,
+    pub transcript: Option<Transcript>,
+    /// The workspace's path as the agent saw it.
+    pub root: String,
+    pub changes: Vec<SavedChange>,
+    pub checks: Vec<Graded>,
+    pub mistakes: BTreeMap<String, Graded>,
+    pub source_checks: Vec<Graded>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Graded {
+    pub predicate: String,
+    pub ruling: Ruling,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SavedChange {
+    pub change: Change,
+    /// Absent for a file that was removed, or was too large to keep.
+    pub content: Option<Content>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    Text(String),
+    Base64(String),
+}
+
+impl From<Vec<u8>> for Content {
+    fn from(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes).map_or_else(|error| Self::Base64(BASE64_STANDARD.encode(error.as_bytes())), Self::Text)
+    }
+}
