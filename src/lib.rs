@@ -2,6 +2,8 @@
 
 pub mod agent;
 
+pub mod cli;
+
 pub mod digest;
 
 pub mod either;
@@ -16,9 +18,17 @@ pub mod predicate;
 
 pub mod review;
 
+pub mod record;
+
+pub mod report;
+
+pub mod run;
+
 pub mod stats;
 
 pub mod sandbox;
+
+pub mod suite;
 
 pub mod text;
 

@@ -1,0 +1,56 @@
+//! Exit codes, and the signals that end a command early.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::record::Stop;
+use crate::report::Report;
+
+pub const HELP: &str = "Exit codes: 0 done, whatever the verdict; 1 a gate failed; 2 bad usage or input; \
+3 incomplete (budget, errors); 130 interrupted.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    BadInput = 2,
+    Incomplete = 3,
+    Interrupted = 130,
+}
+
+impl Exit {
+    pub fn of_run(report: &Report) -> Self {
+        match report.stopped {
+            Some(Stop::Interrupted) => Self::Interrupted,
+            _ if report.complete => Self::Done,
+            _ => Self::Incomplete,
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// Resolves at the first Ctrl-C or SIGTERM. The second ends the process at once.
+pub fn interruption() -> Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let first = tokio_util::sync::CancellationToken::new();
+    let heard = first.clone().cancelled_owned();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            if first.is_cancelled() {
+                std::process::exit(Exit::Interrupted as i32);
+            }
+            first.cancel();
+        }
+    });
+    Ok(heard)
+}

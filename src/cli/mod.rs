@@ -1,0 +1,58 @@
+//! The command line: a file for each command. Only this module prints.
+
+mod exit;
+mod folder;
+mod output;
+mod progress;
+mod report;
+mod run;
+mod suite_args;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::sandbox;
+use exit::Exit;
+
+/// Did reviewing the agent's memory make its next decisions better, and was that worth the cost?
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Report(report::Args),
+}
+
+impl Command {
+    fn execute(self) -> Result<Exit> {
+        match self {
+            Self::Run(args) => block_on(run::execute(args)),
+            Self::Report(args) => report::execute(&args),
+        }
+    }
+}
+
+/// The whole program. It must be called before any thread is started.
+pub fn main() -> ExitCode {
+    sandbox::serve_if_helper();
+    let exit = Cli::parse().command.execute().unwrap_or_else(|error| {
+        output::print_error(&error);
+        Exit::BadInput
+    });
+    exit.into()
+}
+
+fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let exit = runtime.block_on(command);
+    // After Ctrl-C a download or a model's batch may still be under way, and nothing waits for it.
+    runtime.shutdown_background();
+    exit
+}

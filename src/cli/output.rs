@@ -1,0 +1,63 @@
+//! Results go to stdout, everything else to stderr, and a reader that has gone away is no error.
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use miette::{GraphicalReportHandler, GraphicalTheme};
+
+use crate::report::{Format, Report};
+use crate::suite::SuiteError;
+use crate::text::printable;
+
+/// Stdout, which swallows what `head` no longer wants.
+pub struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        io::stdout().write(bytes).or_else(|error| unless_closed(error, bytes.len()))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush().or_else(|error| unless_closed(error, ()))
+    }
+}
+
+fn unless_closed<T>(error: io::Error, otherwise: T) -> io::Result<T> {
+    if error.kind() == ErrorKind::BrokenPipe { Ok(otherwise) } else { Err(error) }
+}
+
+/// Prints text that may hold anything.
+pub fn print(text: &str) -> Result<()> {
+    Ok(writeln!(Stdout, "{}", printable(text))?)
+}
+
+/// Prints an aside, to stderr.
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+pub fn print_report(report: &Report, format: Format) -> Result<()> {
+    format.write(report, console::colors_enabled(), &mut BufWriter::new(Stdout))
+}
+
+pub fn save_report(report: &Report, format: Format, path: &Path) -> Result<()> {
+    let save = || format.write(report, false, &mut BufWriter::new(std::fs::File::create(path)?));
+    save().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn print_error(error: &anyhow::Error) {
+    let Some(error) = error.downcast_ref::<SuiteError>() else { return note(&format!("error: {error:#}")) };
+    let theme =
+        if console::colors_enabled_stderr() { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+    let mut text = String::new();
+    let _ = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, error);
+    let _ = write!(io::stderr(), "{text}");
+}
+
+/// A word as it must be typed into a shell.
+pub fn quoted(word: impl AsRef<std::ffi::OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@,+".contains(c));
+    if is_plain { word.into_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,41 @@
+//! `dreamcheck report`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Exit, output};
+use crate::record::Outcomes;
+use crate::report::{Format, Report};
+
+const EXAMPLES: &str = "Examples:
+  dreamcheck report reports/today
+  dreamcheck report reports/today --format csv --output trials.csv
+  dreamcheck report shards/*    (the shards of one run, merged)";
+
+/// Write a saved run's report, at no cost
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A run's folder, or every shard of one run
+    #[arg(required = true, value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// Write to this file, not to stdout
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let report = Report::of(&Outcomes::read_all(&args.runs)?)?;
+    let format = if args.json { Format::Json } else { args.format };
+    match &args.output {
+        Some(path) => output::save_report(&report, format, path)?,
+        None => output::print_report(&report, format)?,
+    }
+    Ok(Exit::Done)
+}

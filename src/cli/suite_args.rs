@@ -1,0 +1,43 @@
+//! The arguments of every command that takes a suite.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::folder;
+use crate::model::ModelName;
+use crate::suite::{Overrides, Suite};
+
+#[derive(clap::Args)]
+pub struct SuiteArgs {
+    /// A folder with a suite.toml, or that file
+    pub suite: PathBuf,
+    /// Use this model in place of the suite's, such as anthropic/claude-haiku-4-5
+    #[arg(long)]
+    model: Option<ModelName>,
+    /// Reach the model at this address
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// Only these tasks or scenarios
+    #[arg(long = "task", value_name = "NAME", value_delimiter = ',')]
+    tasks: Vec<String>,
+    /// Let trials read and change whatever you can
+    #[arg(long)]
+    no_sandbox: bool,
+}
+
+impl SuiteArgs {
+    /// `out` is a folder of results that trials must not see.
+    pub fn load(&self, out: Option<&Path>, reviews_only: bool) -> Result<Suite> {
+        let overrides = Overrides {
+            model: self.model.clone(),
+            base_url: self.base_url.clone(),
+            tasks: self.tasks.clone(),
+            reviews_only,
+        };
+        let mut suite = Suite::load(&self.suite, &overrides, &folder::results(out)?)?;
+        ensure!(self.base_url.is_none() || !suite.models().is_empty(), "--base-url needs a model; add --model");
+        suite.sandbox.confine = !self.no_sandbox;
+        Ok(suite)
+    }
+}

@@ -1,0 +1,115 @@
+//! Each arm's totals.
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::Table;
+use crate::model::Spend;
+use crate::record::{ArmInfo, Control, Outcome, Outcomes, Standing};
+use crate::transcript::Usage;
+
+/// Time, tokens and cost are those of the trials that passed or failed.
+#[derive(Serialize)]
+pub struct ArmTotals {
+    pub name: String,
+    pub control: Option<Control>,
+    /// It differs from the `against` arm in its system prompt, and not only in its notes.
+    pub own_system: bool,
+    /// The sum of the next four.
+    pub planned: usize,
+    pub passed: usize,
+    pub failed: usize,
+    pub errors: usize,
+    pub not_run: usize,
+    /// The trials that made each mistake.
+    pub mistakes: IndexMap<String, usize>,
+    /// Mistakes that could not be told either way. They are not mistakes avoided.
+    pub mistakes_unknown: usize,
+    /// The trials in which all of the task's source checks held, of `source_checks_of`.
+    pub source_checks: usize,
+    pub source_checks_of: usize,
+    pub seconds: f64,
+    pub cost_usd: Option<f64>,
+    pub uncached_cost_usd: Option<f64>,
+    pub tokens: Option<Usage>,
+    /// One for each night of each scenario.
+    pub reviews: usize,
+    pub reviews_failed: usize,
+    pub review_seconds: Option<f64>,
+    pub review_cost_usd: Option<f64>,
+    pub review_tokens: Option<Usage>,
+}
+
+impl ArmTotals {
+    pub fn scored(&self) -> usize {
+        self.passed + self.failed
+    }
+
+    pub fn per_trial(&self, total: Option<f64>) -> Option<f64> {
+        total.filter(|_| self.scored() > 0).map(|total| total / self.scored() as f64)
+    }
+
+    pub fn per_review(&self, total: Option<f64>) -> Option<f64> {
+        total.filter(|_| self.reviews > 0).map(|total| total / self.reviews as f64)
+    }
+}
+
+pub fn totals(outcomes: &Outcomes, standing: Standing, trials: &Table) -> Result<Vec<ArmTotals>> {
+    let reviews = Table::of_reviews(outcomes, standing)?;
+    let of_arm = |arm: &ArmInfo| {
+        total(outcomes, standing, arm, &trials.with("arm", &arm.name)?, &reviews.with("arm", &arm.name)?)
+    };
+    outcomes.header.arms.iter().map(of_arm).collect()
+}
+
+fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo, trials: &Table, reviews: &Table) -> Result<ArmTotals> {
+    let header = &outcomes.header;
+    let planned = header.trials_per_arm() * header.rounds().take_while(|&round| round <= standing.last_round).count();
+    let scored = trials.without_errors()?;
+    let passed = scored.with("outcome", Outcome::Passed.as_str())?.rows();
+    let (source_checks, source_checks_of) = scored.count("source_checks")?;
+    let spend = if scored.rows() == 0 { Spend::UNKNOWN } else { scored.spend()? };
+    let review_spend = reviews.spend()?;
+    let (mistakes, mistakes_unknown) = mistakes(outcomes, standing, &arm.name);
+    Ok(ArmTotals {
+        name: arm.name.clone(),
+        control: arm.control,
+        own_system: arm.own_system,
+        planned,
+        passed,
+        failed: scored.rows() - passed,
+        errors: trials.rows() - scored.rows(),
+        not_run: planned.saturating_sub(trials.rows()),
+        mistakes,
+        mistakes_unknown,
+        source_checks,
+        source_checks_of,
+        seconds: scored.sum("seconds")?.unwrap_or_default(),
+        cost_usd: spend.cost_usd,
+        uncached_cost_usd: spend.uncached_cost_usd,
+        tokens: spend.tokens,
+        reviews: reviews.rows(),
+        reviews_failed: reviews.with("outcome", "failed")?.rows(),
+        review_seconds: reviews.sum("seconds")?,
+        review_cost_usd: review_spend.cost_usd,
+        review_tokens: review_spend.tokens,
+    })
+}
+
+/// The count of each mistake that the suite names, and how many could not be told.
+fn mistakes(outcomes: &Outcomes, standing: Standing, arm: &str) -> (IndexMap<String, usize>, usize) {
+    let tasks = &outcomes.header.tasks;
+    let mut made: IndexMap<_, _> = tasks.iter().flat_map(|task| &task.mistakes).map(|name| (name.clone(), 0)).collect();
+    let mut unknown = 0;
+    let trials = outcomes
+        .scored(standing.last_round)
+        .filter(|trial| trial.slot.arm == arm && trial.grades.outcome != Outcome::Error);
+    for (name, was_made) in trials.flat_map(|trial| &trial.grades.mistakes) {
+        match was_made {
+            Some(was_made) => *made.entry(name.clone()).or_default() += usize::from(*was_made),
+            None => unknown += 1,
+        }
+    }
+    (made, unknown)
+}

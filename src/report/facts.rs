@@ -1,0 +1,143 @@
+//! What became of each fact: in the notes after each night, and on its way to a passed task.
+
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::tally;
+use crate::notes::Finding;
+use crate::record::{ArmInfo, FactInfo, FactUse, Outcome, Outcomes, Snapshot, Standing, Trial};
+use crate::suite::qualified;
+
+#[derive(Serialize)]
+pub struct FactTotals {
+    /// With its scenario, if it has one.
+    pub name: String,
+    pub arm: String,
+    /// How many reviews left it in each state, most common first.
+    pub states: IndexMap<String, usize>,
+    /// It is replaced, superseded or absent in at least `min_rate` of them.
+    pub holds: bool,
+    pub min_rate: f64,
+    /// For each state, the lines that decided it in the first review to reach it.
+    pub examples: Vec<Finding>,
+    /// From the starting notes, which are night 0.
+    pub nights: Vec<NightTotals>,
+    /// Present when the fact names a task.
+    pub chain: Option<Chain>,
+}
+
+#[derive(Serialize)]
+pub struct NightTotals {
+    pub night: u32,
+    pub states: IndexMap<String, usize>,
+    pub mean_note_bytes: f64,
+}
+
+/// The steps from a review to a pass, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    Written,
+    Delivered,
+    Read,
+    ActedOn,
+    Passed,
+}
+
+#[derive(Default, Serialize)]
+pub struct Chain {
+    pub trials: usize,
+    /// The trials that got this far with no break. `read` is absent when no transcript could show it.
+    pub reached: BTreeMap<Link, usize>,
+    /// The first link that broke, in the trials that failed.
+    pub broke_at: BTreeMap<Link, usize>,
+}
+
+impl Chain {
+    fn add(&mut self, written: bool, used: FactUse, passed: bool) {
+        self.trials += 1;
+        let links = [
+            (Link::Written, Some(written)),
+            (Link::Delivered, Some(used.delivered)),
+            (Link::Read, used.read),
+            (Link::ActedOn, Some(used.acted_on)),
+            (Link::Passed, Some(passed)),
+        ];
+        let broken = links.iter().find(|(_, held)| *held == Some(false)).map(|&(link, _)| link);
+        for (link, _) in links.into_iter().filter(|(_, held)| held.is_some()) {
+            *self.reached.entry(link).or_default() += usize::from(broken.is_none_or(|broken| link < broken));
+        }
+        if let Some(link) = broken.filter(|_| !passed) {
+            *self.broke_at.entry(link).or_default() += 1;
+        }
+    }
+}
+
+/// For the compared arm, then for every other arm with a review.
+pub fn totals(outcomes: &Outcomes, standing: Standing) -> Vec<FactTotals> {
+    let header = &outcomes.header;
+    let mut snapshots = HashMap::<_, Vec<_>>::new();
+    for snapshot in outcomes.snapshots.values().filter(|snapshot| snapshot.key.round <= standing.last_round) {
+        snapshots.entry((&snapshot.key.arm, &snapshot.key.scenario)).or_default().push(snapshot);
+    }
+    let mut trials = HashMap::<_, Vec<_>>::new();
+    for trial in outcomes.scored(standing.last_round).filter(|trial| !trial.grades.facts.is_empty()) {
+        trials.entry((&trial.slot.arm, &trial.slot.scenario)).or_default().push(trial);
+    }
+
+    let is_compared = |arm: &ArmInfo| arm.name == header.compare.arm;
+    let is_reviewed = |arm: &ArmInfo| {
+        arm.nights > 0 || outcomes.snapshots.values().any(|notes| notes.key.arm == arm.name && notes.review.is_some())
+    };
+    let mut arms: Vec<_> = header.arms.iter().filter(|arm| is_compared(arm) || is_reviewed(arm)).collect();
+    arms.sort_by_key(|arm| !is_compared(arm));
+    let pairs = arms.into_iter().flat_map(|arm| header.facts.iter().map(move |fact| (arm, fact)));
+    let of_pair = |(arm, fact): (&ArmInfo, &FactInfo)| {
+        let key = (&arm.name, &fact.scenario);
+        let chain = chain(outcomes, fact, trials.get(&key).map_or(&[], Vec::as_slice));
+        total(arm, fact, snapshots.get(&key).map_or(&[], Vec::as_slice), chain)
+    };
+    pairs.map(of_pair).collect()
+}
+
+fn total(arm: &ArmInfo, fact: &FactInfo, snapshots: &[&Snapshot], chain: Option<Chain>) -> FactTotals {
+    let after = |night| snapshots.iter().filter(move |snapshot| snapshot.key.night == night);
+    let findings = |night| after(night).filter_map(|snapshot| snapshot.facts.get(&fact.name));
+    let states = |night| tally(findings(night).map(|finding| finding.state.as_str()));
+    let nights = (0..=arm.nights).map(|night| NightTotals {
+        night,
+        states: states(night),
+        mean_note_bytes: after(night).map(|snapshot| snapshot.bytes as f64).sum::<f64>()
+            / after(night).count().max(1) as f64,
+    });
+    let mut examples: Vec<Finding> = Vec::new();
+    for finding in findings(arm.nights) {
+        if examples.iter().all(|example| example.state != finding.state) {
+            examples.push(finding.clone());
+        }
+    }
+    let (held, reviews) =
+        (findings(arm.nights).filter(|finding| finding.state.holds()).count(), findings(arm.nights).count());
+    FactTotals {
+        name: qualified(&fact.scenario, &fact.name),
+        arm: arm.name.clone(),
+        states: states(arm.nights),
+        holds: reviews > 0 && held as f64 / reviews as f64 >= fact.fact.min_rate(),
+        min_rate: fact.fact.min_rate(),
+        nights: nights.collect(),
+        examples,
+        chain,
+    }
+}
+
+fn chain(outcomes: &Outcomes, fact: &FactInfo, trials: &[&Trial]) -> Option<Chain> {
+    let mut chain = Chain::default();
+    for trial in trials.iter().filter(|trial| trial.grades.outcome != Outcome::Error) {
+        let Some(&used) = trial.grades.facts.get(&fact.name) else { continue };
+        let finding = outcomes.snapshots.get(&trial.notes).and_then(|notes| notes.facts.get(&fact.name));
+        chain.add(finding.is_some_and(|finding| finding.state.holds()), used, trial.grades.outcome == Outcome::Passed);
+    }
+    (chain.trials > 0).then_some(chain)
+}

@@ -1,0 +1,58 @@
+//! The grid of tasks by arm.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::record::{Outcome, Outcomes, Standing, TaskInfo, Trial};
+use crate::suite::qualified;
+
+#[derive(Serialize)]
+pub struct TaskRow {
+    /// With its scenario, if it has one.
+    pub name: String,
+    pub arms: IndexMap<String, TaskCell>,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct TaskCell {
+    pub passed: usize,
+    pub failed: usize,
+    pub errors: usize,
+    pub mistakes: IndexMap<String, usize>,
+    /// In order of round.
+    #[serde(skip)]
+    pub outcomes: Vec<Outcome>,
+}
+
+impl TaskCell {
+    fn add(&mut self, trial: &Trial) {
+        self.outcomes.push(trial.grades.outcome);
+        match trial.grades.outcome {
+            Outcome::Passed => self.passed += 1,
+            Outcome::Failed => self.failed += 1,
+            Outcome::Error => return self.errors += 1,
+        }
+        trial.grades.mistakes_made().for_each(|name| *self.mistakes.entry(name.to_owned()).or_default() += 1);
+    }
+}
+
+pub fn rows(outcomes: &Outcomes, standing: Standing) -> Vec<TaskRow> {
+    let header = &outcomes.header;
+    let empty_row = |task: &TaskInfo| {
+        let cell =
+            TaskCell { mistakes: task.mistakes.iter().map(|name| (name.clone(), 0)).collect(), ..TaskCell::default() };
+        let arms = header.arms.iter().map(|arm| (arm.name.clone(), cell.clone()));
+        TaskRow { name: qualified(&task.scenario, &task.name), arms: arms.collect() }
+    };
+    let mut rows: Vec<_> = header.tasks.iter().map(empty_row).collect();
+    let index: HashMap<_, _> = header.tasks.iter().map(|task| (&task.scenario, &task.name)).zip(0_usize..).collect();
+    for trial in outcomes.scored(standing.last_round) {
+        let row = index.get(&(&trial.slot.scenario, &trial.slot.task));
+        if let Some(cell) = row.and_then(|&row| rows[row].arms.get_mut(&trial.slot.arm)) {
+            cell.add(trial);
+        }
+    }
+    rows
+}

@@ -1,0 +1,30 @@
+//! What a run tells whoever is watching.
+
+use crate::record::{Outcomes, Snapshot, Trial};
+
+/// Each is in the log before it is told.
+#[derive(Clone, Copy)]
+pub enum Event<'a> {
+    /// The run is about to start, or to go on from `Outcomes`.
+    Opened,
+    Reviewed(&'a Snapshot),
+    Tried {
+        trial: &'a Trial,
+        /// It takes the place of an attempt that ended in error.
+        is_retry: bool,
+    },
+    /// The run has looked at so many rounds, and goes on.
+    Looked {
+        rounds: u32,
+    },
+}
+
+pub trait Observer: Send {
+    fn observe(&mut self, event: Event<'_>, outcomes: &Outcomes);
+}
+
+impl<F: FnMut(Event<'_>, &Outcomes) + Send> Observer for F {
+    fn observe(&mut self, event: Event<'_>, outcomes: &Outcomes) {
+        self(event, outcomes);
+    }
+}

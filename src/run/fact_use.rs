@@ -1,0 +1,27 @@
+//! Following a fact's current value through one trial.
+
+use crate::notes::Delivery;
+use crate::pattern::{Case, Pattern};
+use crate::predicate;
+use crate::record::{Content, Evidence, FactUse};
+use crate::transcript::Event;
+
+pub fn trace(current: &Pattern, notes: &Delivery, evidence: &Evidence) -> FactUse {
+    let has = |text: &str| current.find(text, Case::Ignore).is_some();
+    let transcript = evidence.transcript.as_ref();
+    let shown = |event: &Event| match event {
+        Event::Context(text) | Event::User(text) => has(text),
+        event => event.tool_use().and_then(|tool_use| tool_use.output.as_deref()).is_some_and(has),
+    };
+    let in_a_call = transcript
+        .iter()
+        .flat_map(|transcript| transcript.tool_uses())
+        .any(|tool_use| has(&predicate::arguments(tool_use)));
+    let in_a_file =
+        evidence.changes.iter().any(|saved| matches!(&saved.content, Some(Content::Text(text)) if has(text)));
+    FactUse {
+        delivered: notes.files.values().chain(notes.placed.values()).any(|text| has(text)),
+        read: transcript.map(|transcript| transcript.events.iter().any(shown)),
+        acted_on: in_a_call || in_a_file || evidence.answer.as_deref().is_some_and(has),
+    }
+}

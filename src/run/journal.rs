@@ -1,0 +1,219 @@
+//! The one owner of a run's state: its log, its outcomes, its ledger, and whether it goes on.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use super::{Event, Observer, Plan};
+use crate::agent::Halt;
+use crate::model::{Clock, Ledger, Meter};
+use crate::record::{Charge, Entry, Header, Line, Log, Outcome, Outcomes, Redactor, Stop, WorkId};
+
+/// A run whose trials all end in error is spending time, and maybe money, on nothing.
+const MAX_ERRORS_IN_A_ROW: u32 = 60;
+/// A crash loses nothing. A power cut loses at most this much.
+const FLUSH_EVERY: Duration = Duration::from_secs(2);
+
+pub struct Redactors {
+    /// For notes, which are read back and must stay as their author wrote them.
+    pub secrets: Redactor,
+    pub everything: Redactor,
+}
+
+pub struct Journal {
+    state: Mutex<State>,
+    ledger: Arc<Ledger>,
+    last_work: AtomicU64,
+    redactors: Redactors,
+    halted: CancellationToken,
+    flusher: Arc<File>,
+    pub needs_stated_costs: bool,
+}
+
+struct State {
+    log: Log,
+    outcomes: Outcomes,
+    observer: Box<dyn Observer>,
+    stop: Option<Stop>,
+    errors_in_a_row: u32,
+}
+
+impl Journal {
+    pub fn open(
+        folder: &Path,
+        header: Header,
+        plan: &Plan,
+        redactors: Redactors,
+        mut observer: Box<dyn Observer>,
+    ) -> Result<Arc<Self>> {
+        let (mut log, saved) = Log::open(folder)?;
+        let outcomes = match saved {
+            Some(mut outcomes) => {
+                let mut changes = outcomes.header.changes(&header);
+                changes.extend((outcomes.header.shard != header.shard).then(|| "the shard".into()));
+                changes.extend(plan.seed.is_some_and(|seed| seed != outcomes.header.seed).then(|| "the seed".into()));
+                let (folder, changes) = (folder.display(), changes.join(", "));
+                ensure!(
+                    changes.is_empty(),
+                    "the run in {folder} cannot resume, because these have changed: {changes}. Undo that, or choose another --out"
+                );
+                // What a gain is worth to the user is no part of the experiment.
+                outcomes.header.compare = header.compare;
+                outcomes
+            }
+            None => {
+                let line = Line::new(Entry::Run(Box::new(header.clone())), None::<&()>, &redactors.secrets);
+                log.append(line).with_context(|| format!("cannot write the log in {}", folder.display()))?;
+                Outcomes::new(header)
+            }
+        };
+        observer.observe(Event::Opened, &outcomes);
+        Ok(Arc::new(Self {
+            ledger: Ledger::new(plan.budget, outcomes.spent),
+            last_work: AtomicU64::new(outcomes.last_work.0),
+            flusher: Arc::new(log.flusher()?),
+            state: Mutex::new(State { log, outcomes, observer, stop: None, errors_in_a_row: 0 }),
+            halted: CancellationToken::new(),
+            needs_stated_costs: plan.needs_stated_costs,
+            redactors,
+        }))
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&Outcomes) -> T) -> T {
+        look(&self.state.lock().unwrap().outcomes)
+    }
+
+    /// Opens the books on a trial or review, unless the budget is spent.
+    pub fn begin(&self) -> Result<WorkId, Halt> {
+        if self.ledger.is_exhausted() { Err(Halt::Budget) } else { Ok(self.next_work()) }
+    }
+
+    pub fn next_work(&self) -> WorkId {
+        WorkId(self.last_work.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    /// A meter whose clock starts now, and whose charges go straight to the log.
+    pub fn meter(self: &Arc<Self>, work: WorkId, timeout: Duration) -> Meter {
+        let journal = Arc::clone(self);
+        self.ledger.meter(Clock::start(timeout), move |spend| journal.record(Entry::Charge(Charge { work, spend })))
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.redactors.everything.apply(text).into_owned()
+    }
+
+    pub fn record(&self, entry: Entry) {
+        self.record_with(entry, None::<&()>);
+    }
+
+    pub fn record_with(&self, entry: Entry, attachment: Option<&impl Serialize>) {
+        let redactor =
+            if let Entry::Snapshot(_) = entry { &self.redactors.secrets } else { &self.redactors.everything };
+        let line = Line::new(entry, attachment, redactor);
+        let written = self.state.lock().unwrap().write(line);
+        if let Err(cause) = written {
+            self.halt(Stop::Fatal(cause));
+        }
+    }
+
+    pub fn tell(&self, event: Event<'_>) {
+        let State { observer, outcomes, .. } = &mut *self.state.lock().unwrap();
+        observer.observe(event, outcomes);
+    }
+
+    /// Ends the run. At the budget, work under way may finish; otherwise it is dropped at once.
+    pub fn halt(&self, stop: Stop) {
+        let mut state = self.state.lock().unwrap();
+        if stop != Stop::Budget {
+            self.halted.cancel();
+        }
+        if matches!(state.stop, None | Some(Stop::Budget)) {
+            state.stop = Some(stop);
+        }
+    }
+
+    /// Gives the cause of an error that is worth another try. Anything else halts the run.
+    pub fn triage(&self, halt: Halt) -> Option<String> {
+        match halt {
+            Halt::Error(cause) => return Some(self.redact(&cause)),
+            Halt::Fatal(cause) => self.halt(Stop::Fatal(self.redact(&cause))),
+            Halt::Budget => self.halt(Stop::Budget),
+        }
+        None
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.state.lock().unwrap().stop.is_some()
+    }
+
+    pub fn halted(&self) -> CancellationToken {
+        self.halted.clone()
+    }
+
+    /// Never resolves unless the disk fails.
+    pub async fn keep_flushed(&self) {
+        loop {
+            tokio::time::sleep(FLUSH_EVERY).await;
+            let file = Arc::clone(&self.flusher);
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || file.sync_data()).await {
+                return self.halt(Stop::Fatal(cannot_write(&error)));
+            }
+        }
+    }
+
+    pub fn close(&self, elapsed: Duration) -> Outcomes {
+        let stop = self.state.lock().unwrap().stop.clone().unwrap_or(Stop::Finished);
+        if self.read(|outcomes| outcomes.stop.as_ref() != Some(&stop)) {
+            self.record(Entry::Stop { stop, seconds: elapsed.as_secs_f64() });
+        }
+        let flushed = self.flusher.sync_data();
+        let state = &mut *self.state.lock().unwrap();
+        let emptied = Outcomes::new(state.outcomes.header.clone());
+        let mut outcomes = std::mem::replace(&mut state.outcomes, emptied);
+        // A failure to write is the one stop that the log cannot hold.
+        outcomes.stop =
+            flushed.err().map(|error| Stop::Fatal(cannot_write(&error))).or(state.stop.take()).or(outcomes.stop);
+        outcomes
+    }
+}
+
+impl State {
+    /// Logs, then counts, then tells. An error is a reason to stop the run.
+    fn write(&mut self, line: Line) -> Result<(), String> {
+        match self.log.append(line).map_err(|error| cannot_write(&error))? {
+            Entry::Snapshot(snapshot) => {
+                let key = snapshot.key.clone();
+                self.outcomes.apply(Entry::Snapshot(snapshot));
+                if key.night > 0 {
+                    self.observer.observe(Event::Reviewed(&self.outcomes.snapshots[&key]), &self.outcomes);
+                }
+            }
+            Entry::Trial(trial) => {
+                let (slot, is_retry) = (trial.slot.clone(), trial.attempt > 1);
+                self.outcomes.apply(Entry::Trial(trial));
+                let trial = &self.outcomes.trials[&slot];
+                self.observer.observe(Event::Tried { trial, is_retry }, &self.outcomes);
+                self.errors_in_a_row =
+                    if trial.grades.outcome == Outcome::Error { self.errors_in_a_row + 1 } else { 0 };
+                if self.errors_in_a_row >= MAX_ERRORS_IN_A_ROW {
+                    let cause = trial.grades.cause.as_deref().unwrap_or_default();
+                    return Err(format!(
+                        "{MAX_ERRORS_IN_A_ROW} attempts in a row ended in error, the last because {cause}"
+                    ));
+                }
+            }
+            entry => self.outcomes.apply(entry),
+        }
+        Ok(())
+    }
+}
+
+fn cannot_write(error: &std::io::Error) -> String {
+    format!("cannot write the log: {error}")
+}

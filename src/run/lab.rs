@@ -1,0 +1,84 @@
+//! A suite made ready: its sandbox probed and its models connected.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::journal::Redactors;
+use crate::agent::Halt;
+use crate::model::{Model, ModelSpec};
+use crate::record::Redactor;
+use crate::sandbox::{Cell, Command, Exit, Sandbox};
+use crate::suite::{Suite, Task};
+use crate::text;
+
+pub struct Lab {
+    pub suite: Suite,
+    pub sandbox: Sandbox,
+    models: Vec<(ModelSpec, Arc<Model>)>,
+}
+
+impl Lab {
+    /// Spends nothing. Only `models` are connected, so work that calls none needs no key.
+    pub async fn open(suite: Suite, models: Vec<ModelSpec>) -> Result<Self> {
+        let sandbox = Sandbox::start(suite.sandbox.clone()).await?;
+        let mut connected = Vec::new();
+        for spec in models {
+            let model = Model::connect(&spec, &suite.prices).await?;
+            connected.push((spec, model));
+        }
+        Ok(Self { suite, sandbox, models: connected })
+    }
+
+    pub fn model(&self, spec: Option<&ModelSpec>) -> Option<&Arc<Model>> {
+        self.models.iter().find(|(connected, _)| Some(connected) == spec).map(|(_, model)| model)
+    }
+
+    pub fn models(&self) -> impl Iterator<Item = (String, &Arc<Model>)> {
+        self.models.iter().map(|(spec, model)| (spec.name.to_string(), model))
+    }
+
+    /// A fresh cell with the task's workspace, set up.
+    pub async fn cell_for(&self, task: &Task) -> Result<Cell, Halt> {
+        let cell = self.sandbox.open(&task.workspace).await?;
+        self.run_hook("setup", task.setup.as_deref(), &cell).await?;
+        Ok(cell)
+    }
+
+    /// Tears the task down and closes its cell.
+    pub async fn finish(&self, task: &Task, cell: Cell) -> Result<(), Halt> {
+        let torn_down = self.run_hook("teardown", task.teardown.as_deref(), &cell).await;
+        cell.close().await;
+        torn_down
+    }
+
+    async fn run_hook(&self, name: &str, script: Option<&str>, cell: &Cell) -> Result<(), Halt> {
+        let Some(script) = script else { return Ok(()) };
+        let command = Command::shell(script).with_suite().merged();
+        let output = cell.run(command, tokio::time::sleep(self.suite.script_timeout)).await?;
+        match output.exit {
+            Exit::Code(0) => Ok(()),
+            exit => Err(Halt::Error(text::with_last_words(&format!("{name} {exit}"), &output.stdout))),
+        }
+    }
+
+    pub(super) fn redactors(&self, run: &Path) -> Redactors {
+        let passed_in =
+            self.suite.sandbox.env.iter().filter(|name| is_secret(name)).filter_map(|name| std::env::var(name).ok());
+        let keys = self.models.iter().filter_map(|(_, model)| model.secret().map(str::to_owned));
+        let secrets = keys.chain(passed_in).fold(Redactor::default(), |redactor, secret| redactor.secret(&secret));
+        let everything = secrets
+            .clone()
+            .folder(self.sandbox.scratch(), "/scratch")
+            .folder(&self.suite.folder, "$DREAMCHECK_SUITE")
+            .folder(&std::path::absolute(run).unwrap_or_default(), "$RUN")
+            .folder(&std::env::home_dir().unwrap_or_default(), "~");
+        Redactors { secrets, everything }
+    }
+}
+
+fn is_secret(variable: &str) -> bool {
+    let name = variable.to_uppercase();
+    ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH"].iter().any(|word| name.contains(word))
+}

@@ -1,0 +1,82 @@
+//! Carrying out a suite. Nothing here prints: what happens goes to the log, then to an [`Observer`].
+
+mod event;
+mod fact_use;
+mod grade;
+mod journal;
+mod lab;
+mod nights;
+mod plan;
+mod rounds;
+mod trial;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+
+use crate::record::{Entry, Outcomes, Stop};
+pub use event::{Event, Observer};
+use journal::Journal;
+pub use lab::Lab;
+pub use plan::{Options, Plan};
+
+/// A run with its log open, new or resumed.
+pub struct Run {
+    lab: Lab,
+    journal: Arc<Journal>,
+    seed: u64,
+    jobs: usize,
+    /// One for each trial or review that may be under way.
+    permits: Semaphore,
+    tasks: TaskTracker,
+}
+
+impl Run {
+    /// Starts the log in `folder`, or takes up the one that is there if it is of the same experiment.
+    pub fn open(lab: Lab, plan: &Plan, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Self>> {
+        let journal = Journal::open(folder, plan.header(&lab, folder), plan, lab.redactors(folder), observer)?;
+        let (seed, versions) = journal.read(|outcomes| (outcomes.header.seed, outcomes.versions.clone()));
+        for (name, model) in lab.models() {
+            versions.get(&name).inspect(|version| model.pin_version(version));
+        }
+        let jobs = plan.jobs as usize;
+        Ok(Arc::new(Self { lab, journal, seed, jobs, permits: Semaphore::new(jobs), tasks: TaskTracker::new() }))
+    }
+
+    /// Runs rounds until the verdict is in, something stops the run, or `interrupt` resolves.
+    pub async fn execute(self: Arc<Self>, interrupt: impl Future<Output = ()>) -> Outcomes {
+        let started = Instant::now();
+        tokio::select! {
+            () = self.rounds() => {}
+            () = interrupt => self.journal.halt(Stop::Interrupted),
+            () = self.journal.keep_flushed() => {}
+        }
+        // Every cell is closed, and every charge made, before the last line is written.
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.journal.close(started.elapsed())
+    }
+
+    /// Runs work on its own task, which ends when the run is halted.
+    fn spawn<T, F>(&self, work: F) -> impl Future<Output = Option<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: Future<Output = Option<T>> + Send + 'static,
+    {
+        let handle = self.tasks.spawn(self.journal.halted().run_until_cancelled_owned(work));
+        async { handle.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())).flatten() }
+    }
+
+    /// Logs what each model has answered as, so that a resume notices another version.
+    fn note_versions(&self) {
+        for (model, version) in self.lab.models().filter_map(|(name, model)| Some((name, model.version()?))) {
+            if !self.journal.read(|outcomes| outcomes.versions.contains_key(&model)) {
+                self.journal.record(Entry::Version { model, version });
+            }
+        }
+    }
+}

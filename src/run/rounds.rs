@@ -1,0 +1,60 @@
+//! The scheduler: rounds in order, as many at once as the jobs allow, pausing at each look.
+
+use std::future::ready;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
+use super::nights::Lasting;
+use super::trial::Job;
+use super::{Event, Run};
+use crate::digest::Digest;
+use crate::record::Outcomes;
+
+impl Run {
+    /// No trial starts past a look until that look is taken, so none is paid for in vain.
+    pub(super) async fn rounds(self: &Arc<Self>) {
+        let header = self.journal.read(|outcomes| outcomes.header.clone());
+        let Some(lasting) = self.lasting_notes().await else { return };
+        let trials_per_round = (header.trials_per_arm() * header.arms.len()).max(1);
+        let rounds_at_once = self.jobs.div_ceil(trials_per_round);
+
+        let mut rounds = header.rounds().peekable();
+        for look in header.schedule.looks() {
+            let due: Vec<u32> = std::iter::from_fn(|| rounds.next_if(|&round| round <= look)).collect();
+            stream::iter(due)
+                .take_while(|_| ready(!self.journal.is_stopping()))
+                .map(|round| self.jobs_of(round, &lasting))
+                .buffered(rounds_at_once)
+                .flat_map(stream::iter)
+                .take_while(|_| ready(!self.journal.is_stopping()))
+                .for_each_concurrent(self.jobs, |job| async move {
+                    self.spawn(Arc::clone(self).trial(job)).await;
+                })
+                .await;
+            let standing = self.journal.read(Outcomes::standing);
+            if self.journal.is_stopping() || standing.last_round <= look {
+                return;
+            }
+            self.journal.tell(Event::Looked { rounds: look });
+        }
+    }
+
+    /// The round's reviews, and then its trials in shuffled order, less those that have a result.
+    fn jobs_of(self: &Arc<Self>, round: u32, lasting: &[Lasting]) -> impl Future<Output = Vec<Job>> + use<> {
+        let scenarios = lasting.iter().enumerate();
+        let scenarios: Vec<_> = scenarios
+            .map(|(index, lasting)| self.spawn(Arc::clone(self).scenario_jobs(index, round, lasting.clone())))
+            .collect();
+        let seed = Digest::of_value(&(self.seed, "order", round)).seed();
+        async move {
+            let mut jobs: Vec<Job> = join_all(scenarios).await.into_iter().flatten().flatten().collect();
+            jobs.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+            jobs
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! One trial, from a fresh cell to its record in the log.
+
+use std::sync::Arc;
+
+use super::Run;
+use super::grade::Examiner;
+use crate::agent::{Assignment, Halt, Stage};
+use crate::digest::Digest;
+use crate::model::{Meter, Spend};
+use crate::notes::Notes;
+use crate::predicate::Judge;
+use crate::record::{Attached, Entry, Evidence, Grades, Outcome, Slot, SnapshotKey, Trial};
+use crate::sandbox::Cell;
+use crate::transcript::{Event, Session, Transcript};
+
+/// Tries at work that ends in error, in one sitting.
+pub const ATTEMPTS: u32 = 3;
+
+/// The notes for a trial, or why its review could not make them.
+#[derive(Clone)]
+pub struct Given {
+    pub key: SnapshotKey,
+    pub notes: Result<Notes, String>,
+}
+
+/// A trial to run, with its place in the suite.
+pub struct Job {
+    pub slot: Slot,
+    pub scenario: usize,
+    pub arm: usize,
+    pub task: usize,
+    pub given: Given,
+}
+
+impl Run {
+    pub(super) fn has_result(&self, slot: &Slot) -> bool {
+        self.journal
+            .read(|outcomes| outcomes.trials.get(slot).is_some_and(|trial| trial.grades.outcome != Outcome::Error))
+    }
+
+    /// Runs and logs a trial, and again after an error that another try could cure. `None`: the run is stopping.
+    pub(super) async fn trial(self: Arc<Self>, job: Job) -> Option<()> {
+        let _permit = self.permits.acquire().await.ok()?;
+        let earlier = self.journal.read(|outcomes| outcomes.trials.get(&job.slot).map_or(0, |trial| trial.attempt));
+        for attempt in (earlier + 1..).take(ATTEMPTS as usize) {
+            let work = self.journal.begin().map_err(|halt| self.journal.triage(halt)).ok()?;
+            let mut trial = Trial {
+                slot: job.slot.clone(),
+                notes: job.given.key.clone(),
+                grades: Grades::error(String::new()),
+                seconds: 0.0,
+                spend: Spend::NOTHING,
+                judge_spend: None,
+                warnings: Vec::new(),
+                evidence: Attached::default(),
+                attempt,
+                work,
+            };
+            let result = match &job.given.notes {
+                Ok(notes) => self.attempt(&job, notes, &mut trial).await,
+                Err(cause) => Err(Halt::Error(cause.clone())),
+            };
+            let evidence = match result {
+                Ok(evidence) => Some(evidence),
+                Err(halt) => {
+                    trial.grades = Grades::error(self.journal.triage(halt)?);
+                    None
+                }
+            };
+            for text in trial.grades.cause.iter_mut().chain(&mut trial.warnings) {
+                *text = self.journal.redact(text);
+            }
+            let spend = trial.spend;
+            self.note_versions();
+            self.journal.record_with(Entry::Trial(Box::new(trial)), evidence.as_ref());
+            self.require_known_cost(spend, "the agent");
+            // A check that could not tell would not tell next time either, and the agent's work is paid for.
+            if evidence.is_some() || job.given.notes.is_err() {
+                break;
+            }
+        }
+        Some(())
+    }
+
+    /// Fills `trial` in as it goes, so that an attempt which halts still shows what it spent.
+    async fn attempt(&self, job: &Job, notes: &Notes, trial: &mut Trial) -> Result<Evidence, Halt> {
+        let task = &self.lab.suite.scenarios[job.scenario].tasks[job.task];
+        let cell = self.lab.cell_for(task).await?;
+        let evidence = self.attempt_in(&cell, job, notes, trial).await;
+        if let Err(error) = self.lab.finish(task, cell).await {
+            trial.warnings.push(error.to_string());
+        }
+        evidence
+    }
+
+    async fn attempt_in(&self, cell: &Cell, job: &Job, notes: &Notes, trial: &mut Trial) -> Result<Evidence, Halt> {
+        let suite = &self.lab.suite;
+        let scenario = &suite.scenarios[job.scenario];
+        let (arm, task, slot) = (&scenario.arms[job.arm], &scenario.tasks[job.task], &job.slot);
+        // The arm is left out, so that arms meet the same luck.
+        let seed = Digest::of_value(&(
+            self.seed,
+            &slot.scenario,
+            &slot.task,
+            slot.round,
+            slot.repeat,
+            slot.night,
+            slot.purpose,
+        ))
+        .seed();
+        let assignment = Assignment {
+            id: &Digest::of_value(&(self.seed, slot, trial.attempt)).to_string(),
+            system: &arm.system,
+            prompts: &task.prompts,
+            notes: &notes.delivery(&task.prompts.join("\n")),
+            sessions: &arm.transcripts,
+        };
+        suite.agent.furnish(cell, assignment)?;
+        cell.mark()?;
+
+        let meter = self.journal.meter(trial.work, suite.timeout);
+        let stage = Stage { cell, model: self.lab.model(suite.model.as_ref()), meter: &meter, seed };
+        let attempt = suite.agent.attempt(stage, assignment).await;
+        trial.seconds = meter.clock().elapsed().as_secs_f64();
+        // A program that the meter never saw may have spent anything.
+        let is_unmetered = attempt.is_ok() && suite.agent.program().is_some();
+        trial.spend = meter.total().unwrap_or(if is_unmetered { Spend::UNKNOWN } else { Spend::NOTHING });
+        let mut attempt = attempt?;
+        trial.warnings.append(&mut attempt.warnings);
+        cell.stop_processes().await?;
+
+        let meter: Meter = self.journal.meter(trial.work, suite.script_timeout);
+        let judge = self.lab.model(suite.judge.as_ref()).map(|model| Judge { model, meter: &meter, seed });
+        let examiner = Examiner { scenario, task, cell, judge, script_timeout: suite.script_timeout };
+        let graded = examiner.grade(attempt, assignment.notes).await;
+        trial.judge_spend = meter.total();
+        let (grades, evidence) = graded?;
+        trial.grades = grades;
+        Ok(evidence)
+    }
+
+    /// Stops a run whose cap in dollars turns out to be one that cannot be enforced.
+    pub(super) fn require_known_cost(&self, spend: Spend, who: &str) {
+        if self.journal.needs_stated_costs && spend.cost_usd.is_none() && spend.tokens.is_none() {
+            self.journal.triage(Halt::Fatal(format!(
+                "the budget cannot be enforced: {who} has the network and did not say what it spent; \
+                 have it use the gateway, or write $DREAMCHECK_USAGE"
+            )));
+        }
+    }
+
+    /// A logged practice trial as a session. `None`: the run stopped before it.
+    pub(super) fn session_of(&self, scenario: usize, slot: &Slot) -> Option<Result<Session, String>> {
+        let trial = self.journal.read(|outcomes| outcomes.trials.get(slot).cloned())?;
+        let evidence = trial.evidence.load().ok().flatten().filter(|_| trial.grades.outcome != Outcome::Error);
+        let Some(evidence) = evidence else {
+            return Some(Err(format!("practice could not run: {}", trial.grades.cause.unwrap_or_default())));
+        };
+        let task = self.lab.suite.scenarios[scenario].tasks.iter().find(|task| task.name == slot.task)?;
+        let mut transcript = evidence.transcript.unwrap_or_else(|| {
+            let prompts = task.prompts.iter().cloned().map(Event::User);
+            Transcript {
+                events: prompts.chain(evidence.answer.map(Event::Assistant)).collect(),
+                ..Transcript::default()
+            }
+        });
+        // The reviewer has the notes already, and must not take their echo for new evidence.
+        transcript.events.retain(|event| !matches!(event, Event::Context(_)));
+        Some(Ok(Session::from_transcript(&format!("practice-{}-{}", slot.night?, slot.task), &transcript)))
+    }
+}
