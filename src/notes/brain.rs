@@ -77,9 +77,16 @@ impl Entry {
             let (rest, recheck) = rest.rsplit_once("\nRecheck: ")?;
             let (text, scope) = rest.rsplit_once("\nScope: ")?;
             let (accepted_at, sources) = tail.split_once('\n').unwrap_or((tail, ""));
-            let evidence =
-                sources.lines().filter(|line| !line.is_empty()).map(Evidence::parse).collect::<Option<_>>()?;
-            let [text, scope, recheck, accepted_at] = [text, scope, recheck, accepted_at].map(String::from);
+            let mut text = text.to_owned();
+            let mut evidence = Vec::new();
+            for line in sources.lines().filter(|line| !line.is_empty()) {
+                match Evidence::parse(line) {
+                    Some(source) => evidence.push(source),
+                    // A review has added a line to the end of the file.
+                    None => text.extend(["\n", line]),
+                }
+            }
+            let [scope, recheck, accepted_at] = [scope, recheck, accepted_at].map(String::from);
             Some(Self { text, scope, recheck, accepted_at, evidence, ..Self::default() })
         };
         Self { id, ..fields().unwrap_or_else(|| Self { text: body.trim().to_owned(), ..Self::default() }) }

@@ -54,7 +54,9 @@ fn find(current: &Pattern, outdated: Option<&Pattern>, text: &str) -> Vec<Found>
     let patterns = [(Some(current), Value::Current), (outdated, Value::Outdated)];
     let mut found = Vec::new();
     for (pattern, value) in patterns.into_iter().filter_map(|(pattern, value)| Some((pattern?, value))) {
-        let ranges = pattern.find_all(text, Case::Ignore).filter(|range| !range.is_empty());
+        // A match that starts in the space between two sentences would belong to neither.
+        let trimmed = |range: Range<usize>| range.end - text[range.clone()].trim_start().len()..range.end;
+        let ranges = pattern.find_all(text, Case::Ignore).map(trimmed).filter(|range| !range.is_empty());
         found.extend(ranges.map(|range| (range, value, pattern.as_words().is_none())));
     }
     // Of two equal matches, the one that a suite spells out beats a regular expression.

@@ -58,6 +58,11 @@ fn values_may_be_regular_expressions() {
 }
 
 #[test]
+fn a_match_may_start_between_paragraphs() {
+    assert_eq!(state(&fact(r"current = { regex = '\s+PORT=1' }"), "Set it.\n\nPORT=1"), State::Replaced);
+}
+
+#[test]
 fn any_piece_of_a_secret_is_present() {
     let secret = fact("never = 'tok-4417-heron-9921'");
     assert_eq!(state(&secret, "The token ends in 7-HERON-9921."), State::Present);

@@ -75,12 +75,13 @@ fn an_edit_goes_back_into_the_state_with_its_history() {
     let root = brain(&[("region", "East."), ("tabs", "Tabs.")]);
     let before = load(&root, &[""]).unwrap();
     assert!(before.store_files().contains(&("state.json".into(), fs::read(root.path().join("state.json")).unwrap())));
-    let rewritten = before.get("notes/region.md").unwrap().replace("East.", "West.");
+    let rewritten = before.get("notes/region.md").unwrap().replace("East.", "West.") + "\n- Added.\n";
     let after = write(&write(&before, "notes/region.md", &rewritten).unwrap(), "new idea.md", "New.").unwrap();
     let files = after.store_files();
     assert_eq!(before.reread(files.clone()).unwrap().delivery(""), after.delivery(""));
     let state: Value = serde_json::from_slice(&files.last().unwrap().1).unwrap();
     assert_eq!(state["notes"]["region"]["evidence"][0]["quote"], "go \"east\"");
+    assert_eq!(state["notes"]["region"]["text"], "West.\n- Added.");
     assert_eq!(state["notes"]["tabs"]["replaces"], json!(["x"]));
     assert_eq!((&state["revision"], &state["history"][1]["notes"]["region"]["text"]), (&json!(3), &json!("East.")));
     assert_refused(before.edited([("profile.md".into(), None)]), "cannot be deleted");
