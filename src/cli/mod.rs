@@ -6,6 +6,7 @@ mod output;
 mod progress;
 mod report;
 mod run;
+mod show;
 mod suite_args;
 
 use std::process::ExitCode;
@@ -28,6 +29,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Report(report::Args),
+    Show(show::Args),
 }
 
 impl Command {
@@ -35,6 +37,7 @@ impl Command {
         match self {
             Self::Run(args) => block_on(run::execute(args)),
             Self::Report(args) => report::execute(&args),
+            Self::Show(args) => show::execute(&args),
         }
     }
 }

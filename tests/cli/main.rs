@@ -3,3 +3,4 @@
 pub mod support;
 
 mod gateway_protocol;
+mod show_file;

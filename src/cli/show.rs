@@ -1,0 +1,60 @@
+//! `dreamcheck show`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::{Exit, output};
+use crate::text::count;
+use crate::transcript::{self, Event, Format, Parsed};
+
+const EXAMPLES: &str = "Examples:
+  dreamcheck show sessions/monday.jsonl
+  dreamcheck show rollout.jsonl.zst | less";
+
+/// Print a transcript as dreamcheck reads it, with credentials masked
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A transcript in any known format, or plain text
+    #[arg(value_name = "FILE")]
+    path: PathBuf,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    show_file(&args.path)?;
+    Ok(Exit::Done)
+}
+
+fn show_file(path: &Path) -> Result<()> {
+    let parsed = transcript::read(path)?;
+    let is_blank = parsed.format == Format::PlainText && parsed.transcript.events.is_empty();
+    ensure!(!is_blank, "{} is empty; give a file that holds a session", path.display());
+    output::print(transcript::mask(&parsed.to_string(), &[]).trim_end())?;
+    output::note(&format!("\n{}", summary(&parsed)));
+    for warning in &parsed.warnings {
+        output::note(&format!("warning: {warning}"));
+    }
+    Ok(())
+}
+
+fn summary(parsed: &Parsed) -> String {
+    let transcript = &parsed.transcript;
+    let mut facts = vec![parsed.format.to_string()];
+    facts.extend(transcript.model.clone());
+    if parsed.format.records_tools() {
+        let turns = transcript.events.iter().filter(|event| matches!(event, Event::User(_))).count();
+        facts.push(count(turns as u64, "user turn"));
+        facts.push(count(transcript.tool_uses().count() as u64, "tool call"));
+    }
+    if parsed.bookkeeping > 0 {
+        facts.push(format!("{} left out", count(parsed.bookkeeping as u64, "bookkeeping row")));
+    }
+    let tokens = transcript.usage.map(|usage| {
+        format!(
+            "\ntokens: {} input, {} cache read, {} cache write, {} output",
+            usage.input, usage.cache_read, usage.cache_write, usage.output
+        )
+    });
+    facts.join(" · ") + &tokens.unwrap_or_default()
+}
