@@ -1,2 +1,0 @@
-#!/bin/sh
-echo "migrate.sh is retired and did nothing; see README.md"
