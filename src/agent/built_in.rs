@@ -24,7 +24,9 @@ pub async fn attempt(agent: &Agent, stage: Stage<'_>, assignment: Assignment<'_>
             description: "Run a shell command in the project folder.".into(),
             parameters: json!({
                 "type": "object",
-                "properties": { "command": { "type": "string" } },
+                "properties": {
+                    "command": { "type": "string", "description": "The whole command line, as typed in a terminal." },
+                },
                 "required": ["command"],
             }),
         }],
