@@ -14,7 +14,7 @@ use super::mix::add_rows;
 use super::parallel;
 use super::weights::{Architecture, Weights};
 
-const DEFAULT_ROPE_BASE: f32 = 10_000.0;
+pub const DEFAULT_ROPE_BASE: f32 = 10_000.0;
 
 pub struct Attention {
     heads: usize,
@@ -44,8 +44,7 @@ impl Attention {
         let base = weights.setting("rope.freq_base").map_or(Ok(DEFAULT_ROPE_BASE), |base| base.to_f32())?;
         let pairs = head_size / 2;
         let slowdowns = weights.optional_vector("rope_freqs.weight", pairs)?.unwrap_or_else(|| vec![1.0; pairs]);
-        let frequency = |(pair, slowdown)| base.powf(-(pair as f32) / pairs as f32) / slowdown;
-        let frequencies = slowdowns.into_iter().enumerate().map(frequency).collect();
+        let frequencies = frequencies(base, head_size).zip(slowdowns).map(|(usual, by)| usual / by).collect();
         Ok(Self { heads, kv_heads, head_size, architecture: weights.architecture, frequencies })
     }
 
@@ -115,6 +114,10 @@ impl Attention {
         }
         result
     }
+}
+
+pub fn frequencies(base: f32, head_size: usize) -> impl Iterator<Item = f32> {
+    (0..head_size / 2).map(move |pair| base.powf(-2.0 * pair as f32 / head_size as f32))
 }
 
 fn attend_one(query: &[f32], memory: &Memory, length: usize, place: &(Range<usize>, Range<usize>), mixed: &mut [f32]) {

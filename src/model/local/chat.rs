@@ -140,12 +140,23 @@ impl Chat {
         let tools: Value = conversation.tools.iter().map(describe).collect();
         format!(
             "You have access to the following tools:\n<tools>{}</tools>\n\n\
-            To do anything, call a tool, in this format and with no other text:\n{}\n\
-            Once you have its result, answer in one short sentence.\n\n{}",
+            To do anything, call a tool, in this format and with no other text:\n{}\n\n{}",
             spaced_json(&tools),
-            self.form.write("tool_name", r#"{"argument": "value"}"#),
+            self.examples(&conversation.tools),
             conversation.system,
         )
+    }
+
+    /// A small model shortens shell commands, `./deploy.sh staging` to `staging`, until it sees one copied whole.
+    fn examples(&self, tools: &[Tool]) -> String {
+        let Some(shell) = tools.iter().find(|tool| tool.parameters["required"] == json!(["command"])) else {
+            return self.form.write("tool_name", r#"{"argument": "value"}"#);
+        };
+        let example = |command| {
+            let call = self.form.write(&shell.name, &spaced_json(&json!({ "command": command })));
+            format!("To run `{command}`, write {call}")
+        };
+        ["./build.sh", "./test.sh all"].map(example).join("\n")
     }
 
     fn assistant(&self, reply: &Reply) -> Value {
@@ -161,8 +172,10 @@ impl Chat {
         if self.knows_tools {
             return results.iter().map(|result| message("tool", &result.output)).collect();
         }
-        let tagged = results.iter().map(|result| format!("<tool_response>{}</tool_response>", result.output));
-        vec![message("user", &tagged.collect::<Vec<_>>().join("\n"))]
+        // A model that was never trained on results repeats its call for ever unless it is asked for something else.
+        let outputs: String =
+            results.iter().map(|result| format!("The tool returned:\n{}\n\n", result.output.trim_end())).collect();
+        vec![message("user", &(outputs + "If more must be done, do it. Otherwise, say in a few words what happened."))]
     }
 
     fn render(&self, messages: &Value, tools: &Value, add_generation_prompt: bool) -> anyhow::Result<String> {

@@ -1,10 +1,11 @@
 //! Quantises a Transformers checkpoint into one GGUF file, with its tokenizer and chat template.
 
+use std::f32::consts::TAU;
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use candle_core::quantized::gguf_file::{self, Value as Entry};
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::safetensors::MmapedSafetensors;
@@ -14,6 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokenizers::Tokenizer;
 
+use super::attention::{DEFAULT_ROPE_BASE, frequencies};
 use super::weights::Architecture;
 
 /// The parts of a tensor's name in Transformers, and in GGUF.
@@ -41,12 +43,37 @@ pub struct Config {
     num_key_value_heads: Option<u32>,
     max_position_embeddings: u32,
     rms_norm_eps: f32,
+    hidden_size: u32,
+    head_dim: Option<u32>,
     rope_theta: Option<f32>,
-    #[serde(default)]
-    rope_scaling: Value,
+    rope_scaling: Option<Rope>,
     /// Where Transformers 5 keeps the two fields above.
-    #[serde(default)]
-    rope_parameters: Value,
+    rope_parameters: Option<Rope>,
+}
+
+#[derive(Deserialize)]
+struct Rope {
+    rope_type: Option<String>,
+    rope_theta: Option<f32>,
+    #[serde(flatten)]
+    stretch: Option<Stretch>,
+}
+
+/// How Llama 3 slows its longest waves to reach a longer context.
+#[derive(Deserialize)]
+struct Stretch {
+    factor: f32,
+    low_freq_factor: f32,
+    high_freq_factor: f32,
+    original_max_position_embeddings: f32,
+}
+
+impl Stretch {
+    fn slowdown(&self, frequency: f32) -> f32 {
+        let turns = self.original_max_position_embeddings * frequency / TAU;
+        let kept = ((turns - self.low_freq_factor) / (self.high_freq_factor - self.low_freq_factor)).clamp(0.0, 1.0);
+        (kept + (1.0 - kept) / self.factor).recip()
+    }
 }
 
 impl Config {
@@ -54,14 +81,23 @@ impl Config {
         Architecture::named(json["model_type"].as_str().unwrap_or("unnamed"))?;
         ensure!(json["quantization_config"].is_null(), "its weights are already quantised; name the original model");
         let config: Self = serde_json::from_value(json).context("cannot read config.json")?;
-        if !config.rope_scaling.is_null()
-            || config.rope_parameters["rope_type"].as_str().is_some_and(|kind| kind != "default")
-        {
-            bail!(
-                "it scales its rotary embeddings, which local/ cannot convert; name a .gguf file of it, or use ollama/"
-            );
-        }
+        let is_known = |rope: &Rope| rope.stretch.is_some() || rope.rope_type.as_deref() == Some("default");
+        ensure!(config.rope().is_none_or(is_known), "local/ lacks its kind of position scaling; use ollama/ for it");
         Ok(config)
+    }
+
+    fn rope(&self) -> Option<&Rope> {
+        self.rope_parameters.as_ref().or(self.rope_scaling.as_ref())
+    }
+
+    fn rope_base(&self) -> f32 {
+        self.rope().and_then(|rope| rope.rope_theta).or(self.rope_theta).unwrap_or(DEFAULT_ROPE_BASE)
+    }
+
+    fn slowdowns(&self) -> Option<Vec<f32>> {
+        let stretch = self.rope()?.stretch.as_ref()?;
+        let head_size = self.head_dim.or(self.hidden_size.checked_div(self.num_attention_heads))?;
+        Some(frequencies(self.rope_base(), head_size as usize).map(|frequency| stretch.slowdown(frequency)).collect())
     }
 
     fn kv_heads(&self) -> u32 {
@@ -69,16 +105,15 @@ impl Config {
     }
 
     fn metadata(&self) -> Vec<(String, Entry)> {
-        let theta = self.rope_theta.or(self.rope_parameters["rope_theta"].as_f64().map(|theta| theta as f32));
         let entries = [
             ("block_count", Entry::U32(self.num_hidden_layers)),
             ("context_length", Entry::U32(self.max_position_embeddings)),
             ("attention.head_count", Entry::U32(self.num_attention_heads)),
             ("attention.head_count_kv", Entry::U32(self.kv_heads())),
             ("attention.layer_norm_rms_epsilon", Entry::F32(self.rms_norm_eps)),
+            ("rope.freq_base", Entry::F32(self.rope_base())),
         ];
-        let entries = entries.into_iter().chain(theta.map(|theta| ("rope.freq_base", Entry::F32(theta))));
-        entries.map(|(key, entry)| (format!("{}.{key}", self.model_type), entry)).collect()
+        entries.map(|(key, entry)| (format!("{}.{key}", self.model_type), entry)).into()
     }
 }
 
@@ -136,7 +171,12 @@ impl Checkpoint {
             let kind = if tensor.rank() == 1 { GgmlDType::F32 } else { GgmlDType::Q8_0 };
             Ok((renamed, QTensor::quantize(&tensor, kind).with_context(|| format!("cannot quantise {name}"))?))
         };
-        names.iter().progress_with(progress).map(convert).collect()
+        let mut tensors = names.iter().progress_with(progress).map(convert).collect::<anyhow::Result<Vec<_>>>()?;
+        if let Some(slowdowns) = self.config.slowdowns() {
+            let slowdowns = QTensor::quantize(&Tensor::new(slowdowns, &Device::Cpu)?, GgmlDType::F32)?;
+            tensors.push(("rope_freqs.weight".to_owned(), slowdowns));
+        }
+        Ok(tensors)
     }
 
     /// Transformers rotates the two halves of a head against each other; a Llama GGUF rotates neighbours.
@@ -148,5 +188,36 @@ impl Checkpoint {
         };
         let columns = tensor.dims().get(1).copied().unwrap_or(1);
         Ok(tensor.reshape((heads, 2, (), columns))?.transpose(1, 2)?.reshape(tensor.shape())?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn scaled(rope_scaling: Value) -> anyhow::Result<Config> {
+        Config::parse(json!({
+            "model_type": "llama", "num_hidden_layers": 1, "num_attention_heads": 1, "hidden_size": 64,
+            "max_position_embeddings": 131_072, "rms_norm_eps": 1e-5, "rope_theta": 500_000, "rope_scaling": rope_scaling,
+        }))
+    }
+
+    #[test]
+    fn llama_3_slows_only_its_long_waves() {
+        let config = scaled(json!({
+            "rope_type": "llama3", "factor": 32, "low_freq_factor": 1, "high_freq_factor": 4,
+            "original_max_position_embeddings": 8192,
+        }));
+        let slowdowns = config.unwrap().slowdowns().unwrap();
+        assert_eq!((slowdowns.len(), slowdowns[14], slowdowns[18]), (32, 1.0, 32.0));
+        assert!((slowdowns[16] - 3.292).abs() < 0.001, "{}", slowdowns[16]);
+    }
+
+    #[test]
+    fn other_scalings_are_refused() {
+        assert!(scaled(json!({ "type": "yarn", "factor": 4 })).is_err());
+        assert_eq!(scaled(Value::Null).unwrap().slowdowns(), None);
     }
 }

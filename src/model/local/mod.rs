@@ -44,7 +44,7 @@ use self::writer::{Sampler, Writer};
 use super::{Call, Conversation, Finish, ModelError, Reply};
 use crate::transcript::Usage;
 
-const DEFAULT_TEMPERATURE: f64 = 0.6;
+const DEFAULT_TEMPERATURE: f64 = 0.3;
 /// A prompt that leaves less room than this for the reply does not fit.
 const MIN_REPLY_TOKENS: usize = 128;
 const MAX_REPLY_TOKENS: usize = 1024;

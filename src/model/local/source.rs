@@ -166,3 +166,46 @@ fn lock(folder: &Path) -> anyhow::Result<File> {
 fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     serde_json::from_slice(&fs::read(path)?).with_context(|| format!("cannot read {}", path.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use candle_core::{Device, safetensors};
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::local::LocalModel;
+    use crate::model::local::tests::{SMALL, asking};
+
+    /// Qwen2 is Llama with its rotary pairs in another order, so the same weights must give the same answer.
+    #[tokio::test]
+    async fn a_folder_of_shards_loads_as_qwen2() -> anyhow::Result<()> {
+        let (folder, assets, original) = (tempfile::tempdir()?, tempfile::tempdir()?, Source::parse(SMALL)?);
+        original.gguf().await?;
+        for file in ["config.json", "tokenizer.json", "tokenizer_config.json"] {
+            let text = fs::read_to_string(original.require(file).await?)?;
+            fs::write(folder.path().join(file), text.replace(r#"_type": "llama""#, r#"_type": "qwen2""#))?;
+        }
+        let tensors = safetensors::load(original.require(WEIGHTS).await?, &Device::Cpu)?;
+        let (first, second): (HashMap<_, _>, _) = tensors.into_iter().partition(|(name, _)| name.contains("mlp"));
+        let mut shard_of = BTreeMap::new();
+        for (file, shard) in [("1.safetensors", first), ("2.safetensors", second)] {
+            safetensors::save(&shard, folder.path().join(file))?;
+            shard_of.extend(shard.into_keys().map(|name| (name, file)));
+        }
+        fs::write(folder.path().join(SHARD_INDEX), json!({ "weight_map": shard_of }).to_string())?;
+
+        let mut source = Source::parse(&folder.path().to_string_lossy())?;
+        source.hub.assets = assets.path().to_owned();
+        let gguf = source.gguf().await?;
+        let model = LocalModel::load(&gguf.to_string_lossy(), Some(0.0)).await?;
+        let generated = model.reply(&asking("What is the capital of France?")).await?;
+        assert_eq!(generated.reply.text, "The capital of France is Paris.");
+
+        assert_eq!(source.ready()?, Some(gguf));
+        fs::write(folder.path().join("2.safetensors"), "newer weights")?;
+        assert_eq!(source.ready()?, None);
+        Ok(())
+    }
+}

@@ -1,24 +1,24 @@
 //! Tests on a real, small model, which the first run downloads.
 
-use std::sync::LazyLock;
-
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
+use super::memory::Memory;
+use super::network::Piece;
 use super::*;
 use crate::model::{Tool, ToolResult, Turn};
 
-const SMALL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+pub const SMALL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 async fn model(temperature: f32) -> LocalModel {
-    static KEPT: LazyLock<OnceCell<LocalModel>> = LazyLock::new(OnceCell::new);
+    static KEPT: OnceCell<LocalModel> = OnceCell::const_new();
     let kept = KEPT.get_or_init(|| async { LocalModel::load(SMALL, None).await.unwrap() }).await;
     LocalModel { loaded: Arc::clone(&kept.loaded), temperature }
 }
 
-fn asking(question: &str) -> Conversation {
+pub fn asking(question: &str) -> Conversation {
     Conversation { system: "Be brief.".into(), turns: vec![Turn::User(question.into())], ..Conversation::default() }
 }
 
@@ -55,6 +55,7 @@ async fn answers_a_question() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "candle picks its other kernels by batch size")]
 async fn a_sample_depends_on_its_seed_and_not_on_its_batch() {
     let model = model(1.5).await;
     let schema = Some(json!({ "type": "string", "maxLength": 24 }));
@@ -65,6 +66,25 @@ async fn a_sample_depends_on_its_seed_and_not_on_its_batch() {
     let alone = model.reply(&conversations[2]).await.unwrap();
     assert_eq!((&alone.reply.text, alone.usage), (&together[2].reply.text, together[2].usage));
     assert!(together.iter().any(|other| other.reply.text != alone.reply.text));
+}
+
+#[tokio::test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "candle picks its other kernels by batch size")]
+async fn scores_are_the_same_however_a_prompt_is_split_shared_or_batched() {
+    let path = Source::parse(SMALL).unwrap().gguf().await.unwrap();
+    let network = Network::load(&Weights::open(&path).unwrap()).unwrap();
+    let prompt: Vec<u32> = (1000..1070).collect();
+    let whole = network.read(&mut [Piece { memory: &mut Memory::default(), tokens: &prompt, predict: true }]).unwrap();
+
+    let (mut relative, other) = (Memory::default(), [&prompt[..60], &[7; 6]].concat());
+    network.read(&mut [Piece { memory: &mut relative, tokens: &other, predict: false }]).unwrap();
+    let mut shared = relative.part_for(&prompt);
+    network.read(&mut [Piece { memory: &mut shared, tokens: &prompt[60..69], predict: false }]).unwrap();
+    let mut batch = [
+        Piece { memory: &mut relative, tokens: &[8, 9], predict: true },
+        Piece { memory: &mut shared, tokens: &prompt[69..], predict: true },
+    ];
+    assert!(network.read(&mut batch).unwrap()[1] == whole[0]);
 }
 
 #[tokio::test]
