@@ -51,6 +51,8 @@ impl Reader for ClaudeCode {
             "attachment" => loaded_notes(out, attachment),
             "queue-operation" if row["operation"] == "remove" => self.queued(out, row, &row["content"], Source::Event),
             "result" => self.result(out, row),
+            // A turn of an unknown type is a loss, not bookkeeping.
+            _ if row["uuid"].is_string() && !row["message"]["content"].is_null() => return false,
             _ => {}
         }
         true

@@ -125,5 +125,6 @@ fn input(body: &str) -> Value {
 fn field(line: &str) -> Option<(&str, Option<&str>)> {
     let (name, rest) = line.split_once(':')?;
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'));
-    (is_name && (rest.is_empty() || rest.starts_with(' '))).then(|| (name, rest.strip_prefix(' ')))
+    (is_name && (rest.is_empty() || rest.starts_with(' ')))
+        .then(|| (name, rest.strip_prefix(' ').filter(|value| !value.trim().is_empty())))
 }

@@ -91,7 +91,8 @@ fn block(out: &mut Builder, block: &Value) -> bool {
         let (id, failed) = (block["tool_use_id"].as_str(), Some(block["is_error"] == true));
         out.result(Outcome { id, name: None, output: text(&block["content"]), failed });
     }
-    true
+    // A text block comes here only when it has no text.
+    !matches!(kind, "text" | "input_text" | "output_text")
 }
 
 fn tool_call(out: &mut Builder, call: &Value) {

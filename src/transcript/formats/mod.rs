@@ -113,6 +113,7 @@ pub fn from_messages(messages: &[Value]) -> Transcript {
 
 /// Reads text that is in one of the JSON formats: as one document, or else as a row on each line.
 pub fn read_json(text: &str) -> Option<Parsed> {
+    let text = &*rows::without_non_finite(text);
     if let Ok(document) = serde_json::from_str::<Object<'_>>(text) {
         return read_document(&document).or_else(|| read_rows(&Rows::List(vec![text.trim()]), &Value::Null));
     }

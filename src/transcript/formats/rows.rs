@@ -1,5 +1,6 @@
 //! Splits JSON into rows, so that only one row at a time is ever a tree in memory.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -65,6 +66,22 @@ fn value(json: &str) -> Option<Value> {
     });
     let mend = |found: &Captures<'_>| if found.get(1).is_some() { r"\ufffd" } else { &found[0] }.to_owned();
     serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, mend))).ok()
+}
+
+/// Python writes `NaN` and `Infinity`, which JSON lacks. They become null.
+pub fn without_non_finite(json: &str) -> Cow<'_, str> {
+    static SUSPECT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:NaN|Infinity)\s*[,}\]]").unwrap());
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""(?:[^"\\\n]|\\.)*"?|NaN|-?Infinity"#).unwrap());
+    if !SUSPECT.is_match(json) {
+        return json.into();
+    }
+    let mut mended = String::with_capacity(json.len());
+    let mut copied = 0;
+    for number in TOKEN.find_iter(json).filter(|token| !token.as_str().starts_with('"')) {
+        mended.extend([&json[copied..number.start()], "null"]);
+        copied = number.end();
+    }
+    if copied == 0 { json.into() } else { (mended + &json[copied..]).into() }
 }
 
 /// The fields of a document that describe it. Lists are left out, since they hold its bulk.

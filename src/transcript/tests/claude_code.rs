@@ -110,6 +110,13 @@ fn the_lone_result_of_print_mode_gives_the_answer_and_usage() {
 }
 
 #[test]
+fn a_turn_that_makes_no_sense_is_reported() {
+    let no_text = user("3", "c", json!([{"type": "text"}]));
+    let parsed = parse_rows(&[user("1", "a", "Go."), with(user("2", "b", "Stop."), "type", "person"), no_text]);
+    assert_eq!(parsed.warnings, ["skipped 2 unreadable rows (lines 2, 3)"]);
+}
+
+#[test]
 fn half_an_emoji_does_not_lose_its_row() {
     let parsed = parse(br#"{"type":"user","message":{"content":"\\ud83d \ud83d\ude00 \ud83d"}}"#).unwrap();
     assert_eq!(outline(&parsed.transcript), ["user: \\ud83d 😀 \u{fffd}"]);

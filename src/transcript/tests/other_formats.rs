@@ -48,6 +48,13 @@ fn a_log_that_was_indented_reads_the_same() {
 }
 
 #[test]
+fn pythons_non_finite_numbers_do_not_spoil_a_document() {
+    let parsed =
+        parse(br#"[{"role": "user", "content": "is it \"NaN, or\" NaN]", "scores": [NaN, -Infinity]}]"#).unwrap();
+    assert_eq!(outline(&parsed.transcript), [r#"user: is it "NaN, or" NaN]"#]);
+}
+
+#[test]
 fn bytes_that_cannot_be_read_are_never_passed_over_in_silence() {
     assert_eq!(parse(b"a\nZ\xfcrich").unwrap_err().to_string(), "line 2 is not UTF-8 text; save the file as UTF-8");
     let warnings = parse(b"[{\"role\":\"user\",\n\"content\":\"Z\xfcrich\"}]").unwrap().warnings;
