@@ -3,4 +3,5 @@
 pub mod support;
 
 mod gateway_protocol;
+mod local;
 mod show_file;
