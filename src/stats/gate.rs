@@ -41,7 +41,7 @@ pub struct RoundCount {
 pub struct Gate {
     /// The run's pass rate less the baseline's.
     pub change: f64,
-    /// Each end holds on its own 95 times in 100. The upper is below zero exactly when `dropped`.
+    /// Each end alone is right about 95 times in 100. The upper is below zero exactly when `dropped`.
     pub bounds: [f64; 2],
     /// An overall drop is established.
     pub dropped: bool,

@@ -4,8 +4,6 @@
 //! noise. A **unit** is one independent draw, and a **stratum** is a set of units that are alike. With fixed notes
 //! those are a trial and its task; with fresh reviews, a scenario's round and the scenario.
 
-use std::hash::Hash;
-
 use indexmap::IndexSet;
 
 use super::sample::Place;
@@ -144,7 +142,7 @@ impl Layout {
 }
 
 /// Numbers labels from 0, in order of first appearance.
-fn number<Label: Hash + Eq>(seen: &mut IndexSet<(u32, Label)>, scenario: u32, label: Label) -> usize {
+fn number(seen: &mut IndexSet<(u32, u32)>, scenario: u32, label: u32) -> usize {
     seen.insert_full((scenario, label)).0
 }
 

@@ -52,7 +52,7 @@ pub(super) fn rounds_to_settle(effect: &Rate, rounds_done: u32, margin: f64) -> 
         return None;
     }
     // A long run keeps about this much for its last look.
-    let risk = Risk::two_sided(0.64 * SINGLE_LOOK_ALPHA);
+    let risk = Risk::two_sided(0.65 * SINGLE_LOOK_ALPHA);
     let done = f64::from(rounds_done);
     let settles = |rounds: u32| {
         let [below, above] = effect.spread.extended(f64::from(rounds) / done).detectable(risk);

@@ -1,5 +1,6 @@
 //! The outcomes that everything else is computed from.
 
+use std::iter::Sum;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -51,7 +52,7 @@ impl Sample {
 }
 
 /// Where in a run an outcome belongs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Place {
     pub scenario: u32,
     pub task: u32,
@@ -93,5 +94,13 @@ impl AddAssign for Count {
     fn add_assign(&mut self, other: Self) {
         self.passed += other.passed;
         self.trials += other.trials;
+    }
+}
+
+impl Sum for Count {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        let mut total = Self::default();
+        counts.for_each(|count| total += count);
+        total
     }
 }

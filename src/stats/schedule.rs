@@ -5,12 +5,12 @@ use std::iter::successors;
 use serde::{Deserialize, Serialize};
 
 /// The error rate of a run that looks once. It is under 5% because passes are counted in whole numbers.
-pub(super) const SINGLE_LOOK_ALPHA: f64 = 0.035;
+pub(super) const SINGLE_LOOK_ALPHA: f64 = 0.034;
 /// What the looks before the last share, and the most that one of them gets.
 const EARLY_ALPHA: f64 = 0.034;
 const EARLY_ALPHA_EACH: f64 = 0.009;
 /// Looks share their data, so their errors overlap: an early look takes only this part of its alpha from the last.
-const EARLY_COST: f64 = 0.37;
+const EARLY_COST: f64 = 0.345;
 /// The first looks. Fewer than five reviews say next to nothing about the next one.
 const OPENING_FIXED: &[f64] = &[3.0, 4.0, 6.0];
 const OPENING_REDRAWN: &[f64] = &[5.0, 7.0];

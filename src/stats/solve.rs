@@ -8,6 +8,9 @@ pub(super) fn least(mut low: f64, mut high: f64, holds: impl Fn(f64) -> bool) ->
     if !holds(high) {
         return None;
     }
+    if holds(low) {
+        return Some(low);
+    }
     for _ in 0..HALVINGS {
         let middle = low.midpoint(high);
         if holds(middle) { high = middle } else { low = middle }

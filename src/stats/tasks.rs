@@ -93,9 +93,7 @@ impl TaskRounds {
     }
 
     pub fn total(&self) -> Count {
-        let mut total = Count::default();
-        self.0.values().for_each(|&count| total += count);
-        total
+        self.0.values().copied().sum()
     }
 
     /// The independent draws. Repeats under one fresh review share its luck, so together they count as one.

@@ -90,7 +90,7 @@ pub fn conclude(sample: &Sample, schedule: &Schedule, rounds_done: u32, margin: 
     };
     let Some(paired) = Paired::of(sample) else { return conclusion };
     let effect = paired.rate_difference();
-    let look = Look { sample, schedule, rounds_done, margin, has_errors: errored_pairs > 0 };
+    let look = Look { sample, schedule, rounds_done, margin, errored_pairs };
     let interval = effect.interval(look.risk());
     let outcome = look.outcome(&effect, interval);
 
@@ -111,7 +111,7 @@ struct Look<'a> {
     schedule: &'a Schedule,
     rounds_done: u32,
     margin: f64,
-    has_errors: bool,
+    errored_pairs: usize,
 }
 
 impl Look<'_> {
@@ -138,7 +138,7 @@ impl Look<'_> {
         match outcome {
             Ok(_) | Err(Reason::GaveUp) => true,
             Err(Reason::AlwaysPass | Reason::AlwaysFail) => {
-                self.sample.pairs.len() >= UNIFORM_PAIRS || self.rounds_done >= UNIFORM_ROUNDS
+                self.sample.pairs.len() - self.errored_pairs >= UNIFORM_PAIRS || self.rounds_done >= UNIFORM_ROUNDS
             }
             Err(_) => false,
         }
@@ -163,7 +163,7 @@ impl Look<'_> {
 
     /// Whether the verdict stands with every errored trial counted against it.
     fn survives_errors(&self, verdict: Verdict, redrawn: [bool; 2]) -> bool {
-        if !self.has_errors {
+        if self.errored_pairs == 0 {
             return true;
         }
         let interval_if_arm_got = |outcome: f64| {

@@ -88,7 +88,12 @@ pub enum Pays {
 }
 
 /// Weighs what `arm` saves against what its reviews cost. `None` without a review, or a pair with known costs.
+///
+/// # Panics
+///
+/// If the costs are not pair for pair those of the passes.
 pub fn worth(passes: &Sample, costs: &Costs, schedule: &Schedule, rounds_done: u32) -> Option<Worth> {
+    assert!(passes.pairs.iter().map(Pair::place).eq(costs.trials.iter().map(Pair::place)), "costs of other pairs");
     let risk = Risk::two_sided(schedule.alpha(rounds_done));
     let review = mean_review_cost(costs.reviews, risk)?;
     let trials = Trials::new(passes, costs.trials)?;
@@ -175,10 +180,10 @@ impl Trials {
     /// (p_new - p_old) x F + c_old - c_new
     fn saving_with_failure_cost(&self, failure: f64, risk: Risk) -> Range {
         let [new_rate, old_rate, new_cost, old_cost] = self.means();
-        let value = net_of(new_rate * failure + old_cost, old_rate * failure + new_cost);
+        let (gained, spent) = (new_rate * failure + old_cost, old_rate * failure + new_cost);
         let weights = Weights { pass: failure, cost: 1.0 };
         let [below, above] = self.reach(weights, weights, risk);
-        Range { low: value - below, value, high: value + above }
+        Range { low: net_of(gained, spent + below), value: net_of(gained, spent), high: net_of(gained + above, spent) }
     }
 
     /// c_old x p_new / p_old - c_new, with Fieller's interval: dividing by a small, noisy p_old is far from linear.
@@ -220,5 +225,5 @@ impl Trials {
 
 /// Without this, equal costs that were summed in another order would pay back after 10^17 tasks.
 fn net_of(gained: f64, spent: f64) -> f64 {
-    if (gained - spent).abs() <= ROUNDING * gained.abs() { 0.0 } else { gained - spent }
+    if (gained - spent).abs() <= ROUNDING * gained.abs().min(spent.abs()) { 0.0 } else { gained - spent }
 }

@@ -4,23 +4,31 @@
 //! Once one stands out, fresh trials with and without it measure its effect; the trials that singled it out would
 //! flatter it. Then it goes on among the others, until none is likely to matter or the budget is spent.
 
+mod measurement;
 mod suspects;
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
 
-use super::difference::Rate;
-use super::sample::Place;
-use super::spread::Risk;
+pub use measurement::{Background, Finding};
+
 use super::{Count, Schedule};
+use measurement::Measurement;
 
-/// Each step tries this many halves, with every change out of exactly half of them.
-const HALVES_PER_STEP: usize = 6;
+/// Each step tries this many random groups.
+const GROUPS_PER_STEP: usize = 6;
+/// Halves are given up after this many trials if fewer than this share of them went the rarer way.
+const ONE_SIDED_FROM_TRIALS: usize = 48;
+const ONE_SIDED_BELOW: f64 = 0.13;
+/// The trials with all changes and with none, and the gap between them that says the halves missed something.
+const TRIALS_AT_EACH_END: u32 = 8;
+const CLEAR_GAP: f64 = 0.5;
 /// A suspect is measured once it has this share of the suspicion, and some change this much better odds than none.
 const SURE_SHARE: f64 = 0.8;
 const SURE_ODDS: f64 = 4.0;
+/// Changes that matter equally split the suspicion for ever, so these odds on one of them are enough too.
+const OVERWHELMING_ODDS: f64 = 200.0;
 /// The search ends at these odds that a change matters: long ones at first, since the task did move.
 const HOPELESS_ODDS: f64 = 0.05;
 const HOPELESS_ODDS_AFTER_A_FINDING: f64 = 0.25;
@@ -40,30 +48,6 @@ pub struct Probe {
     pub trials: u32,
 }
 
-/// What one change does to the task's pass rate.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    pub change: usize,
-    /// With the change, less without it: positive if it helps.
-    pub effect: f64,
-    pub interval: [f64; 2],
-    /// The interval leaves out zero. Otherwise this was only a suspect.
-    pub established: bool,
-    pub background: Background,
-    pub with: Count,
-    pub without: Count,
-}
-
-/// What became of the other changes while one was measured.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Background {
-    /// The reviewed notes, less any change that was found to cover for others.
-    OthersKept,
-    /// The old notes. Tried second: taking this change alone out shows nothing if another covers for it.
-    OthersRemoved,
-}
-
 /// The state of a search. Use one for each task that moved, since tasks turn on different changes.
 ///
 /// Run every probe of [`Search::next_probes`], [`Search::record`] each, and repeat until there are none. The same
@@ -77,23 +61,29 @@ pub struct Search {
     observations: Vec<Observation>,
     measuring: Option<Measurement>,
     findings: Vec<Finding>,
-    exhausted: bool,
+    sweep: Sweep,
+}
+
+/// How the search looks for its next suspect.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Sweep {
+    Halves,
+    /// Halves found nothing. That also happens when three or more changes need each other, or cover for each other,
+    /// so see whether all the changes together matter.
+    Ends {
+        halves_rate: f64,
+    },
+    /// They do. Each change is now out of this many groups of a step: nearly all, or nearly none.
+    Lopsided {
+        out_of: usize,
+    },
+    Over,
 }
 
 #[derive(Clone, Debug)]
 struct Observation {
     removed: Vec<bool>,
     count: Count,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Measurement {
-    change: usize,
-    background: Background,
-    /// Trials asked for on each side.
-    planned: u32,
-    with: Count,
-    without: Count,
 }
 
 impl Search {
@@ -107,20 +97,22 @@ impl Search {
             observations: Vec::new(),
             measuring: None,
             findings: Vec::new(),
-            exhausted: false,
+            sweep: Sweep::Halves,
         }
     }
 
     /// The probes of the next step, which may run at the same time. Empty when the search is over.
     pub fn next_probes(&mut self) -> Vec<Probe> {
         self.review_measurement();
-        if self.measuring.is_none() && !self.exhausted {
+        if self.measuring.is_none() && self.sweep != Sweep::Over {
             self.choose_suspect();
         }
-        let probes = match self.measuring {
-            Some(measurement) => self.measure(measurement),
-            None if self.exhausted => Vec::new(),
-            None => self.halves(),
+        let probes = match (self.measuring, self.sweep) {
+            (Some(measurement), _) => self.measure(measurement),
+            (None, Sweep::Halves) => self.groups(GROUPS_PER_STEP / 2),
+            (None, Sweep::Ends { .. }) => self.ends(),
+            (None, Sweep::Lopsided { out_of }) => self.groups(out_of),
+            (None, Sweep::Over) => Vec::new(),
         };
         self.trials_left -= probes.iter().map(|probe| probe.trials).sum::<u32>();
         probes
@@ -132,8 +124,9 @@ impl Search {
         probe.removed.iter().for_each(|&change| removed[change] = true);
         if let Some(measurement) = &mut self.measuring {
             *if removed[measurement.change] { &mut measurement.without } else { &mut measurement.with } += count;
+        } else {
+            self.observations.push(Observation { removed, count });
         }
-        self.observations.push(Observation { removed, count });
     }
 
     /// Every change that was measured, in that order.
@@ -143,10 +136,15 @@ impl Search {
 
     /// No further change is likely to move the pass rate by 30 points or more. False if the budget ran out first.
     pub fn is_complete(&self) -> bool {
-        self.exhausted
+        self.sweep == Sweep::Over
     }
 
     fn choose_suspect(&mut self) {
+        if let Sweep::Ends { halves_rate } = self.sweep {
+            self.sweep = self.sweep_after_ends(halves_rate);
+            self.observations.clear();
+            return;
+        }
         let unmeasured = |change: &usize| self.findings.iter().all(|finding| finding.change != *change);
         let candidates: Vec<usize> = (0..self.changes).filter(unmeasured).collect();
         let comparable = |seen: &&Observation| self.held().all(|(change, removed)| seen.removed[change] == removed);
@@ -154,14 +152,57 @@ impl Search {
         let hopeless = if self.held().next().is_some() { HOPELESS_ODDS_AFTER_A_FINDING } else { HOPELESS_ODDS };
         let Some(suspect) = suspects::weigh(&candidates, &observations).filter(|suspect| suspect.odds > hopeless)
         else {
-            self.exhausted = true;
-            return;
+            return self.end_sweep();
         };
         let sure = suspect.share >= SURE_SHARE && suspect.odds >= SURE_ODDS;
+        let overwhelming = suspect.share * suspect.odds >= OVERWHELMING_ODDS;
         let last_chance = self.trials_left <= MEASURING_RESERVE && suspect.odds >= SURE_ODDS;
-        if sure || last_chance || self.changes == 1 {
+        if sure || overwhelming || last_chance || self.changes == 1 {
             self.measuring = Some(Measurement::new(suspect.change, Background::OthersKept));
+        } else if self.halves_are_one_sided() {
+            self.end_sweep();
         }
+    }
+
+    fn halves_are_one_sided(&self) -> bool {
+        self.is_first_sweep()
+            && self.observations.len() >= ONE_SIDED_FROM_TRIALS
+            && self.rate_where(|_| true).is_some_and(|rate| rate.min(1.0 - rate) < ONE_SIDED_BELOW)
+    }
+
+    /// With two changes or fewer, halves already try every combination.
+    fn is_first_sweep(&self) -> bool {
+        self.sweep == Sweep::Halves && self.held().next().is_none() && self.changes > 2
+    }
+
+    fn end_sweep(&mut self) {
+        self.sweep = match self.rate_where(|_| true).filter(|_| self.is_first_sweep()) {
+            Some(halves_rate) => Sweep::Ends { halves_rate },
+            None => Sweep::Over,
+        };
+        self.observations.clear();
+    }
+
+    fn ends(&self) -> Vec<Probe> {
+        let ends =
+            [Vec::new(), (0..self.changes).collect()].map(|removed| Probe { removed, trials: TRIALS_AT_EACH_END });
+        if self.trials_left < 2 * TRIALS_AT_EACH_END { Vec::new() } else { ends.into() }
+    }
+
+    /// Leans towards the end that the halves were least like, since the changes start to matter on the way there.
+    fn sweep_after_ends(&self, halves_rate: f64) -> Sweep {
+        match self.rate_where(|seen| !seen.removed[0]).zip(self.rate_where(|seen| seen.removed[0])) {
+            Some((all, none)) if (all - none).abs() >= CLEAR_GAP => {
+                let like_all = (halves_rate - all).abs() < (halves_rate - none).abs();
+                Sweep::Lopsided { out_of: if like_all { GROUPS_PER_STEP - 1 } else { 1 } }
+            }
+            Some(_) => Sweep::Over,
+            None => self.sweep,
+        }
+    }
+
+    fn rate_where(&self, wanted: impl Fn(&Observation) -> bool) -> Option<f64> {
+        self.observations.iter().filter(|seen| wanted(seen)).map(|seen| seen.count).sum::<Count>().rate()
     }
 
     /// The changes found so far and whether each stays out, so that they add no noise to the rest of the search.
@@ -170,9 +211,10 @@ impl Search {
         established.map(|finding| (finding.change, finding.background == Background::OthersRemoved))
     }
 
-    fn halves(&mut self) -> Vec<Probe> {
-        let mut probes = vec![Probe { removed: Vec::new(), trials: 1 }; HALVES_PER_STEP];
-        let mut pattern: [bool; HALVES_PER_STEP] = std::array::from_fn(|index| index % 2 == 0);
+    /// Random groups, with every change out of exactly `out_of` of them.
+    fn groups(&mut self, out_of: usize) -> Vec<Probe> {
+        let mut probes = vec![Probe { removed: Vec::new(), trials: 1 }; GROUPS_PER_STEP];
+        let mut pattern: [bool; GROUPS_PER_STEP] = std::array::from_fn(|index| index < out_of);
         for change in 0..self.changes {
             pattern.shuffle(&mut self.random);
             let held = self.held_out(change);
@@ -227,20 +269,5 @@ impl Search {
             self.measuring = None;
             self.findings.extend(finding);
         }
-    }
-}
-
-impl Measurement {
-    fn new(change: usize, background: Background) -> Self {
-        Self { change, background, planned: 0, with: Count::default(), without: Count::default() }
-    }
-
-    fn finding(&self, schedule: &Schedule) -> Option<Finding> {
-        let Self { change, background, with, without, .. } = *self;
-        let rate = |count: Count| Rate::of(count.outcomes().map(|passed| (Place::ALONE, passed)), false);
-        let effect = rate(with)?.minus(&rate(without)?);
-        let interval = effect.interval(Risk::two_sided(schedule.alpha(self.planned)));
-        let established = interval[0] > 0.0 || interval[1] < 0.0;
-        Some(Finding { change, effect: effect.value, interval, established, background, with, without })
     }
 }

@@ -20,9 +20,7 @@ pub(super) struct Suspicion {
 /// `None` without candidates.
 pub(super) fn weigh(candidates: &[usize], observations: &[&Observation]) -> Option<Suspicion> {
     let total = |wanted: &dyn Fn(&Observation) -> bool| {
-        let mut total = Count::default();
-        observations.iter().filter(|seen| wanted(seen)).for_each(|seen| total += seen.count);
-        Likelihood::of(total)
+        Likelihood::of(observations.iter().filter(|seen| wanted(seen)).map(|seen| seen.count).sum())
     };
     let all = total(&|_| true);
     let if_none_matters = all.log_scale + (all.by_rate.iter().sum::<f64>() / RATES.len() as f64).ln();
