@@ -1,6 +1,6 @@
 //! What is said to a model and what it says back, the same for every provider.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
@@ -37,6 +37,13 @@ pub struct Reply {
     pub finish: Finish,
     /// The turn as the provider sent it, to be replayed untouched.
     pub raw: Value,
+}
+
+impl Reply {
+    /// A turn that no model wrote, to show one how to answer.
+    pub fn example(text: String) -> Self {
+        Self { raw: json!({ "role": "assistant", "content": text }), text, calls: Vec::new(), finish: Finish::Complete }
+    }
 }
 
 #[derive(Clone, Debug)]

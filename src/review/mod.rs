@@ -91,11 +91,11 @@ impl<'a> Request<'a> {
 }
 
 /// How many bytes of sessions and notes go into one request.
-fn room(model: &Model, instructions: &str) -> usize {
+fn room(model: &Model, instruction_bytes: usize) -> usize {
     /// Models read less carefully, and some cost more, long before the largest windows are full.
     const MOST: usize = 300_000;
     // A token is three or four bytes, so two bytes a token leave space for the reply.
-    model.context_tokens().saturating_mul(2).saturating_sub(instructions.len()).clamp(LEAST_ROOM, MOST)
+    model.context_tokens().saturating_mul(2).saturating_sub(instruction_bytes).clamp(LEAST_ROOM, MOST)
 }
 
 /// With less than this there is no point in splitting further.

@@ -8,7 +8,7 @@ pub fn pages(notes: &Notes, max_bytes: usize) -> Vec<String> {
     let mut page = String::new();
     for (path, text) in notes.files() {
         for piece in pieces(text, max_bytes) {
-            let shown = format!("<note file=\"{path}\">\n{}\n</note>\n", piece.trim_end());
+            let shown = shown(path, piece);
             if !page.is_empty() && page.len() + shown.len() > max_bytes {
                 pages.push(std::mem::take(&mut page));
             }
@@ -17,6 +17,10 @@ pub fn pages(notes: &Notes, max_bytes: usize) -> Vec<String> {
     }
     pages.push(if notes.is_empty() { "There are no notes yet.\n".into() } else { page });
     pages
+}
+
+pub fn shown(path: &str, text: &str) -> String {
+    format!("<note file=\"{path}\">\n{}\n</note>\n", text.trim_end())
 }
 
 /// At least one piece, ending at line breaks where it can.

@@ -4,4 +4,5 @@ pub mod support;
 
 mod gateway_protocol;
 mod local;
+mod reviews;
 mod show_file;

@@ -32,6 +32,7 @@ pub fn request(spec: &ModelSpec, conversation: &Conversation) -> Value {
 fn input(turn: &Turn) -> Vec<Value> {
     match turn {
         Turn::User(text) => vec![json!({ "role": "user", "content": text })],
+        Turn::Assistant(example) if example.raw.is_object() => vec![example.raw.clone()],
         Turn::Assistant(reply) => items(&reply.raw).to_vec(),
         Turn::Results(results) => results
             .iter()

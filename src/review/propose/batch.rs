@@ -34,15 +34,15 @@ impl<'a> Batch<'a> {
     /// Each change comes with the number of the page of notes that the model had before it.
     pub fn apply(mut self, mut changes: Vec<(usize, Change)>) {
         // The page with the outdated note replaces it, and every other page offers the same fact as new.
-        changes.sort_by_key(|(_, change)| stated(&change.replaces).is_none());
+        changes.sort_by_key(|(_, change)| stated(&change.old_note).is_none());
         for (page, change) in changes {
             let mut proposal = Proposal {
-                what: change.fact.trim().to_owned(),
+                what: change.new_note.trim().to_owned(),
                 path: change.file.clone(),
-                replaces: stated(&change.replaces),
+                replaces: stated(&change.old_note),
                 scope: stated(&change.scope),
                 recheck: stated(&change.recheck),
-                sources: self.excerpt.cite(&change.quote).into_iter().collect(),
+                sources: self.excerpt.cite(&change.session_quote).into_iter().collect(),
                 rejected: None,
             };
             proposal.rejected = self.admit(change.status, page, &mut proposal).err();
@@ -182,13 +182,13 @@ mod tests {
 
     const RUNBOOK: &str = "# Jobs\n- Tag it first. Deploy with `./deploy north`.\n- Reindex next time.\n";
 
-    fn change(replaces: &str, fact: &str) -> Change {
+    fn change(old_note: &str, new_note: &str) -> Change {
         Change {
-            quote: "we now deploy to east".into(),
+            session_quote: "we now deploy to east".into(),
             status: Status::Confirmed,
             file: "runbook.md".into(),
-            replaces: replaces.into(),
-            fact: fact.into(),
+            old_note: old_note.into(),
+            new_note: new_note.into(),
             scope: String::new(),
             recheck: String::new(),
         }
@@ -217,7 +217,7 @@ mod tests {
     fn a_change_that_does_not_hold_up_changes_nothing() {
         let east = || change("", "Deploy to east.");
         for (change, reason) in [
-            (Change { quote: "we now deploy to west".into(), ..east() }, "not in the session"),
+            (Change { session_quote: "we now deploy to west".into(), ..east() }, "not in the session"),
             (Change { status: Status::Guess, ..east() }, "untested guess"),
             (Change { status: Status::OneOff, ..east() }, "one occasion"),
             (Change { status: Status::Conflict, ..east() }, "conflicts"),

@@ -3,6 +3,7 @@
 //! Sessions are read one at a time, oldest first, so a later one can correct what an earlier one taught.
 
 mod batch;
+mod prompt;
 mod reply;
 
 use self::batch::Batch;
@@ -15,13 +16,10 @@ use crate::model::{Conversation, Model, ModelError, Turn};
 use crate::notes::Notes;
 use crate::transcript::Session;
 
-const INSTRUCTIONS: &str = include_str!("../prompts/propose.md");
-const REPLY_FORMAT: &str = include_str!("../prompts/propose-reply.md");
-
-pub(super) async fn review(request: Request<'_>, prompt: Option<&str>) -> Result<Reviewed, Stop> {
+pub(super) async fn review(request: Request<'_>, instructions: Option<&str>) -> Result<Reviewed, Stop> {
     let model = request.reviewer()?;
-    let system = format!("{}\n\n{}", prompt.unwrap_or(INSTRUCTIONS).trim(), REPLY_FORMAT.trim());
-    let mut reader = Reader { request, model, room: room(model, &system), system, asked: 0 };
+    let opening = prompt::opening(instructions);
+    let mut reader = Reader { request, model, room: room(model, prompt::size(&opening)), opening, asked: 0 };
     let mut all = Reading::of(request.notes);
     for session in request.sessions {
         let reading = reader.read_to_fit(session, &all.reviewed.notes).await?;
@@ -37,7 +35,7 @@ pub(super) async fn review(request: Request<'_>, prompt: Option<&str>) -> Result
 struct Reader<'a> {
     request: Request<'a>,
     model: &'a Model,
-    system: String,
+    opening: Conversation,
     room: usize,
     asked: u64,
 }
@@ -79,11 +77,7 @@ impl Reader<'_> {
             let pages = pages(&reading.reviewed.notes, self.room - excerpt.size());
             let mut changes = Vec::new();
             for (page, number) in pages.iter().zip(1..) {
-                let heading = match pages.len() {
-                    1 => "The notes:".to_owned(),
-                    count => format!("Page {number} of {count} of the notes. The others are reviewed apart:"),
-                };
-                match self.ask(format!("{heading}\n{page}\n{excerpt}")).await? {
+                match self.ask(prompt::question(page, number, pages.len(), excerpt)).await? {
                     Answer::Changes(proposed) => {
                         reading.replies_used += 1;
                         changes.extend(proposed.into_iter().map(|change| (number, change)));
@@ -100,13 +94,8 @@ impl Reader<'_> {
     async fn ask(&mut self, question: String) -> Result<Answer, Stop> {
         let Request { meter, seed, .. } = self.request;
         self.asked += 1;
-        let conversation = Conversation {
-            system: self.system.clone(),
-            turns: vec![Turn::User(question)],
-            schema: Some(reply::schema()),
-            seed: seed.wrapping_add(self.asked),
-            ..Conversation::default()
-        };
+        let mut conversation = Conversation { seed: seed.wrapping_add(self.asked), ..self.opening.clone() };
+        conversation.turns.push(Turn::User(question));
         let reply = match self.model.reply(&conversation, meter).await {
             Err(ModelError::Overflow(_)) if self.room > LEAST_ROOM => return Ok(Answer::TooLong),
             Err(ModelError::Overflow(cause)) => return Err(Stop::Failed(cause)),

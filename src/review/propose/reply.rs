@@ -1,6 +1,6 @@
 //! What the model sends back: the schema that it is held to, and the reading of it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::model::{Finish, Reply};
@@ -10,21 +10,21 @@ struct Changes {
     changes: Vec<Change>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
-    pub quote: String,
-    pub status: Status,
+    pub session_quote: String,
     pub file: String,
     #[serde(default)]
-    pub replaces: String,
-    pub fact: String,
+    pub old_note: String,
+    pub new_note: String,
+    pub status: Status,
     #[serde(default)]
     pub scope: String,
     #[serde(default)]
     pub recheck: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Confirmed,
@@ -33,15 +33,15 @@ pub enum Status {
     Conflict,
 }
 
-/// The evidence comes first, so that a model writes each fact with its quote already before it.
+/// The order matters: a model writes each fact with its evidence before it, and rates the fact once it has written it.
 pub fn schema() -> Value {
     let text = json!({ "type": "string" });
     let change = object(json!({
-        "quote": text,
-        "status": { "type": "string", "enum": ["confirmed", "guess", "one-off", "conflict"] },
+        "session_quote": text,
         "file": text,
-        "replaces": text,
-        "fact": text,
+        "old_note": text,
+        "new_note": text,
+        "status": { "type": "string", "enum": ["confirmed", "guess", "one-off", "conflict"] },
         "scope": text,
         "recheck": text,
     }));
@@ -75,11 +75,11 @@ mod tests {
 
     #[test]
     fn a_fence_is_passed_over_and_nonsense_is_not() {
-        let change = r#"{"quote": "q", "status": "one-off", "file": "a.md", "fact": "f"}"#;
+        let change = r#"{"session_quote": "q", "status": "one-off", "file": "a.md", "new_note": "f"}"#;
         let fenced = parse(&format!("Here:\n```json\n{{\"changes\": [{change}]}}\n```")).unwrap();
         assert_eq!(fenced[0].status, Status::OneOff);
         assert!(parse(r#"{"changes": []}"#).unwrap().is_empty());
-        for nonsense in ["", "no changes", "{}", r#"{"changes": [{"fact": "f"}]}"#, r#"{"changes": ["#] {
+        for nonsense in ["", "no changes", "{}", r#"{"changes": [{"new_note": "f"}]}"#, r#"{"changes": ["#] {
             assert!(parse(nonsense).is_err(), "{nonsense}");
         }
     }

@@ -28,7 +28,7 @@ pub(super) async fn review(
     let model = request.reviewer()?;
     let instructions = prompt.unwrap_or(ANALYZER).trim();
     let start = Reviewed { notes: request.notes.clone(), ..Reviewed::default() };
-    let wiki = Wiki { request, model, room: room(model, instructions), draft: Mutex::new(start) };
+    let wiki = Wiki { request, model, room: room(model, instructions.len()), draft: Mutex::new(start) };
 
     // Half of the room stays free for what an analyzer reads and writes.
     let sessions: Vec<_> = request.sessions.iter().map(|session| Excerpt::split(session, wiki.room / 3)).collect();

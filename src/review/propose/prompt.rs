@@ -1,0 +1,86 @@
+//! What the model is told: the instructions, the form of its reply, worked examples, and then the question.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::reply::{self, Change};
+use crate::model::{Conversation, Reply, Turn};
+use crate::review::excerpt::Excerpt;
+use crate::review::pages::shown;
+use crate::transcript::Session;
+
+const INSTRUCTIONS: &str = include_str!("../prompts/propose.md");
+const REPLY_FORMAT: &str = include_str!("../prompts/propose-reply.md");
+const EXAMPLE_FILE: &str = "office.md";
+
+#[derive(Deserialize)]
+struct Examples {
+    notes: String,
+    examples: Vec<Example>,
+}
+
+#[derive(Deserialize)]
+struct Example {
+    session: String,
+    changes: Vec<Change>,
+}
+
+fn examples() -> Examples {
+    toml::from_str(include_str!("../prompts/propose-examples.toml")).expect("a test reads the examples")
+}
+
+/// The start that every request of a review shares.
+pub fn opening(instructions: Option<&str>) -> Conversation {
+    let Examples { notes, examples } = examples();
+    let exchange = |(example, number): (Example, usize)| {
+        let session = Session::from_text(&format!("example-{number}"), &example.session, &[]);
+        let asked = question(&shown(EXAMPLE_FILE, &notes), 1, 1, Excerpt::split(&session, usize::MAX)[0]);
+        [Turn::User(asked), Turn::Assistant(Reply::example(spaced(&json!({ "changes": example.changes }))))]
+    };
+    Conversation {
+        system: format!("{}\n\n{}", instructions.unwrap_or(INSTRUCTIONS).trim(), REPLY_FORMAT.trim()),
+        turns: examples.into_iter().zip(1..).flat_map(exchange).collect(),
+        schema: Some(reply::schema()),
+        ..Conversation::default()
+    }
+}
+
+/// The notes come before the session, since they are more often the same as in the request before.
+pub fn question(page: &str, number: usize, pages: usize, excerpt: Excerpt<'_>) -> String {
+    match pages {
+        1 => format!("The notes:\n{page}\n{excerpt}"),
+        _ => format!("Page {number} of {pages} of the notes. The others are reviewed apart:\n{page}\n{excerpt}"),
+    }
+}
+
+pub fn size(conversation: &Conversation) -> usize {
+    let size = |turn: &Turn| match turn {
+        Turn::User(text) | Turn::Assistant(Reply { text, .. }) => text.len(),
+        Turn::Results(_) => 0,
+    };
+    conversation.system.len() + conversation.turns.iter().map(size).sum::<usize>()
+}
+
+/// JSON on one line with a space after each separator, which is how models write it.
+fn spaced(value: &Value) -> String {
+    let indented = format!("{value:#}");
+    indented.lines().map(|line| line.trim().to_owned() + if line.ends_with(',') { " " } else { "" }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::review::quote;
+
+    #[test]
+    fn the_examples_follow_the_rules_that_they_teach() {
+        let Examples { notes, examples } = examples();
+        for Example { session, changes } in examples {
+            for change in changes {
+                assert!(quote::holds(&session, &change.session_quote), "{change:?}");
+                assert!(change.file == EXAMPLE_FILE && notes.contains(&change.old_note), "{change:?}");
+            }
+        }
+        assert_eq!(spaced(&json!({ "a": [{ "b": "c, d", "e": [] }] })), r#"{"a": [{"b": "c, d", "e": []}]}"#);
+    }
+}
