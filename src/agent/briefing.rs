@@ -1,9 +1,12 @@
 //! The built-in agent's system prompt: the suite's own, then the notes.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Assignment;
+use crate::notes::Delivery;
 
 /// Which notes the agent has in front of it when it starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -18,20 +21,26 @@ pub enum Preload {
     Files,
 }
 
+impl Preload {
+    /// The path and text of each note that the agent starts with.
+    pub fn of(self, notes: &Delivery) -> impl Iterator<Item = (&String, &Arc<str>)> {
+        let index = notes.index.as_ref().filter(|_| self == Self::Index);
+        let files =
+            notes.files.iter().filter(move |(path, _)| self != Self::Files && index.is_none_or(|index| index == *path));
+        notes.placed.iter().chain(files)
+    }
+}
+
 /// Folders are named by their variables, so that equal notes make equal prompts wherever a trial runs.
 pub fn system_prompt(assignment: Assignment<'_>, preload: Preload) -> String {
     let notes = assignment.notes;
-    let index = notes.index.as_ref().filter(|_| preload == Preload::Index);
-    let is_preloaded = |path: &String| preload != Preload::Files && index.is_none_or(|index| index == path);
-    let (preloaded, on_disk): (Vec<_>, Vec<_>) = notes.files.iter().partition(|(path, _)| is_preloaded(path));
-
     let mut parts = vec![assignment.system.trim().to_owned()];
-    let shown: Vec<_> = notes.placed.iter().chain(preloaded).filter(|(_, text)| !text.trim().is_empty()).collect();
+    let shown: Vec<_> = preload.of(notes).filter(|(_, text)| !text.trim().is_empty()).collect();
     if !shown.is_empty() {
         parts.push("Your notes from earlier sessions:".into());
         parts.extend(shown.iter().map(|(path, text)| format!("<note file=\"{path}\">\n{}\n</note>", text.trim())));
     }
-    if !on_disk.is_empty() {
+    if preload.of(notes).count() < notes.placed.len() + notes.files.len() {
         parts.push("The folder $DREAMCHECK_NOTES holds your notes as files. Read those that bear on the task.".into());
     }
     if !assignment.sessions.is_empty() {

@@ -10,10 +10,10 @@ mod tool_loop;
 
 use std::sync::Arc;
 
-use crate::model::{Meter, Model};
+use crate::model::{Meter, Model, Spend};
 use crate::notes::Delivery;
 use crate::sandbox::{Area, Cell, Program};
-use crate::transcript::{Session, Transcript};
+use crate::transcript::{Session, Transcript, Usage};
 pub use briefing::Preload;
 pub use ending::{Ending, Halt};
 pub use hosted::{Hosted, Ran, run_program};
@@ -87,6 +87,13 @@ impl Agent {
         let mut sessions = assignment.sessions.iter();
         sessions
             .try_for_each(|session| cell.write(Area::Sessions, &format!("{}.txt", session.id), session.text.as_bytes()))
+    }
+
+    /// What the notes in front of the agent added to its requests so far, at about four bytes a token.
+    pub fn carrying_cost(&self, stage: Stage<'_>, assignment: Assignment<'_>) -> Spend {
+        let bytes: usize = self.preload.of(assignment.notes).map(|(_, text)| text.len()).sum();
+        let tokens = Usage { input: bytes as u64 / 4 * stage.meter.charges().max(1), ..Usage::default() };
+        stated_usage::price(tokens, stage.model.map(|model| &**model))
     }
 
     pub async fn attempt(&self, stage: Stage<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {

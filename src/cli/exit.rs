@@ -14,6 +14,7 @@ pub const HELP: &str = "Exit codes: 0 done, whatever the verdict; 1 a gate faile
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
+    GateFailed = 1,
     BadInput = 2,
     Incomplete = 3,
     Interrupted = 130,
@@ -23,8 +24,16 @@ impl Exit {
     pub fn of_run(report: &Report) -> Self {
         match report.stopped {
             Some(Stop::Interrupted) => Self::Interrupted,
-            _ if report.complete => Self::Done,
+            _ if report.complete => Self::of_gates(report),
             _ => Self::Incomplete,
+        }
+    }
+
+    pub fn of_gates(report: &Report) -> Self {
+        match report.gates.iter().all(|gate| gate.passed) {
+            true => Self::Done,
+            false if report.complete => Self::GateFailed,
+            false => Self::Incomplete,
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::record::LOG_FILE;
 use crate::report::{Format, Report};
 
 const REPORTS: &str = "reports";
-const BASELINES: &str = "baselines";
+pub const BASELINES: &str = "baselines";
 
 /// The folders that hold results, which no trial may see.
 pub fn results(out: Option<&Path>) -> Result<Vec<PathBuf>> {

@@ -2,10 +2,13 @@
 
 mod exit;
 mod folder;
+mod gate_args;
 mod output;
 mod progress;
 mod report;
+mod review;
 mod run;
+mod run_args;
 mod show;
 mod suite_args;
 
@@ -28,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Review(review::Args),
     Report(report::Args),
     Show(show::Args),
 }
@@ -36,6 +40,7 @@ impl Command {
     fn execute(self) -> Result<Exit> {
         match self {
             Self::Run(args) => block_on(run::execute(args)),
+            Self::Review(args) => block_on(review::execute(args)),
             Self::Report(args) => report::execute(&args),
             Self::Show(args) => show::execute(&args),
         }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
 use crate::report::{Format, Report};
+use crate::stats::Verdict;
 use crate::suite::SuiteError;
 use crate::text::printable;
 
@@ -53,6 +54,16 @@ pub fn print_error(error: &anyhow::Error) {
     let mut text = String::new();
     let _ = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, error);
     let _ = write!(io::stderr(), "{text}");
+}
+
+/// What is most worth doing after reading a finished run's report.
+pub fn next_command(report: &Report, run: &Path) -> String {
+    let run = quoted(run);
+    match report.comparisons.first().map(|deciding| deciding.conclusion.verdict) {
+        Some(Verdict::Helps | Verdict::Hurts) => format!("Find the change that did it: dreamcheck explain {run}"),
+        _ if report.tasks.is_empty() => "See whether the agent acts on these notes: dreamcheck run SUITE".into(),
+        _ => format!("Read the trials: dreamcheck show {run}"),
+    }
 }
 
 /// A word as it must be typed into a shell.

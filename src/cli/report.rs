@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::gate_args::GateArgs;
 use super::{Exit, output};
 use crate::record::Outcomes;
 use crate::report::{Format, Report};
@@ -28,14 +29,22 @@ pub struct Args {
     /// Write to this file, not to stdout
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    gates: GateArgs,
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let report = Report::of(&Outcomes::read_all(&args.runs)?)?;
+    let (outcomes, gates) = (Outcomes::read_all(&args.runs)?, args.gates.load()?);
+    gates.check(&outcomes.header)?;
+    let report = Report::of(&outcomes, &gates)?;
     let format = if args.json { Format::Json } else { args.format };
     match &args.output {
         Some(path) => output::save_report(&report, format, path)?,
         None => output::print_report(&report, format)?,
     }
-    Ok(Exit::Done)
+    if let ([run], None, Format::Text) = (&args.runs[..], &args.output, format) {
+        output::print(&format!("\n{}", output::next_command(&report, run)))?;
+    }
+    args.gates.save_baseline(&outcomes)?;
+    Ok(Exit::of_gates(&report))
 }

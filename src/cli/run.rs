@@ -1,21 +1,22 @@
 //! `dreamcheck run`.
 
-use std::path::{Path, PathBuf};
-
 use anyhow::Result;
 
-use super::progress::Progress;
+use super::Exit;
+use super::gate_args::GateArgs;
+use super::run_args::RunArgs;
 use super::suite_args::SuiteArgs;
-use super::{Exit, exit, folder, output};
-use crate::record::{Outcomes, Shard, Stop};
-use crate::report::{Format, Report, words};
-use crate::run::{Lab, Options, Plan, Run};
-use crate::suite::{Jobs, Rounds, Suite, Usd};
+use crate::record::Shard;
+use crate::report::Report;
+use crate::run::Options;
+use crate::stats::GATE_ROUNDS;
 
 const EXAMPLES: &str = "Examples:
   dreamcheck run my-suite
   dreamcheck run my-suite --model anthropic/claude-haiku-4-5 --budget 5
-  dreamcheck run my-suite --out reports/today    (the same --out again resumes)";
+  dreamcheck run my-suite --out reports/today    (the same --out again resumes)
+  dreamcheck run my-suite --save-baseline main
+  dreamcheck run my-suite --baseline main --require facts";
 
 /// Run a suite's tasks under every arm, until the verdict is in
 #[derive(clap::Args)]
@@ -25,100 +26,32 @@ pub struct Args {
     suite: SuiteArgs,
     #[command(flatten)]
     run: RunArgs,
+    #[command(flatten)]
+    gates: GateArgs,
     /// Run every round, and look at the results once
     #[arg(long)]
     no_early_stop: bool,
     /// Run the Kth of N shares of the rounds; `report` merges them
-    #[arg(long, value_name = "K/N")]
+    #[arg(long, value_name = "K/N", conflicts_with = "save_baseline")]
     shard: Option<Shard>,
-}
-
-/// The arguments of every command that starts a run.
-#[derive(clap::Args)]
-pub struct RunArgs {
-    /// The most rounds to run
-    #[arg(long, value_name = "N")]
-    pub rounds: Option<Rounds>,
-    /// Trials and reviews at once
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<Jobs>,
-    /// Stop when this much has been spent [default: 10]
-    #[arg(long, value_name = "USD")]
-    budget: Option<Usd>,
-    /// The run's folder; one that holds a run is resumed [default: reports/SUITE-DATE]
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
-    /// Print report.json, and nothing else, on stdout
-    #[arg(long)]
-    pub json: bool,
-}
-
-impl RunArgs {
-    pub fn options(&self) -> Options {
-        Options {
-            rounds: self.rounds.map(|rounds| rounds.0),
-            jobs: self.jobs.map(|jobs| jobs.0),
-            budget_usd: self.budget.map(|budget| budget.0),
-            ..Options::default()
-        }
-    }
-
-    /// Runs the suite with progress on the terminal. `None`: Ctrl-C came before anything was begun.
-    pub async fn carry_out(&self, suite: Suite, options: &Options) -> Result<Option<(PathBuf, Outcomes)>> {
-        let plan = Plan::new(&suite, options)?;
-        let mut interruption = Box::pin(exit::interruption()?);
-        let models = suite.models().into_iter().cloned().collect();
-        let lab = tokio::select! {
-            lab = Lab::open(suite, models) => lab?,
-            () = &mut interruption => return Ok(None),
-        };
-        plan.check_budget(&lab)?;
-        let folder = folder::claim(self.out.as_deref(), &lab.suite.name)?;
-        let progress = Progress::new(&folder, plan.budget);
-        let bars = progress.bars();
-        let outcomes = Run::open(lab, &plan, &folder, Box::new(progress))?.execute(interruption).await;
-        let _ = bars.clear();
-        Ok(Some((folder, outcomes)))
-    }
-
-    /// Saves the reports and prints one. A report that cannot be saved is still shown: it was paid for.
-    pub fn publish(&self, report: &Report, folder: &Path) -> Result<Exit> {
-        let saved = folder::save_reports(report, folder);
-        output::print_report(report, if self.json { Format::Json } else { Format::Text })?;
-        if let Some(Stop::Fatal(cause)) = &report.stopped {
-            output::note(&format!("error: {cause}"));
-        }
-        let next = self.next_step(report, folder);
-        if self.json {
-            output::note(&next)
-        } else {
-            output::print(&format!("\n{next}"))?
-        }
-        Ok(match saved {
-            Ok(()) => Exit::of_run(report),
-            Err(error) => {
-                output::print_error(&error);
-                Exit::Incomplete
-            }
-        })
-    }
-
-    fn next_step(&self, report: &Report, folder: &Path) -> String {
-        let saved = format!("Report: {}", folder.join(Format::SAVED[0].1).display());
-        if report.complete {
-            return saved;
-        }
-        let out = self.out.is_none().then(|| format!("--out {}", output::quoted(folder)));
-        let cap = if report.total.cost_usd.is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
-        let budget = (report.stopped == Some(Stop::Budget)).then(|| format!("a higher {cap}"));
-        let with = words::list(out.into_iter().chain(budget).collect()).map(|changes| format!(" with {changes}"));
-        format!("{saved}\nTo resume, run the same command{}", with.unwrap_or_default())
-    }
 }
 
 pub async fn execute(args: Args) -> Result<Exit> {
     let suite = args.suite.load(args.run.out.as_deref(), false)?;
-    let options = Options { no_early_stop: args.no_early_stop, shard: args.shard, ..args.run.options() };
-    let Some((folder, outcomes)) = args.run.carry_out(suite, &options).await? else { return Ok(Exit::Interrupted) };
-    args.run.publish(&Report::of(&outcomes)?, &folder)
+    let gates = args.gates.load()?;
+    let options = Options {
+        no_early_stop: args.no_early_stop || args.gates.involve_a_baseline(),
+        default_rounds: args.gates.involve_a_baseline().then_some(GATE_ROUNDS),
+        shard: args.shard,
+        ..args.run.options()
+    };
+    let Some((folder, outcomes)) = args.run.carry_out(suite, &options, &gates).await? else {
+        return Ok(Exit::Interrupted);
+    };
+    let report = Report::of(&outcomes, &gates)?;
+    let exit = args.run.publish(&report, &folder)?;
+    if report.complete {
+        args.gates.save_baseline(&outcomes)?;
+    }
+    Ok(exit)
 }

@@ -68,7 +68,7 @@ impl Ledger {
 pub struct Meter {
     ledger: Arc<Ledger>,
     clock: Clock,
-    total: Arc<Mutex<Option<Spend>>>,
+    total: Arc<Mutex<(Spend, u64)>>,
     pub(super) prompts: Arc<PromptSizes>,
     on_charge: Arc<dyn Fn(Spend) + Send + Sync>,
 }
@@ -81,13 +81,22 @@ impl Meter {
 
     pub fn charge(&self, spend: Spend) {
         self.ledger.spent.lock().unwrap().add(spend);
-        *self.total.lock().unwrap().get_or_insert_default() += spend;
+        {
+            let (total, charges) = &mut *self.total.lock().unwrap();
+            *total += spend;
+            *charges += 1;
+        }
         (self.on_charge)(spend);
     }
 
     /// The sum of the charges, if there were any.
     pub fn total(&self) -> Option<Spend> {
-        *self.total.lock().unwrap()
+        let (total, charges) = *self.total.lock().unwrap();
+        (charges > 0).then_some(total)
+    }
+
+    pub fn charges(&self) -> u64 {
+        self.total.lock().unwrap().1
     }
 
     pub fn clock(&self) -> &Clock {

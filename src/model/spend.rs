@@ -25,6 +25,11 @@ impl Spend {
 
     pub const UNKNOWN: Self = Self { tokens: None, cost_usd: None, uncached_cost_usd: None };
 
+    /// Tokens of every kind together, as an amount to compare.
+    pub fn token_count(self) -> Option<f64> {
+        self.tokens.map(|tokens| tokens.total() as f64)
+    }
+
     /// A cost that was stated, not metered.
     pub fn declared(cost_usd: f64) -> Self {
         Self { tokens: None, cost_usd: Some(cost_usd), uncached_cost_usd: Some(cost_usd) }

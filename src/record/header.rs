@@ -81,6 +81,20 @@ impl Header {
         (index..=self.schedule.limit()).step_by(of as usize)
     }
 
+    /// The number of the last of this log's first so many rounds.
+    pub fn last_of(&self, rounds: u32) -> u32 {
+        self.rounds().take(rounds as usize).last().unwrap_or_default()
+    }
+
+    /// A run that may stop early is biased towards its lucky rounds, so no baseline can involve one.
+    pub fn ensure_fixed_length(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.schedule.looks().len() == 1,
+            "a baseline needs a run of fixed length; make one with --no-early-stop"
+        );
+        Ok(())
+    }
+
     /// Scored trials of one arm in one round.
     pub fn trials_per_arm(&self) -> usize {
         self.tasks.len() * self.repeats as usize

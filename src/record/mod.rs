@@ -2,6 +2,7 @@
 //!
 //! Everything serialised here is format 1, which every later version must still read.
 
+mod baseline;
 mod header;
 mod log;
 mod outcomes;
@@ -14,6 +15,7 @@ mod trial;
 
 use serde::{Deserialize, Serialize};
 
+pub use baseline::Baseline;
 pub use header::{ArmInfo, Control, FORMAT, FactInfo, Header, Shard, TaskInfo};
 pub use log::{Attached, LOG_FILE, Line, Log};
 pub use outcomes::Outcomes;

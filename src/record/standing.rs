@@ -52,15 +52,11 @@ impl Outcomes {
     }
 
     /// The deciding comparison after so many rounds, if the run has two arms and tasks.
-    pub fn deciding(&self, rounds: u32) -> Option<Conclusion> {
+    fn deciding(&self, rounds: u32) -> Option<Conclusion> {
         let compare = &self.header.compare;
         let against = compare.against.as_ref().filter(|_| !self.header.tasks.is_empty())?;
-        Some(self.conclude(&compare.arm, against, rounds))
-    }
-
-    pub fn conclude(&self, arm: &str, against: &str, rounds: u32) -> Conclusion {
-        let sample = self.sample(arm, against, rounds, |trial| trial.grades.outcome.passed().map(f64::from));
-        stats::conclude(&sample, &self.header.schedule, rounds, self.header.compare.margin)
+        let passes = self.sample(&compare.arm, against, rounds, Trial::score);
+        Some(stats::conclude(&passes, &self.header.schedule, rounds, compare.margin))
     }
 
     /// The trials that the verdict rests on, up to a round.
@@ -77,7 +73,7 @@ impl Outcomes {
         let scenarios: HashMap<_, _> = header.scenarios.iter().zip(0..).collect();
         let tasks: HashMap<_, _> = header.tasks.iter().map(|task| (&task.scenario, &task.name)).zip(0..).collect();
         let value = |trial: &Trial| measure(trial).filter(|_| trial.grades.outcome != Outcome::Error);
-        let last_round = header.rounds().take(rounds as usize).last().unwrap_or_default();
+        let last_round = header.last_of(rounds);
         let pairs = self.scored(last_round).filter(|trial| trial.slot.arm == arm).filter_map(|trial| {
             let slot = &trial.slot;
             Some(Pair {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Attached, SnapshotKey, WorkId};
 use crate::agent::Ending;
 use crate::model::Spend;
-use crate::predicate::Ruling;
+use crate::predicate::{Ruling, Truth};
 use crate::sandbox::Change;
 use crate::suite::qualified;
 use crate::transcript::Transcript;
@@ -92,11 +92,20 @@ pub struct Trial {
     pub grades: Grades,
     pub seconds: f64,
     pub spend: Spend,
+    /// The part of `spend` that went on the notes in front of the agent, estimated from their size.
+    pub carrying: Spend,
     pub judge_spend: Option<Spend>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub evidence: Attached<Evidence>,
+}
+
+impl Trial {
+    /// 1 for a pass and 0 for a failure.
+    pub fn score(&self) -> Option<f64> {
+        self.grades.outcome.passed().map(f64::from)
+    }
 }
 
 /// What the task's predicates made of a trial.
@@ -123,6 +132,11 @@ impl Grades {
             source_checks: None,
             facts: BTreeMap::new(),
         }
+    }
+
+    /// Absent when the task names no mistake, or none was made but one could not be told.
+    pub fn made_a_mistake(&self) -> Option<bool> {
+        self.mistakes.values().map(|made| made.map_or(Truth::Unknown, Truth::from)).max()?.known()
     }
 
     pub fn mistakes_made(&self) -> impl Iterator<Item = &str> {

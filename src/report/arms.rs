@@ -1,12 +1,15 @@
 //! Each arm's totals.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::Table;
 use crate::model::Spend;
-use crate::record::{ArmInfo, Control, Outcome, Outcomes, Standing};
+use crate::record::{ArmInfo, Control, Outcome, Outcomes, Purpose, Standing};
+use crate::stats::Count;
 use crate::transcript::Usage;
 
 /// Time, tokens and cost are those of the trials that passed or failed.
@@ -33,12 +36,17 @@ pub struct ArmTotals {
     pub cost_usd: Option<f64>,
     pub uncached_cost_usd: Option<f64>,
     pub tokens: Option<Usage>,
+    /// It gets a fresh review each round.
+    pub redrawn: bool,
+    pub nights: u32,
     /// One for each night of each scenario.
     pub reviews: usize,
     pub reviews_failed: usize,
     pub review_seconds: Option<f64>,
     pub review_cost_usd: Option<f64>,
     pub review_tokens: Option<Usage>,
+    /// Passes after each earlier night, where the tasks were run then too.
+    pub passed_by_night: BTreeMap<u32, Count>,
 }
 
 impl ArmTotals {
@@ -50,8 +58,9 @@ impl ArmTotals {
         total.filter(|_| self.scored() > 0).map(|total| total / self.scored() as f64)
     }
 
+    /// With all of the review's nights.
     pub fn per_review(&self, total: Option<f64>) -> Option<f64> {
-        total.filter(|_| self.reviews > 0).map(|total| total / self.reviews as f64)
+        total.filter(|_| self.reviews > 0).map(|total| total / self.reviews as f64 * f64::from(self.nights.max(1)))
     }
 }
 
@@ -76,6 +85,8 @@ fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo, trials: &Table,
         name: arm.name.clone(),
         control: arm.control,
         own_system: arm.own_system,
+        redrawn: arm.redrawn,
+        nights: arm.nights,
         planned,
         passed,
         failed: scored.rows() - passed,
@@ -94,7 +105,20 @@ fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo, trials: &Table,
         review_seconds: reviews.sum("seconds")?,
         review_cost_usd: review_spend.cost_usd,
         review_tokens: review_spend.tokens,
+        passed_by_night: passed_by_night(outcomes, &arm.name),
     })
+}
+
+fn passed_by_night(outcomes: &Outcomes, arm: &str) -> BTreeMap<u32, Count> {
+    let mut nights = BTreeMap::<_, Count>::new();
+    for trial in outcomes.trials.values().filter(|trial| trial.slot.arm == arm && trial.slot.purpose == Purpose::Scored)
+    {
+        if let (Some(night), Some(passed)) = (trial.slot.night, trial.grades.outcome.passed()) {
+            let count = nights.entry(night).or_default();
+            *count = Count { passed: count.passed + u32::from(passed), trials: count.trials + 1 };
+        }
+    }
+    nights
 }
 
 /// The count of each mistake that the suite names, and how many could not be told.

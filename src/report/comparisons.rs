@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 
-use crate::record::{Outcomes, Standing};
-use crate::stats::Conclusion;
+use super::worth::{self, NoPayback, Payback, Scale};
+use crate::record::{Outcomes, Standing, Trial};
+use crate::stats::{self, Conclusion, Estimate, Measure, ReviewVariation, Trend};
+use crate::suite::qualified;
 
 /// `arm` less `against`.
 #[derive(Serialize)]
@@ -12,6 +14,80 @@ pub struct Comparison {
     pub against: String,
     #[serde(flatten)]
     pub conclusion: Conclusion,
+    /// After how many tasks like these a review has paid for itself in dollars.
+    pub break_even_tasks: Option<f64>,
+    /// Present exactly when `break_even_tasks` is not.
+    pub break_even_reason: Option<NoPayback>,
+    pub worth: Payback,
+    pub differences: Differences,
+    /// The tasks whose pass rates differ.
+    pub tasks: Vec<TaskTrend>,
+    /// How much the arm's fresh reviews differ from each other.
+    pub review_variation: Option<ReviewVariation>,
+}
+
+/// For each trial.
+#[derive(Serialize)]
+pub struct Differences {
+    /// In the share of trials that made any mistake.
+    pub mistakes: Option<Estimate>,
+    pub source_checks: Option<Estimate>,
+    pub seconds: Option<Estimate>,
+    pub tokens: Option<Estimate>,
+    /// With the savings from caching spread evenly over both arms.
+    pub cost_usd: Option<Estimate>,
+}
+
+#[derive(Serialize)]
+pub struct TaskTrend {
+    pub name: String,
+    pub trend: Trend,
+}
+
+/// Two arms over the rounds that count.
+pub(super) struct Pairing<'a> {
+    pub outcomes: &'a Outcomes,
+    pub arm: &'a str,
+    pub against: &'a str,
+    pub rounds: u32,
+}
+
+impl Pairing<'_> {
+    pub fn sample(&self, measure: impl Fn(&Trial) -> Option<f64>) -> stats::Sample {
+        self.outcomes.sample(self.arm, self.against, self.rounds, measure)
+    }
+
+    pub fn difference(&self, kind: Measure, measure: impl Fn(&Trial) -> Option<f64>) -> Option<Estimate> {
+        stats::difference(&self.sample(measure), kind, &self.outcomes.header.schedule, self.rounds)
+    }
+
+    fn compare(&self) -> Comparison {
+        let header = &self.outcomes.header;
+        let passes = self.sample(Trial::score);
+        let scale = Scale::of(self);
+        let worth = worth::weigh(self, &passes, scale);
+        let moved = stats::by_task(&passes).into_iter().filter(|task| task.trend != Trend::Level).map(|task| {
+            let info = &header.tasks[task.task as usize];
+            TaskTrend { name: qualified(&info.scenario, &info.name), trend: task.trend }
+        });
+        Comparison {
+            arm: self.arm.to_owned(),
+            against: self.against.to_owned(),
+            conclusion: stats::conclude(&passes, &header.schedule, self.rounds, header.compare.margin),
+            break_even_tasks: worth.break_even_usd().ok(),
+            break_even_reason: worth.break_even_usd().err(),
+            differences: Differences {
+                mistakes: self.difference(Measure::Rate, |trial| trial.grades.made_a_mistake().map(f64::from)),
+                source_checks: self.difference(Measure::Rate, |trial| trial.grades.source_checks.map(f64::from)),
+                seconds: self.difference(Measure::Amount, |trial| Some(trial.seconds)),
+                tokens: self.difference(Measure::Amount, |trial| trial.spend.token_count()),
+                cost_usd: self.difference(Measure::Amount, |trial| scale.dollars(trial.spend)),
+            },
+            tasks: moved.collect(),
+            review_variation: stats::review_variation(&passes),
+            worth,
+        }
+    }
 }
 
 /// The deciding comparison, then every other arm with `against`, then `arm` with every other.
@@ -24,10 +100,5 @@ pub fn all(outcomes: &Outcomes, standing: Standing) -> Vec<Comparison> {
         .into_iter()
         .chain(others().map(|other| (other, against)))
         .chain(others().map(|other| (arm, other)));
-    let compare = |(arm, against): (&String, &String)| Comparison {
-        conclusion: outcomes.conclude(arm, against, standing.rounds),
-        arm: arm.clone(),
-        against: against.clone(),
-    };
-    pairs.map(compare).collect()
+    pairs.map(|(arm, against)| Pairing { outcomes, arm, against, rounds: standing.rounds }.compare()).collect()
 }

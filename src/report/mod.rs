@@ -1,13 +1,17 @@
 //! From outcomes to one [`Report`], which every format renders and none adds to.
 
 mod arms;
+mod changes;
 mod comparisons;
 mod facts;
 pub mod figures;
 mod format;
+mod gates;
+mod grids;
 mod table;
 mod tasks;
 pub mod words;
+mod worth;
 
 use std::collections::BTreeMap;
 
@@ -19,9 +23,11 @@ use crate::model::Spend;
 use crate::record::{FORMAT, Outcome, Outcomes, Shard, Spending, Stop};
 use crate::sandbox;
 pub use arms::ArmTotals;
+pub use changes::{Account, SourcedChange};
 pub use comparisons::Comparison;
 pub use facts::{Chain, FactTotals, Link};
-pub use format::Format;
+pub use format::{Format, change_as_text, paragraph};
+pub use gates::{BaselineComparison, GateResult, Gates, Requirement};
 pub use table::Table;
 pub use tasks::{TaskCell, TaskRow};
 
@@ -50,6 +56,11 @@ pub struct Report {
     pub tasks: Vec<TaskRow>,
     /// The compared arm's come first.
     pub facts: Vec<FactTotals>,
+    /// Present in a run of reviews alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reviews: Vec<Account>,
+    pub baseline: Option<BaselineComparison>,
+    pub gates: Vec<GateResult>,
     /// All that the run spent, whether or not it was scored.
     pub total: Spend,
     pub spending: Spending,
@@ -63,7 +74,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn of(outcomes: &Outcomes) -> Result<Self> {
+    pub fn of(outcomes: &Outcomes, gates: &Gates) -> Result<Self> {
         let header = &outcomes.header;
         let standing = outcomes.standing();
         let scored = || outcomes.scored(standing.last_round);
@@ -71,7 +82,12 @@ impl Report {
         let reviews = outcomes.snapshots.values().filter_map(|snapshot| snapshot.review.as_ref());
         let trials = Table::of_trials(outcomes, standing)?;
         let spending = outcomes.spending();
-        Ok(Self {
+        let accounts = outcomes
+            .snapshots
+            .values()
+            .filter(|_| header.tasks.is_empty())
+            .map(|snapshot| Account::of(outcomes, snapshot));
+        let mut report = Self {
             format: FORMAT,
             complete: outcomes.is_complete(standing),
             rounds: standing.rounds,
@@ -89,13 +105,18 @@ impl Report {
             comparisons: comparisons::all(outcomes, standing),
             tasks: tasks::rows(outcomes, standing),
             facts: facts::totals(outcomes, standing),
+            reviews: accounts.filter_map(Result::transpose).collect::<Result<_>>()?,
+            baseline: None,
+            gates: Vec::new(),
             total: spending.total(),
             errors: tally(errors.filter_map(|trial| trial.grades.cause.as_ref())),
             review_failures: tally(reviews.filter_map(|review| review.failure.as_ref())),
             warnings: tally(scored().flat_map(|trial| &trial.warnings)),
             spending,
             trials,
-        })
+        };
+        gates.apply(&mut report, outcomes);
+        Ok(report)
     }
 
     pub fn arm(&self, name: &str) -> Option<&ArmTotals> {

@@ -130,7 +130,7 @@ fn review_shares<'a>(outcomes: &Outcomes, trials: &[&'a Trial]) -> HashMap<&'a S
         };
         Share {
             seconds: of(|review| review.seconds),
-            tokens: of(|review| Some(review.spend.tokens?.total() as f64)),
+            tokens: of(|review| review.spend.token_count()),
             cost_usd: of(|review| review.spend.cost_usd),
         }
     };

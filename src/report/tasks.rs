@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::record::{Outcome, Outcomes, Standing, TaskInfo, Trial};
+use crate::stats::{Count, Steadiness};
 use crate::suite::qualified;
 
 #[derive(Serialize)]
@@ -20,6 +21,8 @@ pub struct TaskCell {
     pub passed: usize,
     pub failed: usize,
     pub errors: usize,
+    /// Absent with fewer than two results.
+    pub steadiness: Option<Steadiness>,
     pub mistakes: IndexMap<String, usize>,
     /// In order of round.
     #[serde(skip)]
@@ -34,6 +37,7 @@ impl TaskCell {
             Outcome::Failed => self.failed += 1,
             Outcome::Error => return self.errors += 1,
         }
+        self.steadiness = Count { passed: self.passed as u32, trials: (self.passed + self.failed) as u32 }.steadiness();
         trial.grades.mistakes_made().for_each(|name| *self.mistakes.entry(name.to_owned()).or_default() += 1);
     }
 }

@@ -18,7 +18,7 @@ use anyhow::Result;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use crate::record::{Entry, Outcomes, Stop};
+use crate::record::{Entry, Header, Outcomes, Stop};
 pub use event::{Event, Observer};
 use journal::Journal;
 pub use lab::Lab;
@@ -38,7 +38,8 @@ pub struct Run {
 impl Run {
     /// Starts the log in `folder`, or takes up the one that is there if it is of the same experiment.
     pub fn open(lab: Lab, plan: &Plan, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Self>> {
-        let journal = Journal::open(folder, plan.header(&lab, folder), plan, lab.redactors(folder), observer)?;
+        let header = Header { suite_path: plan::way_between(folder, &lab.suite.file), ..plan.header(&lab) };
+        let journal = Journal::open(folder, header, plan, lab.redactors(folder), observer)?;
         let (seed, versions) = journal.read(|outcomes| (outcomes.header.seed, outcomes.versions.clone()));
         for (name, model) in lab.models() {
             versions.get(&name).inspect(|version| model.pin_version(version));

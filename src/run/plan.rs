@@ -20,6 +20,8 @@ pub struct Options {
     pub rounds: Option<u32>,
     pub jobs: Option<u32>,
     pub budget_usd: Option<f64>,
+    /// The rounds to run when neither the command line nor the suite says.
+    pub default_rounds: Option<u32>,
     pub no_early_stop: bool,
     pub shard: Option<Shard>,
 }
@@ -40,7 +42,11 @@ pub struct Plan {
 impl Plan {
     pub fn new(suite: &Suite, options: &Options) -> Result<Self> {
         let settings = &suite.run;
-        let rounds = options.rounds.or(settings.rounds.map(|rounds| rounds.0)).unwrap_or(DEFAULT_ROUNDS);
+        let rounds = options
+            .rounds
+            .or(settings.rounds.map(|rounds| rounds.0))
+            .or(options.default_rounds)
+            .unwrap_or(DEFAULT_ROUNDS);
         let scenario = &suite.scenarios[0];
         if let Some(shard) = options.shard {
             ensure!(
@@ -85,7 +91,7 @@ impl Plan {
         Ok(())
     }
 
-    pub(super) fn header(&self, lab: &Lab, folder: &Path) -> Header {
+    pub fn header(&self, lab: &Lab) -> Header {
         let suite = &lab.suite;
         let scenarios = || suite.scenarios.iter();
         let tasks = scenarios().flat_map(|scenario| {
@@ -109,7 +115,7 @@ impl Plan {
             version: env!("CARGO_PKG_VERSION").into(),
             started: jiff::Timestamp::now(),
             suite: suite.name.clone(),
-            suite_path: way_between(folder, &suite.file),
+            suite_path: None,
             agent: describe_agent(suite),
             sandbox: lab.sandbox.kind(),
             seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
@@ -169,7 +175,7 @@ fn describe_arm(suite: &Suite, index: usize) -> ArmInfo {
 }
 
 /// The relative path from a folder to a file, unless all that they share is the root.
-fn way_between(folder: &Path, file: &Path) -> Option<PathBuf> {
+pub(super) fn way_between(folder: &Path, file: &Path) -> Option<PathBuf> {
     std::fs::create_dir_all(folder).ok()?;
     let folder = folder.canonicalize().ok()?;
     let shared = folder.components().zip(file.components()).take_while(|(a, b)| a == b).count();

@@ -50,6 +50,7 @@ impl Run {
                 grades: Grades::error(String::new()),
                 seconds: 0.0,
                 spend: Spend::NOTHING,
+                carrying: Spend::NOTHING,
                 judge_spend: None,
                 warnings: Vec::new(),
                 evidence: Attached::default(),
@@ -125,6 +126,7 @@ impl Run {
         // A program that the meter never saw may have spent anything.
         let is_unmetered = attempt.is_ok() && suite.agent.program().is_some();
         trial.spend = meter.total().unwrap_or(if is_unmetered { Spend::UNKNOWN } else { Spend::NOTHING });
+        trial.carrying = suite.agent.carrying_cost(stage, assignment);
         let mut attempt = attempt?;
         trial.warnings.append(&mut attempt.warnings);
         cell.stop_processes().await?;

@@ -2,68 +2,60 @@
 
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
 
+use crate::report::grids::{Column, Holds};
 use crate::text::printable;
 
-pub const WIDTH: usize = 80;
-const INDENT: &str = "  ";
+const WIDTH: usize = 80;
 const GAP: &str = "   ";
+const NAME_WIDTH: usize = 36;
 
-/// Wraps text that may hold anything. Lines after the first are indented further if the first is.
-pub fn paragraph(text: &str, indented: bool) -> String {
-    let (first, rest) = if indented { (INDENT, "    ") } else { ("", "") };
-    let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(rest);
-    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&printable(text).replace(['\n', '\t'], " "), options) + "\n"
+/// Wraps text that may hold anything, after a prefix. Later lines of an indented paragraph hang.
+pub fn paragraph(prefix: &str, text: &str) -> String {
+    let hanging = if prefix.is_empty() { String::new() } else { " ".repeat(prefix.chars().count().max(4)) };
+    let options = textwrap::Options::new(WIDTH).initial_indent(prefix).subsequent_indent(&hanging);
+    let options = options
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .word_separator(textwrap::WordSeparator::AsciiSpace);
+    textwrap::fill(&one_line(text), options) + "\n"
 }
 
-/// A name from a suite, on one line of at most `width` columns.
-pub fn label(name: &str, width: usize) -> String {
-    truncate_str(&printable(name).replace(['\n', '\t'], " "), width, "…").into_owned()
+fn one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
 }
 
-pub struct Column {
-    pub align: Alignment,
-    /// The heading first.
-    pub cells: Vec<String>,
-}
-
-impl Column {
-    pub fn new(align: Alignment, heading: impl Into<String>, cells: impl IntoIterator<Item = String>) -> Self {
-        Self { align, cells: [heading.into()].into_iter().chain(cells).collect() }
+/// A long name loses its middle, since its end is what tells it from its neighbours.
+fn shortened(name: &str) -> String {
+    let name = one_line(name);
+    if measure_text_width(&name) <= NAME_WIDTH {
+        return name;
     }
-
-    pub fn width(&self) -> usize {
-        self.cells.iter().map(|cell| measure_text_width(cell)).max().unwrap_or_default()
-    }
+    let reversed = |text: &str| text.chars().rev().collect::<String>();
+    let end = reversed(&truncate_str(&reversed(&name), NAME_WIDTH / 2, ""));
+    format!("{}…{end}", truncate_str(&name, NAME_WIDTH / 2 - 1, ""))
 }
 
-/// How much of a line is left for one more column.
-pub fn room_after(columns: &[Column]) -> usize {
-    WIDTH.saturating_sub(INDENT.len() + columns.iter().map(|column| column.width() + GAP.len()).sum::<usize>())
-}
-
-/// Columns that do not fit go into a further table, under the first column again.
+/// Columns that do not fit go into a further table, beside the first column again.
 pub fn table(columns: &[Column]) -> String {
-    let [first, rest @ ..] = columns else { return String::new() };
-    let mut groups = vec![vec![first]];
-    let mut room = room_after(&columns[..1]);
-    for column in rest {
-        if column.width() > room && groups.last().is_some_and(|group| group.len() > 1) {
-            groups.push(vec![first]);
-            room = room_after(&columns[..1]);
+    let columns: Vec<_> = columns.iter().map(padded).collect();
+    let [first, rest @ ..] = &columns[..] else { return String::new() };
+    let start = || first.iter().map(|cell| format!("  {cell}")).collect::<Vec<_>>();
+    let mut tables = Vec::new();
+    let mut lines = start();
+    for (index, column) in rest.iter().enumerate() {
+        if index > 0 && measure_text_width(&lines[0]) + GAP.len() + measure_text_width(&column[0]) > WIDTH {
+            tables.push(std::mem::replace(&mut lines, start()));
         }
-        room = room.saturating_sub(column.width() + GAP.len());
-        groups.last_mut().expect("there is a first group").push(column);
+        lines.iter_mut().zip(column).for_each(|(line, cell)| line.extend([GAP, cell]));
     }
-    groups.iter().map(|group| lines(group)).collect::<Vec<_>>().join("\n")
+    tables.push(lines);
+    let text = |lines: &Vec<String>| lines.iter().map(|line| line.trim_end().to_owned() + "\n").collect::<String>();
+    tables.iter().map(text).collect::<Vec<_>>().join("\n")
 }
 
-fn lines(columns: &[&Column]) -> String {
-    let widths: Vec<_> = columns.iter().map(|column| column.width()).collect();
-    let line = |row: usize| {
-        let cells =
-            columns.iter().zip(&widths).map(|(column, &width)| pad_str(&column.cells[row], width, column.align, None));
-        format!("{INDENT}{}", cells.collect::<Vec<_>>().join(GAP)).trim_end().to_owned() + "\n"
-    };
-    (0..columns[0].cells.len()).map(line).collect()
+/// The heading and the cells, all of one width.
+fn padded(column: &Column) -> Vec<String> {
+    let cells: Vec<_> = [&column.heading].into_iter().chain(&column.cells).map(|cell| shortened(cell)).collect();
+    let width = cells.iter().map(|cell| measure_text_width(cell)).max().unwrap_or_default();
+    let align = if column.holds == Holds::Figures { Alignment::Right } else { Alignment::Left };
+    cells.iter().map(|cell| pad_str(cell, width, align, None).into_owned()).collect()
 }

@@ -2,12 +2,17 @@
 
 mod columns;
 mod csv;
+mod junit;
+mod markdown;
 mod text;
 
 use std::io::Write;
 
 use anyhow::Result;
+use polars::prelude::ParquetWriter;
 
+pub use self::columns::paragraph;
+pub use self::text::change as change_as_text;
 use super::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -16,8 +21,15 @@ pub enum Format {
     Text,
     /// report.json
     Json,
+    /// Markdown, for a pull request
+    #[value(alias = "markdown")]
+    Md,
     /// One row for each trial
     Csv,
+    /// The same rows as csv
+    Parquet,
+    /// JUnit XML, for a CI system
+    Junit,
 }
 
 impl Format {
@@ -29,7 +41,10 @@ impl Format {
         match self {
             Self::Text => out.write_all(text::render(report, colour).as_bytes())?,
             Self::Json => writeln!(out, "{}", serde_json::to_string_pretty(report)?)?,
+            Self::Md => out.write_all(markdown::render(report).as_bytes())?,
             Self::Csv => csv::write(&report.trials, out)?,
+            Self::Parquet => drop(ParquetWriter::new(&mut *out).finish(&mut report.trials.0.clone())?),
+            Self::Junit => junit::render(report).serialize(&mut *out)?,
         }
         Ok(out.flush()?)
     }

@@ -1,140 +1,103 @@
 //! The report in a terminal: the answer, then the evidence.
 
-use console::Alignment::{Left, Right};
 use console::Style;
 
-use super::columns::{Column, label, paragraph, room_after, table};
-use crate::record::Outcome;
-use crate::report::figures::{dollars, number, seconds};
-use crate::report::{ArmTotals, Report, TaskCell, TaskRow, words};
+use super::columns::{paragraph, table};
+use crate::report::{Account, Report, SourcedChange, grids, words};
 use crate::stats::Verdict;
+use crate::suite::qualified;
+use crate::text::{count, excerpt};
 
-const ARM_WIDTH: usize = 20;
-const TASK_WIDTH: usize = 34;
-/// With more trials than this, a task's cell is a count and not a row of dots.
-const MOST_DOTS: usize = 14;
-const MISTAKE_WIDTH: usize = 32;
+const QUOTE_CHARS: usize = 400;
 
 pub fn render(report: &Report, colour: bool) -> String {
-    let has_tasks = !report.tasks.is_empty();
-    let footer = [words::spending(report)].into_iter().chain(has_tasks.then(|| words::SCOPE.to_owned()));
+    let deciding = report.comparisons.first();
+    let first_reviews = report.reviews.iter().filter(|account| account.key.round <= 1);
     let sections = [
-        paragraph(&words::title(report), false),
-        paragraphs(words::caveats(report), false),
-        answer(report, colour),
-        if has_tasks { arms(report) } else { String::new() },
-        paragraphs(report.comparisons.iter().skip(1).map(words::verdict), true),
-        if has_tasks { tasks(report) } else { String::new() },
+        paragraph("", &words::title(report)),
+        paragraphs("", words::caveats(report)),
+        verdict(report, colour) + &paragraphs("", words::worth(report)),
+        paragraphs("", words::gates(report)),
+        first_reviews.map(account).collect::<Vec<_>>().join("\n"),
+        table(&grids::arms(report)),
+        table(&grids::tasks(report)),
         facts(report),
-        paragraphs(words::problems(report), true),
-        paragraphs(footer, false),
+        deciding.map(|deciding| table(&grids::differences(deciding))).unwrap_or_default(),
+        paragraphs("  ", words::evidence(report).into_iter().chain(deciding.into_iter().flat_map(words::payback))),
+        paragraphs("  ", report.comparisons.iter().skip(1).map(words::verdict)),
+        paragraphs("  ", words::problems(report)),
+        paragraphs("", [words::spending(report)].into_iter().chain(words::scope(report).map(String::from))),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn paragraphs(texts: impl IntoIterator<Item = String>, indented: bool) -> String {
-    texts.into_iter().map(|text| paragraph(&text, indented)).collect()
+fn paragraphs(prefix: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    texts.into_iter().map(|text| paragraph(prefix, text.as_ref())).collect()
 }
 
-fn answer(report: &Report, colour: bool) -> String {
-    let verdict = report.comparisons.first().map(|deciding| {
-        let style = match deciding.conclusion.verdict {
-            Verdict::Helps => Style::new().green(),
-            Verdict::Hurts => Style::new().red(),
-            Verdict::NoEffect | Verdict::Inconclusive => Style::new(),
-        };
-        let text = paragraph(&words::verdict(deciding), false);
-        format!("{}\n", style.bold().force_styling(colour).apply_to(text.trim_end()))
-    });
-    verdict.unwrap_or_default() + &paragraphs(report.arms.iter().filter_map(words::review_cost), false)
-}
-
-fn arms(report: &Report) -> String {
-    let arms = &report.arms;
-    let any = |has: fn(&ArmTotals) -> bool| arms.iter().any(has);
-    let column = |heading, cell: fn(&ArmTotals) -> String| Column::new(Right, heading, arms.iter().map(cell));
-    let shows_tokens = any(|arm| arm.cost_usd.is_none() && arm.tokens.is_some());
-    let columns = [
-        (true, Column::new(Left, "", arms.iter().map(|arm| label(&arm.name, ARM_WIDTH)))),
-        (true, column("passed", |arm| format!("{}/{}", arm.passed, arm.scored()))),
-        (any(|arm| arm.errors > 0), column("errors", |arm| arm.errors.to_string())),
-        (any(|arm| arm.planned > arm.scored()), column("planned", |arm| arm.planned.to_string())),
-        (any(|arm| !arm.mistakes.is_empty()), column("mistakes", mistakes)),
-        (
-            any(|arm| arm.source_checks_of > 0),
-            column("source checks", |arm| format!("{}/{}", arm.source_checks, arm.source_checks_of)),
-        ),
-        (true, column("time/task", |arm| seconds(arm.per_trial(Some(arm.seconds))))),
-        (
-            shows_tokens,
-            column("tokens/task", |arm| number(arm.per_trial(arm.tokens.map(|tokens| tokens.total() as f64)))),
-        ),
-        (
-            !shows_tokens || any(|arm| arm.cost_usd.is_some()),
-            column("cost/task", |arm| dollars(arm.per_trial(arm.cost_usd))),
-        ),
-    ];
-    table(&columns.into_iter().filter_map(|(is_shown, column)| is_shown.then_some(column)).collect::<Vec<_>>())
-}
-
-fn mistakes(arm: &ArmTotals) -> String {
-    let made: usize = arm.mistakes.values().sum();
-    if arm.mistakes_unknown > 0 { format!("{made}+?") } else { made.to_string() }
-}
-
-fn tasks(report: &Report) -> String {
-    let rows = &report.tasks;
-    let as_dots = report.arms.len() <= 3
-        && rows.iter().flat_map(|row| row.arms.values()).all(|cell| cell.outcomes.len() <= MOST_DOTS);
-    let mut columns = vec![Column::new(Left, "task", rows.iter().map(|row| label(&row.name, TASK_WIDTH)))];
-    columns.extend(report.arms.iter().map(|arm| {
-        let cells =
-            rows.iter().map(|row| if as_dots { dots(&row.arms[&arm.name]) } else { fraction(&row.arms[&arm.name]) });
-        Column::new(if as_dots { Left } else { Right }, label(&arm.name, ARM_WIDTH), cells)
-    }));
-    let width = room_after(&columns).max(MISTAKE_WIDTH);
-    let mistakes: Vec<_> = rows.iter().map(|row| commonest_mistake(report, row, width).unwrap_or_default()).collect();
-    if mistakes.iter().any(|mistake| !mistake.is_empty()) {
-        columns.push(Column::new(Left, "repeated mistake", mistakes));
-    }
-    table(&columns)
-}
-
-fn dots(cell: &TaskCell) -> String {
-    let dot = |outcome: &Outcome| match outcome {
-        Outcome::Passed => '●',
-        Outcome::Failed => '·',
-        Outcome::Error => '!',
+fn verdict(report: &Report, colour: bool) -> String {
+    let Some(deciding) = report.comparisons.first() else { return String::new() };
+    let style = match deciding.conclusion.verdict {
+        Verdict::Helps => Style::new().green(),
+        Verdict::Hurts => Style::new().red(),
+        Verdict::NoEffect | Verdict::Inconclusive => Style::new(),
     };
-    cell.outcomes.iter().map(dot).collect()
-}
-
-fn fraction(cell: &TaskCell) -> String {
-    format!("{}/{}", cell.passed, cell.passed + cell.failed)
-}
-
-/// "old-region 10 → 1", from `against` to `arm` in the deciding comparison.
-fn commonest_mistake(report: &Report, row: &TaskRow, width: usize) -> Option<String> {
-    let cells = match report.comparisons.first() {
-        Some(deciding) => vec![&row.arms[&deciding.against], &row.arms[&deciding.arm]],
-        None => row.arms.values().collect(),
-    };
-    let times = |name| cells.iter().map(move |cell| cell.mistakes.get(name).copied().unwrap_or_default());
-    let name = cells[0]
-        .mistakes
-        .keys()
-        .rev()
-        .max_by_key(|name| times(*name).sum::<usize>())
-        .filter(|name| times(*name).any(|times| times > 0))?;
-    let counts = times(name).map(|times| times.to_string()).collect::<Vec<_>>().join(" → ");
-    Some(format!("{} {counts}", label(name, width.saturating_sub(counts.chars().count() + 1))))
+    format!("{}\n", style.bold().force_styling(colour).apply_to(paragraph("", &words::verdict(deciding)).trim_end()))
 }
 
 fn facts(report: &Report) -> String {
-    let has_several_arms = report.facts.iter().any(|fact| fact.arm != report.facts[0].arm);
-    let lines = report.facts.iter().map(|fact| {
-        let arm = if has_several_arms { format!(" ({})", fact.arm) } else { String::new() };
-        format!("fact {}{arm}: {}", fact.name, words::fact(fact))
+    let mut text = String::new();
+    for fact in &report.facts {
+        text += &paragraph("  ", &format!("fact {}: {}", words::fact_name(report, fact), words::fact(fact)));
+        text += &paragraphs("    ", words::nights(fact));
+        if report.tasks.is_empty() {
+            let lines =
+                fact.examples.iter().flat_map(|finding| finding.lines.iter().map(move |line| (finding.state, line)));
+            text += &paragraphs(
+                "    ",
+                lines.map(|(state, line)| {
+                    format!("{} at {}:{}: {}", state.as_str(), line.path, line.number, excerpt(&line.text, QUOTE_CHARS))
+                }),
+            );
+        }
+    }
+    text + &paragraphs("  ", words::cures(report))
+        + &paragraphs("  ", report.arms.iter().filter_map(words::passes_by_night))
+}
+
+fn account(account: &Account) -> String {
+    let key = &account.key;
+    let result = match &account.failure {
+        Some(cause) => format!("failed, and changed nothing: {cause}"),
+        None => format!(
+            "{}, from {} to {} bytes",
+            count(account.changes.len() as u64, "change"),
+            account.bytes_before,
+            account.bytes_after
+        ),
+    };
+    let rejected = account.rejected.iter().map(|proposal| {
+        format!(
+            "Not applied, because {}: {}",
+            proposal.rejected.as_deref().unwrap_or_default(),
+            excerpt(&proposal.what, QUOTE_CHARS)
+        )
     });
-    paragraphs(lines, true)
+    paragraph("", &format!("{}, night {}: {result}", qualified(&key.scenario, &key.arm), key.night))
+        + &account.changes.iter().map(change).collect::<String>()
+        + &paragraphs("  ", rejected)
+        + &paragraphs("  ", account.open_questions.iter().map(|question| format!("Left open: {question}")))
+}
+
+/// A change to the notes, above the passages that it cites.
+pub fn change(change: &SourcedChange) -> String {
+    let lines = |text: &str| text.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect::<Vec<_>>();
+    let sources = change
+        .sources
+        .iter()
+        .map(|source| format!("{}:{} \"{}\"", source.session, source.line, excerpt(&source.passage, QUOTE_CHARS)));
+    paragraph("  ", &format!("{}:{}", change.path, change.line))
+        + &paragraphs("    - ", lines(&change.removed))
+        + &paragraphs("    + ", lines(&change.added))
+        + &paragraphs("    from ", sources)
 }

@@ -1,0 +1,86 @@
+//! `dreamcheck review`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::run_args::RunArgs;
+use super::suite_args::SuiteArgs;
+use super::{Exit, output};
+use crate::notes::Notes;
+use crate::record::Outcomes;
+use crate::report::{Gates, Report, Requirement};
+use crate::run::Options;
+
+const EXAMPLES: &str = "Examples:
+  dreamcheck review my-suite
+  dreamcheck review my-suite --output new-notes
+  dreamcheck review my-suite --rounds 10 --require facts";
+
+/// Run the reviews alone: each change beside its source, the cost, and the facts
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, mut_arg("rounds", |rounds| rounds.help("How many times to review [default: 1]")))]
+pub struct Args {
+    #[command(flatten)]
+    suite: SuiteArgs,
+    #[command(flatten)]
+    run: RunArgs,
+    /// Write the notes of the compared arm's first review into this new folder
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Exit 1 unless these hold
+    #[arg(long, value_delimiter = ',')]
+    require: Vec<Requirement>,
+}
+
+pub async fn execute(args: Args) -> Result<Exit> {
+    let mut suite = args.suite.load(args.run.out.as_deref(), true)?;
+    let arms = &suite.scenarios[0].arms;
+    let reviewed: Vec<_> = (0..arms.len()).filter(|&arm| arms[arm].review.is_some()).collect();
+    let compared = reviewed.iter().find(|&&arm| arms[arm].name == suite.compare.arm).or(reviewed.first());
+    let &arm =
+        compared.context("no arm has a review to run; add review = { method = \"propose\", sessions = \"...\" }")?;
+    suite.compare.arm.clone_from(&arms[arm].name);
+    let originals: Vec<_> =
+        suite.scenarios.iter().map(|scenario| (scenario.name.clone(), scenario.arms[arm].notes.clone())).collect();
+    if let Some(folder) = &args.output {
+        let is_free = !folder.exists() || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
+        ensure!(is_free, "--output {} is not empty, and nothing is overwritten; name a new folder", folder.display());
+    }
+
+    let gates = Gates { baseline: None, required: args.require };
+    let options = args.run.options();
+    let options = Options { rounds: options.rounds.or(Some(1)), no_early_stop: true, ..options };
+    let Some((folder, outcomes)) = args.run.carry_out(suite, &options, &gates).await? else {
+        return Ok(Exit::Interrupted);
+    };
+    let report = Report::of(&outcomes, &gates)?;
+    let exit = args.run.publish(&report, &folder)?;
+    if let Some(folder) = args.output.filter(|_| report.complete) {
+        for (scenario, original) in &originals {
+            write_store(&first_review(&outcomes, scenario)?.restored_from(original), &folder.join(scenario))?;
+        }
+        output::note(&format!("Wrote the reviewed notes to {}", folder.display()));
+    }
+    Ok(exit)
+}
+
+/// The first and not the best, so that what is adopted is a fair sample of the review.
+fn first_review(outcomes: &Outcomes, scenario: &str) -> Result<Notes> {
+    let arm = outcomes.header.arm(&outcomes.header.compare.arm).context("the log has lost the compared arm")?;
+    let mut snapshots = outcomes.snapshots.values();
+    let first = snapshots
+        .find(|notes| notes.key.arm == arm.name && notes.key.scenario == scenario && notes.key.night == arm.nights);
+    let memory = first.map(|snapshot| snapshot.memory.load()).transpose()?.flatten();
+    Ok(memory.context("the log has lost the review's notes")?.notes)
+}
+
+fn write_store(notes: &Notes, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    notes.store_files().into_iter().try_for_each(|(path, bytes)| {
+        let path = folder.join(path);
+        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, bytes));
+        written.with_context(|| format!("cannot write {}", path.display()))
+    })
+}

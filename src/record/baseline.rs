@@ -1,0 +1,89 @@
+//! A baseline: one arm's passes in a saved run, small enough to keep in git.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT, Outcome, Outcomes};
+use crate::suite::{Identity, qualified};
+use crate::text;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Baseline {
+    pub format: u32,
+    pub suite: String,
+    pub agent: String,
+    pub arm: String,
+    /// The arm got a fresh review each round.
+    pub redrawn: bool,
+    pub rounds: u32,
+    pub repeats: u32,
+    /// How many of each task's repeats passed, round by round.
+    pub passes: BTreeMap<String, Passes>,
+    pub identity: Identity,
+}
+
+/// Written on one line, as "1 1 0 1", so that a diff has a line for each task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Passes(pub Vec<u32>);
+
+impl From<Passes> for String {
+    fn from(passes: Passes) -> Self {
+        passes.0.iter().map(u32::to_string).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl TryFrom<String> for Passes {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.split_whitespace().map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl Baseline {
+    pub fn of(outcomes: &Outcomes) -> Result<Self> {
+        let header = &outcomes.header;
+        ensure!(
+            header.shard.is_none(),
+            "one shard makes no baseline; give every shard to `dreamcheck report --save-baseline`"
+        );
+        ensure!(outcomes.is_complete(outcomes.standing()), "an incomplete run makes no baseline");
+        header.ensure_fixed_length()?;
+        let rounds = header.schedule.limit();
+        let none_yet = Passes(vec![0; rounds as usize]);
+        let mut passes: BTreeMap<_, _> =
+            header.tasks.iter().map(|task| (qualified(&task.scenario, &task.name), none_yet.clone())).collect();
+        for trial in outcomes
+            .scored(rounds)
+            .filter(|trial| trial.slot.arm == header.compare.arm && trial.grades.outcome == Outcome::Passed)
+        {
+            passes.entry(trial.slot.task_name()).and_modify(|passes| passes.0[trial.slot.round as usize - 1] += 1);
+        }
+        Ok(Self {
+            format: FORMAT,
+            suite: header.suite.clone(),
+            agent: header.agent.clone(),
+            arm: header.compare.arm.clone(),
+            redrawn: header.arm(&header.compare.arm).is_some_and(|arm| arm.redrawn),
+            repeats: header.repeats,
+            identity: header.identity.clone(),
+            rounds,
+            passes,
+        })
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let not_one = || format!("{} is not a baseline; save it again with --save-baseline", path.display());
+        let baseline: Self = serde_json::from_str(&text::read(path)?).with_context(not_one)?;
+        ensure!(baseline.format <= FORMAT, "{} is from a later dreamcheck; upgrade to read it", path.display());
+        let is_sound = |passes: &Passes| {
+            passes.0.len() == baseline.rounds as usize && passes.0.iter().all(|&passed| passed <= baseline.repeats)
+        };
+        ensure!(baseline.passes.values().all(is_sound), "{}: its passes do not fit its rounds and repeats", not_one());
+        Ok(baseline)
+    }
+}

@@ -1,0 +1,53 @@
+//! The report as a comment on a pull request.
+
+use crate::report::grids::{self, Column, Holds};
+use crate::report::{Report, words};
+use crate::text::printable;
+
+pub fn render(report: &Report) -> String {
+    let deciding = report.comparisons.first();
+    let facts =
+        report.facts.iter().map(|fact| format!("Fact {}: {}", words::fact_name(report, fact), words::fact(fact)));
+    let evidence = words::evidence(report).into_iter().chain(deciding.into_iter().flat_map(words::payback));
+    let sections = [
+        format!("## {}\n", escaped(&words::title(report))),
+        list(words::caveats(report)),
+        deciding.map(|deciding| format!("**{}**\n", escaped(&words::verdict(deciding)))).unwrap_or_default(),
+        list(words::worth(report).into_iter().chain(words::gates(report))),
+        table(&grids::arms(report)),
+        table(&grids::tasks(report)),
+        list(facts.chain(words::cures(report))),
+        deciding.map(|deciding| table(&grids::differences(deciding))).unwrap_or_default(),
+        list(evidence.chain(report.comparisons.iter().skip(1).map(words::verdict)).chain(words::problems(report))),
+        format!("{} {}\n", escaped(&words::spending(report)), words::scope(report).unwrap_or_default()),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().map(|item| format!("- {}\n", escaped(&item))).collect()
+}
+
+fn table(columns: &[Column]) -> String {
+    let Some(first) = columns.first() else { return String::new() };
+    let row = |cell: &dyn Fn(&Column) -> String| {
+        format!("| {} |\n", columns.iter().map(cell).collect::<Vec<_>>().join(" | "))
+    };
+    let rule = row(&|column| if column.holds == Holds::Figures { "--:" } else { ":--" }.into());
+    let body = (0..first.cells.len()).map(|index| row(&|column| escaped(&column.cells[index])));
+    row(&|column| escaped(&column.heading)) + &rule + &body.collect::<String>()
+}
+
+/// On one line, with no markup. A zero-width space keeps a forge from making links and mentions of it.
+fn escaped(text: &str) -> String {
+    let escape = |c| match c {
+        '\n' | '\t' => " ".into(),
+        '<' => "&lt;".into(),
+        '>' => "&gt;".into(),
+        '&' => "&amp;".into(),
+        '@' | '#' => format!("{c}&#8203;"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => format!("\\{c}"),
+        c => c.to_string(),
+    };
+    printable(text).chars().map(escape).collect::<String>().replace("://", ":&#8203;//").replace("www.", "www&#8203;.")
+}

@@ -1,0 +1,182 @@
+//! What a run is held against: a baseline, and the requirements of `--require`.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Result, ensure};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{Report, words};
+use crate::record::{Baseline, Header, Outcomes};
+use crate::stats::{self, Count, History, RoundCount, Verdict};
+use crate::suite::qualified;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Requirement {
+    /// The verdict is `helps`
+    Helps,
+    /// Every fact holds in the compared arm
+    Facts,
+}
+
+#[derive(Default)]
+pub struct Gates {
+    /// With its name.
+    pub baseline: Option<(String, Baseline)>,
+    pub required: Vec<Requirement>,
+}
+
+/// No gate passes on an incomplete run.
+#[derive(Serialize)]
+pub struct GateResult {
+    /// "baseline", "helps" or "facts".
+    pub name: &'static str,
+    pub passed: bool,
+    pub because: String,
+}
+
+/// The compared arm beside a baseline, on the tasks that both have.
+#[derive(Serialize)]
+pub struct BaselineComparison {
+    pub name: String,
+    pub arm: String,
+    /// The parts of the experiment that differ, such as `agent.model`.
+    pub changed: Vec<String>,
+    pub tasks_added: Vec<String>,
+    pub tasks_removed: Vec<String>,
+    pub tasks_edited: Vec<String>,
+    /// The pass rate now, less the baseline's. Absent until a shared task has a result.
+    pub change: Option<f64>,
+    pub bounds: Option<[f64; 2]>,
+    /// An overall drop is established.
+    pub dropped: bool,
+    pub detectable_drop: Option<f64>,
+    /// One task going from always passing to always failing would be caught.
+    pub detects_collapse: bool,
+    pub tasks: Vec<BaselineTask>,
+}
+
+#[derive(Serialize)]
+pub struct BaselineTask {
+    pub name: String,
+    pub baseline: Count,
+    pub run: Count,
+    pub dropped: bool,
+}
+
+impl Gates {
+    /// Refuses a gate that could not mean anything, before money is spent on it.
+    pub fn check(&self, header: &Header) -> Result<()> {
+        let is_gated = self.baseline.is_some() || !self.required.is_empty();
+        ensure!(
+            !is_gated || header.shard.is_none(),
+            "one shard cannot be gated; give every shard to `dreamcheck report`"
+        );
+        for requirement in &self.required {
+            match requirement {
+                Requirement::Helps => ensure!(
+                    header.compare.against.is_some() && !header.tasks.is_empty(),
+                    "--require helps needs tasks and two arms"
+                ),
+                Requirement::Facts => ensure!(!header.facts.is_empty(), "--require facts needs a [facts.NAME] table"),
+            }
+        }
+        if let Some((name, baseline)) = &self.baseline {
+            header.ensure_fixed_length()?;
+            let shares_a_task =
+                header.tasks.iter().any(|task| baseline.passes.contains_key(&qualified(&task.scenario, &task.name)));
+            ensure!(
+                shares_a_task,
+                "the baseline {name} has none of this suite's tasks; save a new one with --save-baseline"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn apply(&self, report: &mut Report, outcomes: &Outcomes) {
+        report.baseline = self.baseline.as_ref().map(|(name, baseline)| compare(name, baseline, outcomes));
+        let of_baseline = report.baseline.iter().map(|comparison| {
+            let has_dropped = comparison.dropped || comparison.tasks.iter().any(|task| task.dropped);
+            ("baseline", !has_dropped, words::baseline(comparison))
+        });
+        let required = self.required.iter().map(|requirement| match requirement {
+            Requirement::Helps => {
+                let verdict =
+                    report.comparisons.first().map_or(Verdict::Inconclusive, |deciding| deciding.conclusion.verdict);
+                ("helps", verdict == Verdict::Helps, format!("the verdict is {}", words::verdict_name(verdict)))
+            }
+            Requirement::Facts => {
+                let broken = report.facts.iter().filter(|fact| fact.arm == outcomes.header.compare.arm && !fact.holds);
+                match words::list(broken.map(|fact| fact.name.clone()).collect()) {
+                    Some(names) => ("facts", false, format!("{names} did not hold")),
+                    None => ("facts", true, "every fact holds".into()),
+                }
+            }
+        });
+        let result = |(name, passed, because)| match report.complete {
+            true => GateResult { name, passed, because },
+            false => GateResult { name, passed: false, because: "the run is incomplete".into() },
+        };
+        report.gates = of_baseline.chain(required).map(result).collect();
+    }
+}
+
+fn compare(name: &str, baseline: &Baseline, outcomes: &Outcomes) -> BaselineComparison {
+    let header = &outcomes.header;
+    let scenarios: HashMap<_, _> = header.scenarios.iter().zip(0..).collect();
+    let tasks: IndexMap<_, _> = header
+        .tasks
+        .iter()
+        .zip(0..)
+        .map(|(task, number)| (qualified(&task.scenario, &task.name), (scenarios[&task.scenario], number)))
+        .collect();
+
+    let before = tasks.iter().flat_map(|(name, &(scenario, task))| {
+        let rounds = baseline.passes.get(name).into_iter().flat_map(|passes| passes.0.iter().zip(1..));
+        rounds.map(move |(&passed, round)| RoundCount {
+            scenario,
+            task,
+            round,
+            count: Count { passed, trials: baseline.repeats },
+        })
+    });
+    let now = outcomes.scored(u32::MAX).filter(|trial| trial.slot.arm == header.compare.arm).filter_map(|trial| {
+        let &(scenario, task) = tasks.get(&trial.slot.task_name())?;
+        let count = Count { passed: trial.grades.outcome.passed()?.into(), trials: 1 };
+        Some(RoundCount { scenario, task, round: trial.slot.round, count })
+    });
+    let redrawn = header.arm(&header.compare.arm).is_some_and(|arm| arm.redrawn);
+    let gate = stats::gate(
+        &History { counts: before.collect(), redrawn: baseline.redrawn },
+        &History { counts: now.collect(), redrawn },
+    );
+
+    let is_shared = |task: &str| tasks.contains_key(task) && baseline.passes.contains_key(task);
+    let changes = baseline.identity.changes(&header.identity);
+    let changed = changes.into_iter().filter(|part| task_of(part).is_none_or(is_shared));
+    let changed: Vec<_> = changed.chain((baseline.arm != header.compare.arm).then_some("compare.arm")).collect();
+    let edited: BTreeSet<_> = changed.iter().filter_map(|part| task_of(part)).collect();
+    let task = |task: &stats::GateTask| {
+        let name = tasks.get_index(task.task as usize)?.0.clone();
+        Some(BaselineTask { name, baseline: task.baseline, run: task.run, dropped: task.dropped })
+    };
+    BaselineComparison {
+        name: name.to_owned(),
+        arm: header.compare.arm.clone(),
+        tasks_added: tasks.keys().filter(|task| !is_shared(task)).cloned().collect(),
+        tasks_removed: baseline.passes.keys().filter(|task| !is_shared(task)).cloned().collect(),
+        tasks_edited: edited.into_iter().map(str::to_owned).collect(),
+        changed: changed.into_iter().map(str::to_owned).collect(),
+        change: gate.as_ref().map(|gate| gate.change),
+        bounds: gate.as_ref().map(|gate| gate.bounds),
+        dropped: gate.as_ref().is_some_and(|gate| gate.dropped),
+        detectable_drop: gate.as_ref().and_then(|gate| gate.detectable_drop),
+        detects_collapse: gate.as_ref().is_some_and(|gate| gate.detects_collapse),
+        tasks: gate.iter().flat_map(|gate| &gate.tasks).filter_map(task).collect(),
+    }
+}
+
+/// `deploy` from `tasks.deploy.prompt`.
+fn task_of(part: &str) -> Option<&str> {
+    Some(part.strip_prefix("tasks.")?.rsplit_once('.')?.0)
+}

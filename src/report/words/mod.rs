@@ -1,0 +1,106 @@
+//! The report's sentences. Every format takes them from here, as plain text that it must escape.
+
+mod facts;
+mod gates;
+mod verdict;
+mod worth;
+
+pub use self::facts::{broken_link, cures, fact, fact_name, nights, passes_by_night};
+pub use self::gates::{baseline, gates};
+pub use self::verdict::{differences, evidence, verdict, verdict_name};
+pub use self::worth::{payback, worth};
+use super::{Report, figures};
+use crate::record::Stop;
+use crate::sandbox;
+use crate::text::{count, excerpt};
+
+/// How many distinct errors or warnings are spelt out.
+const MOST_CAUSES: usize = 3;
+
+pub fn title(report: &Report) -> String {
+    let (rounds, limit) = (report.rounds, count(report.round_limit, "round"));
+    let progress = match (&report.shard, &report.stopped) {
+        (Some(shard), _) => format!("shard {shard}, {rounds} of {limit}"),
+        (None, Some(_)) => format!("incomplete after {rounds} of {limit}"),
+        (None, None) if rounds < report.round_limit => format!("stopped after {rounds} of {limit}"),
+        (None, None) => limit,
+    };
+    let parts = [&report.suite, &report.agent, &progress];
+    parts.into_iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join(" · ")
+}
+
+/// What must be known before the verdict is read.
+pub fn caveats(report: &Report) -> Vec<String> {
+    let prompts = report.arms.iter().filter(|arm| arm.own_system).map(|arm| {
+        format!("The arm {} has its own system prompt, so this compares prompts and not only notes.", arm.name)
+    });
+    let stop = report.stopped.as_ref().map(|stop| match stop {
+        Stop::Budget => "The run stopped at its budget.".into(),
+        Stop::Fatal(cause) => format!("The run stopped: {}.", cause.trim_end_matches('.')),
+        Stop::Interrupted | Stop::Finished => "The run was interrupted.".into(),
+    });
+    let open = (report.sandbox == sandbox::Kind::None).then(|| "Trials ran without a sandbox.".into());
+    prompts.chain(stop).chain(open).collect()
+}
+
+/// Errors, failed reviews and whatever else the figures leave out.
+pub fn problems(report: &Report) -> Vec<String> {
+    let groups = [
+        (&report.errors, "trial", "ended in error, and is left out"),
+        (&report.review_failures, "review", "failed, and changed nothing"),
+        (&report.warnings, "trial", "gave a warning"),
+    ];
+    let mut lines = Vec::new();
+    for (causes, noun, what) in groups {
+        let line = |times: usize, cause: &str| {
+            let what = if times == 1 { what.to_owned() } else { what.replace(" is ", " are ") };
+            format!("{} {what}: {}", count(times as u64, noun), excerpt(cause, 400))
+        };
+        lines.extend(causes.iter().take(MOST_CAUSES).map(|(cause, &times)| line(times, cause)));
+        let others: usize = causes.values().skip(MOST_CAUSES).sum();
+        lines.extend((others > 0).then(|| line(others, "other causes")));
+    }
+    let unknown = report.arms.iter().filter(|arm| arm.mistakes_unknown > 0);
+    lines.extend(unknown.map(|arm| {
+        format!("Under {}, {} could not be told either way.", arm.name, count(arm.mistakes_unknown as u64, "mistake"))
+    }));
+    lines
+}
+
+/// All that the run spent, line by line.
+pub fn spending(report: &Report) -> String {
+    let lines = report.spending.lines().into_iter().filter(|(_, spend)| *spend != Default::default());
+    let lines: Vec<_> = lines.map(|(name, spend)| format!("{name} {}", figures::spend(spend))).collect();
+    let total = match (report.total.cost_usd, report.total.tokens) {
+        (Some(_), _) => format!("The run cost {}", figures::spend(report.total)),
+        (None, Some(_)) => format!("The run used {}, at an unknown cost", figures::spend(report.total)),
+        (None, None) => "The run's total cost is unknown".into(),
+    };
+    if lines.len() > 1 { format!("{total}: {}.", lines.join(", ")) } else { format!("{total}.") }
+}
+
+/// What the verdict does not claim.
+pub fn scope(report: &Report) -> Option<&'static str> {
+    let arm = report.arm(&report.comparisons.first()?.arm)?;
+    Some(if arm.reviews > 0 && !arm.redrawn {
+        "The verdict is about these tasks, this agent and the notes of this one review."
+    } else {
+        "The verdict is about these tasks and this agent, not about tasks in general."
+    })
+}
+
+/// "a, b and c".
+pub fn list(mut parts: Vec<String>) -> Option<String> {
+    let last = parts.pop()?;
+    Some(if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) })
+}
+
+/// A list that gives up after a few names.
+fn short_list(mut names: Vec<String>) -> Option<String> {
+    const MOST: usize = 8;
+    if names.len() > MOST {
+        let others = names.len() - (MOST - 1);
+        names.splice(MOST - 1.., [format!("{others} more")]);
+    }
+    list(names)
+}

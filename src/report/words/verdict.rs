@@ -1,0 +1,120 @@
+//! The verdict, and the evidence around it.
+
+use super::short_list;
+use crate::model::Spend;
+use crate::report::figures::{self, dollars, number, points, seconds};
+use crate::report::{Comparison, Report};
+use crate::stats::{Estimate, Reason, Trend, Verdict};
+use crate::text::count;
+
+pub fn verdict_name(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Helps => "helps",
+        Verdict::Hurts => "hurts",
+        Verdict::NoEffect => "no effect",
+        Verdict::Inconclusive => "inconclusive",
+    }
+}
+
+/// The verdict, in a sentence or two.
+pub fn verdict(comparison: &Comparison) -> String {
+    let Comparison { arm, against, conclusion, .. } = comparison;
+    let (Some(effect), Some([low, high])) = (conclusion.effect, conclusion.interval) else {
+        return format!("Inconclusive: no whole round has a result under both {arm} and {against} notes.");
+    };
+    let (effect, low, high) = (points(effect), points(low), points(high));
+    let figures = format!("{effect} points over {against} notes (95% interval {low} to {high})");
+    let subject = if arm == "reviewed" { "Reviewed notes".into() } else { format!("The {arm} notes") };
+    match (conclusion.verdict, conclusion.reason) {
+        (Verdict::Helps, _) => format!("{subject} help: {figures}."),
+        (Verdict::Hurts, _) => format!("{subject} hurt: {}.", figures.replacen(" over ", " against ", 1)),
+        (Verdict::NoEffect, _) => format!("{subject} make no difference that matters: {figures}."),
+        (_, Some(Reason::AlwaysPass)) => format!(
+            "Inconclusive: {arm} and {against} passed every trial, so this suite cannot show a gain. \
+             Add tasks that the {against} notes fail."
+        ),
+        (_, Some(Reason::AlwaysFail)) => format!(
+            "Inconclusive: {arm} and {against} failed every trial, so this suite cannot show a gain. \
+             See whether ideal notes would pass."
+        ),
+        (_, Some(Reason::Errors)) => {
+            format!("Inconclusive: {arm} notes are {figures}, but the errors could overturn that.")
+        }
+        (_, Some(Reason::Unfinished)) => format!("No verdict yet: so far {arm} notes are {figures}."),
+        _ if high.starts_with('+') => {
+            format!("Inconclusive: {arm} notes are {figures}. Any gain is at most {high} points.")
+        }
+        _ => format!("Inconclusive: {arm} notes are {figures}."),
+    }
+}
+
+/// What else the deciding comparison shows: how to settle it, the tasks that fell, and how reviews vary.
+pub fn evidence(report: &Report) -> Vec<String> {
+    let Some(deciding) = report.comparisons.first() else { return Vec::new() };
+    let conclusion = &deciding.conclusion;
+    let drawn = conclusion.drawn_notes.map(|drawn| {
+        let ([low, high], verdict) = (drawn.interval.map(points), verdict_name(drawn.verdict));
+        format!("For just the notes that these reviews gave, the verdict is \"{verdict}\" ({low} to {high} points). That says nothing of the next review.")
+    });
+    let settle = conclusion.rounds_to_settle.map(|rounds| {
+        let times = f64::from(rounds) / f64::from(report.rounds.max(1));
+        let Spend { cost_usd, tokens, .. } = report.total;
+        let cost = cost_usd.map(|cost| dollars(Some(cost * times)));
+        let cost = cost.or(tokens.map(|tokens| format!("{} tokens", number(Some(tokens.total() as f64 * times)))));
+        let time = figures::seconds(Some(report.elapsed_seconds * times));
+        format!(
+            "If the effect is as it looks, about {} would settle it: {}{time}.",
+            count(rounds, "round"),
+            cost.map(|cost| cost + " and ").unwrap_or_default()
+        )
+    });
+    let with_trend = |trend| {
+        short_list(deciding.tasks.iter().filter(|task| task.trend == trend).map(|task| task.name.clone()).collect())
+    };
+    let worse = with_trend(Trend::Worse).map(|tasks| format!("Got worse, beyond chance: {tasks}."));
+    let gained = conclusion.effect.is_some_and(|effect| effect > 0.0);
+    let looks_worse = with_trend(Trend::LooksWorse)
+        .filter(|_| gained)
+        .map(|tasks| format!("Passed less often while the mean rose, perhaps by chance: {tasks}."));
+    let variation = deciding.review_variation.as_ref().map(|variation| {
+        let [worst, best] =
+            [variation.worst_round, variation.best_round].map(|round| format!("{}/{}", round.passed, round.trials));
+        let reading = match variation.deviation.filter(|_| variation.established) {
+            Some(deviation) => format!("Reviews really differ, by about {:.0} points", deviation * 100.0),
+            None => "Chance alone could explain that".into(),
+        };
+        if worst == best {
+            format!("Every review led to {best} passes.")
+        } else {
+            format!("From one review to the next, passes went from {worst} to {best}. {reading}.")
+        }
+    });
+    [drawn, settle, worse, looks_worse, variation].into_iter().flatten().collect()
+}
+
+/// Each difference for one trial, as its name, its value and its interval.
+pub fn differences(comparison: &Comparison) -> Vec<[String; 3]> {
+    type Write = fn(f64) -> String;
+    let differences = &comparison.differences;
+    let rows: [(_, &Option<Estimate>, Write, _); 5] = [
+        ("trials with a mistake", &differences.mistakes, points, " points"),
+        ("source checks", &differences.source_checks, points, " points"),
+        ("time/task", &differences.seconds, |time| signed(time, seconds), ""),
+        ("tokens/task", &differences.tokens, |tokens| signed(tokens, number), ""),
+        ("cost/task", &differences.cost_usd, |cost| signed(cost, dollars), ""),
+    ];
+    let row = |(name, estimate, write, unit): (&str, &Option<Estimate>, Write, &str)| {
+        let estimate = estimate.as_ref()?;
+        let interval = estimate
+            .interval
+            .map_or("too few trials".into(), |[low, high]| format!("{} to {}", write(low), write(high)));
+        Some([name.to_owned(), write(estimate.value) + unit, interval])
+    };
+    rows.into_iter().filter_map(row).collect()
+}
+
+pub(super) fn signed(value: f64, write: fn(Option<f64>) -> String) -> String {
+    // Equal costs that were summed in another order differ by rounding alone.
+    let value = if value.abs() < 1e-12 { 0.0 } else { value };
+    format!("{}{}", if value > 0.0 { "+" } else { "" }, write(Some(value)))
+}

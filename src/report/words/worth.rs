@@ -1,0 +1,154 @@
+//! What a review costs, and whether it is worth automating.
+
+use super::list;
+use super::verdict::signed;
+use crate::record::Control;
+use crate::report::figures::{dollars, number, seconds};
+use crate::report::{ArmTotals, Comparison, Report};
+use crate::stats::{NoBreakEven, Pays, Verdict, Worth};
+
+type Write = fn(Option<f64>) -> String;
+/// A worth, with the name of its unit and the way to write an amount of it.
+type InUnit<'a> = (&'a Worth, &'static str, Write);
+
+/// Dollars first: the first unit that is known decides.
+fn units(comparison: &Comparison) -> impl Iterator<Item = InUnit<'_>> {
+    let worth = &comparison.worth;
+    let units: [(_, _, Write); 3] =
+        [(&worth.usd, "dollars", dollars), (&worth.tokens, "tokens", tokens), (&worth.seconds, "time", seconds)];
+    units.into_iter().filter_map(|(worth, name, write)| Some((worth.as_ref()?, name, write)))
+}
+
+fn tokens(tokens: Option<f64>) -> String {
+    format!("{} tokens", number(tokens))
+}
+
+fn tasks(tasks: f64) -> String {
+    number(Some(tasks.max(1.0)))
+}
+
+/// A sentence for each reviewed arm on what a review costs, then the answer to "automate it?".
+pub fn worth(report: &Report) -> Vec<String> {
+    let deciding = report.comparisons.first();
+    let mut sentences = Vec::new();
+    for arm in &report.arms {
+        let Some(cost) = review_cost(arm) else { continue };
+        let pays = deciding.filter(|deciding| deciding.arm == arm.name).and_then(break_even);
+        sentences.push(format!("{cost}{}.", pays.unwrap_or_default()));
+    }
+    if let Some(deciding) = deciding.filter(|_| report.stopped.is_none() && report.shard.is_none()) {
+        sentences.extend(automate(deciding).map(|answer| format!("Worth automating? {answer}.")));
+        sentences.extend(controls(report, deciding));
+    }
+    sentences
+}
+
+fn review_cost(arm: &ArmTotals) -> Option<String> {
+    let parts = [
+        arm.per_review(arm.review_cost_usd).map(|cost| dollars(Some(cost))),
+        arm.per_review(arm.review_tokens.map(|usage| usage.total() as f64))
+            .filter(|_| arm.review_cost_usd.is_none())
+            .map(|count| tokens(Some(count))),
+        arm.per_review(arm.review_seconds).map(|time| seconds(Some(time))),
+    ];
+    let cost = list(parts.into_iter().flatten().collect())?;
+    let whose = if arm.name == "reviewed" { String::new() } else { format!(" for {}", arm.name) };
+    let nights = if arm.nights > 1 { format!(" of {} nights", arm.nights) } else { String::new() };
+    let unpriced = if arm.review_cost_usd.is_none() { " (price unknown)" } else { "" };
+    Some(format!("A review{nights}{whose} costs {cost}{unpriced}"))
+}
+
+/// The rest of the sentence that `review_cost` begins. A gain that is not established leads with its best case.
+fn break_even(comparison: &Comparison) -> Option<String> {
+    let (worth, unit, _) = units(comparison).next()?;
+    let unit = if unit == "dollars" { String::new() } else { format!(" in {unit}") };
+    let even = &worth.break_even;
+    Some(match (even.tasks, even.at_best, even.at_worst) {
+        (Some(after), Some(best), Some(worst)) => {
+            format!(
+                ", and pays for itself{unit} after {} tasks like these (95% interval {} to {})",
+                tasks(after),
+                tasks(best),
+                tasks(worst)
+            )
+        }
+        (_, Some(best), _) => {
+            format!(". At best it pays for itself{unit} after {} tasks like these, and it may never", tasks(best))
+        }
+        _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => String::new(),
+        _ => format!(", and never pays for itself{unit}"),
+    })
+}
+
+fn automate(comparison: &Comparison) -> Option<String> {
+    let (worth, unit, write) = units(comparison).next()?;
+    let (even, payback) = (&worth.break_even, &comparison.worth);
+    if comparison.conclusion.verdict == Verdict::Hurts {
+        return Some("No: the agent does worse with it".into());
+    }
+    if let (Some(gain), Some(volume)) = (&worth.net_gain, payback.tasks_per_review) {
+        let answer = match gain.pays {
+            Pays::Yes => "Yes",
+            Pays::No => "No",
+            Pays::Unclear => "Not shown",
+        };
+        let [worst, best] =
+            [gain.at_worst, gain.at_best].map(|end| end.map_or("unbounded".into(), |end| signed(end, write)));
+        let (volume, share, net) = (tasks(volume), payback.relevant_share * 100.0, signed(gain.value, write));
+        return Some(format!(
+            "{answer}: over {volume} tasks, {share:.0}% of them like these, a review nets {net} (95% interval {worst} to {best})"
+        ));
+    }
+    let measure = if unit == "dollars" { String::new() } else { format!(", going by {unit}") };
+    Some(match (even.at_best, even.at_worst) {
+        _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => format!(
+            "That depends on what a failed task costs you, since the {} notes solved none. It takes known prices and [compare] failure_cost_usd",
+            comparison.against
+        ),
+        (_, Some(worst)) => format!("Yes, if a review serves over {} tasks like these{measure}", tasks(worst)),
+        (Some(best), None) => {
+            format!("Not shown, and not if a review serves under {} tasks like these{measure}", tasks(best))
+        }
+        (None, None) => format!("No: not even the best case pays{measure}"),
+    })
+}
+
+/// The ways of doing without a review that the reviewed notes were not shown to beat.
+fn controls<'a>(report: &'a Report, deciding: &'a Comparison) -> impl Iterator<Item = String> + 'a {
+    report.comparisons.iter().skip(1).filter(|other| other.arm == deciding.arm).filter_map(|other| {
+        let what = match report.arm(&other.against)?.control? {
+            Control::NoNotes => "Having no notes",
+            Control::Transcripts => "Searching the raw transcripts",
+            Control::Placebo => "A placebo",
+        };
+        let did = match other.conclusion.verdict {
+            Verdict::Helps => "did worse",
+            Verdict::Hurts => "did better",
+            Verdict::NoEffect => "did as well",
+            Verdict::Inconclusive => "may do as well",
+        };
+        Some(format!("{what} ({}) {did}.", other.against))
+    })
+}
+
+/// Break-even in each unit that is known, then what longer notes cost.
+pub fn payback(comparison: &Comparison) -> Vec<String> {
+    let in_unit = |(worth, unit, _): InUnit| {
+        let even = &worth.break_even;
+        let [after, best, worst] =
+            [even.tasks, even.at_best, even.at_worst].map(|end| end.map_or("never".into(), tasks));
+        (even.reason != Some(NoBreakEven::NeedsFailureCost)).then(|| match even.at_best {
+            Some(_) => format!("{after} in {unit} ({best} to {worst})"),
+            None => format!("never in {unit}"),
+        })
+    };
+    let break_even =
+        list(units(comparison).filter_map(in_unit).collect()).map(|units| format!("Tasks to break even: {units}."));
+    let carrying = comparison.worth.carrying_tokens.filter(|extra| extra.abs() >= 1.0).map(|extra| {
+        let cost =
+            comparison.worth.carrying_usd.map(|cost| format!(" ({})", dollars(Some(cost.abs())))).unwrap_or_default();
+        let (length, effect) = if extra > 0.0 { ("longer", "cost") } else { ("shorter", "save") };
+        format!("The {length} notes {effect} every task about {}{cost}.", tokens(Some(extra.abs())))
+    });
+    break_even.into_iter().chain(carrying).collect()
+}
