@@ -1,10 +1,16 @@
 //! Text to tokens and back. Only the chat template can write a control token.
 
-use anyhow::{Context, anyhow};
+use std::collections::HashMap;
+
+use anyhow::{Context, anyhow, bail};
+use candle_core::quantized::gguf_file::{Content, Value, VersionedMagic};
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
 use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
 use regex::{Captures, Regex};
 use tokenizers::Tokenizer;
+use tokenizers::pre_tokenizers::byte_level::ByteLevel;
+use tokenizers::pre_tokenizers::digits::Digits;
+use tokenizers::pre_tokenizers::sequence::Sequence;
 
 use super::weights::Weights;
 
@@ -22,9 +28,8 @@ impl Vocabulary {
     pub fn load(weights: &Weights) -> anyhow::Result<Self> {
         let mut tokenizer = match weights.text("tokenizer.huggingface.json") {
             Some(json) => serde_json::from_str(json)?,
-            None => {
-                Tokenizer::from_gguf(&weights.content).context("name the model's safetensors repository instead")?
-            }
+            None => listed_tokenizer(&weights.content.metadata)
+                .context("name the model's safetensors repository instead")?,
         };
         tokenizer.with_padding(None).with_truncation(None).map_err(|error| anyhow!(error))?;
 
@@ -100,5 +105,56 @@ impl TokenizerEnv for Vocabulary {
     fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
         let usual = str::from_utf8(bytes).ok().and_then(|text| self.encode(&self.defuse(text)).ok());
         usual.filter(|tokens| self.trie.decode_raw(tokens) == bytes).unwrap_or_else(|| self.trie.greedy_tokenize(bytes))
+    }
+}
+
+/// The tokenizer that a GGUF file gives as lists of tokens and merges.
+///
+/// For a way of splitting words that it does not know, candle silently puts a space after each control token.
+fn listed_tokenizer(metadata: &HashMap<String, Value>) -> anyhow::Result<Tokenizer> {
+    const SPLITTING: &str = "tokenizer.ggml.pre";
+    let words = ByteLevel::new(false, true, true);
+    let mut metadata = metadata.clone();
+    let splitting = metadata.get(SPLITTING).context("it does not say how words are split")?.to_string()?.clone();
+    let steps = match splitting.as_str() {
+        "qwen2" | "llama3" | "smaug-bpe" => None,
+        "llama-bpe" => {
+            metadata.insert(SPLITTING.to_owned(), Value::String("llama3".to_owned()));
+            None
+        }
+        "gpt-2" => Some(vec![words.into()]),
+        "smollm" => Some(vec![Digits::new(true).into(), words.into()]),
+        _ => bail!("local/ does not know its tokenizer, {splitting:?}"),
+    };
+    let content =
+        Content { magic: VersionedMagic::GgufV3, metadata, tensor_infos: HashMap::new(), tensor_data_offset: 0 };
+    let mut tokenizer = Tokenizer::from_gguf(&content)?;
+    if let Some(steps) = steps {
+        tokenizer.with_pre_tokenizer(Some(Sequence::new(steps)));
+    }
+    Ok(tokenizer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tokenizer(splitting: &str) -> anyhow::Result<Tokenizer> {
+        let text = |text: &str| Value::String(text.to_owned());
+        let entries = [
+            ("model", text("gpt2")),
+            ("pre", text(splitting)),
+            ("tokens", Value::Array(["a", "Ġ", "Ġa"].map(text).into())),
+            ("merges", Value::Array(vec![text("Ġ a")])),
+        ];
+        listed_tokenizer(&entries.map(|(key, value)| (format!("tokenizer.ggml.{key}"), value)).into())
+    }
+
+    #[test]
+    fn a_listed_tokenizer_adds_no_space_or_is_refused() {
+        for splitting in ["smollm", "gpt-2", "llama-bpe", "qwen2"] {
+            assert_eq!(tokenizer(splitting).unwrap().encode("a a", false).unwrap().get_ids(), [0, 2], "{splitting}");
+        }
+        assert!(tokenizer("default").is_err());
     }
 }
