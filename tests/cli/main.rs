@@ -6,3 +6,5 @@ mod gateway_protocol;
 mod local;
 mod reviews;
 mod show_file;
+
+mod stores;
