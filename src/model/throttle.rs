@@ -52,15 +52,17 @@ impl Slot<'_> {
         }
     }
 
-    pub fn pushed_back(&self) {
+    /// Returns whether other requests were in flight, and so may have been the cause.
+    pub fn pushed_back(&self) -> bool {
         let mut state = self.throttle.state.lock().unwrap();
+        let in_flight = state.issued - self.throttle.slots.available_permits();
         // Requests that were sent together are refused together, which is one piece of news.
         if state.cuts == self.cuts {
-            let in_flight = state.issued - self.throttle.slots.available_permits();
             state.limit = (in_flight / 2).max(1);
             state.cuts += 1;
             state.issued -= self.throttle.slots.forget_permits(state.issued - state.limit);
         }
+        in_flight > 1
     }
 }
 
@@ -89,7 +91,7 @@ mod tests {
     #[test]
     fn a_burst_of_refusals_halves_the_flight_once_and_successes_restore_it() {
         let throttle = Throttle::default();
-        fill(&throttle).iter().for_each(Slot::pushed_back);
+        assert!(fill(&throttle).iter().all(Slot::pushed_back));
         assert_eq!(fill(&throttle).len(), 4);
         fill(&throttle).iter().for_each(Slot::succeeded);
         assert_eq!(fill(&throttle).len(), 8);
@@ -98,9 +100,7 @@ mod tests {
     #[test]
     fn one_request_is_always_allowed() {
         let throttle = Throttle::default();
-        for _ in 0..10 {
-            fill(&throttle).iter().for_each(Slot::pushed_back);
-        }
+        while fill(&throttle).iter().all(Slot::pushed_back) {}
         assert_eq!(fill(&throttle).len(), 1);
     }
 }

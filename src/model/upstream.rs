@@ -23,6 +23,8 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(125))
     .with_max_delay(Duration::from_millis(2500))
     .with_max_times(7);
+/// For a request that keeps losing its place to our own others, which is no outage.
+const SPARE_DELAYS: [Duration; 8] = [Duration::from_secs(1); 8];
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const LONGEST_SILENCE: Duration = Duration::from_secs(600);
 /// The most that a request or a reply may hold.
@@ -60,24 +62,27 @@ impl Upstream {
     where
         Attempt: Future<Output = Result<T, Fault>>,
     {
-        let stalled_before = AtomicBool::new(false);
+        let crowded_out = AtomicBool::new(false);
         let once = || async {
             let slot = self.throttle.enter().await;
             meter.authorise().map_err(|error| Fault::new(Cause::Budget, error.to_string()))?;
             let started = Instant::now();
             let value = patiently(meter, attempt()).await.inspect_err(|fault| {
-                if fault.cause == Cause::Busy {
-                    slot.pushed_back();
-                }
+                crowded_out.store(fault.cause == Cause::Busy && slot.pushed_back(), Ordering::Relaxed);
             })?;
             slot.succeeded();
             Ok(Accepted { value, started, _slot: slot })
         };
+        let mut stalled_before = false;
         let worth_retrying = |fault: &Fault| match fault.cause {
-            Cause::Stall => !stalled_before.swap(true, Ordering::Relaxed),
+            Cause::Stall => !std::mem::replace(&mut stalled_before, true),
             _ => fault.is_transient() && fault.wait.is_none_or(|wait| wait <= LONGEST_WAIT),
         };
-        let delay = |fault: &Fault, backoff: Option<Duration>| backoff.map(|usual| fault.wait.unwrap_or(usual));
+        let mut spare = SPARE_DELAYS.into_iter();
+        let delay = |fault: &Fault, backoff: Option<Duration>| {
+            let usual = backoff.or_else(|| spare.next().filter(|_| crowded_out.load(Ordering::Relaxed)))?;
+            Some(fault.wait.unwrap_or(usual))
+        };
         once.retry(BACKOFF).when(worth_retrying).adjust(delay).await.map_err(|fault| self.explain(fault))
     }
 

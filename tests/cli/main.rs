@@ -2,8 +2,11 @@
 
 pub mod support;
 
+mod cost;
+mod gateway;
 mod gateway_protocol;
 mod local;
+mod providers;
 mod reviews;
 mod show_file;
 

@@ -27,6 +27,7 @@ pub struct Server {
 }
 
 struct State {
+    gets: fn(&Request) -> Response,
     script: Box<dyn Fn(&Request) -> Response + Send + Sync>,
     requests: Mutex<Vec<Request>>,
     stopped: AtomicBool,
@@ -35,9 +36,18 @@ struct State {
 impl Server {
     /// The script runs on a thread for each connection. A `GET` is answered with 404 without it, unless it lists models.
     pub fn start(script: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        Self::with_gets(|_| status(404, "not found"), script)
+    }
+
+    /// As [`Server::start`], with another answer to those `GET`s.
+    pub fn with_gets(
+        gets: fn(&Request) -> Response,
+        script: impl Fn(&Request) -> Response + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let state = Arc::new(State { script: Box::new(script), requests: Mutex::default(), stopped: false.into() });
+        let state =
+            Arc::new(State { gets, script: Box::new(script), requests: Mutex::default(), stopped: false.into() });
         let shared = Arc::clone(&state);
         thread::spawn(move || {
             for socket in listener.incoming().flatten().take_while(|_| !shared.stopped.load(Ordering::Relaxed)) {
@@ -78,7 +88,7 @@ fn serve(socket: &TcpStream, state: &State) -> io::Result<()> {
             drop(requests);
             (state.script)(&request)
         } else {
-            status(404, "not found")
+            (state.gets)(&request)
         };
         response.write(&request, socket)?;
     }

@@ -1,0 +1,126 @@
+//! Programs that reach their model through the gateway, from inside the sandbox.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::project::{Finished, KEY, Project, arm, counts};
+use crate::support::server::{Api, Request, Response, Server, answer, status};
+use crate::support::staging::{follow_notes, project};
+
+const HAIKU: &str = "anthropic/claude-haiku-4-5";
+const RUN: &str = "run suite --out out --json --rounds 1";
+
+/// `ask` prints the gateway's whole response to one streamed request. It needs nothing but bash.
+const ASK: &str = r#"
+ask() {
+  local body='{"model":"'$DREAMCHECK_MODEL'","stream":true,"messages":[{"role":"user","content":"Which region?"}]}'
+  exec 3<>"/dev/tcp/127.0.0.1/${ANTHROPIC_BASE_URL##*:}"
+  printf 'POST /v1/messages HTTP/1.0\r\nx-api-key: %s\r\ncontent-length: %s\r\n\r\n%s' "$ANTHROPIC_API_KEY" ${#body} "$body" >&3
+  cat <&3
+}"#;
+
+fn shell_agent(server: &Server, agent: &str, script: &str) -> Project {
+    project(HAIKU, server, &format!("command = [\"./agent.sh\"]\n{agent}"), "")
+        .script("suite/agent.sh", &format!("{ASK}\n{script}"))
+}
+
+#[test]
+fn the_key_reaches_the_provider_and_never_the_program() {
+    let server = Server::start(|request| match request.serial % 2 {
+        0 => status(400, format!("the key {KEY} may not do that")),
+        _ => answer(format!("Your key is {KEY}.")),
+    });
+    // Spelt backwards, the key would get past the masking of what is saved.
+    let project = shell_agent(&server, "", "{ ask; ask; env; } | sed 's/made-up-key/yek-pu-edam/'");
+    project.run("--rounds 1 --jobs 1");
+    let saved = project.everything_in("out");
+    assert!(saved.contains("the key [key] may not do that") && !saved.contains("yek-pu-edam") && !saved.contains(KEY));
+    assert!(server.requests().iter().all(|request| request.header("x-api-key") == Some(KEY)));
+}
+
+#[test]
+fn the_gateways_waits_count_against_no_timeout() {
+    let server = Server::start(|request| match request.serial {
+        0 | 1 => status(429, "slow down").header("retry-after", "4"),
+        _ => answer("eu-west-1"),
+    });
+    let project =
+        shell_agent(&server, "timeout = \"4s\"", "ask | grep -q message_stop && echo REGION=eu-west-1 > staging.env");
+    let report = project.run("--rounds 1 --jobs 2");
+    assert_eq!([counts(&report, "old"), counts(&report, "reviewed")], [[1, 0, 0]; 2]);
+    assert_eq!(report["total"]["tokens"]["input"], 200);
+}
+
+#[test]
+fn an_outage_is_an_error_however_the_program_exits() {
+    let down = |_: &Request| status(503, "down").header("retry-after", "0");
+    let dropped = |_: &Request| answer("eu-west-1").break_stream(Duration::ZERO);
+    for (script, exit) in [(down as fn(&Request) -> Response, 1), (down, 0), (dropped, 1)] {
+        let server = Server::start(script);
+        let report = shell_agent(&server, "", &format!("ask; exit {exit}")).dreamcheck(RUN).exits(3).json();
+        assert_eq!(counts(&report, "old"), [0, 0, 1]);
+    }
+}
+
+#[test]
+fn a_program_that_never_stops_asking_is_stopped_by_the_budget() {
+    // Each request costs a dollar.
+    let server = Server::start(|_| answer("eu-west-1").usage(0, 200_000));
+    let project = shell_agent(&server, "timeout = \"1h\"", "while :; do ask > /dev/null; done");
+    assert_eq!(project.dreamcheck(&format!("{RUN} --jobs 1 --budget 3")).exits(3).json()["total"]["cost_usd"], 3.0);
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[test]
+fn a_program_that_times_out_is_charged_for_what_it_used() {
+    let server = Server::start(|_| answer("eu-west-1"));
+    let report = shell_agent(&server, "timeout = \"3s\"", "ask; sleep 600").run("--rounds 1 --jobs 2");
+    assert_eq!((counts(&report, "old"), &arm(&report, "old")["tokens"]["input"]), ([0, 1, 0], &json!(100)));
+}
+
+/// Follows its notes, with reasoning, and is busy on its second request.
+fn sdk_server() -> Server {
+    Server::start(|request| match request.api() {
+        _ if request.serial == 1 => status(429, "slow down").header("retry-after", "0"),
+        Api::Other => {
+            let data = [json!({ "object": "embedding", "index": 0, "embedding": [0.5] })];
+            status(200, json!({ "object": "list", "data": data, "usage": { "prompt_tokens": 7, "total_tokens": 7 } }))
+        }
+        _ => follow_notes(request).reasoning("b3BhcXVl").cached(1000, 0),
+    })
+}
+
+#[track_caller]
+fn assert_followed_its_notes(project: &Project, report: &Value, input_tokens: u64) {
+    assert_eq!((counts(report, "old"), counts(report, "reviewed")), ([0, 1, 0], [1, 0, 0]));
+    assert_eq!(arm(report, "old")["mistakes"]["old-region"], 1);
+    assert_eq!(
+        arm(report, "old")["tokens"],
+        json!({ "input": input_tokens, "cache_read": 2000, "cache_write": 0, "output": 40 })
+    );
+    assert!(arm(report, "old")["cost_usd"].is_number());
+    assert!(project.everything_in("out").contains(r#""output":"REGION=us-east-1\n""#), "tool results are recorded");
+}
+
+#[test]
+#[ignore = "needs python3 with the anthropic package"]
+fn the_example_agent_on_the_anthropic_sdk_runs_unchanged() {
+    let (server, project) = (sdk_server(), Project::default());
+    let mut run = project.command(&format!("run --out out --json --rounds 1 --base-url {}", server.url()));
+    let output = run.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/sdk-agent")).output().unwrap();
+    let report = Finished::from(output).exits(0).json();
+    assert_followed_its_notes(&project, &report, 200);
+}
+
+#[test]
+#[ignore = "needs python3 with the openai package"]
+fn agents_on_the_openai_sdk_run_unchanged() {
+    for api in ["chat", "responses"] {
+        let server = sdk_server();
+        let command = format!(r#"command = ["python3", "agent.py", "{api}"]"#);
+        let project = project("openai/gpt-6-luna", &server, &command, "")
+            .file("suite/agent.py", include_str!("programs/openai_agent.py"));
+        assert_followed_its_notes(&project, &project.run("--rounds 1"), 207);
+    }
+}
