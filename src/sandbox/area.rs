@@ -126,7 +126,7 @@ impl Folder {
     pub fn files(&self) -> io::Result<Vec<(String, Vec<u8>)>> {
         let mut paths = Vec::new();
         let mut total = 0_u64;
-        if tree::Stamp::at(&self.outside).is_some_and(|stamp| stamp.kind.is_dir()) {
+        if tree::is_folder(&self.outside) {
             let visit = |path: &Path, metadata: &std::fs::Metadata| {
                 if metadata.is_file() {
                     total = total.saturating_add(metadata.len());

@@ -24,7 +24,7 @@ pub fn create(path: &Path) -> io::Result<File> {
 
 /// Removes the folder, and any beside it whose run was killed together with its keeper.
 pub fn remove(path: &Path) -> io::Result<()> {
-    tree::remove(path)?;
+    remove_quickly(path)?;
     for entry in fs::read_dir(path.parent().unwrap_or(path))?.flatten() {
         let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == nix::unistd::geteuid().as_raw());
@@ -37,6 +37,22 @@ pub fn remove(path: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Where the file system tells the disk of each freed block, removing a folder is nearly all waiting, which many
+/// threads can do at once. Three levels down are the slots' own folders and the top of each workspace.
+fn remove_quickly(path: &Path) -> io::Result<()> {
+    const THREADS: usize = 32;
+    let mut levels: [Vec<PathBuf>; 3] = Default::default();
+    tree::walk_readable(path, |inner, metadata| {
+        let depth = inner.iter().count();
+        levels[depth - 1].extend(metadata.is_dir().then(|| path.join(inner)));
+        depth < levels.len()
+    });
+    for folders in levels.iter().rev() {
+        tree::on_threads(THREADS, folders, |folder| tree::remove(folder)).ok();
+    }
+    tree::remove(path)
 }
 
 #[cfg(test)]

@@ -130,8 +130,7 @@ impl Slot {
         stale.dedup();
         for name in &stale {
             self.fresh.retain(|(path, _)| !path.starts_with(name));
-            tree::remove(&trial.join(name))?;
-            fs::create_dir(trial.join(name))?;
+            tree::make_empty(&trial.join(name))?;
             if name == Path::new(Area::Home.name()) {
                 self.link_home(home)?;
             }

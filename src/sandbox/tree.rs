@@ -15,6 +15,8 @@ use crate::digest::Digest;
 /// The time of every file that dreamcheck makes in a cell, so that no time tells one arm from another.
 pub static FILE_TIME: LazyLock<SystemTime> = LazyLock::new(|| SystemTime::now() - Duration::from_secs(60));
 
+pub const FOLDER_MODE: u32 = 0o755;
+
 /// What the system knows of a file. While this stays the same, so does the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
@@ -95,6 +97,21 @@ pub fn remove(path: &Path) -> io::Result<()> {
     })
 }
 
+/// Leaves an empty folder at `path`. One that is there is kept, since freeing its block can mean waiting for the disk.
+pub fn make_empty(path: &Path) -> io::Result<()> {
+    if !is_folder(path) {
+        remove(path)?;
+        fs::create_dir(path)?;
+    }
+    fs::set_permissions(path, Permissions::from_mode(FOLDER_MODE))?;
+    fs::read_dir(path)?.try_for_each(|entry| remove(&entry?.path()))
+}
+
+/// A real folder, not a link to one.
+pub fn is_folder(path: &Path) -> bool {
+    Stamp::at(path).is_some_and(|stamp| stamp.kind.is_dir())
+}
+
 /// Copies a file, with its mode and time, or a link.
 pub fn copy(from: &Path, to: &Path, stamp: &Stamp) -> io::Result<()> {
     if stamp.kind.is_symlink() {
@@ -134,12 +151,21 @@ pub fn content(path: &Path, stamp: &Stamp) -> io::Result<Digest> {
 
 /// Maps over many files on every core, and over a few on this thread.
 pub fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> io::Result<U> + Sync) -> io::Result<Vec<U>> {
-    const LEAST_SHARE: usize = 256;
+    const FEW: usize = 256;
+    let threads = if items.len() <= FEW { 1 } else { thread::available_parallelism().map_or(1, usize::from) };
+    on_threads(threads, items, work)
+}
+
+pub fn on_threads<T: Sync, U: Send>(
+    threads: usize,
+    items: &[T],
+    work: impl Fn(&T) -> io::Result<U> + Sync,
+) -> io::Result<Vec<U>> {
     let work_through = |share: &[T]| share.iter().map(&work).collect::<io::Result<Vec<U>>>();
-    if items.len() <= LEAST_SHARE {
+    let share = items.len().div_ceil(threads);
+    if share == items.len() {
         return work_through(items);
     }
-    let share = items.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(LEAST_SHARE);
     thread::scope(|scope| {
         let workers: Vec<_> = items.chunks(share).map(|share| scope.spawn(|| work_through(share))).collect();
         let mut results = Vec::with_capacity(items.len());

@@ -9,6 +9,8 @@ use nix::unistd::Pid;
 
 use crate::sandbox::Exit;
 
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+
 /// The handler may only do what is safe in one.
 pub fn on_signal(signal: Signal, handler: extern "C" fn(libc::c_int)) -> nix::Result<()> {
     let action = SigAction::new(SigHandler::Handler(handler), SaFlags::SA_RESTART, SigSet::empty());
@@ -44,12 +46,14 @@ pub fn reap(mut ended: impl FnMut(Pid, Exit)) -> bool {
 
 /// Kills every descendant and waits until none is left.
 pub fn end_all() {
+    let mut pause = Duration::from_micros(200);
     while reap(|_, _| ()) {
         // Stopped first: a process that is killed makes room for the others to fork into.
         for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
             descendants().for_each(|process| kill(process, signal).unwrap_or_default());
         }
-        thread::sleep(Duration::from_micros(500));
+        thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(pause * 2);
     }
 }
 

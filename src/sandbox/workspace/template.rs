@@ -17,7 +17,7 @@ use crate::sandbox::git::{self, Tracked};
 use crate::sandbox::limits::MIB;
 use crate::sandbox::tree::{self, FILE_TIME, Stamp};
 
-/// From here on an overlay, or mending the last trial's copy, beats copying.
+/// From here on an overlay beats a copy.
 const LARGE_ENTRIES: usize = 1000;
 const LARGE_BYTES: u64 = 64 * MIB;
 

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
@@ -74,17 +76,16 @@ impl WorkingCopy {
         if matches!(self.backing, Backing::Copy(_)) { self.template.bytes() } else { 0 }
     }
 
-    /// Makes it equal to the template: a large copy by mending what was touched, a small one from nothing.
+    /// Makes it equal to the template, by mending what was touched if it is a copy of that already.
     pub fn refresh(&mut self, template: Arc<Template>) -> io::Result<()> {
         self.marked = Mutex::default();
         if let Backing::Copy(copied) = &self.backing {
-            let worth_mending = self.is_of(&template) && template.is_large() && !copied.is_empty();
-            self.template = template;
+            let worth_mending = self.is_of(&template) && !copied.is_empty();
+            self.template = Arc::clone(&template);
             if !worth_mending || self.mend().is_err() {
-                tree::remove(&self.root)?;
-                fs::create_dir(&self.root)?;
+                tree::make_empty(&self.root)?;
                 self.backing = Backing::Copy(HashMap::new());
-                self.restore(|_| true)?;
+                self.restore(template.under("".as_ref()).collect())?;
             }
         }
         tree::set_time(&self.root, *FILE_TIME)
@@ -92,10 +93,10 @@ impl WorkingCopy {
 
     fn mend(&mut self) -> io::Result<()> {
         // A link in the workspace's place must not be followed.
-        if !self.exists() {
+        if !tree::is_folder(&self.root) {
             return Err(io::ErrorKind::NotFound.into());
         }
-        fs::set_permissions(&self.root, fs::metadata(self.template.root())?.permissions())?;
+        fs::set_permissions(&self.root, Permissions::from_mode(tree::FOLDER_MODE))?;
         let touched = self.touched();
         // Deepest first, so that no path leads through a link that took a folder's place.
         for (path, now) in touched.iter().rev() {
@@ -105,24 +106,20 @@ impl WorkingCopy {
                 tree::remove(&self.root.join(path))?;
             }
         }
-        let parents: HashSet<&Path> = touched.keys().filter_map(|path| path.parent()).collect();
-        self.restore(|path| touched.contains_key(path) || parents.contains(path))
+        // Their folders too, whose times this changes.
+        let paths: BTreeSet<&Path> = touched.keys().flat_map(|path| path.ancestors().take(2)).collect();
+        let template = Arc::clone(&self.template);
+        self.restore(paths.into_iter().filter_map(|path| Some((path, template.get(path)?))).collect())
     }
 
-    /// Copies the chosen entries from the template and notes how they look.
-    fn restore(&mut self, chosen: impl Fn(&Path) -> bool) -> io::Result<()> {
-        let entries: Vec<_> = self.template.under("".as_ref()).filter(|(path, _)| chosen(path)).collect();
+    /// Copies entries from the template and notes how they look.
+    fn restore(&mut self, entries: Vec<(&Path, &Stamp)>) -> io::Result<()> {
         copy_all(self.template.root(), &self.root, &entries)?;
         if let Backing::Copy(copied) = &mut self.backing {
             let stamp = |(path, _): &(&Path, _)| Some((path.as_os_str().to_owned(), Stamp::at(&self.root.join(path))?));
             copied.extend(entries.iter().filter_map(stamp));
         }
         Ok(())
-    }
-
-    /// A trial can remove its workspace, or put a link in its place.
-    fn exists(&self) -> bool {
-        Stamp::at(&self.root).is_some_and(|stamp| stamp.kind.is_dir())
     }
 
     fn touched(&self) -> Touched {
@@ -135,7 +132,8 @@ impl WorkingCopy {
     fn touched_in_copy(&self, copied: &HashMap<OsString, Stamp>) -> Touched {
         let mut touched = Touched::new();
         let mut found = HashSet::with_capacity(copied.len());
-        if self.exists() {
+        // A trial can remove its workspace, or put a link in its place.
+        if tree::is_folder(&self.root) {
             tree::walk_readable(&self.root, |path, metadata| {
                 let (before, now) = (copied.get_key_value(path.as_os_str()), Stamp::of(metadata));
                 found.extend(before.map(|(path, _)| path));

@@ -29,7 +29,7 @@ const NONE: Option<&str> = None;
 
 pub fn change_root(setup: &Setup, hire: &Hire) -> Result<()> {
     mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).context("this system denies mounts")?;
-    let root = Root::new(hire.layout.base.join("root"))?;
+    let root = Root::new(setup.scratch.join("root"))?;
     for (path, access) in setup.view.rules() {
         root.apply(path, path, access)?;
     }
@@ -58,7 +58,7 @@ struct Root {
 
 impl Root {
     fn new(tmpfs: PathBuf) -> Result<Self> {
-        fs::create_dir(&tmpfs)?;
+        fs::create_dir_all(&tmpfs)?;
         mount(Some("tmpfs"), &tmpfs, Some("tmpfs"), MsFlags::MS_NOSUID, Some("mode=755"))
             .context("cannot mount a tmpfs")?;
         let path = tmpfs.join("root");
