@@ -154,6 +154,8 @@ impl Sandbox {
         for &kind in kinds {
             let sandbox = Self { kind, pool: Arc::clone(&pool) };
             let probed = if policy.confine { probe::try_to_get_out(&sandbox).await } else { Ok(()) };
+            // The run's folder may be made after this, and a supervisor hides only what it found at its start.
+            pool.dismiss_idle();
             match probed {
                 Ok(()) => return Ok(sandbox),
                 Err(error) => refusals += &format!("\n  {kind}: {error:#}"),

@@ -98,7 +98,7 @@ impl Pool {
                 Err(_) => self.overlays_work.store(false, Ordering::Relaxed),
             }
         }
-        if let Some(slot) = self.idle_slot(kind, &template)
+        if let Some(slot) = self.idle_slot(&template)
             && let Ok(slot) = self.refreshed(slot, Arc::clone(&template)).await
         {
             return Ok(slot);
@@ -114,9 +114,9 @@ impl Pool {
     }
 
     /// Prefers a slot that already holds the workspace, since mending a copy is quicker than making one.
-    fn idle_slot(&self, kind: Kind, template: &Arc<Template>) -> Option<Slot> {
+    fn idle_slot(&self, template: &Arc<Template>) -> Option<Slot> {
         let mut idle = lock(&self.idle);
-        idle.retain(|slot| slot.kind() == kind);
+
         let best = idle.iter().rposition(|slot| slot.workspace().is_of(template));
         let index = best.or(idle.len().checked_sub(1))?;
         Some(idle.remove(index))
@@ -154,6 +154,10 @@ impl Pool {
         } else {
             blocking(|| slot.retire()).await.ok();
         }
+    }
+
+    pub fn dismiss_idle(&self) {
+        lock(&self.idle).clear();
     }
 
     /// Names are of one length, so that a trial's paths take as many tokens as another's.

@@ -80,6 +80,10 @@ impl Program {
     pub(super) fn expose(&self, view: &mut View) {
         let executable = Path::new(&self.argv[0]);
         toolchains::expose_program(view, executable);
+        let modules: Vec<_> = self.files.iter().filter(|file| is_python(file)).collect();
+        if modules.len() > 1 {
+            modules.iter().filter_map(|module| module.parent()).for_each(|folder| view.list(folder));
+        }
         for file in &self.files {
             view.show(file);
             let Ok(real) = file.canonicalize() else { continue };
@@ -88,6 +92,7 @@ impl Program {
             // A project that holds the suite, or is part of it, may hold the answers too.
             if !self.suite.starts_with(project) && !project.starts_with(&self.suite) {
                 view.show_without_keys(project);
+                view.list(project);
             }
             view.show(&project.join("package.json"));
             view.show(&project.join("node_modules"));
@@ -123,6 +128,10 @@ fn named_path(argument: &str, suite: &Path) -> Option<PathBuf> {
     (path.is_file() && !is_device || is_own_folder).then_some(path)
 }
 
+fn is_python(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending == "py")
+}
+
 fn is_script_name(argument: &str) -> bool {
     argument.starts_with("./") && [".py", ".js", ".mjs", ".sh"].iter().any(|ending| argument.ends_with(ending))
 }
@@ -154,7 +163,7 @@ fn imports(source: &str, folder: &Path) -> Vec<PathBuf> {
             let package = folder.join(name);
             if !name.is_empty() && package.is_dir() {
                 tree::walk_readable(&package, |path, _| {
-                    modules.extend(path.extension().is_some_and(|ending| ending == "py").then(|| package.join(path)));
+                    modules.extend(is_python(path).then(|| package.join(path)));
                     true
                 });
             }

@@ -75,10 +75,6 @@ impl Slot {
         &self.workspace
     }
 
-    pub fn kind(&self) -> Kind {
-        self.kind
-    }
-
     /// Sends a request and waits for its reply, stopping the cell's processes if `until` comes first.
     pub async fn ask(
         &self,

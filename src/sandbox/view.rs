@@ -1,6 +1,6 @@
 //! Which of the machine's files a trial can see. Every kind of sandbox enforces this one description.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
@@ -65,6 +65,8 @@ pub struct View {
     rules: BTreeMap<PathBuf, Access>,
     /// The links on the way to what is shown, and their targets.
     links: BTreeMap<PathBuf, PathBuf>,
+    /// Folders whose names must be readable even though some of their contents are not.
+    listed: BTreeSet<PathBuf>,
     home: Option<PathBuf>,
 }
 
@@ -76,7 +78,6 @@ impl View {
         private.for_each(|path| view.hide(&path));
         // The project around the suite may lie in a system folder, as it often does in a container.
         suite.ancestors().skip(1).for_each(|folder| view.hide_keys(folder));
-        ["reports", "baselines"].iter().for_each(|folder| view.hide(folder.as_ref()));
         for (paths, access) in [(&policy.read, Access::Read), (&policy.write, Access::Write)] {
             for path in paths {
                 ensure!(path.exists(), "`[sandbox]` lists {}, which does not exist", path.display());
@@ -100,6 +101,7 @@ impl View {
         let access = view.access(suite).max(Access::Read);
         view.rules.insert(suite.to_owned(), access);
         view.rules.remove(&suite.join("suite.toml"));
+        view.list(suite);
         view
     }
 
@@ -159,6 +161,15 @@ impl View {
         if was_hidden {
             self.hide_keys(folder);
         }
+    }
+
+    /// Python finds a module by listing its folder. With mounts that needs no more rights, and shows no hidden name.
+    pub fn list(&mut self, folder: &Path) {
+        self.listed.extend(folder.to_str().map(PathBuf::from));
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = &PathBuf> {
+        self.listed.iter()
     }
 
     fn hide_keys(&mut self, folder: &Path) {

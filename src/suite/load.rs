@@ -11,7 +11,6 @@ use super::source::{Place, Source, did_you_mean};
 use super::{Compare, Overrides, Scenario, Suite, arms, qualified, tasks};
 use crate::agent::{Agent, Kind};
 use crate::predicate::Predicate;
-use crate::review::Method;
 use crate::sandbox::{Policy, Program};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
@@ -60,7 +59,7 @@ impl Suite {
             Some(judge) => models.other(Some(&judge.model), &judge.base_url, &judge.api_key_env),
             None => Some(models.agent.clone().ok_or_else(|| top.error("a `judge` needs a model; add [judge] model"))?),
         };
-        let sandbox = policy(sandbox_table, &source, &agent, &scenarios[0], private)?;
+        let sandbox = policy(sandbox_table, &source, &agent, private)?;
         let timeout = agent_table.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
         Ok(Self {
             name: name_of(&file, &source.folder),
@@ -190,22 +189,12 @@ fn compare(table: CompareTable, scenario: &Scenario, overrides: &Overrides, plac
     })
 }
 
-fn policy(
-    table: SandboxTable,
-    source: &Source,
-    agent: &Agent,
-    scenario: &Scenario,
-    hidden: Vec<PathBuf>,
-) -> Result<Policy> {
+fn policy(table: SandboxTable, source: &Source, agent: &Agent, hidden: Vec<PathBuf>) -> Result<Policy> {
     let place = source.top().key("sandbox");
     let existing = |key, paths: &[PathBuf]| -> Result<Vec<_>> {
         paths.iter().map(|path| place.key(key).existing(&source.folder, path)).collect()
     };
-    let reviewers = scenario.arms.iter().filter_map(|arm| match &arm.review.as_ref()?.method {
-        Method::Command(program) => Some(program),
-        _ => None,
-    });
-    let programs = agent.program().into_iter().chain(reviewers).cloned().collect();
+    let programs = agent.program().into_iter().cloned().collect();
     Ok(Policy {
         network: table.network(),
         read: existing("read", &table.read)?,

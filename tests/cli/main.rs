@@ -8,6 +8,8 @@ mod gateway_protocol;
 mod local;
 mod providers;
 mod reviews;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod show_file;
 
 mod stores;

@@ -33,13 +33,17 @@ pub fn prefix(reach: &Reach, with_suite: bool) -> Vec<OsString> {
 /// A later rule overrides an earlier one, and the view lists each folder before those inside it.
 fn profile(reach: &Reach, with_suite: bool) -> String {
     let mut profile = String::from(BASE);
-    for (path, access) in reach.view(with_suite).rules().chain([(reach.trial.as_path(), Access::Write)]) {
+    let view = reach.view(with_suite);
+    for (path, access) in view.rules().chain([(reach.trial.as_path(), Access::Write)]) {
         let verdict = |needed| if access >= needed { "allow" } else { "deny" };
-        let place = subpath(path);
+        let place = format!("(subpath {})", quoted(path));
         profile += &format!("({} file-read-data file-read-xattr file-map-executable {place})\n", verdict(Access::Read));
         profile += &format!("({} file-write* {place})\n", verdict(Access::Write));
     }
-    profile += &format!("(allow network-bind network-outbound {})\n", subpath(&reach.trial));
+    for folder in view.listed() {
+        profile += &format!("(allow file-read-data (literal {}))\n", quoted(folder));
+    }
+    profile += &format!("(allow network-bind network-outbound (subpath {}))\n", quoted(&reach.trial));
     for port in &reach.ports {
         profile += &format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n");
     }
@@ -49,6 +53,6 @@ fn profile(reach: &Reach, with_suite: bool) -> String {
     profile
 }
 
-fn subpath(path: &Path) -> String {
-    format!("(subpath \"{}\")", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\""))
+fn quoted(path: &Path) -> String {
+    format!("\"{}\"", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\""))
 }

@@ -251,6 +251,7 @@ impl<'a> Supervisor<'a> {
     }
 
     fn stop(&mut self) -> io::Result<()> {
+        self.passed_limit = None;
         if let Some(Running { process, .. }) = self.running {
             killpg(process, Signal::SIGTERM).ok();
             let deadline = Instant::now() + GRACE;

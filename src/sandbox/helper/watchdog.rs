@@ -15,6 +15,8 @@ use crate::sandbox::tree;
 
 pub const INTERVAL: Duration = Duration::from_millis(100);
 
+const MEASURING_INTERVAL: Duration = Duration::from_secs(2);
+
 pub struct Watchdog {
     limits: Limits,
     folder: PathBuf,
@@ -23,6 +25,7 @@ pub struct Watchdog {
     /// What the trial was given, which it is not charged for.
     pub workspace_bytes: u64,
     next_look: Instant,
+    next_measure: Instant,
     /// The most that the disk has had free since the folder was last measured, and what that left of the limit.
     free: u64,
     room: u64,
@@ -37,12 +40,22 @@ impl Watchdog {
         let folder = if cfg!(target_os = "linux") { tree::through(handle.as_fd()) } else { folder.to_owned() };
         let free = limits::free_bytes(&folder).unwrap_or_default();
         let next_look = Instant::now();
-        Ok(Self { limits, folder, _handle: handle, workspace_bytes: 0, next_look, free, room: limits.disk_bytes })
+        Ok(Self {
+            limits,
+            folder,
+            _handle: handle,
+            workspace_bytes: 0,
+            next_look,
+            next_measure: next_look,
+            free,
+            room: limits.disk_bytes,
+        })
     }
 
     /// Call when the trial gets its first process. It spares a command that ends at once any look at all.
     pub fn wake(&mut self) {
         self.next_look = Instant::now() + INTERVAL;
+        self.next_measure = Instant::now() + MEASURING_INTERVAL;
     }
 
     /// The limit that the trial has passed, if it is time to look and it has.
@@ -58,10 +71,12 @@ impl Watchdog {
     }
 
     /// Measuring the folder is slow, so it waits until the disk has lost enough for the trial to be near its limit.
+    /// What others free can hide that, so it also happens now and then, taking a hundredth of the time at most.
     pub fn look_at_disk(&mut self) -> Option<String> {
         let free = limits::free_bytes(&self.folder)?;
         self.free = self.free.max(free);
-        if self.free - free <= self.room / 2 {
+        let started = Instant::now();
+        if self.free - free <= self.room / 2 && started < self.next_measure {
             return None;
         }
         let mut used = 0;
@@ -69,6 +84,7 @@ impl Watchdog {
             used += (metadata.blocks() * 512).max(1024);
             true
         });
+        self.next_measure = started + MEASURING_INTERVAL.max(started.elapsed() * 100);
         let used = used.saturating_sub(self.workspace_bytes);
 
         // Several trials, each within the limit, could still fill the disk together.

@@ -39,6 +39,7 @@ pub fn prepare(Broker { view, trial, ports }: &Broker) -> Result<impl FnOnce() -
     }
     let mut ruleset = (ruleset.create()?)
         .add_rules(path_beneath_rules(readable, AccessFs::from_read(VERSION)))?
+        .add_rules(path_beneath_rules(view.listed(), AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(writable, AccessFs::from_all(VERSION)))?;
     for &port in ports.iter().flatten() {
         ruleset = ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
