@@ -133,3 +133,34 @@ fn events(mut completion: Value, with_usage: bool) -> impl Iterator<Item = Strin
     let data = [Some(chunk(delta, Value::Null)), with_usage.then(|| chunk(json!([]), usage)), Some("[DONE]".into())];
     data.into_iter().flatten().map(|data| format!("data: {data}\n\n"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Call;
+
+    #[test]
+    fn a_reply_that_a_program_sends_back_is_the_turn_that_the_model_made() {
+        let call = Call { id: String::new(), name: "bash".into(), arguments: json!({ "command": "ls" }) };
+        let reply =
+            Reply { text: String::new(), calls: vec![call.clone(), call], finish: Finish::Complete, raw: Value::Null };
+        let message = completion("m", 0, &reply, Usage::default())["choices"][0]["message"].take();
+        let result = |index: usize| json!({ "role": "tool", "tool_call_id": message["tool_calls"][index]["id"], "content": "a.md" });
+        let request = json!({
+            "tools": [{ "type": "function", "function": { "name": "bash" } }],
+            "messages": [
+                { "role": "developer", "content": [{ "type": "text", "text": "Notes" }] },
+                { "role": "user", "content": "Look." },
+                message, result(0), result(1),
+            ],
+        });
+
+        let conversation = conversation(&request, 0);
+        assert_eq!((conversation.system.as_str(), conversation.tools[0].name.as_str()), ("Notes", "bash"));
+        let [Turn::User(_), Turn::Assistant(turn), Turn::Results(results)] = &conversation.turns[..] else {
+            panic!("{:?}", conversation.turns)
+        };
+        assert_eq!((&turn.calls[1].arguments, &turn.calls[1].id), (&reply.calls[1].arguments, &results[1].call_id));
+        assert_ne!(results[0].call_id, results[1].call_id);
+    }
+}

@@ -23,7 +23,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use self::http::{Responder, Response};
@@ -37,10 +37,12 @@ const GRACE: Duration = Duration::from_secs(30);
 /// Further connections wait, so that one program cannot take every file descriptor of the run.
 const MAX_CONNECTIONS: usize = 128;
 
+/// Dropping it abandons the requests in flight; [`Gateway::close`] lets them finish.
 pub struct Gateway {
     shared: Arc<Shared>,
     port: u16,
     listening: AbortOnDropHandle<()>,
+    _abandon: DropGuard,
 }
 
 /// What passed through a gateway.
@@ -63,6 +65,7 @@ struct Shared {
     /// Requests outlive their connections: the provider bills them whether or not anyone is listening.
     requests: TaskTracker,
     closing: CancellationToken,
+    abandoned: CancellationToken,
 }
 
 impl Gateway {
@@ -77,10 +80,11 @@ impl Gateway {
             record: Mutex::default(),
             requests: TaskTracker::new(),
             closing: CancellationToken::new(),
+            abandoned: CancellationToken::new(),
         });
         let port = listener.local_addr().expect("a bound listener has an address").port();
         let listening = AbortOnDropHandle::new(tokio::spawn(listen(listener, Arc::clone(&shared))));
-        Self { shared, port, listening }
+        Self { _abandon: shared.abandoned.clone().drop_guard(), shared, port, listening }
     }
 
     /// The variables that point the official SDKs here.
@@ -121,12 +125,6 @@ impl Gateway {
     }
 }
 
-impl Drop for Gateway {
-    fn drop(&mut self) {
-        self.shared.closing.cancel();
-    }
-}
-
 async fn listen(listener: TcpListener, shared: Arc<Shared>) {
     let mut connections = JoinSet::new();
     loop {
@@ -158,13 +156,13 @@ async fn respond(request: Request<Incoming>, shared: &Arc<Shared>) -> Response {
     }
     let (sender, response) = oneshot::channel();
     let (work, responder) = (Arc::clone(shared), Responder::new(sender));
-    shared.requests.spawn(async move {
+    shared.requests.spawn(shared.abandoned.clone().run_until_cancelled_owned(async move {
         match work.model.upstream() {
             // `close` may have stopped waiting already, and then nothing would count the charge.
             _ if work.closing.is_cancelled() => {}
             Some(upstream) => relay::relay(&work, upstream, ask, responder).await,
             None => in_process::answer(&work, ask, responder).await,
         }
-    });
+    }));
     response.await.unwrap_or_else(|_| http::error(StatusCode::SERVICE_UNAVAILABLE, "the trial is over"))
 }
