@@ -4,6 +4,7 @@ use std::env;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::statvfs::statvfs;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +41,14 @@ fn variable(name: &str) -> Result<Option<u64>> {
     let number: std::num::NonZeroU32 =
         value.parse().with_context(|| format!("{name} is `{value}`; give a whole number above 0"))?;
     Ok(Some(number.get().into()))
+}
+
+/// Each trial in flight holds a few sockets, and the usual allowance is only 256 or 1,024.
+pub fn allow_many_open_files() {
+    const ENOUGH: u64 = 10_240;
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(ENOUGH)), hard).ok();
+    }
 }
 
 pub fn free_bytes(folder: &Path) -> Option<u64> {

@@ -30,6 +30,7 @@ use std::{env, fmt};
 use anyhow::{Context, Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
 
 pub use self::area::Area;
 pub use self::cell::Cell;
@@ -196,5 +197,8 @@ impl Sandbox {
 
 /// Runs file work that may take long off the runtime's own threads.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<T> {
+    // Or else a hundred trials that start together would start a hundred threads, and keep their memory.
+    static THREADS: Semaphore = Semaphore::const_new(8);
+    let _thread = THREADS.acquire().await;
     Ok(tokio::task::spawn_blocking(work).await?)
 }

@@ -15,7 +15,7 @@ use std::{env, fs, io, process};
 use anyhow::{Context, Result};
 use tokio::sync::OnceCell;
 
-use super::limits::Limits;
+use super::limits::{self, Limits};
 use super::slot::Slot;
 use super::toolchains::{self, HomeLink};
 use super::view::View;
@@ -59,6 +59,8 @@ impl Pool {
             view,
         };
         let keeper = Keeper::start(&setup).context("cannot start the sandbox's helper process")?;
+        // Only now, so that trials keep the limit that their programs expect.
+        limits::allow_many_open_files();
         // Made only now that there is a keeper to remove it.
         let in_use = scratch::create(&setup.scratch)
             .with_context(|| format!("cannot write in {}; set TMPDIR to another folder", temporary.display()))?;

@@ -78,6 +78,11 @@ impl View {
         private.for_each(|path| view.hide(&path));
         // The project around the suite may lie in a system folder, as it often does in a container.
         suite.ancestors().skip(1).for_each(|folder| view.hide_keys(folder));
+        if let Some(project) =
+            env::current_dir().ok().filter(|folder| suite.starts_with(folder) && !is_part_of_system(folder))
+        {
+            view.hide(&project);
+        }
         for (paths, access) in [(&policy.read, Access::Read), (&policy.write, Access::Write)] {
             for path in paths {
                 ensure!(path.exists(), "`[sandbox]` lists {}, which does not exist", path.display());
@@ -139,7 +144,6 @@ impl View {
 
     /// What the suite and the user's toolchains need, beyond the system's own folders.
     pub fn extras(&self, wanted: Access) -> impl Iterator<Item = &Path> {
-        let is_system = |path: &Path| SYSTEM.iter().any(|system| path == Path::new(system));
         self.rules().filter(move |&(path, access)| access == wanted && !is_system(path)).map(|(path, _)| path)
     }
 
@@ -208,4 +212,13 @@ impl View {
             rest = after;
         }
     }
+}
+
+fn is_system(path: &Path) -> bool {
+    SYSTEM.iter().any(|system| path == Path::new(system))
+}
+
+/// A folder such as `/opt` or `/usr/local`, which programs need whole.
+fn is_part_of_system(folder: &Path) -> bool {
+    is_system(folder) || folder.parent().is_none_or(|parent| parent == Path::new("/usr"))
 }
