@@ -80,7 +80,7 @@ impl<'a> Confinement<'a> {
             Kind::Namespaces | Kind::Landlock => {
                 self.launchers.spawn(process, self.kind, &self.reach, command.with_suite)
             }
-            _ => process.spawn().map_err(Into::into),
+            _ => process.spawn().map_err(anyhow::Error::from),
         };
         let child = child.with_context(|| format!("cannot start {}", Path::new(&argv[0]).display()))?;
         let process = Pid::from_raw(child.id().cast_signed());
