@@ -28,6 +28,8 @@ pub mod stats;
 
 pub mod sandbox;
 
+pub mod study;
+
 pub mod suite;
 
 pub mod text;

@@ -1,14 +1,17 @@
 //! The command line: a file for each command. Only this module prints.
 
 mod exit;
+mod explain;
 mod folder;
 mod gate_args;
 mod output;
 mod progress;
+mod regrade;
 mod report;
 mod review;
 mod run;
 mod run_args;
+mod saved_args;
 mod show;
 mod suite_args;
 
@@ -34,6 +37,8 @@ enum Command {
     Review(review::Args),
     Report(report::Args),
     Show(show::Args),
+    Regrade(regrade::Args),
+    Explain(explain::Args),
 }
 
 impl Command {
@@ -43,6 +48,8 @@ impl Command {
             Self::Review(args) => block_on(review::execute(args)),
             Self::Report(args) => report::execute(&args),
             Self::Show(args) => show::execute(&args),
+            Self::Regrade(args) => block_on(regrade::execute(args)),
+            Self::Explain(args) => block_on(explain::execute(args)),
         }
     }
 }

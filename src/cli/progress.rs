@@ -163,7 +163,7 @@ fn spend_in(outcomes: &Outcomes, round: u32) -> Spend {
     trials.chain(nights).flatten().sum()
 }
 
-fn trial_line(trial: &Trial) -> String {
+pub fn trial_line(trial: &Trial) -> String {
     let detail = match trial.grades.outcome {
         Outcome::Error => trial.grades.cause.clone().unwrap_or_default(),
         _ => trial.grades.mistakes_made().collect::<Vec<_>>().join(" "),

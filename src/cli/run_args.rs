@@ -64,37 +64,34 @@ impl RunArgs {
         Ok(Some((folder, outcomes)))
     }
 
-    /// Saves the reports and prints one. A report that cannot be saved is still shown: it was paid for.
     pub fn publish(&self, report: &Report, folder: &Path) -> Result<Exit> {
-        let saved = folder::save_reports(report, folder);
-        output::print_report(report, if self.json { Format::Json } else { Format::Text })?;
-        if let Some(Stop::Fatal(cause)) = &report.stopped {
-            output::note(&format!("error: {cause}"));
-        }
-        let next = self.next_step(report, folder);
-        if self.json {
-            output::note(&next)
-        } else {
-            output::print(&format!("\n{next}"))?
-        }
-        Ok(match saved {
-            Ok(()) => Exit::of_run(report),
-            Err(error) => {
-                output::print_error(&error);
-                Exit::Incomplete
-            }
-        })
-    }
-
-    fn next_step(&self, report: &Report, folder: &Path) -> String {
-        let saved = format!("Report: {}", folder.join(Format::SAVED[0].1).display());
-        if report.complete {
-            return format!("{saved}\n{}", output::next_command(report, folder));
-        }
         let out = self.out.is_none().then(|| format!("--out {}", output::quoted(folder)));
         let cap = if report.total.cost_usd.is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
         let budget = (report.stopped == Some(Stop::Budget)).then(|| format!("a higher {cap}"));
         let with = words::list(out.into_iter().chain(budget).collect()).map(|changes| format!(" with {changes}"));
-        format!("{saved}\nTo resume, run the same command{}", with.unwrap_or_default())
+        publish(report, folder, self.json, &format!("To resume, run the same command{}", with.unwrap_or_default()))
     }
+}
+
+/// Saves the reports and prints one. A report that cannot be saved is still shown: it was paid for.
+pub fn publish(report: &Report, folder: &Path, json: bool, if_incomplete: &str) -> Result<Exit> {
+    let saved = folder::save_reports(report, folder);
+    output::print_report(report, if json { Format::Json } else { Format::Text })?;
+    if let Some(Stop::Fatal(cause)) = &report.stopped {
+        output::note(&format!("error: {cause}"));
+    }
+    let next = if report.complete { &output::next_command(report, folder) } else { if_incomplete };
+    let closing = format!("\nReport: {}\n{next}", folder.join(Format::SAVED[0].1).display());
+    if json {
+        output::note(&closing)
+    } else {
+        output::print(&closing)?
+    }
+    Ok(match saved {
+        Ok(()) => Exit::of_run(report),
+        Err(error) => {
+            output::print_error(&error);
+            Exit::Incomplete
+        }
+    })
 }

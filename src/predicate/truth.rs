@@ -39,7 +39,7 @@ pub struct Ruling {
 }
 
 impl Ruling {
-    pub(super) fn new(truth: impl Into<Truth>, because: impl Into<String>) -> Self {
+    pub fn new(truth: impl Into<Truth>, because: impl Into<String>) -> Self {
         Self { truth: truth.into(), because: because.into(), matched: None, moment: None }
     }
 

@@ -22,6 +22,8 @@ pub struct Header {
     pub suite: String,
     /// The way from the run's folder to the suite, unless that would spell out a path of this machine.
     pub suite_path: Option<PathBuf>,
+    /// The same from the folder that the run was started in, if the suite lies under that.
+    pub suite_typed: Option<PathBuf>,
     /// The agent and its model, for people.
     pub agent: String,
     pub sandbox: sandbox::Kind,
@@ -36,6 +38,10 @@ pub struct Header {
     pub tasks: Vec<TaskInfo>,
     pub facts: Vec<FactInfo>,
     pub identity: Identity,
+    /// What could not be read in the sessions.
+    pub warnings: Vec<String>,
+    /// Its trials were made in another run, and graded again.
+    pub regraded: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,7 +95,7 @@ impl Header {
     /// A run that may stop early is biased towards its lucky rounds, so no baseline can involve one.
     pub fn ensure_fixed_length(&self) -> anyhow::Result<()> {
         anyhow::ensure!(
-            self.schedule.looks().len() == 1,
+            self.schedule.is_fixed(),
             "a baseline needs a run of fixed length; make one with --no-early-stop"
         );
         Ok(())

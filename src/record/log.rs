@@ -17,6 +17,7 @@ use super::{Entry, FORMAT, Outcomes, Redactor};
 
 pub const LOG_FILE: &str = "log.jsonl";
 const ATTACHMENT: &str = "{\"attachment\":";
+const HEADER: &str = "{\"run\":";
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const MAX_LINE_BYTES: u64 = 1 << 30;
 
@@ -152,6 +153,9 @@ fn replay(file: &File, path: &Arc<Path>) -> Result<(Option<Outcomes>, u64)> {
         let at = || format!("{}:{number}", path.display());
         let json = line.strip_prefix(BOM).unwrap_or(&line).trim_ascii();
         if !line.ends_with(b"\n") {
+            let is_ours =
+                outcomes.is_some() || json.iter().zip(HEADER.as_bytes()).all(|(found, expected)| found == expected);
+            ensure!(is_ours, "{}: this is not a dreamcheck log", at());
             ensure!(reader.fill_buf()?.is_empty(), "{}: the line is over 1 GiB", at());
             break;
         } else if json.is_empty() {

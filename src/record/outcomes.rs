@@ -20,8 +20,10 @@ pub struct Outcomes {
     /// What counts against the budget.
     pub spent: Spent,
     pub last_work: WorkId,
+    /// All spending but that of `trials` and `unsettled`.
     pub(super) settled: Spending,
-    pub(super) unsettled: HashMap<WorkId, Spend>,
+    /// Charges for work that has no record.
+    unsettled: BTreeMap<WorkId, Spend>,
     /// How many of the trials that decide each round has.
     pub(super) round_sizes: HashMap<u32, usize>,
 }
@@ -38,7 +40,7 @@ impl Outcomes {
             spent: Spent::default(),
             last_work: WorkId::default(),
             settled: Spending::default(),
-            unsettled: HashMap::new(),
+            unsettled: BTreeMap::new(),
             round_sizes: HashMap::new(),
         }
     }
@@ -62,11 +64,6 @@ impl Outcomes {
             }
             Entry::Trial(trial) => {
                 self.settle(trial.work, trial.judge_spend);
-                *match trial.grades.outcome {
-                    Outcome::Error => &mut self.settled.lost,
-                    _ if trial.slot.decides() => &mut self.settled.trials,
-                    _ => &mut self.settled.unscored,
-                } += trial.spend;
                 self.insert(*trial);
             }
             Entry::Version { model, version } => drop(self.versions.insert(model, version)),
@@ -78,13 +75,27 @@ impl Outcomes {
     }
 
     pub fn spending(&self) -> Spending {
-        self.settled.with_unsettled(&self.unsettled)
+        let mut spending = Spending { lost: self.spend_of_dropped_attempts(), ..self.settled };
+        for trial in self.trials.values() {
+            *match trial.grades.outcome {
+                Outcome::Error => &mut spending.lost,
+                _ if trial.slot.decides() => &mut spending.trials,
+                _ => &mut spending.unscored,
+            } += trial.spend;
+        }
+        spending
+    }
+
+    /// What went on attempts that were cut short, or replaced by later ones.
+    pub fn spend_of_dropped_attempts(&self) -> Spend {
+        self.settled.lost + self.unsettled.values().copied().sum()
     }
 
     pub(super) fn insert(&mut self, trial: Trial) {
         let (round, decides) = (trial.slot.round, trial.slot.decides());
-        if self.trials.insert(trial.slot.clone(), trial).is_none() && decides {
-            *self.round_sizes.entry(round).or_default() += 1;
+        match self.trials.insert(trial.slot.clone(), trial) {
+            Some(replaced) => self.settled.lost += replaced.spend,
+            None => *self.round_sizes.entry(round).or_default() += usize::from(decides),
         }
     }
 

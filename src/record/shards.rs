@@ -43,7 +43,9 @@ impl Outcomes {
     }
 
     fn absorb(&mut self, other: Self) {
-        self.settled.merge(&other.spending());
+        self.settled.reviews += other.settled.reviews;
+        self.settled.judges += other.settled.judges;
+        self.settled.lost += other.spend_of_dropped_attempts();
         self.seconds += other.seconds;
         self.versions.extend(other.versions);
         self.snapshots.extend(other.snapshots);

@@ -1,7 +1,5 @@
 //! Where a run's money went.
 
-use std::collections::HashMap;
-
 use serde::{Deserialize, Serialize};
 
 use crate::model::Spend;
@@ -42,18 +40,5 @@ impl Spending {
 
     pub fn total(&self) -> Spend {
         self.lines().into_iter().map(|(_, spend)| spend).sum()
-    }
-
-    pub(super) fn merge(&mut self, other: &Self) {
-        self.trials += other.trials;
-        self.reviews += other.reviews;
-        self.judges += other.judges;
-        self.unscored += other.unscored;
-        self.lost += other.lost;
-    }
-
-    pub(super) fn with_unsettled(mut self, charges: &HashMap<WorkId, Spend>) -> Self {
-        self.lost += charges.values().copied().sum();
-        self
     }
 }

@@ -10,7 +10,8 @@ use super::{Attached, SnapshotKey, WorkId};
 use crate::agent::Ending;
 use crate::model::Spend;
 use crate::predicate::{Ruling, Truth};
-use crate::sandbox::Change;
+use crate::sandbox::{Change, Form};
+use crate::stats::Count;
 use crate::suite::qualified;
 use crate::transcript::Transcript;
 
@@ -106,6 +107,11 @@ impl Trial {
     pub fn score(&self) -> Option<f64> {
         self.grades.outcome.passed().map(f64::from)
     }
+
+    /// An error is in neither of a count's numbers.
+    pub fn count(&self) -> Count {
+        self.grades.outcome.passed().map(|passed| Count { passed: passed.into(), trials: 1 }).unwrap_or_default()
+    }
 }
 
 /// What the task's predicates made of a trial.
@@ -178,6 +184,7 @@ pub struct Graded {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedChange {
     pub change: Change,
+    pub form: Form,
     /// Absent for a file that was removed, or was too large to keep.
     pub content: Option<Content>,
 }
@@ -192,5 +199,14 @@ pub enum Content {
 impl From<Vec<u8>> for Content {
     fn from(bytes: Vec<u8>) -> Self {
         String::from_utf8(bytes).map_or_else(|error| Self::Base64(BASE64_STANDARD.encode(error.as_bytes())), Self::Text)
+    }
+}
+
+impl Content {
+    pub fn bytes(&self) -> anyhow::Result<Vec<u8>> {
+        Ok(match self {
+            Self::Text(text) => text.clone().into_bytes(),
+            Self::Base64(encoded) => BASE64_STANDARD.decode(encoded)?,
+        })
     }
 }

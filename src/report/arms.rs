@@ -113,9 +113,8 @@ fn passed_by_night(outcomes: &Outcomes, arm: &str) -> BTreeMap<u32, Count> {
     let mut nights = BTreeMap::<_, Count>::new();
     for trial in outcomes.trials.values().filter(|trial| trial.slot.arm == arm && trial.slot.purpose == Purpose::Scored)
     {
-        if let (Some(night), Some(passed)) = (trial.slot.night, trial.grades.outcome.passed()) {
-            let count = nights.entry(night).or_default();
-            *count = Count { passed: count.passed + u32::from(passed), trials: count.trials + 1 };
+        if let Some(night) = trial.slot.night {
+            *nights.entry(night).or_default() += trial.count();
         }
     }
     nights

@@ -142,8 +142,7 @@ fn compare(name: &str, baseline: &Baseline, outcomes: &Outcomes) -> BaselineComp
     });
     let now = outcomes.scored(u32::MAX).filter(|trial| trial.slot.arm == header.compare.arm).filter_map(|trial| {
         let &(scenario, task) = tasks.get(&trial.slot.task_name())?;
-        let count = Count { passed: trial.grades.outcome.passed()?.into(), trials: 1 };
-        Some(RoundCount { scenario, task, round: trial.slot.round, count })
+        trial.score().map(|_| RoundCount { scenario, task, round: trial.slot.round, count: trial.count() })
     });
     let redrawn = header.arm(&header.compare.arm).is_some_and(|arm| arm.redrawn);
     let gate = stats::gate(

@@ -23,10 +23,10 @@ use crate::model::Spend;
 use crate::record::{FORMAT, Outcome, Outcomes, Shard, Spending, Stop};
 use crate::sandbox;
 pub use arms::ArmTotals;
-pub use changes::{Account, SourcedChange};
+pub use changes::Account;
 pub use comparisons::Comparison;
 pub use facts::{Chain, FactTotals, Link};
-pub use format::{Format, change_as_text, paragraph};
+pub use format::{Format, explanation, paragraph};
 pub use gates::{BaselineComparison, GateResult, Gates, Requirement};
 pub use table::Table;
 pub use tasks::{TaskCell, TaskRow};
@@ -42,6 +42,7 @@ pub struct Report {
     pub round_limit: u32,
     /// Why the run ended with rounds still due.
     pub stopped: Option<Stop>,
+    pub regraded: bool,
     pub suite: String,
     pub agent: String,
     pub model_versions: BTreeMap<String, String>,
@@ -66,6 +67,7 @@ pub struct Report {
     pub spending: Spending,
     /// How many trials ended in each error, most common first.
     pub errors: IndexMap<String, usize>,
+    pub session_warnings: Vec<String>,
     pub review_failures: IndexMap<String, usize>,
     pub warnings: IndexMap<String, usize>,
     /// One row for each scored trial.
@@ -93,6 +95,7 @@ impl Report {
             rounds: standing.rounds,
             round_limit: header.schedule.limit(),
             stopped: (!standing.ended).then(|| outcomes.stop.clone().unwrap_or(Stop::Interrupted)),
+            regraded: header.regraded,
             suite: header.suite.clone(),
             agent: header.agent.clone(),
             model_versions: outcomes.versions.clone(),
@@ -110,6 +113,7 @@ impl Report {
             gates: Vec::new(),
             total: spending.total(),
             errors: tally(errors.filter_map(|trial| trial.grades.cause.as_ref())),
+            session_warnings: header.warnings.clone(),
             review_failures: tally(reviews.filter_map(|review| review.failure.as_ref())),
             warnings: tally(scored().flat_map(|trial| &trial.warnings)),
             spending,

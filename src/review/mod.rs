@@ -7,12 +7,14 @@ mod pages;
 mod proposal;
 mod propose;
 mod quote;
+mod sourcing;
 mod wiki;
 mod writing;
 
 use std::sync::Arc;
 
 pub use self::proposal::{Citation, Proposal};
+pub use self::sourcing::SourcedChange;
 use crate::agent::Halt;
 use crate::model::{Meter, Model};
 use crate::notes::Notes;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::fact_use;
 use crate::agent::{Attempt, Ending, Halt};
 use crate::notes::Delivery;
-use crate::predicate::{Conduct, Judge, Predicate, Subject, Truth};
+use crate::predicate::{Conduct, Judge, Predicate, Ruling, Subject, Truth};
 use crate::record::{Evidence, Graded, Grades, Outcome, SavedChange};
 use crate::sandbox::{Area, Cell, Change};
 use crate::suite::{Scenario, Task};
@@ -15,6 +15,9 @@ use crate::suite::{Scenario, Task};
 const MAX_SAVED_FILE_BYTES: usize = 1 << 20;
 const MAX_SAVED_BYTES: usize = 4 << 20;
 const MAX_SAVED_FILES: usize = 500;
+
+/// Gives the ruling on a predicate that is not to be ruled on afresh.
+type Settled<'a> = &'a (dyn Fn(&Predicate) -> Option<Ruling> + Sync);
 
 /// Grades one task in a cell whose agent has finished.
 pub struct Examiner<'a> {
@@ -38,12 +41,17 @@ impl Examiner<'_> {
             mistakes: BTreeMap::new(),
             source_checks: Vec::new(),
         };
-        let grades = self.rule_on(&mut evidence, notes).await?;
+        let grades = self.rule_on(&mut evidence, notes, &|_| None).await?;
         Ok((grades, evidence))
     }
 
     /// Rules on evidence whose changes are in the cell, and writes the rulings into it.
-    pub async fn rule_on(&self, evidence: &mut Evidence, notes: &Delivery) -> Result<Grades, Halt> {
+    pub async fn rule_on(
+        &self,
+        evidence: &mut Evidence,
+        notes: &Delivery,
+        settled: Settled<'_>,
+    ) -> Result<Grades, Halt> {
         let task = self.task;
         let changes: Vec<_> = evidence.changes.iter().map(|saved| saved.change.clone()).collect();
         let conduct = Conduct {
@@ -58,9 +66,9 @@ impl Examiner<'_> {
             Default::default()
         } else {
             (
-                rule_each(&subject, &task.checks).await?,
-                rule_each(&subject, task.mistakes.values()).await?,
-                rule_each(&subject, &task.source_checks).await?,
+                rule_each(&subject, settled, &task.checks).await?,
+                rule_each(&subject, settled, task.mistakes.values()).await?,
+                rule_each(&subject, settled, &task.source_checks).await?,
             )
         };
         evidence.checks = checks;
@@ -83,8 +91,10 @@ impl Examiner<'_> {
 
     /// Every change is listed. Contents are kept within limits, for the files nearest the top first.
     fn save(&self, changes: &[Change]) -> Vec<SavedChange> {
-        let mut saved: Vec<_> =
-            changes.iter().map(|change| SavedChange { change: change.clone(), content: None }).collect();
+        let mut saved: Vec<_> = changes
+            .iter()
+            .map(|change| SavedChange { change: change.clone(), form: self.cell.form(change), content: None })
+            .collect();
         saved.sort_by_key(|saved| saved.change.path.matches('/').count());
         let mut room = MAX_SAVED_BYTES;
         for saved in saved.iter_mut().take(MAX_SAVED_FILES) {
@@ -100,11 +110,16 @@ impl Examiner<'_> {
 
 async fn rule_each<'a>(
     subject: &Subject<'_>,
+    settled: Settled<'_>,
     predicates: impl IntoIterator<Item = &'a Predicate>,
 ) -> Result<Vec<Graded>, Halt> {
     let mut graded = Vec::new();
     for predicate in predicates {
-        graded.push(Graded { predicate: predicate.to_string(), ruling: subject.rule(predicate).await? });
+        let ruling = match settled(predicate) {
+            Some(ruling) => ruling,
+            None => subject.rule(predicate).await?,
+        };
+        graded.push(Graded { predicate: predicate.to_string(), ruling });
     }
     Ok(graded)
 }

@@ -61,7 +61,7 @@ impl Journal {
                 let (folder, changes) = (folder.display(), changes.join(", "));
                 ensure!(
                     changes.is_empty(),
-                    "the run in {folder} cannot resume, because these have changed: {changes}. Undo that, or choose another --out"
+                    "the run in {folder} cannot go on, because these have changed: {changes}. Undo that, or start a new run"
                 );
                 // What a gain is worth to the user is no part of the experiment.
                 outcomes.header.compare = header.compare;
@@ -146,6 +146,11 @@ impl Journal {
             Halt::Budget => self.halt(Stop::Budget),
         }
         None
+    }
+
+    /// Halts the run for something that cannot be tried again.
+    pub fn give_up(&self, halt: Halt) {
+        self.triage(halt).into_iter().for_each(|cause| self.halt(Stop::Fatal(cause)));
     }
 
     pub fn is_stopping(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Carrying out a suite. Nothing here prints: what happens goes to the log, then to an [`Observer`].
 
 mod event;
+mod fact_states;
 mod fact_use;
 mod grade;
 mod journal;
@@ -14,22 +15,24 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use crate::record::{Entry, Header, Outcomes, Stop};
+use crate::record::{Entry, Header, LOG_FILE, Outcomes, Stop};
 pub use event::{Event, Observer};
+pub(crate) use grade::Examiner;
 use journal::Journal;
 pub use lab::Lab;
 pub use plan::{Options, Plan};
+pub(crate) use trial::{Given, Job};
 
 /// A run with its log open, new or resumed.
 pub struct Run {
-    lab: Lab,
-    journal: Arc<Journal>,
-    seed: u64,
-    jobs: usize,
+    pub(crate) lab: Lab,
+    pub(crate) journal: Arc<Journal>,
+    pub(crate) seed: u64,
+    pub(crate) jobs: usize,
     /// One for each trial or review that may be under way.
     permits: Semaphore,
     tasks: TaskTracker,
@@ -38,7 +41,36 @@ pub struct Run {
 impl Run {
     /// Starts the log in `folder`, or takes up the one that is there if it is of the same experiment.
     pub fn open(lab: Lab, plan: &Plan, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Self>> {
-        let header = Header { suite_path: plan::way_between(folder, &lab.suite.file), ..plan.header(&lab) };
+        let header = plan.header(&lab);
+        Self::open_as(lab, plan, header, folder, observer)
+    }
+
+    /// Takes up a saved run for more trials, if the suite is still as it was.
+    pub fn reopen(
+        lab: Lab,
+        plan: &Plan,
+        saved: Header,
+        folder: &Path,
+        observer: Box<dyn Observer>,
+    ) -> Result<Arc<Self>> {
+        let header = Header { identity: lab.suite.identity(), ..saved };
+        Self::open_as(lab, plan, header, folder, observer)
+    }
+
+    /// Starts a log that is to be filled from another.
+    pub fn start_as(
+        lab: Lab,
+        plan: &Plan,
+        header: Header,
+        folder: &Path,
+        observer: Box<dyn Observer>,
+    ) -> Result<Arc<Self>> {
+        ensure!(!folder.join(LOG_FILE).exists(), "{} already holds a run; choose another --out", folder.display());
+        Self::open_as(lab, plan, header, folder, observer)
+    }
+
+    fn open_as(lab: Lab, plan: &Plan, header: Header, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Self>> {
+        let header = Header { suite_path: plan::way_between(folder, &lab.suite.file), ..header };
         let journal = Journal::open(folder, header, plan, lab.redactors(folder), observer)?;
         let (seed, versions) = journal.read(|outcomes| (outcomes.header.seed, outcomes.versions.clone()));
         for (name, model) in lab.models() {
@@ -50,9 +82,18 @@ impl Run {
 
     /// Runs rounds until the verdict is in, something stops the run, or `interrupt` resolves.
     pub async fn execute(self: Arc<Self>, interrupt: impl Future<Output = ()>) -> Outcomes {
+        self.carry_out(self.rounds(), interrupt).await
+    }
+
+    /// One sitting: does the work, and closes the log however that ends.
+    pub(crate) async fn carry_out(
+        &self,
+        work: impl Future<Output = ()>,
+        interrupt: impl Future<Output = ()>,
+    ) -> Outcomes {
         let started = Instant::now();
         tokio::select! {
-            () = self.rounds() => {}
+            () = work => {}
             () = interrupt => self.journal.halt(Stop::Interrupted),
             () = self.journal.keep_flushed() => {}
         }
@@ -63,7 +104,7 @@ impl Run {
     }
 
     /// Runs work on its own task, which ends when the run is halted.
-    fn spawn<T, F>(&self, work: F) -> impl Future<Output = Option<T>> + use<T, F>
+    pub(crate) fn spawn<T, F>(&self, work: F) -> impl Future<Output = Option<T>> + use<T, F>
     where
         T: Send + 'static,
         F: Future<Output = Option<T>> + Send + 'static,

@@ -1,6 +1,5 @@
 //! Each arm's notes for a round: as the user gave them, as a placebo, or after so many nights of review.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -10,8 +9,7 @@ use super::trial::{ATTEMPTS, Given, Job};
 use crate::agent::Halt;
 use crate::digest::Digest;
 use crate::model::{Meter, Spend};
-use crate::notes::{Finding, Notes};
-use crate::predicate::Judge;
+use crate::notes::Notes;
 use crate::record::{Attached, Entry, Memory, Purpose, ReviewRun, Slot, Snapshot, SnapshotKey, WorkId};
 use crate::review::{self, Method};
 use crate::suite::{Arm, Night, Review, Scenario};
@@ -211,7 +209,7 @@ impl Run {
     /// Logs notes with what became of each fact in them.
     async fn keep(&self, place: Place, night: u32, work: WorkId, memory: &Memory, review: Option<ReviewRun>) {
         let meter = self.journal.meter(work, self.lab.suite.script_timeout);
-        let facts = self.assess_facts(place, night, &memory.notes, &meter).await;
+        let facts = self.assess_facts(self.at(place).0, &memory.notes, &meter, self.seed_of(place, night)).await;
         let snapshot = Snapshot {
             key: self.key(place, night),
             digest: memory.notes.digest(),
@@ -224,25 +222,6 @@ impl Run {
         };
         self.note_versions();
         self.journal.record_with(Entry::Snapshot(Box::new(snapshot)), Some(memory));
-    }
-
-    /// A judge that cannot answer leaves its fact unclear: the review is paid for, and must be kept whatever happens.
-    async fn assess_facts(&self, place: Place, night: u32, notes: &Notes, meter: &Meter) -> BTreeMap<String, Finding> {
-        let model = self.lab.model(self.lab.suite.judge.as_ref());
-        let judge = model.map(|model| Judge { model, meter, seed: self.seed_of(place, night) });
-        let mut findings = BTreeMap::new();
-        for (name, fact) in &self.at(place).0.facts {
-            let mut finding = fact.assess(notes);
-            if let (Some(judge), Some(question)) = (judge, fact.question(&finding)) {
-                let material: String = notes.files().map(|(path, text)| format!("## {path}\n{text}\n\n")).collect();
-                let ruling = judge.ask(&question, &material).await.map_err(|error| self.journal.triage(error.into()));
-                if let Some(yes) = ruling.ok().and_then(|ruling| ruling.truth.known()) {
-                    finding = fact.settled(finding, yes);
-                }
-            }
-            findings.insert(name.clone(), finding);
-        }
-        findings
     }
 
     fn jobs(&self, place: Place, purpose: Purpose, night: Option<u32>, given: &Given) -> Vec<Job> {

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::Lab;
-use crate::model::{Budget, Provider};
+use crate::model::{Budget, Provider, Spent};
 use crate::record::{ArmInfo, Control, FORMAT, FactInfo, Header, Shard, TaskInfo};
 use crate::sandbox::Network;
 use crate::stats::Schedule;
@@ -78,6 +78,18 @@ impl Plan {
         })
     }
 
+    /// For more work on a run that has spent this much: the budget is for what comes next.
+    pub fn on_top_of(self, spent: Spent) -> Self {
+        let Budget { usd, unpriced_tokens } = self.budget;
+        Self {
+            budget: Budget {
+                usd: usd + spent.usd,
+                unpriced_tokens: unpriced_tokens.saturating_add(spent.unpriced_tokens),
+            },
+            ..self
+        }
+    }
+
     /// Refuses a cap in dollars that could not be enforced.
     pub fn check_budget(&self, lab: &Lab) -> Result<()> {
         let is_billed = |spec: &&_| lab.model(Some(spec)).is_some_and(|model| !model.is_priced());
@@ -116,6 +128,12 @@ impl Plan {
             started: jiff::Timestamp::now(),
             suite: suite.name.clone(),
             suite_path: None,
+            suite_typed: std::env::current_dir()
+                .ok()
+                .filter(|here| here.parent().is_some())
+                .and_then(|here| Some(suite.file.strip_prefix(here).ok()?.to_owned())),
+            warnings: suite.session_warnings(),
+            regraded: false,
             agent: describe_agent(suite),
             sandbox: lab.sandbox.kind(),
             seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),

@@ -9,8 +9,9 @@ use crate::digest::Digest;
 use crate::model::{Meter, Spend};
 use crate::notes::Notes;
 use crate::predicate::Judge;
-use crate::record::{Attached, Entry, Evidence, Grades, Outcome, Slot, SnapshotKey, Trial};
+use crate::record::{Attached, Entry, Evidence, Grades, Outcome, Slot, SnapshotKey, Stop, Trial};
 use crate::sandbox::Cell;
+use crate::suite::Suite;
 use crate::transcript::{Event, Session, Transcript};
 
 /// Tries at work that ends in error, in one sitting.
@@ -32,14 +33,23 @@ pub struct Job {
     pub given: Given,
 }
 
+impl Job {
+    pub fn at(suite: &Suite, slot: Slot, given: Given) -> Option<Self> {
+        let scenario = suite.scenarios.iter().position(|scenario| scenario.name == slot.scenario)?;
+        let arm = suite.scenarios[scenario].arms.iter().position(|arm| arm.name == slot.arm)?;
+        let task = suite.scenarios[scenario].tasks.iter().position(|task| task.name == slot.task)?;
+        Some(Self { slot, scenario, arm, task, given })
+    }
+}
+
 impl Run {
-    pub(super) fn has_result(&self, slot: &Slot) -> bool {
+    pub(crate) fn has_result(&self, slot: &Slot) -> bool {
         self.journal
             .read(|outcomes| outcomes.trials.get(slot).is_some_and(|trial| trial.grades.outcome != Outcome::Error))
     }
 
     /// Runs and logs a trial, and again after an error that another try could cure. `None`: the run is stopping.
-    pub(super) async fn trial(self: Arc<Self>, job: Job) -> Option<()> {
+    pub(crate) async fn trial(self: Arc<Self>, job: Job) -> Option<()> {
         let _permit = self.permits.acquire().await.ok()?;
         let earlier = self.journal.read(|outcomes| outcomes.trials.get(&job.slot).map_or(0, |trial| trial.attempt));
         for attempt in (earlier + 1..).take(ATTEMPTS as usize) {
@@ -144,7 +154,7 @@ impl Run {
     /// Stops a run whose cap in dollars turns out to be one that cannot be enforced.
     pub(super) fn require_known_cost(&self, spend: Spend, who: &str) {
         if self.journal.needs_stated_costs && spend.cost_usd.is_none() && spend.tokens.is_none() {
-            self.journal.triage(Halt::Fatal(format!(
+            self.journal.halt(Stop::Fatal(format!(
                 "the budget cannot be enforced: {who} has the network and did not say what it spent; \
                  have it use the gateway, or write $DREAMCHECK_USAGE"
             )));

@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use super::pool::Pool;
 use super::slot::Slot;
 use super::wire::{Reply, Request};
-use super::{Area, Change, Command, Exit, Network, Output, tree};
+use super::{Area, Change, ChangeKind, Command, Exit, Form, Network, Output, tree};
 
 /// The longest single argument that Linux passes to a program.
 const LONGEST_SCRIPT: usize = (128 << 10) - 1;
@@ -93,6 +93,13 @@ impl Cell {
     /// The workspace's files and links that differ from the marked state, in order of path.
     pub fn changes(&self) -> io::Result<Vec<Change>> {
         Ok(self.slot().workspace().changes())
+    }
+
+    /// What one of [`Cell::changes`] left in the workspace.
+    pub fn form(&self, change: &Change) -> Form {
+        // A removed file's folder may have become a link that leads out.
+        let is_there = change.kind != ChangeKind::Removed;
+        if is_there { Form::at(&self.slot().folder(Area::Workspace).outside.join(&change.path)) } else { Form::Plain }
     }
 
     /// Ends every process and removes what the trial wrote.

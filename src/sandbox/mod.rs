@@ -7,6 +7,7 @@
 mod area;
 mod cell;
 mod command;
+mod form;
 pub mod git;
 mod helper;
 mod limits;
@@ -35,6 +36,7 @@ use tokio::sync::Semaphore;
 pub use self::area::Area;
 pub use self::cell::Cell;
 pub use self::command::{Command, Exit, Output};
+pub use self::form::Form;
 pub use self::helper::serve_if_helper;
 use self::pool::Pool;
 pub use self::program::Program;

@@ -55,6 +55,16 @@ impl Schedule {
         self.looks.iter().map(|look| look.round).collect()
     }
 
+    /// Just the look after this round, with the alpha that it has among the others.
+    pub fn only(&self, round: u32) -> Self {
+        Self { looks: vec![Look { round, alpha: self.alpha(round) }] }
+    }
+
+    /// Whether the run's length was settled before it began.
+    pub fn is_fixed(&self) -> bool {
+        self.looks.iter().all(|look| look.alpha >= SINGLE_LOOK_ALPHA)
+    }
+
     pub fn is_look(&self, rounds_done: u32) -> bool {
         self.looks.iter().any(|look| look.round == rounds_done)
     }

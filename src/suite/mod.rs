@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::agent::Agent;
 use crate::model::{ModelName, ModelSpec, Prices};
@@ -120,6 +120,18 @@ pub struct Task {
 }
 
 impl Suite {
+    /// What could not be read in the sessions, once each.
+    pub fn session_warnings(&self) -> Vec<String> {
+        let arms = self.scenarios.iter().flat_map(|scenario| &scenario.arms);
+        let sessions = arms.flat_map(|arm| {
+            let nights = arm.review.iter().flat_map(|review| &review.nights);
+            nights
+                .flat_map(|night| if let Night::Sessions(sessions) = night { &sessions[..] } else { &[] })
+                .chain(&arm.transcripts)
+        });
+        sessions.flat_map(|session| &session.warnings).collect::<IndexSet<_>>().into_iter().cloned().collect()
+    }
+
     pub fn repeats(&self) -> u32 {
         self.run.repeats.map_or(1, |repeats| repeats.0)
     }

@@ -12,4 +12,11 @@ mod reviews;
 mod sandbox;
 mod show_file;
 
+mod decisions;
+mod nights;
+mod predicates;
+mod resume;
+mod runs;
 mod stores;
+mod studies;
+mod suites;

@@ -2,6 +2,7 @@
 
 mod columns;
 mod csv;
+mod explanation;
 mod junit;
 mod markdown;
 mod text;
@@ -12,7 +13,7 @@ use anyhow::Result;
 use polars::prelude::ParquetWriter;
 
 pub use self::columns::paragraph;
-pub use self::text::change as change_as_text;
+pub use self::explanation::render as explanation;
 use super::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

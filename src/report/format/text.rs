@@ -3,7 +3,8 @@
 use console::Style;
 
 use super::columns::{paragraph, table};
-use crate::report::{Account, Report, SourcedChange, grids, words};
+use crate::report::{Account, Report, grids, words};
+use crate::review::SourcedChange;
 use crate::stats::Verdict;
 use crate::suite::qualified;
 use crate::text::{count, excerpt};

@@ -34,13 +34,18 @@ pub fn caveats(report: &Report) -> Vec<String> {
     let prompts = report.arms.iter().filter(|arm| arm.own_system).map(|arm| {
         format!("The arm {} has its own system prompt, so this compares prompts and not only notes.", arm.name)
     });
-    let stop = report.stopped.as_ref().map(|stop| match stop {
+    let regraded =
+        report.regraded.then(|| "Regraded. Checks that were edited to suit the results can make any verdict.".into());
+    let open = (report.sandbox == sandbox::Kind::None).then(|| "Trials ran without a sandbox.".into());
+    prompts.chain(report.stopped.as_ref().map(stop)).chain(open).chain(regraded).collect()
+}
+
+pub fn stop(stop: &Stop) -> String {
+    match stop {
         Stop::Budget => "The run stopped at its budget.".into(),
         Stop::Fatal(cause) => format!("The run stopped: {}.", cause.trim_end_matches('.')),
         Stop::Interrupted | Stop::Finished => "The run was interrupted.".into(),
-    });
-    let open = (report.sandbox == sandbox::Kind::None).then(|| "Trials ran without a sandbox.".into());
-    prompts.chain(stop).chain(open).collect()
+    }
 }
 
 /// Errors, failed reviews and whatever else the figures leave out.
@@ -60,6 +65,11 @@ pub fn problems(report: &Report) -> Vec<String> {
         let others: usize = causes.values().skip(MOST_CAUSES).sum();
         lines.extend((others > 0).then(|| line(others, "other causes")));
     }
+    let unread = &report.session_warnings;
+    lines.extend(unread.iter().take(MOST_CAUSES).map(|warning| format!("In the sessions, {}", excerpt(warning, 400))));
+    lines.extend(
+        (unread.len() > MOST_CAUSES).then(|| format!("report.json has all {} warnings on the sessions.", unread.len())),
+    );
     let unknown = report.arms.iter().filter(|arm| arm.mistakes_unknown > 0);
     lines.extend(unknown.map(|arm| {
         format!("Under {}, {} could not be told either way.", arm.name, count(arm.mistakes_unknown as u64, "mistake"))

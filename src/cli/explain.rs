@@ -1,0 +1,59 @@
+//! `dreamcheck explain`.
+
+use anyhow::Result;
+
+use super::progress::trial_line;
+use super::saved_args::SavedArgs;
+use super::{Exit, exit, output};
+use crate::record::{Outcomes, Stop};
+use crate::report;
+use crate::run::{Event, Lab, Plan, Run};
+use crate::study::{self, Inquiry};
+
+const EXAMPLES: &str = "Examples:
+  dreamcheck explain reports/today
+  dreamcheck explain reports/today --round 3 --task deploy --budget 2";
+
+/// Find which of the review's changes made the difference, by rerunning tasks without them
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    saved: SavedArgs,
+    /// With fresh reviews, the round whose review to explain [default: the one that moved the tasks most]
+    #[arg(long, value_name = "N")]
+    round: Option<u32>,
+    /// These tasks, in place of those that moved
+    #[arg(long = "task", value_name = "NAME", value_delimiter = ',')]
+    tasks: Vec<String>,
+    /// The most trials for one task
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    trials: u32,
+}
+
+pub async fn execute(args: Args) -> Result<Exit> {
+    let folder = &args.saved.run;
+    let (saved, suite, options) = args.saved.load(folder)?;
+    let plan = Plan::new(&suite, &options)?.on_top_of(saved.spent);
+    let models = suite.model.iter().chain(&suite.judge).cloned().collect();
+    let lab = Lab::open(suite, models).await?;
+    plan.check_budget(&lab)?;
+    let progress = Box::new(|event: Event<'_>, _: &Outcomes| {
+        if let Event::Tried { trial, .. } = event {
+            output::note(&trial_line(trial));
+        }
+    });
+    let run = Run::reopen(lab, &plan, saved.header, folder, progress)?;
+    let inquiry = Inquiry { round: args.round, tasks: args.tasks, trials_per_task: args.trials };
+    let explanation = study::explain(run, &inquiry, exit::interruption()?).await?;
+    output::print(&if args.saved.json {
+        serde_json::to_string_pretty(&explanation)?
+    } else {
+        report::explanation(&explanation)
+    })?;
+    Ok(match explanation.stopped {
+        None if explanation.tasks.iter().all(|task| task.errors == 0) => Exit::Done,
+        Some(Stop::Interrupted) => Exit::Interrupted,
+        _ => Exit::Incomplete,
+    })
+}

@@ -1,0 +1,52 @@
+//! The arguments of every command that goes back to a saved run's suite.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::folder;
+use crate::record::Outcomes;
+use crate::run::Options;
+use crate::study;
+use crate::suite::{Jobs, Suite, Usd};
+
+#[derive(clap::Args)]
+pub struct SavedArgs {
+    /// A run's folder
+    pub run: PathBuf,
+    /// Where the run's suite is, if it has moved
+    #[arg(long, value_name = "SUITE")]
+    suite: Option<PathBuf>,
+    /// Reach the model at this address
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// Trials at once
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<Jobs>,
+    /// Spend at most this much more [default: 10]
+    #[arg(long, value_name = "USD")]
+    budget: Option<Usd>,
+    /// Let trials and checks read and change whatever you can
+    #[arg(long)]
+    no_sandbox: bool,
+    /// Print JSON, and nothing else, on stdout
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl SavedArgs {
+    /// The run, its suite as it is today, and options for more work on it. `out` is a folder that trials must not see.
+    pub fn load(&self, out: &Path) -> Result<(Outcomes, Suite, Options)> {
+        let saved = Outcomes::read(&self.run)?;
+        let hidden = [folder::results(Some(out))?, vec![std::path::absolute(&self.run)?]].concat();
+        let mut suite =
+            study::suite_of(&saved.header, &self.run, self.suite.as_deref(), self.base_url.clone(), &hidden)?;
+        suite.sandbox.confine = !self.no_sandbox;
+        let options = Options {
+            jobs: self.jobs.map(|jobs| jobs.0),
+            budget_usd: self.budget.map(|usd| usd.0),
+            ..Options::default()
+        };
+        Ok((saved, suite, options))
+    }
+}

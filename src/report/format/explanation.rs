@@ -1,0 +1,76 @@
+//! What `explain` found, in a terminal.
+
+use super::columns::paragraph;
+use super::text::change;
+use crate::report::figures::{points, spend};
+use crate::report::words;
+use crate::stats::{Background, Count};
+use crate::study::{ChangeEffect, Explanation, TaskExplanation};
+use crate::text::count;
+
+pub fn render(explanation: &Explanation) -> String {
+    let Explanation { arm, against, .. } = explanation;
+    let round = explanation.round.map(|round| format!(", with the review of round {round}")).unwrap_or_default();
+    let mut sections = vec![paragraph("", &format!("{arm} against {against}{round}"))];
+    sections.extend(
+        explanation
+            .stopped
+            .iter()
+            .map(|stop| paragraph("", &format!("{} The same command goes on from here.", words::stop(stop)))),
+    );
+    sections.extend(explanation.tasks.iter().map(|task| self::task(task, explanation)));
+    sections.push(match explanation.tasks[..] {
+        [] => paragraph("", "No task moved, so there is nothing to explain. Name one with --task to look anyway."),
+        _ => paragraph("", &format!("Cost of these trials: {}.", spend(explanation.spend))),
+    });
+    sections.join("\n").trim_end().to_owned()
+}
+
+fn task(task: &TaskExplanation, explanation: &Explanation) -> String {
+    let Explanation { arm, against, .. } = explanation;
+    let (changes, trials) = (count(task.changes as u64, "change"), count(task.trials, "trial"));
+    let heading = format!(
+        "{}: {} under {against}, {} under {arm}; {changes}, {trials}",
+        task.name,
+        fraction(task.against),
+        fraction(task.arm)
+    );
+    let has_cause = task.findings.iter().any(|effect| effect.finding.established);
+    let closing = match (task.changes, task.complete, has_cause) {
+        (0, ..) => "The notes are the same, so the difference lies elsewhere, or is chance.",
+        (_, true, true) => "No other change is likely to matter much.",
+        (_, true, false) => "No one change stands out: the difference may be chance, or spread over many.",
+        (_, false, _) => "The search was not finished; raise --trials or --budget to go on.",
+    };
+    let errors =
+        (task.errors > 0).then(|| paragraph("  ", &format!("{} ended in error.", count(task.errors, "trial"))));
+    paragraph("", &heading)
+        + &task.findings.iter().map(effect).collect::<String>()
+        + &errors.unwrap_or_default()
+        + &paragraph("  ", closing)
+}
+
+fn effect(effect: &ChangeEffect) -> String {
+    let finding = &effect.finding;
+    let verb = match (finding.established, finding.effect > 0.0) {
+        (true, true) => "This change helps",
+        (true, false) => "This change hurts",
+        (false, _) => "Suspected, and not shown to matter",
+    };
+    let alone = if finding.background == Background::OthersRemoved {
+        " On its own, that is: another change covers for it."
+    } else {
+        ""
+    };
+    let ([low, high], with, without) =
+        (finding.interval.map(points), fraction(finding.with), fraction(finding.without));
+    let text = format!(
+        "{verb}: {} points ({low} to {high}), {with} with it and {without} without.{alone}",
+        points(finding.effect)
+    );
+    paragraph("  ", &text) + &change(&effect.diff)
+}
+
+fn fraction(count: Count) -> String {
+    format!("{}/{}", count.passed, count.trials)
+}

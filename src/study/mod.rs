@@ -1,0 +1,9 @@
+//! Questions about a suite or a saved run that take more than a report.
+
+mod explain;
+mod regrade;
+mod saved;
+
+pub use explain::{ChangeEffect, Explanation, Inquiry, TaskExplanation, explain};
+pub use regrade::{regrade, regraded_header};
+pub use saved::suite_of;

@@ -1,0 +1,84 @@
+//! `regrade` and `explain`.
+
+use serde_json::json;
+
+use crate::support::project::{Project, counts};
+use crate::support::server::{Server, answer, bash};
+
+const TASK: &str = "[tasks.deploy]\nprompt = \"Where?\"\nchecks = [{ answer = \"eu-west-1\" }]\n";
+
+#[test]
+fn regrading_rebuilds_the_workspace_and_calls_no_agent() {
+    let work = "printf '#!/bin/sh\\necho hi' > hi; chmod +x hi; ln -s hi link; rm gone; printf '\\377' > bin; head -c 2000000 /dev/zero > big";
+    let server =
+        Server::start(move |request| if request.tool_results() == 0 { bash(work) } else { answer(request.system()) });
+    let agent = format!("[agent]\nmodel = \"anthropic/claude-haiku-4-5\"\nbase_url = \"{}\"", server.url());
+    let suite = format!(
+        "{agent}\n[arms.old]\n[arms.reviewed]\nnotes = \"n.md\"\n{}workspace = \"work\"",
+        TASK.replace("eu-west-1", "typo")
+    );
+    let project = Project::with_suite(&suite).file("suite/n.md", "Use eu-west-1.").file("suite/work/gone", "");
+    let original = project.run("");
+    let (saved, requests) = (project.everything_in("out"), server.requests().len());
+
+    project.edit(
+        "suite/suite.toml",
+        "\"typo\" }",
+        "\"eu-west-1\" }, { ran = \"+x\" }, { file = \"link\", contains = \"echo hi\" }, { not = { file = \"gone\" } }",
+    );
+    let regraded = project.dreamcheck("regrade out --json").exits(0).json();
+    assert_eq!(
+        (counts(&original, "reviewed"), counts(&regraded, "reviewed"), counts(&regraded, "old")),
+        ([0, 6, 0], [6, 0, 0], [0, 6, 0])
+    );
+    assert_eq!((&regraded["complete"], &regraded["total"]), (&json!(true), &original["total"]));
+    assert_eq!((project.everything_in("out"), server.requests().len()), (saved, requests));
+
+    project.edit("suite/suite.toml", "{ ran = \"+x\" }", "{ not = { file = \"big\" } }");
+    project.dreamcheck("regrade out").exits(3).says("big was too large for the log to keep");
+    project.edit("suite/suite.toml", "Where?", "Which?");
+    project.dreamcheck("regrade out").exits(2).says("tasks.deploy.prompt");
+}
+
+#[test]
+fn a_script_check_runs_on_the_saved_files() {
+    let project = Project::with_regions(TASK)
+        .script("suite/agent.sh", "printf '#!/bin/sh\\nexit 0' > ok; chmod +x ok; cp \"$DREAMCHECK_NOTES\"/* out.txt");
+    project.run("--rounds 2");
+    project.edit("suite/suite.toml", "{ answer = \"eu-west-1\" }", "{ script = \"./ok && grep -q eu-west out.txt\" }");
+    let regraded = project.dreamcheck("regrade out --out again --json").exits(0).json();
+    assert_eq!((counts(&regraded, "reviewed"), counts(&regraded, "old")), ([2, 0, 0], [0, 2, 0]));
+    project.dreamcheck("regrade out --out out").exits(2).says("already holds a run");
+}
+
+#[test]
+fn explain_finds_the_helpful_and_the_harmful_change_among_32() {
+    let other = "[tasks.backup]\nprompt = \"x\"\nchecks = [{ not = { answer = \"tip-13\" } }]\n[tasks.steady]\nprompt = \"x\"\nchecks = [{ answer = \"deploy\" }]\n";
+    let project = Project::with_regions(&format!("{TASK}{other}"));
+    (0..31).for_each(|tip| project.write(&format!("suite/new/tip{tip}.md"), format!("Remember tip-{tip}.\n")));
+    let report = project.run("--rounds 4");
+
+    let explained = project.dreamcheck("explain out --json").exits(0).json();
+    let tasks = explained["tasks"].as_array().unwrap();
+    let found = |task: usize| {
+        (
+            &tasks[task]["findings"][0]["diff"]["path"],
+            &tasks[task]["findings"][0]["effect"],
+            &tasks[task]["findings"][0]["established"],
+        )
+    };
+    assert_eq!((tasks.len(), &tasks[0]["changes"]), (2, &json!(32)));
+    assert_eq!(found(0), (&json!("region.md"), &json!(1.0), &json!(true)));
+    assert_eq!(found(1), (&json!("tip13.md"), &json!(-1.0), &json!(true)));
+
+    let trials = project.logged("trial").len();
+    project
+        .dreamcheck("explain out")
+        .exits(0)
+        .says("This change helps: +100 points")
+        .says("+ Deploy to eu-west-1.")
+        .says("This change hurts");
+    assert_eq!(project.logged("trial").len(), trials, "ablations are paid for once");
+    assert_eq!(project.run("--rounds 4")["comparisons"], report["comparisons"], "and are never scored");
+    project.dreamcheck("explain out --task steady --trials 3").exits(0).says("raise --trials");
+}
