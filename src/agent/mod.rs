@@ -2,6 +2,7 @@
 
 mod briefing;
 mod built_in;
+mod cli;
 mod command;
 mod ending;
 mod hosted;
@@ -15,6 +16,7 @@ use crate::notes::Delivery;
 use crate::sandbox::{Area, Cell, Program};
 use crate::transcript::{Session, Transcript, Usage};
 pub use briefing::Preload;
+pub use cli::{Cli, CliOptions, Installed};
 pub use ending::{Ending, Halt};
 pub use hosted::{Hosted, Ran, run_program};
 pub use tool_loop::{Toolbox, converse, transcript_of};
@@ -30,6 +32,7 @@ pub struct Agent {
 #[derive(Clone)]
 pub enum Kind {
     BuiltIn,
+    Cli(Installed),
     Command(Program),
 }
 
@@ -67,6 +70,7 @@ impl Agent {
     pub fn name(&self) -> Option<&'static str> {
         match &self.kind {
             Kind::BuiltIn => None,
+            Kind::Cli(cli) => Some(cli.title()),
             Kind::Command(_) => Some("command"),
         }
     }
@@ -75,6 +79,7 @@ impl Agent {
     pub fn program(&self) -> Option<&Program> {
         match &self.kind {
             Kind::BuiltIn => None,
+            Kind::Cli(cli) => Some(cli.program()),
             Kind::Command(program) => Some(program),
         }
     }
@@ -99,6 +104,7 @@ impl Agent {
     pub async fn attempt(&self, stage: Stage<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
         match &self.kind {
             Kind::BuiltIn => built_in::attempt(self, stage, assignment).await,
+            Kind::Cli(installed) => cli::attempt(self, installed, stage, assignment).await,
             Kind::Command(program) => command::attempt(program, stage, assignment).await,
         }
     }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::settings::{Amount, Count, RunSettings, Share, Timeout, Usd};
-use crate::agent::Preload;
+use crate::agent::{Cli, Preload};
 use crate::either::{OneOrMany, TextOr};
 use crate::model::{ModelName, Prices};
 use crate::notes::Fact;
@@ -55,6 +55,8 @@ pub struct ScenarioFile {
 #[serde(deny_unknown_fields, rename = "Agent")]
 pub struct AgentTable {
     pub model: Option<ModelName>,
+    /// A coding agent on PATH. With no `model`, it signs in by itself.
+    pub cli: Option<Cli>,
     /// Your own program. It gets the prompt on stdin and answers on stdout.
     pub command: Option<Vec<String>>,
     /// More arguments for the agent's program.

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{Arm, Night, Suite, Task, qualified};
+use crate::agent::Kind;
 use crate::digest::Digest;
 use crate::model::ModelSpec;
 use crate::predicate::Predicate;
@@ -88,6 +89,10 @@ impl Suite {
         identity.set_model("agent", self.model.as_ref());
         identity.set_model("judge", self.judge.as_ref());
         self.agent.program().inspect(|program| identity.set("agent.command", program.digest()));
+        if let Kind::Cli(cli) = &self.agent.kind {
+            identity.set("agent.cli", format!("{} {}", cli.title(), cli.version()));
+            cli.effort().inspect(|effort| identity.set("agent.effort", effort));
+        }
         identity.set("agent.max_turns", self.agent.max_turns);
         identity.set("agent.timeout", format!("{:?}", self.timeout));
         identity.set("agent.delivery", format!("{:?}", self.agent.preload).to_lowercase());

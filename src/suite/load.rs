@@ -9,9 +9,9 @@ use super::file::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFil
 use super::models::Models;
 use super::source::{Place, Source, did_you_mean};
 use super::{Compare, Overrides, Scenario, Suite, arms, qualified, tasks};
-use crate::agent::{Agent, Kind};
+use crate::agent::{Agent, Cli, CliOptions, Installed, Kind};
 use crate::predicate::Predicate;
-use crate::sandbox::{Policy, Program};
+use crate::sandbox::{Network, Policy, Program};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 const DEFAULT_MAX_TURNS: u32 = 20;
@@ -53,7 +53,7 @@ impl Suite {
         select(&mut scenarios, overrides, &top)?;
 
         let has_tasks = scenarios.iter().any(|scenario| !scenario.tasks.is_empty());
-        let agent = agent(&agent_table, &models, has_tasks, &source)?;
+        let agent = agent(&agent_table, &models, &sandbox_table, has_tasks, &source)?;
         let judge = match &written.judge {
             _ if !scenarios.iter().any(asks_a_judge) => None,
             Some(judge) => models.other(Some(&judge.model), &judge.base_url, &judge.api_key_env),
@@ -107,14 +107,23 @@ fn read_scenarios(suite: &Source, folders: &[String]) -> Result<Vec<(String, Sou
     Ok(scenarios)
 }
 
-fn agent(table: &AgentTable, models: &Models, has_tasks: bool, source: &Source) -> Result<Agent> {
+fn agent(
+    table: &AgentTable,
+    models: &Models,
+    sandbox: &SandboxTable,
+    has_tasks: bool,
+    source: &Source,
+) -> Result<Agent> {
     let place = source.top().key("agent");
-    let kind = match &table.command {
-        Some(command) => {
+    let kind = match (table.cli, &table.command) {
+        // Reviews alone need no agent, so they need none installed.
+        (Some(_), None) if !has_tasks => Kind::BuiltIn,
+        (Some(cli), _) => Kind::Cli(installed(cli, table, models, sandbox, source)?),
+        (None, Some(command)) => {
             let argv = [&command[..], &table.args].concat();
             Kind::Command(place.key("command").blame(Program::resolve(&argv, &source.folder))?)
         }
-        None => {
+        (None, None) => {
             place.forbid(&[("args", !table.args.is_empty())], "is for an agent given by `cli` or `command`")?;
             place
                 .ensure(models.agent.is_some() || !has_tasks, "[agent] needs a `model`, or a `command` of your own")?;
@@ -123,6 +132,41 @@ fn agent(table: &AgentTable, models: &Models, has_tasks: bool, source: &Source) 
     };
     let max_turns = table.max_turns.map_or(DEFAULT_MAX_TURNS, |turns| turns.0);
     Ok(Agent { kind, max_turns, preload: table.delivery.unwrap_or_default() })
+}
+
+fn installed(
+    cli: Cli,
+    table: &AgentTable,
+    models: &Models,
+    sandbox: &SandboxTable,
+    source: &Source,
+) -> Result<Installed> {
+    let place = source.top().key("agent");
+    let unusable = [("command", table.command.is_some()), ("temperature", table.temperature.is_some())];
+    place.forbid(&unusable, "does not go with `cli`")?;
+    let model = models.agent.as_ref().map(|spec| &spec.name);
+    match (model, sandbox.network()) {
+        (Some(_), Network::None) => {
+            return Err(source
+                .top()
+                .key("sandbox")
+                .key("network")
+                .error("a `cli` needs the gateway; remove `network`"));
+        }
+        (Some(model), _) => place.key("model").blame(cli.check_model(model))?,
+        (None, network) => place.key("cli").ensure(
+            network == Network::All,
+            "a `cli` needs a `model` or, to sign in with a subscription, [sandbox] network = \"all\"",
+        )?,
+    }
+    let (args, effort) = (&table.args, table.effort.as_deref());
+    place.key("cli").blame(cli.find(&CliOptions {
+        args,
+        effort,
+        model,
+        passed_in: &sandbox.env,
+        suite: &source.folder,
+    }))
 }
 
 /// Keeps what will be run: the chosen tasks, and the practice tasks that their reviews need.

@@ -2,11 +2,13 @@
 
 pub mod support;
 
+mod agent_clis;
 mod cost;
 mod gateway;
 mod gateway_protocol;
 mod local;
 mod providers;
+mod real_projects;
 mod reviews;
 #[cfg(target_os = "linux")]
 mod sandbox;

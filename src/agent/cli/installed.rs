@@ -1,0 +1,125 @@
+//! Finding the program, and refusing at load what could not work in a trial.
+
+use std::path::Path;
+use std::process::{self, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Cli, Profile, claude_code, codex};
+use crate::agent::Halt;
+use crate::model::ModelName;
+use crate::sandbox::Program;
+use crate::text;
+
+/// What a suite says of its `cli`.
+pub struct CliOptions<'a> {
+    pub args: &'a [String],
+    pub effort: Option<&'a str>,
+    /// Absent under a subscription login.
+    pub model: Option<&'a ModelName>,
+    /// The names of the variables that trials are given.
+    pub passed_in: &'a [String],
+    pub suite: &'a Path,
+}
+
+/// One of the programs, as it is on this machine.
+#[derive(Clone)]
+pub struct Installed {
+    cli: Cli,
+    program: Program,
+    version: String,
+    pub(super) effort: Option<String>,
+    /// The MCP servers that the suite's arguments give to Claude Code.
+    pub(super) servers: Vec<String>,
+    /// The content of Codex's `auth.json`.
+    pub(super) login: Option<String>,
+}
+
+impl Cli {
+    /// The gateway translates nothing, so the provider must speak the program's own API.
+    pub fn check_model(self, model: &ModelName) -> Result<()> {
+        let Profile { title, api: (provider, api), .. } = self.profile();
+        ensure!(
+            model.provider() == *provider,
+            "{title} speaks only the {api} API, so it cannot use {model}; \
+             write {provider}/NAME, with a `base_url` for another server that speaks it"
+        );
+        Ok(())
+    }
+
+    pub fn find(self, options: &CliOptions<'_>) -> Result<Installed> {
+        let profile @ Profile { executable, package, .. } = self.profile();
+        let path = which::which(executable)
+            .ok()
+            .with_context(|| format!("`{executable}` is not on PATH; install it with `npm install -g {package}`"))?;
+        check_args(profile, options)?;
+        let own = [executable].into_iter().chain(profile.flags).map(|word| (*word).to_owned());
+        let argv: Vec<_> = own.chain(options.args.iter().cloned()).collect();
+        let (servers, login) = match self {
+            Self::ClaudeCode => (claude_code::mcp_servers(options.args, options.suite)?, None),
+            Self::Codex => (Vec::new(), codex::login(options.passed_in)),
+        };
+        Ok(Installed {
+            cli: self,
+            program: Program::resolve(&argv, options.suite)?,
+            version: version(profile, &path).with_context(|| format!("cannot run `{} --version`", path.display()))?,
+            effort: options.effort.map(Into::into),
+            servers,
+            login,
+        })
+    }
+}
+
+impl Installed {
+    pub fn title(&self) -> &'static str {
+        self.profile().title
+    }
+
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn effort(&self) -> Option<&str> {
+        self.effort.as_deref()
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub(super) fn profile(&self) -> &'static Profile {
+        self.cli.profile()
+    }
+
+    /// Both programs can update themselves while a run is under way.
+    pub(super) fn confirm_version(&self, ran_as: Option<&str>) -> Result<(), Halt> {
+        let Some(other) = ran_as.filter(|&version| version != self.version) else { return Ok(()) };
+        let (title, version) = (self.title(), &self.version);
+        Err(Halt::Fatal(format!("{title} changed from {version} to {other}; put {version} back, or start a new run")))
+    }
+}
+
+fn check_args(profile: &Profile, options: &CliOptions<'_>) -> Result<()> {
+    for flag in options.args.iter().filter_map(|argument| argument.split('=').next()) {
+        match profile.reserved.iter().find(|(reserved, _)| *reserved == flag) {
+            // With a login the suite names no model, so the flag is the way to choose one.
+            Some((_, "model")) if options.model.is_none() => {}
+            Some((_, key)) => bail!("`args` cannot hold {flag}; set [agent] {key} instead"),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+fn version(profile: &Profile, path: &Path) -> Result<String> {
+    let config = tempfile::tempdir()?;
+    // A version manager's shim needs these two to find the program.
+    let kept = ["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let mut command = process::Command::new(path);
+    command.arg("--version").env_clear().envs(kept).env(profile.config_variable, config.path());
+    let output = command.current_dir(config.path()).stdin(Stdio::null()).output()?;
+    ensure!(output.status.success(), text::with_last_words(&output.status.to_string(), &output.stderr));
+    let printed = text::decode_lossy(&output.stdout);
+    let number = printed.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+    number.map(Into::into).context("it printed no version")
+}
