@@ -1,8 +1,10 @@
 //! As much of one session as a model is shown at once.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::{Citation, quote};
+use crate::text;
 use crate::transcript::Session;
 
 /// A cited line longer than this is cut down to the quote itself.
@@ -30,8 +32,8 @@ impl<'a> Excerpt<'a> {
         texts.iter().zip(1..).map(excerpt).collect()
     }
 
-    pub fn size(&self) -> usize {
-        self.text.len()
+    pub fn text(&self) -> &'a str {
+        self.text
     }
 
     pub fn name(&self) -> String {
@@ -50,6 +52,18 @@ impl<'a> Excerpt<'a> {
             session: self.session.to_owned(),
             line: self.lines_before + self.text[..passage.start].matches('\n').count() + 1,
             passage: self.text[passage].trim().to_owned(),
+        })
+    }
+
+    /// The line that holds the most of `words`, if any holds one. Of equals it is the last, which has the outcome.
+    pub fn cite_words(&self, words: &HashSet<String>) -> Option<Citation> {
+        let lines = self.text.lines().zip(self.lines_before + 1..);
+        let scored = lines.map(|(text, line)| (quote::words(text).intersection(words).count(), line, text));
+        let (_, line, best) = scored.filter(|(shared, ..)| *shared > 0).max()?;
+        Some(Citation {
+            session: self.session.to_owned(),
+            line,
+            passage: text::clip(best.trim(), MAX_PASSAGE_BYTES).into(),
         })
     }
 }

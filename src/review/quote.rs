@@ -1,5 +1,6 @@
 //! Finds what a model quoted. Models copy words faithfully and punctuation loosely, so only letters and digits count.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -34,6 +35,10 @@ pub fn holds(text: &str, quote: &str) -> bool {
     !find_all(text, quote).is_empty()
 }
 
+pub fn words(text: &str) -> HashSet<String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
 /// Widens a range to the sentences that it touches, leaving a line's bullet or heading mark outside.
 pub fn sentences(text: &str, range: Range<usize>) -> Range<usize> {
     static MARK: LazyLock<Regex> =
@@ -51,6 +56,18 @@ pub fn sentences(text: &str, range: Range<usize>) -> Range<usize> {
         }
     }
     start..lines.end
+}
+
+/// Each sentence of a text that is long enough to be quoted.
+pub fn each_sentence(text: &str) -> impl Iterator<Item = &str> {
+    let mut from = 0;
+    let all = std::iter::from_fn(move || {
+        let letter = from + text[from..].find(char::is_alphabetic)?;
+        let sentence = sentences(text, letter..text.ceil_char_boundary(letter + 1));
+        from = sentence.end;
+        Some(&text[sentence])
+    });
+    all.filter(|sentence| holds(sentence, sentence))
 }
 
 /// Widens a range to the lines that it touches, without the last line break.
@@ -116,6 +133,12 @@ mod tests {
         ] {
             assert_eq!(&text[sentences(text, find_all(text, quote).remove(0))], expected);
         }
+    }
+
+    #[test]
+    fn a_text_falls_into_sentences() {
+        let sentences: Vec<_> = each_sentence("# Jobs\n\n1. Tag it. Ok. `./run` v1.2\n---\n- Rest.").collect();
+        assert_eq!(sentences, ["Jobs", "Tag it.", "`./run` v1.2", "Rest."]);
     }
 
     proptest! {

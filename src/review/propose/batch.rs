@@ -35,6 +35,7 @@ impl<'a> Batch<'a> {
     pub fn apply(mut self, mut changes: Vec<(usize, Change)>) {
         // The page with the outdated note replaces it, and every other page offers the same fact as new.
         changes.sort_by_key(|(_, change)| stated(&change.old_note).is_none());
+        changes.dedup();
         for (page, change) in changes {
             let mut proposal = Proposal {
                 what: change.new_note.trim().to_owned(),
@@ -68,6 +69,11 @@ impl<'a> Batch<'a> {
         let text = edits.applied_to(self.seen.get(&proposal.path).unwrap_or_default());
         self.reviewed.notes = written(&self.reviewed.notes, &proposal.path, text)?;
         self.edits.insert(proposal.path.clone(), edits);
+        // A model often cites the request that began the job. The reader also needs to see where the news came from.
+        let news = &quote::words(&proposal.what) - &quote::words(proposal.replaces.as_deref().unwrap_or_default());
+        if news.is_disjoint(&quote::words(&passage)) {
+            proposal.sources.extend(self.excerpt.cite_words(&news));
+        }
         self.used.push((page, passage));
         Ok(())
     }
@@ -155,7 +161,7 @@ fn wording(proposal: &Proposal) -> String {
     let remarks: Vec<_> = [("scope", &proposal.scope), ("recheck", &proposal.recheck)]
         .into_iter()
         .filter_map(|(label, remark)| Some((label, remark.as_deref()?)))
-        .filter(|(_, remark)| !quote::holds(fact, remark))
+        .filter(|(_, remark)| !quote::words(remark).is_subset(&quote::words(fact)))
         .map(|(label, remark)| format!("{label}: {}", bare(remark)))
         .collect();
     // Inside the sentence, so that whatever replaces the fact takes them along.
@@ -233,6 +239,13 @@ mod tests {
             let rejected = reviewed.proposals[0].rejected.as_deref().unwrap();
             assert!(rejected.contains(reason), "{rejected}");
         }
+    }
+
+    #[test]
+    fn a_quote_that_shows_nothing_new_is_joined_by_the_line_that_does() {
+        let vague = Change { session_quote: "Hello".into(), ..change("deploy north", "Deploy with `./deploy east`.") };
+        let lines: Vec<_> = apply(vec![(1, vague)]).proposals[0].sources.iter().map(|source| source.line).collect();
+        assert_eq!(lines, [1, 2]);
     }
 
     #[test]

@@ -5,6 +5,9 @@
 mod batch;
 mod prompt;
 mod reply;
+mod schema;
+
+use serde_json::Value;
 
 use self::batch::Batch;
 use self::reply::Change;
@@ -74,10 +77,11 @@ impl Reader<'_> {
     async fn read(&mut self, session: &Session, notes: &Notes) -> Result<Option<Reading>, Stop> {
         let mut reading = Reading::of(notes);
         for excerpt in Excerpt::split(session, self.room / 2) {
-            let pages = pages(&reading.reviewed.notes, self.room - excerpt.size());
+            let pages = pages(&reading.reviewed.notes, self.room - excerpt.text().len());
+            let schema = schema::of_reply(self.model, &reading.reviewed.notes, excerpt.text());
             let mut changes = Vec::new();
             for (page, number) in pages.iter().zip(1..) {
-                match self.ask(prompt::question(page, number, pages.len(), excerpt)).await? {
+                match self.ask(prompt::question(page, number, pages.len(), excerpt), &schema).await? {
                     Answer::Changes(proposed) => {
                         reading.replies_used += 1;
                         changes.extend(proposed.into_iter().map(|change| (number, change)));
@@ -91,10 +95,11 @@ impl Reader<'_> {
         Ok(Some(reading))
     }
 
-    async fn ask(&mut self, question: String) -> Result<Answer, Stop> {
+    async fn ask(&mut self, question: String, schema: &Value) -> Result<Answer, Stop> {
         let Request { meter, seed, .. } = self.request;
         self.asked += 1;
         let mut conversation = Conversation { seed: seed.wrapping_add(self.asked), ..self.opening.clone() };
+        conversation.schema = Some(schema.clone());
         conversation.turns.push(Turn::User(question));
         let reply = match self.model.reply(&conversation, meter).await {
             Err(ModelError::Overflow(_)) if self.room > LEAST_ROOM => return Ok(Answer::TooLong),

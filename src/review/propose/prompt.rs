@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::reply::{self, Change};
+use super::reply::Change;
 use crate::model::{Conversation, Reply, Turn};
 use crate::review::excerpt::Excerpt;
 use crate::review::pages::shown;
@@ -40,7 +40,6 @@ pub fn opening(instructions: Option<&str>) -> Conversation {
     Conversation {
         system: format!("{}\n\n{}", instructions.unwrap_or(INSTRUCTIONS).trim(), REPLY_FORMAT.trim()),
         turns: examples.into_iter().zip(1..).flat_map(exchange).collect(),
-        schema: Some(reply::schema()),
         ..Conversation::default()
     }
 }

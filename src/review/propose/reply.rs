@@ -1,7 +1,6 @@
-//! What the model sends back: the schema that it is held to, and the reading of it.
+//! What the model sends back.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use crate::model::{Finish, Reply};
 
@@ -10,16 +9,16 @@ struct Changes {
     changes: Vec<Change>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
-    pub session_quote: String,
-    pub file: String,
+    #[serde(default)]
+    pub scope: String,
     #[serde(default)]
     pub old_note: String,
     pub new_note: String,
+    pub session_quote: String,
     pub status: Status,
-    #[serde(default)]
-    pub scope: String,
+    pub file: String,
     #[serde(default)]
     pub recheck: String,
 }
@@ -31,27 +30,6 @@ pub enum Status {
     Guess,
     OneOff,
     Conflict,
-}
-
-/// The order matters: a model writes each fact with its evidence before it, and rates the fact once it has written it.
-pub fn schema() -> Value {
-    let text = json!({ "type": "string" });
-    let change = object(json!({
-        "session_quote": text,
-        "file": text,
-        "old_note": text,
-        "new_note": text,
-        "status": { "type": "string", "enum": ["confirmed", "guess", "one-off", "conflict"] },
-        "scope": text,
-        "recheck": text,
-    }));
-    object(json!({ "changes": { "type": "array", "items": change } }))
-}
-
-/// Providers enforce a schema only if it requires every key and allows no other.
-fn object(properties: Value) -> Value {
-    let required: Vec<_> = properties.as_object().into_iter().flat_map(|keys| keys.keys()).collect();
-    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
 }
 
 /// The changes in a reply, or why it is of no use.
