@@ -104,8 +104,13 @@ fn room(model: &Model, instruction_bytes: usize) -> usize {
 const LEAST_ROOM: usize = 1024;
 
 /// The reviewed notes with their index brought up to date. A review that could use none of its replies has failed.
-fn concluded(request: Request<'_>, mut reviewed: Reviewed, unread: Vec<String>, read: usize) -> Result<Reviewed, Stop> {
-    if let (Some(cause), 0) = (unread.first(), read) {
+fn concluded(
+    request: Request<'_>,
+    mut reviewed: Reviewed,
+    unread: Vec<String>,
+    any_read: bool,
+) -> Result<Reviewed, Stop> {
+    if let (Some(cause), false) = (unread.first(), any_read) {
         return Err(Stop::Failed(cause.clone()));
     }
     reviewed.open_questions.extend(unread.iter().map(|cause| format!("Not fully reviewed: {cause}")));

@@ -12,6 +12,7 @@ mod real_projects;
 mod reviews;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod shipped_suites;
 mod show_file;
 
 mod decisions;

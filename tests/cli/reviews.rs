@@ -1,6 +1,5 @@
-//! The three kinds of review, and the suites that ship.
+//! The three kinds of review.
 
-use std::path::Path;
 use std::sync::Barrier;
 
 use serde_json::{Value, json};
@@ -252,6 +251,14 @@ fn an_analyzer_that_goes_round_in_circles_is_stopped() {
     assert_eq!(server.requests().len(), 4);
 }
 
+#[test]
+fn an_analyzer_that_is_stopped_keeps_the_edits_that_it_made() {
+    let server = Server::start(|_| edit("moved to eu-west-1", "us-east-1", "eu-west-1"));
+    let project = reviewed_by(&server, "method = \"wiki\"");
+    assert_eq!(counts(&project.run(""), "reviewed"), [1, 0, 0]);
+    assert!(memory(&project)["open_questions"][0].as_str().unwrap().contains("kept failing"));
+}
+
 const REWRITE: &str = "grep -ho 'eu-west-1' \"$DREAMCHECK_SESSIONS\"/monday.txt >\"$DREAMCHECK_NOTES\"/runbook.md";
 
 #[test]
@@ -273,26 +280,4 @@ fn a_command_that_crashes_or_overruns_changes_nothing() {
         assert_eq!(arm(&report, "reviewed")["reviews_failed"], 1);
         assert!(project.read("out/log.jsonl").contains(cause));
     }
-}
-
-/// The model can only run the first command that its notes give for a task.
-#[test]
-fn the_starter_suite_passes_under_its_ideal_notes_and_fails_three_tasks_under_its_old_ones() {
-    let server = Server::start(|request| {
-        let job = format!("to {}, run `", request.user().trim().trim_end_matches('.')).to_lowercase();
-        let notes = request.system();
-        match notes.to_lowercase().find(&job) {
-            Some(at) if request.tool_results() == 0 => bash(notes[at + job.len()..].split('`').next().unwrap()),
-            _ => answer("Done."),
-        }
-    });
-    let project = Project::default().file("suite/suite.toml", "");
-    let shipped = Path::new(env!("CARGO_MANIFEST_DIR")).join("tasks/deploy-assistant/.");
-    assert!(
-        std::process::Command::new("cp").arg("-R").args([shipped, project.path("suite")]).status().unwrap().success()
-    );
-    project.edit("suite/suite.toml", "notes = \"notes\"\nreview = {", "notes = \"ideal\"\n# {");
-
-    let report = project.run(&format!("--rounds 1 --model openai-compatible/agent --base-url {}", server.url()));
-    assert_eq!((counts(&report, "old"), counts(&report, "reviewed")), ([2, 3, 0], [5, 0, 0]));
 }

@@ -30,9 +30,9 @@ pub(super) async fn review(request: Request<'_>, instructions: Option<&str>) -> 
         all.reviewed.proposals.extend(reading.reviewed.proposals);
         all.reviewed.open_questions.extend(reading.reviewed.open_questions);
         all.unread.extend(reading.unread);
-        all.replies_used += reading.replies_used;
+        all.any_read |= reading.any_read;
     }
-    concluded(request, all.reviewed, all.unread, all.replies_used)
+    concluded(request, all.reviewed, all.unread, all.any_read)
 }
 
 struct Reader<'a> {
@@ -47,12 +47,12 @@ struct Reading {
     reviewed: Reviewed,
     /// What was passed over because the reply to it was of no use, and why.
     unread: Vec<String>,
-    replies_used: usize,
+    any_read: bool,
 }
 
 impl Reading {
     fn of(notes: &Notes) -> Self {
-        Self { reviewed: Reviewed { notes: notes.clone(), ..Reviewed::default() }, unread: Vec::new(), replies_used: 0 }
+        Self { reviewed: Reviewed { notes: notes.clone(), ..Reviewed::default() }, unread: Vec::new(), any_read: false }
     }
 }
 
@@ -83,7 +83,7 @@ impl Reader<'_> {
             for (page, number) in pages.iter().zip(1..) {
                 match self.ask(prompt::question(page, number, pages.len(), excerpt), &schema).await? {
                     Answer::Changes(proposed) => {
-                        reading.replies_used += 1;
+                        reading.any_read = true;
                         changes.extend(proposed.into_iter().map(|change| (number, change)));
                     }
                     Answer::Unusable(cause) => reading.unread.push(format!("{}: {cause}", excerpt.name())),

@@ -2,14 +2,14 @@
 
 mod editor;
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use futures_util::{StreamExt, stream};
 
 use self::editor::Editor;
 use super::excerpt::Excerpt;
 use super::pages::{pages, pieces};
-use super::{Request, Reviewed, Stop, concluded, room};
+use super::{Proposal, Request, Reviewed, Stop, concluded, room};
 use crate::agent::{Ending, Halt, converse};
 use crate::model::{Conversation, Model, Turn};
 use crate::notes::Notes;
@@ -28,7 +28,8 @@ pub(super) async fn review(
     let model = request.reviewer()?;
     let instructions = prompt.unwrap_or(ANALYZER).trim();
     let start = Reviewed { notes: request.notes.clone(), ..Reviewed::default() };
-    let wiki = Wiki { request, model, room: room(model, instructions.len()), draft: Mutex::new(start) };
+    let wiki =
+        Wiki { request, model, room: room(model, instructions.len()), draft: Mutex::new(start), halt: OnceLock::new() };
 
     // Half of the room stays free for what an analyzer reads and writes.
     let sessions: Vec<_> = request.sessions.iter().map(|session| Excerpt::split(session, wiki.room / 3)).collect();
@@ -37,8 +38,9 @@ pub(super) async fn review(
     let results: Vec<_> =
         stream::iter(work).buffer_unordered(analyzers.unwrap_or(DEFAULT_ANALYZERS).max(1)).collect().await;
     let mut endings = results.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
-    let read = endings.iter().filter(|(_, ending)| *ending == Ending::Finished).count();
-    if read > 0 {
+    let has_edits = wiki.draft.lock().expect("an edit does not panic").proposals.iter().any(Proposal::is_applied);
+    let any_read = has_edits || endings.iter().any(|(_, ending)| *ending == Ending::Finished);
+    if any_read {
         endings.push(("the organizer".into(), wiki.edit(ORGANIZER.trim(), None, 0).await?));
     }
     if endings.iter().any(|(_, ending)| *ending == Ending::OutOfTime) {
@@ -49,7 +51,7 @@ pub(super) async fn review(
     let unread = unfinished.map(|(who, ending)| format!("{who}: {ending}")).collect();
     let mut reviewed = wiki.draft.into_inner().expect("an edit does not panic");
     reviewed.open_questions = conflicts(&reviewed.notes);
-    concluded(request, reviewed, unread, read)
+    concluded(request, reviewed, unread, any_read)
 }
 
 struct Wiki<'a> {
@@ -57,6 +59,8 @@ struct Wiki<'a> {
     model: &'a Model,
     room: usize,
     draft: Mutex<Reviewed>,
+    /// Once one analyzer is halted the review is void, so no other starts.
+    halt: OnceLock<Halt>,
 }
 
 impl Wiki<'_> {
@@ -76,6 +80,9 @@ impl Wiki<'_> {
 
     async fn edit(&self, instructions: &str, excerpt: Option<Excerpt<'_>>, lane: u64) -> Result<Ending, Halt> {
         let Request { meter, seed, .. } = self.request;
+        if let Some(halt) = self.halt.get() {
+            return Err(halt.clone());
+        }
         if meter.clock().elapsed() >= meter.clock().limit() {
             return Ok(Ending::OutOfTime);
         }
@@ -88,7 +95,8 @@ impl Wiki<'_> {
             seed: seed.wrapping_add(lane),
             ..Conversation::default()
         };
-        converse(self.model, &mut conversation, &editor, meter, MAX_TURNS).await
+        let ending = converse(self.model, &mut conversation, &editor, meter, MAX_TURNS).await;
+        ending.map_err(|halt| self.halt.get_or_init(|| halt).clone())
     }
 }
 
