@@ -1,9 +1,12 @@
 //! The command line: a file for each command. Only this module prints.
 
+mod check;
+mod completions;
 mod exit;
 mod explain;
 mod folder;
 mod gate_args;
+mod init;
 mod output;
 mod progress;
 mod regrade;
@@ -12,6 +15,7 @@ mod review;
 mod run;
 mod run_args;
 mod saved_args;
+mod schema;
 mod show;
 mod suite_args;
 
@@ -23,9 +27,14 @@ use clap::{Parser, Subcommand};
 use crate::sandbox;
 use exit::Exit;
 
+const EXAMPLES: &str = "Examples:
+  dreamcheck init my-suite
+  dreamcheck check my-suite
+  dreamcheck run my-suite";
+
 /// Did reviewing the agent's memory make its next decisions better, and was that worth the cost?
 #[derive(Parser)]
-#[command(version, max_term_width = 100, after_help = exit::HELP)]
+#[command(version, max_term_width = 100, after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -33,23 +42,31 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
+    Check(check::Args),
     Run(run::Args),
     Review(review::Args),
     Report(report::Args),
     Show(show::Args),
     Regrade(regrade::Args),
     Explain(explain::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
     fn execute(self) -> Result<Exit> {
         match self {
+            Self::Init(args) => init::execute(&args),
+            Self::Check(args) => block_on(check::execute(args)),
             Self::Run(args) => block_on(run::execute(args)),
             Self::Review(args) => block_on(review::execute(args)),
             Self::Report(args) => report::execute(&args),
             Self::Show(args) => show::execute(&args),
             Self::Regrade(args) => block_on(regrade::execute(args)),
             Self::Explain(args) => block_on(explain::execute(args)),
+            Self::Schema(_) => schema::execute(),
+            Self::Completions(args) => completions::execute(&args),
         }
     }
 }

@@ -33,6 +33,10 @@ pub fn print(text: &str) -> Result<()> {
     Ok(writeln!(Stdout, "{}", printable(text))?)
 }
 
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    Ok(writeln!(Stdout, "{}", serde_json::to_string_pretty(value)?)?)
+}
+
 /// Prints an aside, to stderr.
 pub fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(text));

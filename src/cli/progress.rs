@@ -121,11 +121,7 @@ impl Progress {
         let first_look = outcomes.header.schedule.looks()[0];
         let rounds = outcomes.header.rounds().take_while(|&round| round <= first_look).count();
         let spend = spend_in(outcomes, 0) + std::iter::repeat_n(spend_in(outcomes, round), rounds).sum();
-        let is_over = match (spend.cost_usd, spend.tokens) {
-            (Some(cost), _) => cost > self.budget.usd,
-            (None, Some(tokens)) => tokens.total() > self.budget.unpriced_tokens,
-            (None, None) => return,
-        };
+        let Some(is_over) = self.budget.is_exceeded_by(spend) else { return };
         let warning = if is_over { " That is over the budget." } else { "" };
         let (rounds, cost) = (count(first_look, "round"), figures::spend(spend));
         self.say(&format!("The first possible verdict, after {rounds}, will cost about {cost}.{warning}"));

@@ -37,7 +37,29 @@ enum Backend {
     Local(LocalModel),
 }
 
+/// What is known of a model before any request.
+pub enum Readiness {
+    HasKey,
+    NeedsNoKey,
+    Downloaded,
+    NotDownloaded,
+}
+
 impl Model {
+    /// Sends nothing at all. An error is one that [`connect`](Self::connect) would meet too.
+    pub fn readiness(spec: &ModelSpec) -> Result<Readiness> {
+        Ok(match spec.name.provider() {
+            #[cfg(feature = "local")]
+            Provider::Local if LocalModel::is_cached(spec.name.name())? => Readiness::Downloaded,
+            #[cfg(feature = "local")]
+            Provider::Local => Readiness::NotDownloaded,
+            #[cfg(not(feature = "local"))]
+            Provider::Local => return Err(not_built_in(spec)),
+            _ if Endpoint::new(spec)?.secret().is_some() => Readiness::HasKey,
+            _ => Readiness::NeedsNoKey,
+        })
+    }
+
     /// Sends no request that is paid for.
     pub async fn connect(spec: &ModelSpec, prices: &Prices) -> Result<Arc<Self>> {
         let (backend, context_tokens) = match spec.name.provider() {
@@ -152,7 +174,12 @@ async fn local(spec: &ModelSpec) -> Result<(Backend, usize)> {
 
 #[cfg(not(feature = "local"))]
 async fn local(spec: &ModelSpec) -> Result<(Backend, usize)> {
-    anyhow::bail!(
+    Err(not_built_in(spec))
+}
+
+#[cfg(not(feature = "local"))]
+fn not_built_in(spec: &ModelSpec) -> anyhow::Error {
+    anyhow::anyhow!(
         "{} runs in process, and this build has no `local` feature; reinstall with it, or use ollama/",
         spec.name
     )

@@ -12,6 +12,14 @@ pub struct Budget {
     pub unpriced_tokens: u64,
 }
 
+impl Budget {
+    /// `None` when nothing is known of the spend.
+    pub fn is_exceeded_by(self, spend: Spend) -> Option<bool> {
+        let in_tokens = || Some(spend.tokens?.total() > self.unpriced_tokens);
+        spend.cost_usd.map(|cost| cost > self.usd).or_else(in_tokens)
+    }
+}
+
 /// Spending as a [`Budget`] counts it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spent {

@@ -19,7 +19,7 @@ mod truncation;
 mod upstream;
 mod wire;
 
-pub use client::Model;
+pub use client::{Model, Readiness};
 pub use clock::Clock;
 pub use conversation::{Call, Conversation, Finish, Reply, Tool, ToolResult, Turn};
 pub use error::ModelError;

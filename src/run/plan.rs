@@ -28,6 +28,8 @@ pub struct Options {
 
 pub struct Plan {
     pub schedule: Schedule,
+    /// Either arm of the deciding comparison gets a fresh review each round.
+    pub redrawn: bool,
     pub jobs: u32,
     pub budget: Budget,
     shard: Option<Shard>,
@@ -66,6 +68,7 @@ impl Plan {
         let cap = options.budget_usd.or(settings.budget_usd.map(|usd| usd.0));
         Ok(Self {
             schedule: Schedule::new(rounds, !options.no_early_stop && options.shard.is_none(), redrawn),
+            redrawn,
             jobs: options.jobs.or(settings.jobs.map(|jobs| jobs.0)).unwrap_or_else(|| default_jobs(suite)),
             budget: Budget {
                 usd: cap.unwrap_or(DEFAULT_BUDGET.usd),

@@ -48,6 +48,23 @@ pub fn export(path: &Path, rev: &str) -> Result<Vec<(String, Vec<u8>)>> {
     Ok(exported)
 }
 
+/// The commit that is checked out, if it tracks anything under `folder`.
+pub fn head(folder: &Path) -> Option<String> {
+    list(folder, "HEAD").ok()?.first()?;
+    rev_parse(folder, &["HEAD"])
+}
+
+/// The top folder of the repository's first worktree.
+pub fn main_worktree(folder: &Path) -> Option<PathBuf> {
+    let history = rev_parse(folder, &["--path-format=absolute", "--git-common-dir"])?;
+    history.strip_suffix("/.git").map(PathBuf::from)
+}
+
+fn rev_parse(folder: &Path, arguments: &[&str]) -> Option<String> {
+    let line = output(git(folder).arg("rev-parse").args(arguments)).ok()?;
+    Some(text::decode_lossy(&line).trim_end().to_owned())
+}
+
 /// What a revision tracks under `folder`, by relative path. Submodules are left out.
 pub(super) fn list(folder: &Path, rev: &str) -> Result<Vec<Tracked>> {
     let listing = output(git(folder).args(["ls-tree", "-r", "-z", "--end-of-options", rev]))

@@ -73,13 +73,16 @@ impl Program {
         self.digest
     }
 
+    pub fn executable(&self) -> &Path {
+        Path::new(&self.argv[0])
+    }
+
     pub(super) fn argv(&self) -> &[OsString] {
         &self.argv
     }
 
     pub(super) fn expose(&self, view: &mut View) {
-        let executable = Path::new(&self.argv[0]);
-        toolchains::expose_program(view, executable);
+        toolchains::expose_program(view, self.executable());
         let modules: Vec<_> = self.files.iter().filter(|file| is_python(file)).collect();
         if modules.len() > 1 {
             modules.iter().filter_map(|module| module.parent()).for_each(|folder| view.list(folder));

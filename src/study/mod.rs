@@ -1,5 +1,6 @@
 //! Questions about a suite or a saved run that take more than a report.
 
+pub mod check;
 mod explain;
 mod regrade;
 mod saved;

@@ -227,6 +227,8 @@ pub struct SandboxTable {
     pub read: Vec<PathBuf>,
     /// More folders to write. Trials share them.
     pub write: Vec<PathBuf>,
+    /// Files and folders to keep out of every workspace, and out of every trial's sight.
+    pub hide: Vec<PathBuf>,
     /// Variables to pass in.
     pub env: Vec<String>,
     /// A container command, in place of the built-in sandbox.

@@ -40,6 +40,9 @@ impl Suite {
 
         let context = arms::Context::new(&source, &written.arms, &agent_table, &models)?;
         let mut private = [runs, &[file.canonicalize()?]].concat();
+        for path in &sandbox_table.hide {
+            private.push(top.key("sandbox").key("hide").existing(&source.folder, path)?);
+        }
         let mut scenarios = Vec::new();
         for &(name, source, file) in &parts {
             let arms = context.arms_in(&source.folder, &file.facts, &mut private)?;

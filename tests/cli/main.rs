@@ -3,17 +3,21 @@
 pub mod support;
 
 mod agent_clis;
+mod check;
 mod cost;
 mod gateway;
 mod gateway_protocol;
+mod init;
 mod local;
 mod providers;
 mod real_projects;
 mod reviews;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod schema;
 mod shipped_suites;
 mod show_file;
+mod show_run;
 
 mod decisions;
 mod nights;

@@ -32,6 +32,14 @@ pub enum Cli {
 }
 
 impl Cli {
+    pub fn title(self) -> &'static str {
+        self.profile().title
+    }
+
+    pub fn executable(self) -> &'static str {
+        self.profile().executable
+    }
+
     fn profile(self) -> &'static Profile {
         match self {
             Self::ClaudeCode => &claude_code::PROFILE,

@@ -1,32 +1,14 @@
-//! `dreamcheck show`.
+//! A transcript file, as dreamcheck reads it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Exit, output};
+use crate::cli::output;
 use crate::text::count;
 use crate::transcript::{self, Event, Format, Parsed};
 
-const EXAMPLES: &str = "Examples:
-  dreamcheck show sessions/monday.jsonl
-  dreamcheck show rollout.jsonl.zst | less";
-
-/// Print a transcript as dreamcheck reads it, with credentials masked
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Args {
-    /// A transcript in any known format, or plain text
-    #[arg(value_name = "FILE")]
-    path: PathBuf,
-}
-
-pub fn execute(args: &Args) -> Result<Exit> {
-    show_file(&args.path)?;
-    Ok(Exit::Done)
-}
-
-fn show_file(path: &Path) -> Result<()> {
+pub fn show(path: &Path) -> Result<()> {
     let parsed = transcript::read(path)?;
     let is_blank = parsed.format == Format::PlainText && parsed.transcript.events.is_empty();
     ensure!(!is_blank, "{} is empty; give a file that holds a session", path.display());

@@ -1,0 +1,121 @@
+//! `dreamcheck init`.
+
+mod agents;
+mod project;
+mod sessions;
+mod shipped;
+mod suite_file;
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use self::project::{Project, SNAPSHOT};
+use self::shipped::Example;
+use self::suite_file::Wiring;
+use super::{Exit, output};
+use crate::model::ModelName;
+use crate::report::paragraph;
+use crate::study::check::PLACEHOLDER_TASK;
+
+const SUITE_FILE: &str = "suite.toml";
+
+const EXAMPLES: &str = "Examples:
+  dreamcheck init my-suite                          (a small suite that needs no key)
+  dreamcheck init my-suite --from ~/code/orders     (your own notes and past sessions)
+  dreamcheck init pitfalls --example pitfalls --model anthropic/claude-haiku-4-5";
+
+/// Files by their path inside a suite.
+type Files = Vec<(PathBuf, Vec<u8>)>;
+
+/// Start a suite: a small one, a shipped one, or one from a project's notes and sessions
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The suite's folder. Nothing in it is overwritten
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Copy this project's notes and sessions: Claude Code, Codex, dreaming-brain or agent-memory
+    #[arg(long, value_name = "PATH", conflicts_with = "example")]
+    from: Option<PathBuf>,
+    /// With --from: how many of the latest sessions to copy [default: 10]
+    #[arg(long, value_name = "N", requires = "from")]
+    sessions: Option<NonZeroUsize>,
+    /// Write one of the suites that ship with dreamcheck
+    #[arg(long, value_name = "NAME")]
+    example: Option<Example>,
+    /// The agent's model, such as anthropic/claude-haiku-4-5
+    #[arg(long)]
+    model: Option<ModelName>,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let (folder, model) = (&args.folder, args.model.as_ref());
+    let suite_file = folder.join(SUITE_FILE);
+    let check = format!("dreamcheck check {}", output::quoted(folder));
+    ensure!(!folder.is_file(), "{} is a file; name a folder", folder.display());
+    let Some(from) = &args.from else {
+        write(folder, &shipped::files(args.example, model))?;
+        output::print(&format!("Wrote {} and the files that it names.\n\nNext: {check}", suite_file.display()))?;
+        return Ok(Exit::Done);
+    };
+
+    let project = Project::read(from, args.sessions.map_or(sessions::DEFAULT_COUNT, usize::from))?;
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    let wiring = Wiring::new(&project, &folder.canonicalize()?, model);
+    let mut files = project.snapshot();
+    files.push((SUITE_FILE.into(), wiring.suite_file().into_bytes()));
+    write(folder, &files)?;
+
+    let account = project.account.iter().cloned().chain(wiring.account());
+    let account: String = account.map(|(label, text)| paragraph(&format!("  {label:11}"), &text)).collect();
+    let copies = format!(
+        "The notes and sessions are copies, so your further work cannot change a run. Sessions can hold secrets, \
+         so git ignores {}. A review sends them to the model, with the usual kinds of secret masked, \
+         and its run's folder quotes them.",
+        folder.join(SNAPSHOT).display()
+    );
+    output::print(&format!(
+        "Wrote {suite} from {}\n\n{account}\n{}\nRewrite the task `{PLACEHOLDER_TASK}` in {suite}.\nNext: {check}",
+        project.root.display(),
+        paragraph("", &copies),
+        suite = suite_file.display(),
+    ))?;
+    Ok(Exit::Done)
+}
+
+/// Writes all of the files or none, and never into a subfolder that is already there.
+fn write(folder: &Path, files: &Files) -> Result<()> {
+    let entries: BTreeSet<_> = files.iter().filter_map(|(path, _)| Some(folder.join(path.iter().next()?))).collect();
+    let taken = entries.iter().filter(|entry| entry.symlink_metadata().is_ok());
+    let taken: Vec<_> = taken.map(|entry| entry.display().to_string()).collect();
+    ensure!(taken.is_empty(), "init overwrites nothing, and these exist: {}; name another folder", taken.join(", "));
+    let written = files.iter().try_for_each(|(path, content)| {
+        write_file(folder, path, content).with_context(|| format!("cannot write {}", folder.join(path).display()))
+    });
+    if written.is_err() {
+        for entry in entries {
+            let _ = fs::remove_dir_all(&entry).or_else(|_| fs::remove_file(&entry));
+        }
+    }
+    written
+}
+
+fn write_file(folder: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
+    // Compiled-in files have lost their modes, and a script is known by its first line.
+    let mode = if content.starts_with(b"#!") { 0o777 } else { 0o666 };
+    let folder_mode = if path.starts_with(SNAPSHOT) { 0o700 } else { 0o777 };
+    let path = folder.join(path);
+    DirBuilder::new().recursive(true).mode(folder_mode).create(path.parent().unwrap_or(folder))?;
+    File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(content)
+}
+
+/// Text as a TOML string.
+fn literal(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}

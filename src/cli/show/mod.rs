@@ -1,0 +1,41 @@
+//! `dreamcheck show`.
+
+mod file;
+mod list;
+mod trial;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Exit, output};
+use crate::record::{LOG_FILE, Outcomes};
+
+const EXAMPLES: &str = "Examples:
+  dreamcheck show reports/today                  (list the trials)
+  dreamcheck show reports/today deploy/old/3     (one of them)
+  dreamcheck show reports/today 17 | less        (by its row in the list)
+  dreamcheck show sessions/monday.jsonl          (a transcript, with credentials masked)";
+
+/// List a run's trials, print one of them, or print a transcript as dreamcheck reads it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A run's folder, or a transcript in any known format
+    #[arg(value_name = "RUN|FILE")]
+    path: PathBuf,
+    /// A trial's id, its row in the list, or a part of its id that no other has
+    trial: Option<String>,
+}
+
+pub fn execute(Args { path, trial }: &Args) -> Result<Exit> {
+    let must_be_a_run = path.is_dir() || trial.is_some();
+    let run = (must_be_a_run || path.ends_with(LOG_FILE)).then(|| Outcomes::read(path));
+    // A transcript may have the same name as a run's log.
+    match (run.filter(|run| must_be_a_run || run.is_ok()).transpose()?, trial) {
+        (None, _) => file::show(path)?,
+        (Some(run), None) => list::show(&run, path)?,
+        (Some(run), Some(wanted)) => output::print(trial::describe(&run, list::find(&run, wanted)?)?.trim_end())?,
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,80 @@
+//! The notes and sessions: whether they were read whole, and hold what the facts say that they do.
+
+use indexmap::IndexSet;
+
+use super::{Finding, Level};
+use crate::notes::Fact;
+use crate::pattern::{Case, Pattern};
+use crate::suite::{Night, Scenario, Suite, qualified};
+use crate::text::count;
+use crate::transcript::Session;
+
+pub fn findings(suite: &Suite) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(equal_arms(suite));
+    let (mut facts, mut supported) = (0, 0);
+    for scenario in &suite.scenarios {
+        let warnings: IndexSet<_> = sessions(scenario).flat_map(|session| &session.warnings).collect();
+        let subject = qualified(&scenario.name, "sessions");
+        findings.extend(warnings.into_iter().map(|warning| Level::Note.about(&subject, warning)));
+        for (name, fact) in scenario.facts.iter().filter(|(_, fact)| fact.current().or(fact.planted()).is_some()) {
+            let subject = format!("fact {}", qualified(&scenario.name, name));
+            facts += 1;
+            match doubt(fact, scenario) {
+                Some((level, message)) => findings.push(level.about(subject, message)),
+                None => supported += 1,
+            }
+        }
+    }
+    let found = format!("the notes or sessions hold {supported} of {}", count(facts as u64, "fact"));
+    findings.extend((supported > 0).then(|| Level::Ok.about("facts", found)));
+    findings
+}
+
+fn nights(scenario: &Scenario) -> impl Iterator<Item = &Night> {
+    scenario.arms.iter().filter_map(|arm| arm.review.as_ref()).flat_map(|review| &review.nights)
+}
+
+fn sessions(scenario: &Scenario) -> impl Iterator<Item = &Session> {
+    let reviewed = nights(scenario).flat_map(|night| match night {
+        Night::Sessions(sessions) => &sessions[..],
+        Night::Practice => &[],
+    });
+    reviewed.chain(scenario.arms.iter().flat_map(|arm| &arm.transcripts))
+}
+
+fn doubt(fact: &Fact, scenario: &Scenario) -> Option<(Level, String)> {
+    let is_missing = |pattern: &&Pattern| {
+        let notes = scenario.arms.iter().flat_map(|arm| arm.notes.files()).map(|(_, text)| text);
+        let mut texts = notes.chain(sessions(scenario).map(|session| &*session.text));
+        texts.all(|text| pattern.find(text, Case::Ignore).is_none())
+    };
+    let missing = |level, pattern: &Pattern, so: &str| (level, format!("{pattern} is in no note or session{so}"));
+    if let Some(current) = fact.current().filter(is_missing) {
+        let has_unseen_sources =
+            nights(scenario).any(|night| !matches!(night, Night::Sessions(sessions) if !sessions.is_empty()));
+        return Some(match has_unseen_sources {
+            true => missing(Level::Note, current, " yet; practice, or the review itself, must turn it up"),
+            false => missing(Level::Problem, current, ", so no review can learn it; mend it, or add that session"),
+        });
+    }
+    if let Some(outdated) = fact.outdated().filter(is_missing) {
+        return Some(missing(Level::Note, outdated, ", so there is nothing for a review to replace"));
+    }
+    // An expression describes a shape, which need not be there beforehand.
+    let planted = fact.planted().filter(|planted| planted.as_words().is_some()).filter(is_missing)?;
+    Some(missing(Level::Note, planted, ", so there is nothing for a review to copy"))
+}
+
+fn equal_arms(suite: &Suite) -> Option<Finding> {
+    let (name, against) = (&suite.compare.arm, suite.compare.against.as_ref()?);
+    let are_equal = |scenario: &Scenario| {
+        let [one, other] = [name, against].map(|name| {
+            let arm = scenario.arms.iter().find(|arm| arm.name == *name)?;
+            let is_fixed = arm.review.is_none() && arm.placebo.is_none();
+            is_fixed.then(|| (arm.notes.digest(), &arm.system, &arm.transcripts))
+        });
+        one.is_some() && one == other
+    };
+    let message = format!("`{name}` and `{against}` get the same notes, so any difference between them is chance");
+    suite.scenarios.iter().all(are_equal).then(|| Level::Note.about("arms", message))
+}

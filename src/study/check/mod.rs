@@ -1,0 +1,81 @@
+//! What can be known of a suite for free: whether it is sound, what a run would cost, and what it could detect.
+
+mod estimate;
+mod leaks;
+mod material;
+mod proof;
+mod readiness;
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+
+pub use self::estimate::{Estimate, Stretch};
+pub use self::proof::Proof;
+use crate::run::{Lab, Plan};
+use crate::suite::Suite;
+
+/// The name of the task that `init --from` leaves for the user to rewrite.
+pub const PLACEHOLDER_TASK: &str = "replace-me";
+/// Proofs wait on no model, so more at once would only compete for the processor.
+const MOST_AT_ONCE: u32 = 4;
+
+#[derive(Serialize)]
+pub struct Checkup {
+    pub suite: String,
+    /// No finding is a problem.
+    pub sound: bool,
+    /// Problems come last.
+    pub findings: Vec<Finding>,
+    /// Empty when there is no sandbox to try them in.
+    pub tasks: Vec<Proof>,
+    pub estimate: Estimate,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub level: Level,
+    /// Such as `task deploy` or `sandbox`.
+    pub subject: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Ok,
+    /// Worth knowing, and no fault of the suite's.
+    Note,
+    /// A run's result would not mean what it says.
+    Problem,
+}
+
+impl Level {
+    fn about(self, subject: impl Into<String>, message: impl Into<String>) -> Finding {
+        Finding { level: self, subject: subject.into(), message: message.into() }
+    }
+}
+
+/// Calls no model, starts no agent and sends no request.
+pub async fn check(suite: Suite, plan: &Plan) -> Checkup {
+    let (name, estimate) = (suite.name.clone(), Estimate::of(&suite, plan));
+    let mut findings = readiness::models(&suite);
+    findings.extend(suite.scenarios.iter().flat_map(leaks::find));
+    findings.extend(material::findings(&suite));
+    let mut tasks = Vec::new();
+    match Lab::open(suite, Vec::new()).await {
+        Err(error) => findings.push(Level::Problem.about("sandbox", format!("{error:#}"))),
+        Ok(lab) => {
+            findings.push(readiness::sandbox(&lab));
+            findings.extend(readiness::programs(&lab).await);
+            let scenarios = lab.suite.scenarios.iter();
+            let scored = scenarios.flat_map(|scenario| scenario.scored_tasks().map(move |task| (scenario, task)));
+            let proofs = stream::iter(scored.map(|(scenario, task)| proof::prove(&lab, scenario, task)));
+            let (proofs, found): (_, Vec<_>) = proofs.buffered(plan.jobs.min(MOST_AT_ONCE) as usize).unzip().await;
+            tasks = proofs;
+            findings.extend(proof::summary(&tasks).into_iter().chain(found.into_iter().flatten()));
+        }
+    }
+    findings.sort_by_key(|finding| finding.level);
+    let sound = findings.iter().all(|finding| finding.level != Level::Problem);
+    Checkup { suite: name, sound, findings, tasks, estimate }
+}

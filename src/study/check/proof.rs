@@ -1,0 +1,180 @@
+//! Two stand-ins for the agent, graded as it would be: the task's solution must pass, and doing nothing must fail.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Finding, Level, PLACEHOLDER_TASK};
+use crate::agent::{Assignment, Attempt, Ending, Halt};
+use crate::predicate::{Predicate, Truth};
+use crate::record::{Evidence, Graded};
+use crate::run::{Examiner, Lab};
+use crate::sandbox::{Area, Cell, Command};
+use crate::suite::{Scenario, Task, qualified};
+use crate::text::{self, count};
+use crate::transcript::{Event, ToolUse, Transcript};
+
+/// What was shown of one task. `None` could not be told.
+#[derive(Serialize)]
+pub struct Proof {
+    pub name: String,
+    pub solution_passes: Option<bool>,
+    pub doing_nothing_fails: Option<bool>,
+}
+
+pub async fn prove(lab: &Lab, scenario: &Scenario, task: &Task) -> (Proof, Vec<Finding>) {
+    let name = qualified(&scenario.name, &task.name);
+    let mut prover = Prover { lab, scenario, task, subject: format!("task {name}"), findings: Vec::new() };
+    if task.name == PLACEHOLDER_TASK {
+        prover.found(Level::Note, "this placeholder tests no memory; replace it with a task of your own");
+    }
+    let mut proof = Proof { name, solution_passes: None, doing_nothing_fails: None };
+    if let Err(halt) = prover.fill_in(&mut proof).await {
+        prover.found(Level::Problem, format!("no trial of it could run: {halt}"));
+    }
+    (proof, prover.findings)
+}
+
+/// What went as it should.
+pub fn summary(proofs: &[Proof]) -> Vec<Finding> {
+    let line = |what: &str, holds: fn(&Proof) -> Option<bool>| {
+        let shown = proofs.iter().filter(|proof| holds(proof) == Some(true)).count();
+        let message = format!("{what} {shown} of {}", count(proofs.len() as u64, "task"));
+        (shown > 0).then(|| Level::Ok.about("tasks", message))
+    };
+    let solved = line("the solution passes", |proof| proof.solution_passes);
+    solved.into_iter().chain(line("doing nothing fails", |proof| proof.doing_nothing_fails)).collect()
+}
+
+struct Prover<'a> {
+    lab: &'a Lab,
+    scenario: &'a Scenario,
+    task: &'a Task,
+    subject: String,
+    findings: Vec<Finding>,
+}
+
+impl Prover<'_> {
+    fn found(&mut self, level: Level, message: impl Into<String>) {
+        let message = message.into();
+        if self.findings.iter().all(|earlier| earlier.message != message) {
+            self.findings.push(level.about(&self.subject, message));
+        }
+    }
+
+    async fn fill_in(&mut self, proof: &mut Proof) -> Result<(), Halt> {
+        let idle = self.try_out(None).await?;
+        proof.doing_nothing_fails = self.weigh_idleness(&idle);
+        match &self.task.solution {
+            Some(solution) => {
+                let solved = self.try_out(Some(solution)).await?;
+                proof.solution_passes = self.weigh_solution(&solved);
+            }
+            None => self.found(Level::Note, "nothing shows that its checks can pass; add a `solution`"),
+        }
+        Ok(())
+    }
+
+    fn weigh_idleness(&mut self, evidence: &Evidence) -> Option<bool> {
+        if let Some(check) = self.check_that_is(Truth::Unknown, evidence, |check| !asks_a_judge(check)) {
+            let why = could_not_tell(check);
+            self.found(Level::Problem, format!("doing nothing would be an error, not a failure: {why}"));
+            Some(false)
+        } else if self.check_that_is(Truth::False, evidence, |_| true).is_some() {
+            Some(true)
+        } else if self.check_that_is(Truth::Unknown, evidence, asks_a_judge).is_some() {
+            self.found(Level::Note, "only the judge, who was not asked, could fail an agent that does nothing");
+            None
+        } else {
+            self.found(Level::Problem, "doing nothing passes; add a check on what the agent must do");
+            Some(false)
+        }
+    }
+
+    fn weigh_solution(&mut self, evidence: &Evidence) -> Option<bool> {
+        for (name, _) in evidence.mistakes.iter().filter(|(_, made)| made.ruling.truth == Truth::True) {
+            self.found(Level::Note, format!("the solution makes the mistake `{name}`; narrow that mistake"));
+        }
+        let fault = if evidence.ending != Ending::Finished {
+            Some(evidence.ending.to_string())
+        } else if let Some(check) = self.check_that_is(Truth::False, evidence, |check| !needs_a_tool(check)) {
+            Some(format!("expected {}, but {}", check.predicate, check.ruling.because))
+        } else {
+            self.check_that_is(Truth::Unknown, evidence, |check| !asks_a_judge(check)).map(could_not_tell)
+        };
+        if let Some(fault) = fault {
+            self.found(Level::Problem, format!("the solution fails: {fault}"));
+            return Some(false);
+        }
+        let Some(open) = evidence.checks.iter().find(|check| check.ruling.truth != Truth::True) else {
+            return Some(true);
+        };
+        let needs = if open.ruling.truth == Truth::Unknown { "a judge" } else { "a real agent's tools" };
+        self.found(Level::Note, format!("the solution is not proved, since this needs {needs}: {}", open.predicate));
+        None
+    }
+
+    fn check_that_is<'e>(
+        &self,
+        truth: Truth,
+        evidence: &'e Evidence,
+        among: fn(&Predicate) -> bool,
+    ) -> Option<&'e Graded> {
+        let mut checks = evidence.checks.iter().zip(&self.task.checks);
+        checks.find(|(graded, check)| graded.ruling.truth == truth && among(check)).map(|(graded, _)| graded)
+    }
+
+    /// One trial in which the agent runs `script`, or does nothing.
+    async fn try_out(&mut self, script: Option<&str>) -> Result<Evidence, Halt> {
+        let cell = self.lab.cell_for(self.task).await?;
+        let evidence = self.try_in(&cell, script).await;
+        if let Err(halt) = self.lab.finish(self.task, cell).await {
+            self.found(Level::Note, halt.to_string());
+        }
+        evidence
+    }
+
+    async fn try_in(&self, cell: &Cell, script: Option<&str>) -> Result<Evidence, Halt> {
+        let Self { lab, scenario, task, .. } = *self;
+        let arm = scenario.arms.iter().find(|arm| arm.name == lab.suite.compare.arm).unwrap_or(&scenario.arms[0]);
+        let notes = arm.notes.delivery(&task.prompts.join("\n"));
+        let assignment = Assignment { id: "", system: "", prompts: &task.prompts, notes: &notes, sessions: &[] };
+        lab.suite.agent.furnish(cell, assignment)?;
+        cell.mark()?;
+        let attempt = self.act(cell, script).await?;
+        cell.stop_processes().await?;
+        let examiner = Examiner { scenario, task, cell, judge: None, script_timeout: lab.suite.script_timeout };
+        Ok(examiner.grade(attempt, &notes).await?.1)
+    }
+
+    /// A script counts as one shell call, and what it prints is its answer.
+    async fn act(&self, cell: &Cell, script: Option<&str>) -> Result<Attempt, Halt> {
+        let mut events: Vec<_> = self.task.prompts.iter().cloned().map(Event::User).collect();
+        let (mut ending, mut answer) = (Ending::Finished, String::new());
+        if let Some(script) = script {
+            let command = Command::shell(script).with_suite().env("DREAMCHECK_NOTES", cell.path(Area::Notes));
+            let output = cell.run(command, tokio::time::sleep(self.lab.suite.timeout)).await?;
+            let failed = !output.exit.success();
+            if failed {
+                ending = Ending::Failed(text::with_last_words(&format!("it {}", output.exit), &output.stderr));
+            }
+            answer = text::decode_lossy(&output.stdout).trim().to_owned();
+            let input = json!({ "command": script });
+            events.push(Event::Tool(ToolUse { name: "bash".into(), input, output: Some(answer.clone()), failed }));
+        }
+        let transcript = Some(Transcript { events, ..Transcript::default() });
+        Ok(Attempt { ending, answer: Some(answer), transcript, warnings: Vec::new() })
+    }
+}
+
+fn could_not_tell(check: &Graded) -> String {
+    format!("could not tell whether {}: {}", check.predicate, check.ruling.because)
+}
+
+fn asks_a_judge(check: &Predicate) -> bool {
+    check.leaves().iter().any(|leaf| matches!(leaf, Predicate::Judge { .. }))
+}
+
+/// A script can call no tool but the shell.
+fn needs_a_tool(check: &Predicate) -> bool {
+    check.leaves().iter().any(|leaf| matches!(leaf, Predicate::Tool { tool, .. } if !tool.eq_ignore_ascii_case("bash")))
+}

@@ -1,0 +1,95 @@
+//! Whether this machine could run the suite: its sandbox, its keys and weights, and its programs.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::{Finding, Level};
+use crate::agent;
+use crate::model::{Model, ModelSpec, Readiness};
+use crate::predicate::Predicate;
+use crate::review::Method;
+use crate::run::Lab;
+use crate::sandbox::{Command, Kind, Program};
+use crate::suite::{Suite, Task};
+
+/// As much of a script's first line as the kernel reads.
+const FIRST_LINE_BYTES: u64 = 256;
+
+/// What is missing here is no fault of the suite's, which may be run elsewhere.
+pub fn models(suite: &Suite) -> Vec<Finding> {
+    let finding = |spec: &ModelSpec| {
+        let name = &spec.name;
+        let (level, message) = match Model::readiness(spec) {
+            Ok(Readiness::HasKey) => (Level::Ok, format!("{name} has a key, which was not tried")),
+            Ok(Readiness::NeedsNoKey) => (Level::Ok, format!("{name} is given no key; its server was not tried")),
+            Ok(Readiness::Downloaded) => (Level::Ok, format!("{name} is on this machine, and needs no key")),
+            Ok(Readiness::NotDownloaded) => (Level::Note, format!("{name} will be downloaded by the first run")),
+            Err(error) => (Level::Note, format!("{error:#}")),
+        };
+        level.about("model", message)
+    };
+    suite.models().into_iter().map(finding).chain(unseen_steps(suite)).collect()
+}
+
+fn unseen_steps(suite: &Suite) -> Option<Finding> {
+    let tasks = suite.scenarios.iter().flat_map(|scenario| scenario.scored_tasks());
+    let mut leaves = tasks.flat_map(Task::predicates).flat_map(Predicate::leaves);
+    let looks_at_steps =
+        leaves.any(|leaf| matches!(leaf, Predicate::Ran { .. } | Predicate::Tool { .. } | Predicate::Read { .. }));
+    let is_unseen = suite.model.is_none() && matches!(suite.agent.kind, agent::Kind::Command(_));
+    let message = "it has no `model`, so `ran`, `read` and `tool` need it to write $DREAMCHECK_TRANSCRIPT";
+    (looks_at_steps && is_unseen).then(|| Level::Note.about("agent", message))
+}
+
+pub fn sandbox(lab: &Lab) -> Finding {
+    match lab.sandbox.kind() {
+        Kind::None => Level::Note.about("sandbox", "there is none, so a trial can read the answers"),
+        kind => Level::Ok.about("sandbox", format!("{kind}; the probe could not get out")),
+    }
+}
+
+/// No program is started, since it might spend money.
+pub async fn programs(lab: &Lab) -> Vec<Finding> {
+    let reviewers = lab.suite.scenarios[0].arms.iter().filter_map(|arm| match &arm.review.as_ref()?.method {
+        Method::Command(program) => Some((format!("review of {}", arm.name), program)),
+        _ => None,
+    });
+    let agent = lab.suite.agent.program().map(|program| ("agent".to_owned(), program));
+    let mut findings = Vec::new();
+    for (subject, program) in agent.into_iter().chain(reviewers) {
+        let name = program.executable().file_name().unwrap_or_default().to_string_lossy();
+        findings.push(match find_inside(lab, program).await {
+            Ok(()) => Level::Ok.about(subject, format!("`{name}` is there in the sandbox; it was not started")),
+            Err(error) => Level::Problem.about(subject, format!("`{name}` could not start: {error:#}")),
+        });
+    }
+    findings
+}
+
+async fn find_inside(lab: &Lab, program: &Program) -> Result<()> {
+    let executable = program.executable();
+    let cell = lab.sandbox.open_for(program).await?;
+    for needed in [executable.to_string_lossy().into_owned()].into_iter().chain(interpreter(executable)) {
+        let look = Command::shell(r#"test -x "$(type -P -- "$NEEDED")""#).env("NEEDED", &needed);
+        let output = cell.run(look, tokio::time::sleep(lab.suite.script_timeout)).await?;
+        ensure!(!needed.ends_with('\r'), "its lines end in CRLF; save it with LF line endings");
+        ensure!(
+            output.exit.success(),
+            "the sandbox has no `{needed}`; install it, or list its folder in [sandbox] read"
+        );
+    }
+    cell.close().await;
+    Ok(())
+}
+
+/// The program that a script's `#!` line names.
+fn interpreter(script: &Path) -> Option<String> {
+    let mut start = Vec::new();
+    File::open(script).ok()?.take(FIRST_LINE_BYTES).read_to_end(&mut start).ok()?;
+    let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?);
+    let is_program = |word: &&str| !(word.is_empty() || word.ends_with("/env") || word.starts_with('-'));
+    line.split([' ', '\t']).filter(is_program).find(|word| !word.contains('=')).map(String::from)
+}
