@@ -20,6 +20,7 @@ mod show_file;
 mod show_run;
 
 mod decisions;
+mod guides;
 mod nights;
 mod predicates;
 mod resume;
