@@ -27,7 +27,10 @@ const WORTH_WAITING: usize = 16;
 pub struct Written {
     pub tokens: Vec<u32>,
     pub finish: Finish,
+    /// The request's share of the computing.
     pub work: Duration,
+    /// What reading the part of its prompt that was already known would have taken.
+    pub spared: Duration,
 }
 
 /// The thread ends when this is dropped.
@@ -37,8 +40,14 @@ impl Engine {
     pub fn start(network: Network) -> anyhow::Result<Self> {
         let (sender, inbox) = mpsc::channel();
         let page_limit = (MEMORY_BYTES / (network.page_size() * size_of::<f16>())).min(MEMORY_TOKENS / PAGE_TOKENS);
-        let batch =
-            Batch { network, page_limit, waiting: VecDeque::new(), active: Vec::new(), shelf: Shelf::default() };
+        let batch = Batch {
+            network,
+            page_limit,
+            waiting: VecDeque::new(),
+            active: Vec::new(),
+            shelf: Shelf::default(),
+            pace: Pace::default(),
+        };
         thread::Builder::new().name("local-model".to_owned()).spawn(move || batch.serve(&inbox))?;
         Ok(Self(sender))
     }
@@ -47,8 +56,15 @@ impl Engine {
         let (answer, answered) = oneshot::channel();
         let (prompt_length, mut tokens) = (prompt.len(), prompt);
         tokens.extend(writer.forced()?);
-        let request =
-            Request { tokens, prompt_length, writer, answer, memory: Memory::default(), work: Duration::ZERO };
+        let request = Request {
+            tokens,
+            prompt_length,
+            writer,
+            answer,
+            memory: Memory::default(),
+            work: Duration::ZERO,
+            reused: 0,
+        };
         self.0.send(request).ok().context("its thread has stopped")?;
         answered.await.context("its thread has stopped")?
     }
@@ -61,6 +77,8 @@ struct Request {
     memory: Memory,
     writer: Writer,
     work: Duration,
+    /// Prompt tokens that it took from other requests.
+    reused: usize,
     answer: oneshot::Sender<anyhow::Result<Written>>,
 }
 
@@ -90,6 +108,20 @@ struct Batch {
     /// Oldest first.
     active: Vec<Request>,
     shelf: Shelf,
+    pace: Pace,
+}
+
+/// How fast prompts have been read.
+#[derive(Default)]
+struct Pace {
+    time: Duration,
+    tokens: usize,
+}
+
+impl Pace {
+    fn time_for(&self, tokens: usize) -> Duration {
+        self.time.mul_f64(tokens as f64 / self.tokens.max(1) as f64)
+    }
 }
 
 impl Batch {
@@ -126,7 +158,10 @@ impl Batch {
             let memories = self.active.iter().map(|other| &other.memory).chain(self.shelf.iter());
             let best = memories.max_by_key(|memory| memory.covers(request.reusable()));
             if let Some(best) = best.filter(|best| best.covers(request.reusable()) > request.memory.len()) {
-                self.active[index].memory = best.part_for(request.reusable());
+                let known = best.part_for(request.reusable());
+                let request = &mut self.active[index];
+                request.reused += known.len().saturating_sub(request.memory.len());
+                request.memory = known;
             }
         }
     }
@@ -164,6 +199,9 @@ impl Batch {
         let per_token = started.elapsed() / plan.iter().sum::<usize>() as u32;
         for (mut request, count) in std::mem::take(&mut self.active).into_iter().zip(plan) {
             request.work += per_token * count as u32;
+            if count >= WORTH_WAITING {
+                self.pace = Pace { time: self.pace.time + per_token * count as u32, tokens: self.pace.tokens + count };
+            }
             match (request.unread() == 0).then(|| scores.next()).flatten() {
                 Some(scores) => self.write(request, &scores),
                 None => self.active.push(request),
@@ -179,8 +217,9 @@ impl Batch {
         };
         let tokens = request.tokens.split_off(request.prompt_length);
         self.shelf.put(request.memory);
+        let spared = self.pace.time_for(request.reused);
         // The caller may have left since the step began.
-        let _ = request.answer.send(ending.map(|finish| Written { tokens, finish, work: request.work }));
+        let _ = request.answer.send(ending.map(|finish| Written { tokens, finish, work: request.work, spared }));
     }
 }
 

@@ -98,7 +98,8 @@ impl LocalModel {
         Ok(Generated {
             reply: self.loaded.read_reply(conversation, &written.tokens, written.finish),
             usage: Usage { input, output: written.tokens.len() as u64, ..Usage::default() },
-            work: written.work,
+            // Notes that stay the same are read once for all rounds, and must not look quicker for it.
+            work: written.work + if conversation.turns.len() == 1 { written.spared } else { Duration::ZERO },
         })
     }
 }
