@@ -1,5 +1,6 @@
 //! The built-in agent's system prompt: the suite's own, then the notes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -23,11 +24,15 @@ pub enum Preload {
 
 impl Preload {
     /// The path and text of each note that the agent starts with.
-    pub fn of(self, notes: &Delivery) -> impl Iterator<Item = (&String, &Arc<str>)> {
-        let index = notes.index.as_ref().filter(|_| self == Self::Index);
-        let files =
-            notes.files.iter().filter(move |(path, _)| self != Self::Files && index.is_none_or(|index| index == *path));
-        notes.placed.iter().chain(files)
+    pub fn of(self, notes: &Delivery) -> Vec<(&str, &str)> {
+        fn texts(files: &BTreeMap<String, Arc<str>>) -> impl Iterator<Item = (&str, &str)> {
+            files.iter().map(|(path, text)| (path.as_str(), &**text))
+        }
+        match self {
+            Self::Index => texts(&notes.placed).chain(notes.opening()).collect(),
+            Self::All => texts(&notes.placed).chain(texts(&notes.files)).collect(),
+            Self::Files => texts(&notes.placed).collect(),
+        }
     }
 }
 
@@ -35,12 +40,12 @@ impl Preload {
 pub fn system_prompt(assignment: Assignment<'_>, preload: Preload) -> String {
     let notes = assignment.notes;
     let mut parts = vec![assignment.system.trim().to_owned()];
-    let shown: Vec<_> = preload.of(notes).filter(|(_, text)| !text.trim().is_empty()).collect();
+    let shown: Vec<_> = preload.of(notes).into_iter().filter(|(_, text)| !text.trim().is_empty()).collect();
     if !shown.is_empty() {
         parts.push("Your notes from earlier sessions:".into());
         parts.extend(shown.iter().map(|(path, text)| format!("<note file=\"{path}\">\n{}\n</note>", text.trim())));
     }
-    if preload.of(notes).count() < notes.placed.len() + notes.files.len() {
+    if preload.of(notes).len() < notes.placed.len() + notes.files.len() {
         parts.push("The folder $DREAMCHECK_NOTES holds your notes as files. Read those that bear on the task.".into());
     }
     if !assignment.sessions.is_empty() {

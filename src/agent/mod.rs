@@ -96,7 +96,7 @@ impl Agent {
 
     /// What the notes in front of the agent added to its requests so far, at about four bytes a token.
     pub fn carrying_cost(&self, stage: Stage<'_>, assignment: Assignment<'_>) -> Spend {
-        let bytes: usize = self.preload.of(assignment.notes).map(|(_, text)| text.len()).sum();
+        let bytes: usize = self.preload.of(assignment.notes).iter().map(|(_, text)| text.len()).sum();
         let tokens = Usage { input: bytes as u64 / 4 * stage.meter.charges().max(1), ..Usage::default() };
         stated_usage::price(tokens, stage.model.map(|model| &**model))
     }

@@ -167,7 +167,7 @@ impl Model {
 
 #[cfg(feature = "local")]
 async fn local(spec: &ModelSpec) -> Result<(Backend, usize)> {
-    let model = LocalModel::load(spec.name.name(), spec.temperature).await?;
+    let model = LocalModel::load(&spec.local_name(), spec.temperature).await?;
     let context_tokens = model.context_tokens();
     Ok((Backend::Local(model), context_tokens))
 }

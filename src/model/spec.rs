@@ -120,11 +120,22 @@ pub struct ModelSpec {
     pub api_key_env: Option<String>,
     pub temperature: Option<f64>,
     pub effort: Option<String>,
+    /// Where a `local/` folder or file is looked for first.
+    pub folder: Option<std::path::PathBuf>,
+}
+
+impl ModelSpec {
+    /// What the in-process model loads: a path beside the suite if there is one, or else the name as it is.
+    pub fn local_name(&self) -> String {
+        let beside_suite =
+            self.folder.as_ref().map(|folder| folder.join(self.name.name())).filter(|path| path.exists());
+        beside_suite.map_or_else(|| self.name.name().to_owned(), |path| path.display().to_string())
+    }
 }
 
 impl From<ModelName> for ModelSpec {
     fn from(name: ModelName) -> Self {
-        Self { name, base_url: None, api_key_env: None, temperature: None, effort: None }
+        Self { name, base_url: None, api_key_env: None, temperature: None, effort: None, folder: None }
     }
 }
 

@@ -1,16 +1,19 @@
 //! A predicate as it is written, and the rules for which keys go together.
 
+use std::fmt;
 use std::path::{Component, Path};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::Predicate;
 use crate::pattern::Pattern;
 
 /// A statement about a finished trial: one of these keys, with its option if it has one.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a predicate such as { answer = \"yes\" }")]
+#[serde(deny_unknown_fields)]
 pub struct Keys {
     /// The final answer matches, in any letter case.
     answer: Option<Pattern>,
@@ -39,6 +42,27 @@ pub struct Keys {
     all: Option<Vec<Predicate>>,
     /// Both happened, and the first one first.
     before: Option<Vec<Predicate>>,
+}
+
+impl<'de> Deserialize<'de> for Predicate {
+    /// The keys are checked while their table is being read, so that an error points at it and not at its list.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Table;
+
+        impl<'de> Visitor<'de> for Table {
+            type Value = Predicate;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a predicate such as { answer = \"yes\" }")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Predicate, A::Error> {
+                Keys::deserialize(MapAccessDeserializer::new(map))?.try_into().map_err(A::Error::custom)
+            }
+        }
+
+        deserializer.deserialize_map(Table)
+    }
 }
 
 impl TryFrom<Keys> for Predicate {

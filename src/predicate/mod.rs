@@ -11,7 +11,7 @@ mod truth;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::pattern::Pattern;
 pub use arguments::arguments;
@@ -20,8 +20,9 @@ pub use subject::{Conduct, Subject};
 pub use truth::{Ruling, Truth};
 
 /// A statement about a finished trial. It is saved as it is written in a suite.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, try_from = "keys::Keys")]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(with = "keys::Keys")]
 pub enum Predicate {
     Answer { answer: Pattern },
     File { file: String, contains: Option<Pattern> },

@@ -20,6 +20,7 @@ mod slot;
 mod tests;
 mod toolchains;
 mod tree;
+mod version;
 mod view;
 mod wire;
 mod workspace;
@@ -40,6 +41,7 @@ pub use self::form::Form;
 pub use self::helper::serve_if_helper;
 use self::pool::Pool;
 pub use self::program::Program;
+pub use self::version::version_of;
 pub use self::workspace::{Change, ChangeKind, LeaveOut, Workspace};
 
 /// Names the one built-in kind to try, in place of the strongest.

@@ -49,7 +49,7 @@ impl Pool {
         let home = toolchains::expose(&mut view, policy.network).into();
         let setup = Setup {
             canaries: probe::canaries(&view, &suite, &scratch, &run_id),
-            env: environment(&policy.env),
+            env: environment(policy),
             shell: which::which("bash").unwrap_or_else(|_| "/bin/bash".into()),
             wrapper: located(&policy.wrapper, &suite).context("cannot use `[sandbox] wrapper`")?,
             network: policy.network,
@@ -178,11 +178,13 @@ fn located(command: &[String], suite: &Path) -> Result<Vec<String>> {
 }
 
 /// The variables that every trial gets, beside `HOME` and `TMPDIR`.
-fn environment(passed: &[String]) -> Vec<(OsString, OsString)> {
+fn environment(policy: &Policy) -> Vec<(OsString, OsString)> {
     let language = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
     let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    let passed = passed.iter().filter_map(|name| Some((name.into(), env::var_os(name)?)));
-    [("PATH".into(), path), ("LANG".into(), language.into())].into_iter().chain(passed).collect()
+    // Cargo would otherwise fail on the network in every arm, even with all that it needs in its cache.
+    let offline = (policy.network != super::Network::All).then(|| ("CARGO_NET_OFFLINE".into(), "true".into()));
+    let passed = policy.env.iter().filter_map(|name| Some((name.into(), env::var_os(name)?)));
+    [("PATH".into(), path), ("LANG".into(), language.into())].into_iter().chain(offline).chain(passed).collect()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -27,7 +27,7 @@ impl Suite {
         let mut written: SuiteFile = source.parse()?;
         let agent_table = written.agent.take().unwrap_or_default();
         let sandbox_table = written.sandbox.take().unwrap_or_default();
-        let models = Models::new(&agent_table, overrides, sandbox_table.network());
+        let models = Models::new(&agent_table, overrides, sandbox_table.network(), &source.folder);
         top.key("arms")
             .ensure(!written.arms.is_empty(), "the suite has no arms; add [arms.old] and [arms.reviewed]")?;
 

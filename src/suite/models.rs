@@ -1,5 +1,7 @@
 //! Which model plays which part.
 
+use std::path::{Path, PathBuf};
+
 use super::Overrides;
 use super::file::AgentTable;
 use crate::model::{ModelName, ModelSpec};
@@ -9,16 +11,18 @@ use crate::sandbox::Network;
 pub struct Models {
     pub agent: Option<ModelSpec>,
     network: Network,
+    folder: PathBuf,
 }
 
 impl Models {
-    pub fn new(table: &AgentTable, overrides: &Overrides, network: Network) -> Self {
+    pub fn new(table: &AgentTable, overrides: &Overrides, network: Network, folder: &Path) -> Self {
         let written = table.model.clone().map(|name| ModelSpec {
             name,
             base_url: table.base_url.clone(),
             api_key_env: table.api_key_env.clone(),
             temperature: table.temperature.map(|temperature| temperature.0),
             effort: table.effort.clone(),
+            folder: Some(folder.to_owned()),
         });
         let mut agent = match (&overrides.model, written) {
             (None, written) => written,
@@ -26,21 +30,17 @@ impl Models {
                 Some(ModelSpec { name: name.clone(), ..written })
             }
             // One provider's key must not follow another's address, and sampling settings do not carry over.
-            (Some(name), _) => Some(Self::plain(name)),
+            (Some(name), _) => Some(name.clone().into()),
         };
         if let (Some(agent), Some(base_url)) = (&mut agent, &overrides.base_url) {
             agent.base_url = Some(base_url.clone());
         }
-        Self { agent, network }
+        Self { agent, network, folder: folder.to_owned() }
     }
 
     /// A program's model. With no network there is no gateway, and so none.
     pub fn through_gateway(&self, model: Option<ModelSpec>) -> Option<ModelSpec> {
         model.filter(|_| self.network != Network::None)
-    }
-
-    fn plain(name: &ModelName) -> ModelSpec {
-        ModelSpec { name: name.clone(), base_url: None, api_key_env: None, temperature: None, effort: None }
     }
 
     /// The agent's model unless another is named. One from the same provider shares its address and key.
@@ -56,7 +56,7 @@ impl Models {
             (Some(name), Some(agent)) if name.provider() == agent.name.provider() => {
                 ModelSpec { name: name.clone(), temperature: None, effort: None, ..agent.clone() }
             }
-            (Some(name), _) => Self::plain(name),
+            (Some(name), _) => ModelSpec { folder: Some(self.folder.clone()), ..name.clone().into() },
         };
         Some(match base_url {
             Some(_) => ModelSpec { base_url: base_url.clone(), api_key_env: key.clone(), ..borrowed },

@@ -62,7 +62,7 @@ fn no_break_even_comes_with_its_reason() {
 #[test]
 fn the_arm_that_fills_the_cache_looks_no_dearer() {
     let server = Server::start(|request| {
-        if request.serial == 1 {
+        if request.serial == 0 {
             answer("no").usage(0, 0).cached(0, 9000)
         } else {
             answer("no").usage(0, 0).cached(9000, 0)

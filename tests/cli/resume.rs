@@ -76,7 +76,7 @@ fn a_run_stops_at_its_budget_and_resumes_under_a_higher_one() {
 fn a_signal_loses_only_the_trial_in_flight() {
     for (signal, code) in [(Signal::SIGINT, Some(130)), (Signal::SIGKILL, None)] {
         let server = Server::start(|request| {
-            answer(request.system()).usage(1000, 1).delay(Duration::from_secs(if request.serial == 4 {
+            answer(request.system()).usage(1000, 1).delay(Duration::from_secs(if request.serial == 3 {
                 600
             } else {
                 0

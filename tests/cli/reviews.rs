@@ -110,7 +110,8 @@ fn propose_speaks_every_api() {
 
 #[test]
 fn nonsense_changes_nothing_and_is_charged_but_no_change_is_a_fine_answer() {
-    let replies: [(fn(&Request) -> Response, u64); 3] =
+    type Script = fn(&Request) -> Response;
+    let replies: [(Script, u64); 3] =
         [(|_| answer("Lovely notes!"), 1), (|_| propose([new_region()]).cut_off(), 1), (|_| propose([]), 0)];
     for (reply, failed) in replies {
         let server = Server::start(reply);

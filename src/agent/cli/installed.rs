@@ -1,15 +1,13 @@
 //! Finding the program, and refusing at load what could not work in a trial.
 
 use std::path::Path;
-use std::process::{self, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Cli, Profile, claude_code, codex};
 use crate::agent::Halt;
 use crate::model::ModelName;
-use crate::sandbox::Program;
-use crate::text;
+use crate::sandbox::{Program, version_of};
 
 /// What a suite says of its `cli`.
 pub struct CliOptions<'a> {
@@ -62,7 +60,8 @@ impl Cli {
         Ok(Installed {
             cli: self,
             program: Program::resolve(&argv, options.suite)?,
-            version: version(profile, &path).with_context(|| format!("cannot run `{} --version`", path.display()))?,
+            version: version_of(&path, profile.config_variable)
+                .with_context(|| format!("cannot run `{} --version`", path.display()))?,
             effort: options.effort.map(Into::into),
             servers,
             login,
@@ -109,17 +108,4 @@ fn check_args(profile: &Profile, options: &CliOptions<'_>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn version(profile: &Profile, path: &Path) -> Result<String> {
-    let config = tempfile::tempdir()?;
-    // A version manager's shim needs these two to find the program.
-    let kept = ["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-    let mut command = process::Command::new(path);
-    command.arg("--version").env_clear().envs(kept).env(profile.config_variable, config.path());
-    let output = command.current_dir(config.path()).stdin(Stdio::null()).output()?;
-    ensure!(output.status.success(), text::with_last_words(&output.status.to_string(), &output.stderr));
-    let printed = text::decode_lossy(&output.stdout);
-    let number = printed.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    number.map(Into::into).context("it printed no version")
 }

@@ -82,6 +82,7 @@ pub fn spending(report: &Report) -> String {
     let lines = report.spending.lines().into_iter().filter(|(_, spend)| *spend != Default::default());
     let lines: Vec<_> = lines.map(|(name, spend)| format!("{name} {}", figures::spend(spend))).collect();
     let total = match (report.total.cost_usd, report.total.tokens) {
+        _ if report.total == Default::default() => "No request was charged".into(),
         (Some(_), _) => format!("The run cost {}", figures::spend(report.total)),
         (None, Some(_)) => format!("The run used {}, at an unknown cost", figures::spend(report.total)),
         (None, None) => "The run's total cost is unknown".into(),

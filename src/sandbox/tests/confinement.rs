@@ -51,7 +51,7 @@ async fn only_the_named_variables_are_set() {
     let policy = Policy { env: vec!["CARGO_PKG_NAME".into(), "NEVER_SET_ANYWHERE".into()], ..site.policy() };
     for sandbox in sandboxes(&policy).await {
         let names = shell(&empty_cell(&sandbox).await, "env | cut -d= -f1 | grep -vxE 'PWD|SHLVL|_' | sort").await;
-        assert_eq!(names, "CARGO_PKG_NAME\nHOME\nLANG\nPATH\nTMPDIR\n");
+        assert_eq!(names, "CARGO_NET_OFFLINE\nCARGO_PKG_NAME\nHOME\nLANG\nPATH\nTMPDIR\n");
     }
 }
 

@@ -37,8 +37,13 @@ impl LeaveOut {
         let own = spellings.flatten().filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
         let without_dots =
             |path: &String| Path::new(path).components().filter(|&part| part != Component::CurDir).collect();
-        // A placed file that is a link, as CLAUDE.md often is to AGENTS.md, loses only the link.
-        own.chain(self.placed.iter().map(without_dots)).filter(|path| path.file_name().is_some()).collect()
+        // CLAUDE.md is often a link to AGENTS.md, which would give every arm the same notes by another name.
+        let linked = self.placed.iter().map(|path| root.join(path)).filter(|path| path.is_symlink());
+        let targets = linked.filter_map(|link| Some(link.canonicalize().ok()?.strip_prefix(root).ok()?.to_owned()));
+        own.chain(self.placed.iter().map(without_dots))
+            .chain(targets)
+            .filter(|path| path.file_name().is_some())
+            .collect()
     }
 }
 
