@@ -109,6 +109,16 @@ fn propose_speaks_every_api() {
 }
 
 #[test]
+fn a_model_on_this_machine_chooses_among_real_sentences() {
+    let server = Server::start(|_| propose([new_region()]));
+    project(&format!("method = \"propose\", model = \"ollama/reviewer\", base_url = \"{}\"", server.url())).run("");
+    let schema = server.requests().iter().find_map(|request| request.schema().cloned()).unwrap();
+    let fields = &schema["properties"]["changes"]["items"]["properties"];
+    assert_eq!(fields["old_note"]["enum"], json!(["Deploy to us-east-1.", "Page n3-finch.", ""]));
+    assert_eq!(fields["session_quote"]["enum"], json!(["Assistant: Deploying.", "User: We have moved to eu-west-1."]));
+}
+
+#[test]
 fn nonsense_changes_nothing_and_is_charged_but_no_change_is_a_fine_answer() {
     type Script = fn(&Request) -> Response;
     let replies: [(Script, u64); 3] =
