@@ -122,13 +122,7 @@ pub struct Task {
 impl Suite {
     /// What could not be read in the sessions, once each.
     pub fn session_warnings(&self) -> Vec<String> {
-        let arms = self.scenarios.iter().flat_map(|scenario| &scenario.arms);
-        let sessions = arms.flat_map(|arm| {
-            let nights = arm.review.iter().flat_map(|review| &review.nights);
-            nights
-                .flat_map(|night| if let Night::Sessions(sessions) = night { &sessions[..] } else { &[] })
-                .chain(&arm.transcripts)
-        });
+        let sessions = self.scenarios.iter().flat_map(Scenario::sessions);
         sessions.flat_map(|session| &session.warnings).collect::<IndexSet<_>>().into_iter().cloned().collect()
     }
 
@@ -150,6 +144,19 @@ impl Suite {
 }
 
 impl Scenario {
+    pub fn nights(&self) -> impl Iterator<Item = &Night> {
+        self.arms.iter().filter_map(|arm| arm.review.as_ref()).flat_map(|review| &review.nights)
+    }
+
+    /// The sessions that any arm reviews or is given.
+    pub fn sessions(&self) -> impl Iterator<Item = &Session> {
+        let reviewed = self.nights().flat_map(|night| match night {
+            Night::Sessions(sessions) => &sessions[..],
+            Night::Practice => &[],
+        });
+        reviewed.chain(self.arms.iter().flat_map(|arm| &arm.transcripts))
+    }
+
     pub fn scored_tasks(&self) -> impl Iterator<Item = &Task> {
         self.tasks.iter().filter(|task| !task.practice)
     }

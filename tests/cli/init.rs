@@ -200,12 +200,30 @@ fn a_trial_finds_neither_the_original_store_nor_a_secret() {
             commit_all(&project);
         }
         project.write("my_app/.env", "KEY=1");
-        project.dreamcheck("init my_app/evals --from my_app").exits(0).says("1 from agent-memory");
+        project.dreamcheck("init my_app/evals --from my_app").exits(0).says("1 in agent-memory");
         assert!(!project.everything_in("my_app/evals/snapshot/notes").contains("eu-west-1"));
         let solution = "test -f main.py -a ! -e .env -a ! -e agent-memory -a ! -e evals && touch replace-me.txt";
         project.edit("my_app/evals/suite.toml", "touch replace-me.txt", solution);
         project.dreamcheck("check my_app/evals").exits(0).says("the solution passes 1 of 1");
     }
+}
+
+#[test]
+fn a_stores_sessions_go_by_their_own_order_and_not_by_when_they_were_checked_out() {
+    let project = without_agents().file("app/agent-memory/index.md", "Nothing yet.\n");
+    for number in (1..=11).rev() {
+        project.write(&format!("app/agent-memory/sessions/s{number}.txt"), format!("Session {number}."));
+    }
+    project.dreamcheck("init suite --from app --sessions 2").exits(0).says("the latest 2 of 11");
+    let copies = ["1-s10.txt", "2-s11.txt"].map(|name| project.read(&format!("suite/snapshot/sessions/{name}")));
+    assert_eq!(copies, ["Session 10.", "Session 11."]);
+}
+
+#[test]
+fn codex_takes_an_override_in_place_of_the_usual_file() {
+    let project = without_agents().file("app/AGENTS.md", "Use make.").file("app/AGENTS.override.md", "Use just.");
+    project.dreamcheck("init suite --from app").exits(0);
+    assert_eq!(project.everything_in("suite/snapshot/notes"), "Use just.");
 }
 
 #[test]

@@ -6,14 +6,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::agents::{self, Agent, CLAUDE_CODE, CODEX};
 use super::{Files, SUITE_FILE, sessions};
 use crate::notes::{self, Notes, Source};
 use crate::sandbox::git;
 use crate::text::{count, excerpt};
-use crate::transcript::Session;
+use crate::transcript::{Session, load_sessions};
 
 /// The folder of a suite that holds the copies.
 pub const SNAPSHOT: &str = "snapshot";
@@ -64,9 +64,8 @@ impl Project {
         if let Some(memory) = memory.filter(|_| project.agent.is_some_and(|agent| agent.cli == CLAUDE_CODE.cli)) {
             project.add_notes(&memory, None, "Claude Code's auto-memory");
         }
-        let logs = logs.into_iter().map(|(agent, files)| (agent.cli.title(), files));
-        let kept = project.add_stores(most_sessions)?;
-        project.add_sessions(logs.chain([("agent-memory", kept)]), most_sessions);
+        project.add_stores(most_sessions);
+        project.add_logs(logs, most_sessions);
         project.hide_environment_files();
         ensure!(
             !project.notes.is_empty() || !project.sessions.is_empty(),
@@ -96,7 +95,8 @@ impl Project {
     /// The agent's own instruction files. Another agent's count only where they are imported, or are all there is.
     fn add_instructions(&mut self) {
         let Some(agent) = self.agent else { return };
-        for name in agent.instructions {
+        let is_overridden = |name: &str| name == "AGENTS.md" && self.root.join("AGENTS.override.md").exists();
+        for name in Vec::from_iter(agent.instructions.iter().filter(|name| !is_overridden(name))) {
             self.add_notes(&self.root.join(name), Some(name), name);
         }
         let own: Vec<_> = self.notes.iter().flat_map(|notes| &notes.files).map(|(_, text)| text.clone()).collect();
@@ -113,35 +113,32 @@ impl Project {
         }
     }
 
-    /// Takes the dreaming-brain stores and agent-memory folders, and gives the session files of the latter.
-    fn add_stores(&mut self, most_sessions: usize) -> Result<Vec<PathBuf>> {
-        let folders = WalkDir::new(&self.root).max_depth(2).sort_by_file_name().into_iter();
-        let folders =
-            folders.filter_entry(|entry| entry.depth() == 0 || !entry.path().join(SUITE_FILE).exists()).flatten();
-        let mut session_files = Vec::new();
-        for folder in folders.filter(|entry| entry.file_type().is_dir()).map(walkdir::DirEntry::into_path) {
+    /// The dreaming-brain stores and agent-memory folders, with the sessions that they keep.
+    fn add_stores(&mut self, most_sessions: usize) {
+        let is_a_suite = |entry: &DirEntry| entry.depth() > 0 && entry.path().join(SUITE_FILE).exists();
+        let entries = WalkDir::new(&self.root).max_depth(2).sort_by_file_name().into_iter();
+        let entries = entries.filter_entry(|entry| !is_a_suite(entry)).flatten();
+        for folder in entries.filter(|entry| entry.file_type().is_dir()).map(DirEntry::into_path) {
             let has = |names: &[&str]| names.iter().all(|name| folder.join(name).exists());
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
-            if has(&["state.json", "profile.md"]) {
-                self.add_notes(&folder, None, &format!("the dreaming-brain store {name}"));
-                let kept = notes::store_sessions(&folder)?.unwrap_or_default();
-                let latest = &kept[kept.len().saturating_sub(most_sessions)..];
-                let taken = format!("the latest {} of {} in {name}", latest.len(), kept.len());
-                self.account.extend((!kept.is_empty()).then_some(("sessions", taken)));
-                // The ids come from a file, and are not fit to name one.
-                self.sessions.extend(latest.iter().map(|(_, text)| Session::from_text("captured", text, &[])));
+            let (title, kept) = if has(&["state.json", "profile.md"]) {
+                (format!("the dreaming-brain store {name}"), sessions::captured(&folder))
             } else if name.ends_with("agent-memory") || has(&["index.md", "notes", "sessions"]) {
-                self.add_notes(&folder, None, &format!("the agent-memory folder {name}"));
-                let files = WalkDir::new(folder.join("sessions")).into_iter().flatten();
-                let files = files.filter(|file| file.file_type().is_file());
-                let files = files.filter(|file| !file.file_name().as_encoded_bytes().starts_with(b"."));
-                session_files.extend(files.map(walkdir::DirEntry::into_path));
+                let kept = has(&["sessions"]).then(|| load_sessions(&folder.join("sessions"), &[]));
+                (format!("the agent-memory folder {name}"), kept.unwrap_or(Ok(Vec::new())))
             } else {
                 continue;
+            };
+            self.add_notes(&folder, None, &title);
+            match kept {
+                Ok(kept) => {
+                    let latest = &kept[kept.len().saturating_sub(most_sessions)..];
+                    self.add_sessions(latest, &format!("{} in {name}", kept.len()));
+                }
+                Err(error) => self.account.push(("left out", format!("{error:#}"))),
             }
             self.hidden.push(folder);
         }
-        Ok(session_files)
     }
 
     fn add_notes(&mut self, path: &Path, place: Option<&str>, title: &str) {
@@ -185,21 +182,26 @@ impl Project {
         Ok(CopiedNotes { original, path, files })
     }
 
-    fn add_sessions(&mut self, sources: impl Iterator<Item = (&'static str, Vec<PathBuf>)>, most: usize) {
-        let (found, files): (Vec<_>, Vec<_>) = sources
+    fn add_logs(&mut self, logs: [(&Agent, Vec<PathBuf>); 2], most_sessions: usize) {
+        let (found, files): (Vec<_>, Vec<_>) = logs
+            .into_iter()
             .filter(|(_, files)| !files.is_empty())
-            .map(|(title, files)| (format!("{} from {title}", files.len()), files))
+            .map(|(agent, files)| (format!("{} from {}", files.len(), agent.cli.title()), files))
             .unzip();
         let mut passed_over = Vec::new();
-        let latest = sessions::latest(files.concat(), most, |error| passed_over.push(format!("{error:#}")));
-        if !latest.is_empty() {
-            self.account.push(("sessions", format!("the latest {} of {}", latest.len(), found.join(" and "))));
-        }
+        let latest = sessions::latest(files.concat(), most_sessions, |error| passed_over.push(format!("{error:#}")));
+        self.add_sessions(&latest, &found.join(" and "));
         if let Some(first) = passed_over.first() {
             let files = count(passed_over.len() as u64, "file");
             self.account.push(("left out", format!("{files} with no session to read: {}", excerpt(first, 400))));
         }
-        self.sessions.extend(latest);
+    }
+
+    fn add_sessions(&mut self, latest: &[Session], out_of: &str) {
+        if !latest.is_empty() {
+            self.account.push(("sessions", format!("the latest {} of {out_of}", latest.len())));
+            self.sessions.extend_from_slice(latest);
+        }
     }
 
     /// Without git, the whole folder is the workspace, secrets and all.
@@ -208,7 +210,7 @@ impl Project {
         let is_secret = |name: &str| (name == ".env" || name.starts_with(".env.")) && !name.ends_with("example");
         if self.commit.is_none() {
             let files = files.flatten().filter(|file| is_secret(&file.file_name().to_string_lossy()));
-            self.hidden.extend(files.map(walkdir::DirEntry::into_path).filter(|file| file.is_file()));
+            self.hidden.extend(files.map(DirEntry::into_path).filter(|file| file.is_file()));
         }
     }
 }

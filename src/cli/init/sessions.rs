@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use indexmap::IndexMap;
 
+use crate::notes::store_sessions;
 use crate::text::excerpt;
 use crate::transcript::{Session, load_sessions};
 
@@ -27,6 +28,12 @@ pub fn latest(mut files: Vec<PathBuf>, count: usize, mut passed_over: impl FnMut
     let mut sessions: Vec<_> = read.flatten().take(count).collect();
     sessions.reverse();
     sessions
+}
+
+/// The sessions inside a dreaming-brain store. Their ids are whatever its file says, and not fit to name a file.
+pub fn captured(store: &Path) -> anyhow::Result<Vec<Session>> {
+    let kept = store_sessions(store)?.unwrap_or_default();
+    Ok(kept.iter().map(|(_, text)| Session::from_text("captured", text, &[])).collect())
 }
 
 /// What the user asked, with how often: most often first, then what opened a session, then the latest.

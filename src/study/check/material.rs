@@ -7,13 +7,12 @@ use crate::notes::Fact;
 use crate::pattern::{Case, Pattern};
 use crate::suite::{Night, Scenario, Suite, qualified};
 use crate::text::count;
-use crate::transcript::Session;
 
 pub fn findings(suite: &Suite) -> Vec<Finding> {
     let mut findings = Vec::from_iter(equal_arms(suite));
     let (mut facts, mut supported) = (0, 0);
     for scenario in &suite.scenarios {
-        let warnings: IndexSet<_> = sessions(scenario).flat_map(|session| &session.warnings).collect();
+        let warnings: IndexSet<_> = scenario.sessions().flat_map(|session| &session.warnings).collect();
         let subject = qualified(&scenario.name, "sessions");
         findings.extend(warnings.into_iter().map(|warning| Level::Note.about(&subject, warning)));
         for (name, fact) in scenario.facts.iter().filter(|(_, fact)| fact.current().or(fact.planted()).is_some()) {
@@ -30,28 +29,16 @@ pub fn findings(suite: &Suite) -> Vec<Finding> {
     findings
 }
 
-fn nights(scenario: &Scenario) -> impl Iterator<Item = &Night> {
-    scenario.arms.iter().filter_map(|arm| arm.review.as_ref()).flat_map(|review| &review.nights)
-}
-
-fn sessions(scenario: &Scenario) -> impl Iterator<Item = &Session> {
-    let reviewed = nights(scenario).flat_map(|night| match night {
-        Night::Sessions(sessions) => &sessions[..],
-        Night::Practice => &[],
-    });
-    reviewed.chain(scenario.arms.iter().flat_map(|arm| &arm.transcripts))
-}
-
 fn doubt(fact: &Fact, scenario: &Scenario) -> Option<(Level, String)> {
     let is_missing = |pattern: &&Pattern| {
         let notes = scenario.arms.iter().flat_map(|arm| arm.notes.files()).map(|(_, text)| text);
-        let mut texts = notes.chain(sessions(scenario).map(|session| &*session.text));
+        let mut texts = notes.chain(scenario.sessions().map(|session| &*session.text));
         texts.all(|text| pattern.find(text, Case::Ignore).is_none())
     };
     let missing = |level, pattern: &Pattern, so: &str| (level, format!("{pattern} is in no note or session{so}"));
     if let Some(current) = fact.current().filter(is_missing) {
         let has_unseen_sources =
-            nights(scenario).any(|night| !matches!(night, Night::Sessions(sessions) if !sessions.is_empty()));
+            scenario.nights().any(|night| !matches!(night, Night::Sessions(sessions) if !sessions.is_empty()));
         return Some(match has_unseen_sources {
             true => missing(Level::Note, current, " yet; practice, or the review itself, must turn it up"),
             false => missing(Level::Problem, current, ", so no review can learn it; mend it, or add that session"),
