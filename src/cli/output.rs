@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
+use crate::record::Outcomes;
 use crate::report::{Format, Report};
 use crate::stats::Verdict;
 use crate::suite::SuiteError;
@@ -42,12 +43,12 @@ pub fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
-pub fn print_report(report: &Report, format: Format) -> Result<()> {
-    format.write(report, console::colors_enabled(), &mut BufWriter::new(Stdout))
+pub fn print_report(report: &Report, outcomes: &Outcomes, format: Format) -> Result<()> {
+    format.write(report, outcomes, console::colors_enabled(), &mut BufWriter::new(Stdout))
 }
 
-pub fn save_report(report: &Report, format: Format, path: &Path) -> Result<()> {
-    let save = || format.write(report, false, &mut BufWriter::new(std::fs::File::create(path)?));
+pub fn save_report(report: &Report, outcomes: &Outcomes, format: Format, path: &Path) -> Result<()> {
+    let save = || format.write(report, outcomes, false, &mut BufWriter::new(std::fs::File::create(path)?));
     save().with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -39,6 +39,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let outcomes = study::regrade(run, saved, exit::interruption()?).await;
     publish(
         &Report::of(&outcomes, &Gates::default())?,
+        &outcomes,
         &folder,
         args.saved.json,
         "Run the suite again to settle what is left.",

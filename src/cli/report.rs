@@ -39,8 +39,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let report = Report::of(&outcomes, &gates)?;
     let format = if args.json { Format::Json } else { args.format };
     match &args.output {
-        Some(path) => output::save_report(&report, format, path)?,
-        None => output::print_report(&report, format)?,
+        Some(path) => output::save_report(&report, &outcomes, format, path)?,
+        None => output::print_report(&report, &outcomes, format)?,
     }
     if let ([run], None, Format::Text) = (&args.runs[..], &args.output, format) {
         output::print(&format!("\n{}", output::next_command(&report, run)))?;

@@ -56,7 +56,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
         return Ok(Exit::Interrupted);
     };
     let report = Report::of(&outcomes, &gates)?;
-    let exit = args.run.publish(&report, &folder)?;
+    let exit = args.run.publish(&report, &outcomes, &folder)?;
     if let Some(folder) = args.output.filter(|_| report.complete) {
         for (scenario, original) in &originals {
             write_store(&first_review(&outcomes, scenario)?.restored_from(original), &folder.join(scenario))?;

@@ -49,7 +49,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
         return Ok(Exit::Interrupted);
     };
     let report = Report::of(&outcomes, &gates)?;
-    let exit = args.run.publish(&report, &folder)?;
+    let exit = args.run.publish(&report, &outcomes, &folder)?;
     if report.complete {
         args.gates.save_baseline(&outcomes)?;
     }

@@ -64,19 +64,25 @@ impl RunArgs {
         Ok(Some((folder, outcomes)))
     }
 
-    pub fn publish(&self, report: &Report, folder: &Path) -> Result<Exit> {
+    pub fn publish(&self, report: &Report, outcomes: &Outcomes, folder: &Path) -> Result<Exit> {
         let out = self.out.is_none().then(|| format!("--out {}", output::quoted(folder)));
         let cap = if report.total.cost_usd.is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
         let budget = (report.stopped == Some(Stop::Budget)).then(|| format!("a higher {cap}"));
         let with = words::list(out.into_iter().chain(budget).collect()).map(|changes| format!(" with {changes}"));
-        publish(report, folder, self.json, &format!("To resume, run the same command{}", with.unwrap_or_default()))
+        publish(
+            report,
+            outcomes,
+            folder,
+            self.json,
+            &format!("To resume, run the same command{}", with.unwrap_or_default()),
+        )
     }
 }
 
 /// Saves the reports and prints one. A report that cannot be saved is still shown: it was paid for.
-pub fn publish(report: &Report, folder: &Path, json: bool, if_incomplete: &str) -> Result<Exit> {
-    let saved = folder::save_reports(report, folder);
-    output::print_report(report, if json { Format::Json } else { Format::Text })?;
+pub fn publish(report: &Report, outcomes: &Outcomes, folder: &Path, json: bool, if_incomplete: &str) -> Result<Exit> {
+    let saved = folder::save_reports(report, outcomes, folder);
+    output::print_report(report, outcomes, if json { Format::Json } else { Format::Text })?;
     if let Some(Stop::Fatal(cause)) = &report.stopped {
         output::note(&format!("error: {cause}"));
     }

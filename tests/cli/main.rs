@@ -7,6 +7,7 @@ mod check;
 mod cost;
 mod gateway;
 mod gateway_protocol;
+mod html;
 mod init;
 mod local;
 mod providers;

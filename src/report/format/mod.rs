@@ -3,6 +3,7 @@
 mod columns;
 mod csv;
 mod explanation;
+mod html;
 mod junit;
 mod markdown;
 mod text;
@@ -15,11 +16,14 @@ use polars::prelude::ParquetWriter;
 pub use self::columns::paragraph;
 pub use self::explanation::render as explanation;
 use super::Report;
+use crate::record::Outcomes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     /// For a terminal
     Text,
+    /// report.html: one page, with the trials
+    Html,
     /// report.json
     Json,
     /// Markdown, for a pull request
@@ -35,12 +39,14 @@ pub enum Format {
 
 impl Format {
     /// The files that every run leaves beside its log.
-    pub const SAVED: &[(Self, &str)] = &[(Self::Json, "report.json"), (Self::Csv, "trials.csv")];
+    pub const SAVED: &[(Self, &str)] =
+        &[(Self::Html, "report.html"), (Self::Json, "report.json"), (Self::Csv, "trials.csv")];
 
-    /// `colour` matters only to text.
-    pub fn write(self, report: &Report, colour: bool, out: &mut (dyn Write + Send)) -> Result<()> {
+    /// `colour` matters only to text, and `outcomes` only to the page, which quotes their evidence.
+    pub fn write(self, report: &Report, outcomes: &Outcomes, colour: bool, out: &mut (dyn Write + Send)) -> Result<()> {
         match self {
             Self::Text => out.write_all(text::render(report, colour).as_bytes())?,
+            Self::Html => html::write(report, outcomes, out)?,
             Self::Json => writeln!(out, "{}", serde_json::to_string_pretty(report)?)?,
             Self::Md => out.write_all(markdown::render(report).as_bytes())?,
             Self::Csv => csv::write(&report.trials, out)?,

@@ -1,0 +1,168 @@
+//! One trial's evidence, cut down to an allowance.
+
+use serde::Serialize;
+
+use super::super::fit::{keep, share_out};
+use crate::predicate::{Truth, arguments};
+use crate::record::{Content, Evidence, Graded, SavedChange, Trial};
+use crate::report::figures::{self, seconds};
+use crate::sandbox::ChangeKind;
+use crate::transcript::{Aside, Event};
+
+const MOST_RULINGS: usize = 30;
+const MOST_FILES: usize = 10;
+/// A transcript keeps one step, from its start or its end, for each so many bytes of the allowance.
+const BYTES_PER_STEP: usize = 400;
+const FEWEST_STEPS: usize = 4;
+
+#[derive(Default, Serialize)]
+pub struct Detail {
+    /// Its time and cost.
+    figures: Vec<String>,
+    /// Why it did not pass, and any warnings.
+    remarks: Vec<String>,
+    rulings: Vec<Ruling>,
+    steps: Vec<Step>,
+    files: Vec<File>,
+    /// How many rulings and files there was no room for.
+    omitted: usize,
+}
+
+#[derive(Serialize)]
+struct Ruling {
+    role: Role,
+    title: String,
+    truth: Truth,
+    because: String,
+    matched: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Role {
+    Check,
+    Mistake,
+    Source,
+}
+
+#[derive(Serialize)]
+struct Step {
+    kind: Kind,
+    label: String,
+    text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Context,
+    User,
+    Agent,
+    Tool,
+    Gap,
+}
+
+#[derive(Serialize)]
+struct File {
+    path: String,
+    change: ChangeKind,
+    text: Option<String>,
+}
+
+impl Detail {
+    pub fn of(trial: &Trial, allowance: usize) -> Self {
+        let mut detail = match trial.evidence.load() {
+            Ok(evidence) => evidence.map(|evidence| Self::showing(evidence, allowance)).unwrap_or_default(),
+            Err(_) => {
+                Self { remarks: vec!["The log no longer holds this trial's evidence.".into()], ..Self::default() }
+            }
+        };
+        detail.remarks.extend(trial.grades.cause.iter().chain(&trial.warnings).cloned());
+        detail.figures = vec![seconds(Some(trial.seconds)), figures::spend(trial.spend)];
+        detail.figures.retain(|figure| figure != figures::UNKNOWN);
+        share_out(allowance, detail.texts());
+        detail
+    }
+
+    fn showing(evidence: Evidence, allowance: usize) -> Self {
+        let Evidence { answer, transcript, mut changes, checks, mistakes, source_checks, .. } = evidence;
+        let mistakes = mistakes
+            .into_iter()
+            .map(|(name, graded)| Graded { predicate: format!("{name}: {}", graded.predicate), ..graded });
+        let mut rulings: Vec<_> = (checks.into_iter().map(|graded| Ruling::of(Role::Check, graded)))
+            .chain(mistakes.map(|graded| Ruling::of(Role::Mistake, graded)))
+            .chain(source_checks.into_iter().map(|graded| Ruling::of(Role::Source, graded)))
+            .collect();
+        let omitted = keep(&mut rulings, MOST_RULINGS) + keep(&mut changes, MOST_FILES);
+
+        let transcript = transcript.unwrap_or_default();
+        let answer = answer.filter(|answer| Some(answer.trim()) != transcript.answer().map(str::trim));
+        let mut steps: Vec<_> = transcript.events.into_iter().map(Step::of).collect();
+        steps.extend(answer.map(|answer| Step::new(Kind::Agent, "Answer", &answer)));
+        let end = (allowance / BYTES_PER_STEP).max(FEWEST_STEPS) / 2;
+        if steps.len() > 2 * end + 1 {
+            let gap = Step::new(Kind::Gap, &format!("{} steps left out", steps.len() - 2 * end), "");
+            steps.splice(end..steps.len() - end, [gap]);
+        }
+        Self { rulings, steps, files: changes.into_iter().map(File::of).collect(), omitted, ..Self::default() }
+    }
+
+    fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let rulings = self
+            .rulings
+            .iter_mut()
+            .flat_map(|ruling| [&mut ruling.title, &mut ruling.because].into_iter().chain(&mut ruling.matched));
+        let steps = self
+            .steps
+            .iter_mut()
+            .flat_map(|step| [&mut step.label, &mut step.text].into_iter().chain(&mut step.output));
+        let files = self.files.iter_mut().flat_map(|file| [&mut file.path].into_iter().chain(&mut file.text));
+        self.remarks.iter_mut().chain(rulings).chain(steps).chain(files)
+    }
+}
+
+impl Ruling {
+    fn of(role: Role, Graded { predicate, ruling }: Graded) -> Self {
+        Self { role, title: predicate, truth: ruling.truth, because: ruling.because, matched: ruling.matched }
+    }
+}
+
+impl Step {
+    fn new(kind: Kind, label: &str, text: &str) -> Self {
+        Self { kind, label: label.to_owned(), text: text.trim_end().to_owned(), output: None }
+    }
+
+    fn of(event: Event) -> Self {
+        match event {
+            Event::Context(text) => Self::new(Kind::Context, "Context", &text),
+            Event::User(text) => Self::new(Kind::User, "User", &text),
+            Event::Assistant(text) => Self::new(Kind::Agent, "Agent", &text),
+            Event::Text(text) => Self::new(Kind::Agent, "Transcript", &text),
+            Event::Tool(tool) => {
+                let commands = tool.shell_commands();
+                let input = if commands.is_empty() { arguments(&tool) } else { commands.join("\n") };
+                let label = if tool.failed { format!("{} (failed)", tool.name) } else { tool.name };
+                Self {
+                    output: tool.output.map(|output| output.trim_end().to_owned()),
+                    ..Self::new(Kind::Tool, &label, &input)
+                }
+            }
+            Event::Aside(aside, event) => {
+                let (step, aside) = (Self::of(*event), if aside == Aside::Subagent { "subagent" } else { "rewound" });
+                Self { label: format!("{} ({aside})", step.label), ..step }
+            }
+        }
+    }
+}
+
+impl File {
+    fn of(SavedChange { change, content, .. }: SavedChange) -> Self {
+        let text = match content {
+            Some(Content::Text(text)) => Some(text.trim_end().to_owned()),
+            Some(Content::Base64(_)) | None => None,
+        };
+        Self { path: change.path, change: change.kind, text }
+    }
+}

@@ -1,0 +1,161 @@
+//! The trials behind the grid's cells, as data for the script.
+//!
+//! Tasks take turns at the budget, and a turn takes one round under every arm, so no side of a pair is missing.
+
+mod detail;
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
+use self::detail::Detail;
+use super::fit::{inert_json, share_out};
+use crate::record::{Outcome, Outcomes, TaskInfo, Trial};
+use crate::report::Report;
+use crate::suite::qualified;
+use crate::text::printable;
+
+/// The most that is embedded in detail.
+const BUDGET_BYTES: usize = 2_000_000;
+const MOST_IN_DETAIL: usize = 1_000;
+/// The least and the most text that is kept of one trial.
+const TRIAL_BYTES: (usize, usize) = (1_000, 24_000);
+/// The most that is listed, by name and outcome.
+const MOST_LISTED: usize = 12_000;
+const MOST_ROUNDS_OF_A_TASK: usize = 100;
+
+#[derive(Serialize)]
+pub struct Trials<'a> {
+    arms: Vec<String>,
+    /// The arms of the deciding comparison: `against`, then `arm`.
+    compared: Option<[usize; 2]>,
+    /// One for each row of the grid.
+    tasks: Vec<Task<'a>>,
+    #[serde(skip)]
+    pub coverage: Coverage,
+}
+
+/// How much of the run the page holds.
+#[derive(Clone, Copy, Serialize)]
+pub struct Coverage {
+    in_detail: usize,
+    total: usize,
+    most: usize,
+    megabytes: usize,
+}
+
+#[derive(Serialize)]
+struct Task<'a> {
+    name: String,
+    prompts: Vec<String>,
+    rounds: Vec<Round<'a>>,
+    unlisted: usize,
+}
+
+/// One repeat of a task in one round.
+#[derive(Serialize)]
+struct Round<'a> {
+    round: u32,
+    repeat: u32,
+    /// By arm. A run that was cut short has gaps.
+    trials: Vec<Option<Listed<'a>>>,
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(skip)]
+    trial: &'a Trial,
+    /// As it is typed after `dreamcheck show RUN`.
+    id: String,
+    outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<Box<Detail>>,
+}
+
+impl<'a> Trials<'a> {
+    /// `shown` are the places of the grid's rows among the run's tasks.
+    pub fn of(report: &Report, outcomes: &'a Outcomes, shown: &[usize]) -> Self {
+        let header = &outcomes.header;
+        let arms: Vec<_> = header.arms.iter().map(|arm| arm.name.as_str()).collect();
+        let mut by_task = HashMap::<_, Vec<_>>::new();
+        for trial in outcomes.scored(outcomes.standing().last_round) {
+            by_task.entry((&trial.slot.scenario, &trial.slot.task)).or_default().push(trial);
+        }
+
+        let cells = (shown.len() * arms.len()).max(1);
+        let most_rounds = (MOST_LISTED / cells).clamp(1, MOST_ROUNDS_OF_A_TASK);
+        // Half, since JSON and the clipping's own notes take room too.
+        let allowance = (BUDGET_BYTES / cells / 2).clamp(TRIAL_BYTES.0, TRIAL_BYTES.1);
+        let tasks = shown.iter().map(|&task| &header.tasks[task]).map(|task| {
+            let trials = by_task.get(&(&task.scenario, &task.name)).map_or(&[][..], Vec::as_slice);
+            Task::of(task, trials, &arms, most_rounds, allowance / 4)
+        });
+        let mut tasks: Vec<_> = tasks.collect();
+        let in_detail = embed(&mut tasks, allowance);
+        tasks.iter_mut().for_each(|task| task.rounds.sort_by_key(|round| (round.round, round.repeat)));
+
+        let place = |name: &str| arms.iter().position(|&arm| arm == name);
+        let deciding = report.comparisons.first();
+        let total = by_task.values().map(Vec::len).sum();
+        Self {
+            compared: deciding.and_then(|deciding| Some([place(&deciding.against)?, place(&deciding.arm)?])),
+            arms: arms.iter().map(|arm| printable(arm).into_owned()).collect(),
+            tasks,
+            coverage: Coverage { in_detail, total, most: MOST_IN_DETAIL, megabytes: BUDGET_BYTES / 1_000_000 },
+        }
+    }
+}
+
+/// Gives details to the tasks' rounds in turn until the budget is spent, and counts the trials that got them.
+fn embed(tasks: &mut [Task], allowance: usize) -> usize {
+    let (mut trials, mut bytes) = (0, 0);
+    for turn in 0..MOST_ROUNDS_OF_A_TASK {
+        for round in tasks.iter_mut().filter_map(|task| task.rounds.get_mut(turn)) {
+            let details: Vec<_> =
+                round.trials.iter().flatten().map(|listed| Detail::of(listed.trial, allowance)).collect();
+            bytes += inert_json(&details).len();
+            if bytes > BUDGET_BYTES || trials + details.len() > MOST_IN_DETAIL {
+                return trials;
+            }
+            trials += details.len();
+            for (listed, detail) in round.trials.iter_mut().flatten().zip(details) {
+                listed.detail = Some(Box::new(detail));
+            }
+        }
+    }
+    trials
+}
+
+impl<'a> Task<'a> {
+    /// Its rounds start with one of each way that the arms came out, so that a rare failure is among those kept.
+    fn of(task: &TaskInfo, trials: &[&'a Trial], arms: &[&str], most_rounds: usize, prompt_bytes: usize) -> Self {
+        let mut seen = HashSet::new();
+        let (novel, usual): (Vec<_>, Vec<_>) =
+            trials.chunk_by(|a, b| (a.slot.round, a.slot.repeat) == (b.slot.round, b.slot.repeat)).partition(|round| {
+                seen.insert(round.iter().map(|trial| trial.grades.outcome.passed()).collect::<Vec<_>>())
+            });
+        let mut prompts = task.prompts.clone();
+        share_out(prompt_bytes, prompts.iter_mut());
+        Self {
+            name: printable(&qualified(&task.scenario, &task.name)).into_owned(),
+            prompts,
+            unlisted: (novel.len() + usual.len()).saturating_sub(most_rounds),
+            rounds: novel.into_iter().chain(usual).take(most_rounds).map(|round| Round::of(round, arms)).collect(),
+        }
+    }
+}
+
+impl<'a> Round<'a> {
+    fn of(trials: &[&'a Trial], arms: &[&str]) -> Self {
+        let under = |arm: &&str| trials.iter().find(|trial| trial.slot.arm == *arm).map(|trial| Listed::of(trial));
+        Self { round: trials[0].slot.round, repeat: trials[0].slot.repeat, trials: arms.iter().map(under).collect() }
+    }
+}
+
+impl<'a> Listed<'a> {
+    fn of(trial: &'a Trial) -> Self {
+        let name = printable(&trial.slot.to_string()).into_owned();
+        let id = shlex::try_quote(&name).unwrap_or_default().into_owned();
+        Self { trial, id, outcome: trial.grades.outcome, detail: None }
+    }
+}
