@@ -10,6 +10,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Url, redirect};
 
 use super::{ModelSpec, Provider};
+use crate::transcript::mask;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const OLLAMA_PORT: u16 = 11434;
@@ -147,7 +148,8 @@ fn key(spec: &ModelSpec, variable: Variables) -> Result<Option<Key>> {
     let (names, required): (&[&str], bool) = match (&spec.api_key_env, spec.name.provider()) {
         (Some(name), _) => {
             // Whatever is not a variable's name may be the key itself, so it is never quoted.
-            let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let is_name =
+                name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && mask(name, &[]) == name.as_str();
             ensure!(is_name, "`api_key_env` takes the name of an environment variable, such as MY_KEY, not the key");
             (&[name.as_str()], true)
         }
@@ -249,8 +251,10 @@ mod tests {
 
     #[test]
     fn a_key_written_in_place_of_its_variable_is_not_quoted() {
-        let spec = ModelSpec { api_key_env: Some("sk-made-up".into()), ..spec("openai/m", None) };
-        assert!(!key(&spec, &|_| None).err().unwrap().to_string().contains("sk-made-up"));
+        for written in ["sk-made-up".to_owned(), format!("gsk_{}", "MadeUp42".repeat(3))] {
+            let spec = ModelSpec { api_key_env: Some(written.clone()), ..spec("openai/m", None) };
+            assert!(!key(&spec, &|_| None).err().unwrap().to_string().contains(&written));
+        }
     }
 
     #[test]

@@ -25,7 +25,6 @@ pub use conversation::{Call, Conversation, Finish, Reply, Tool, ToolResult, Turn
 pub use error::ModelError;
 pub use gateway::{Gateway, Traffic};
 pub use ledger::{Budget, Ledger, Meter, Spent};
-pub use price_table::PRICES_DATED;
 pub use prices::Prices;
 pub use spec::{ModelName, ModelSpec, Provider};
 pub use spend::Spend;

@@ -1,9 +1,6 @@
-//! The list prices that ship with dreamcheck: standard tier, dollars per million tokens.
+//! The list prices that ship with dreamcheck: standard tier, dollars per million tokens, as of 2027-01-02.
 
 use super::Provider;
-
-/// When the table was last read from its sources.
-pub const PRICES_DATED: &str = "2027-01-02";
 
 /// What Anthropic and OpenAI charge for one search by their own tool.
 pub const WEB_SEARCH_USD: f64 = 0.01;

@@ -48,24 +48,16 @@ pub fn detectable_effect(design: Design, schedule: &Schedule) -> Option<f64> {
 
 /// The limit on rounds under which four runs in five would reach a verdict, if the truth is as it looks now.
 pub(super) fn rounds_to_settle(effect: &Rate, rounds_done: u32, margin: f64) -> Option<u32> {
-    if rounds_done == 0 || effect.spread.freedom <= 0.0 {
+    if !(1..MOST_ROUNDS_ADVISED).contains(&rounds_done) || effect.spread.freedom <= 0.0 {
         return None;
     }
     // A long run keeps about this much for its last look.
     let risk = Risk::two_sided(0.65 * SINGLE_LOOK_ALPHA);
     let done = f64::from(rounds_done);
-    let settles = |rounds: u32| {
-        let [below, above] = effect.spread.extended(f64::from(rounds) / done).detectable(risk);
+    let settles = |rounds: f64| {
+        let [below, above] = effect.spread.extended(rounds.ceil() / done).detectable(risk);
         let (low, high) = (effect.value - below, effect.value + above);
         low > 0.0 || high < 0.0 || (-margin < low && high < margin)
     };
-    let (mut too_few, mut enough) = (rounds_done, MOST_ROUNDS_ADVISED);
-    if too_few >= enough || !settles(enough) {
-        return None;
-    }
-    while enough - too_few > 1 {
-        let middle = too_few.midpoint(enough);
-        if settles(middle) { enough = middle } else { too_few = middle }
-    }
-    Some(enough)
+    least(done + 1.0, MOST_ROUNDS_ADVISED.into(), settles).map(|rounds| rounds.ceil() as u32)
 }

@@ -25,7 +25,7 @@ pub struct ReviewVariation {
     pub established: bool,
 }
 
-/// Looks at `arm` alone; for the other, pass [`Sample::swapped`]. `None` without two rounds of fresh reviews.
+/// Looks at `arm` alone. `None` without two rounds of fresh reviews.
 pub fn review_variation(sample: &Sample) -> Option<ReviewVariation> {
     let mut rounds: BTreeMap<u32, Count> = BTreeMap::new();
     let mut tasks: BTreeMap<(u32, u32), Count> = BTreeMap::new();

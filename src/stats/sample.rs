@@ -38,6 +38,7 @@ pub struct Sample {
 
 impl Sample {
     /// The same comparison, seen from the other arm.
+    #[cfg(test)]
     pub fn swapped(&self) -> Self {
         Self {
             pairs: self.pairs.iter().map(|pair| Pair { arm: pair.against, against: pair.arm, ..*pair }).collect(),

@@ -89,6 +89,7 @@ async fn only_the_trials_token_and_the_listed_routes_are_served() {
     assert_eq!(trial.request(PATHS[0], &body).bearer_auth("another").send().await.unwrap().status(), 401);
     assert_eq!(trial.post("messages/batches", &body).await.0, 404);
     assert_eq!(trial.post(PATHS[0], &json!("text")).await.0, 400);
+    assert_eq!(trial.post("responses", &json!({ "input": "Go.", "background": true })).await.0, 400);
     assert!(trial.server.requests().is_empty());
     trial.post(PATHS[0], &body).await;
     assert!(!format!("{:?}", trial.server.requests()).contains(trial.gateway.token()));

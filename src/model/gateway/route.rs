@@ -72,6 +72,9 @@ impl Ask {
         if head.method == Method::POST && !json.is_object() {
             return Err((StatusCode::BAD_REQUEST, "the body is not a JSON object".into()));
         }
+        if json["background"] == true {
+            return Err((StatusCode::BAD_REQUEST, "a background response cannot be metered; ask without it".into()));
+        }
         let passes =
             |name: &str| name.starts_with("anthropic-") || matches!(name, "openai-beta" | "user-agent" | "accept");
         let headers = head.headers.iter().filter(|(name, _)| passes(name.as_str()));
