@@ -197,6 +197,17 @@ pub(super) fn write_state(state: Option<Vec<u8>>, store: &Store) -> Vec<u8> {
     serialized(&new)
 }
 
+/// `state`, in which each of the entries under `part` that `original` also has is as it is there.
+pub(super) fn with_entries_of(original: &[u8], part: &str, state: &[u8]) -> Option<Vec<u8>> {
+    let (original, mut state): (Value, Value) = (parse(original).ok()?, parse(state).ok()?);
+    for (id, entry) in state.get_mut(part)?.as_object_mut()? {
+        if let Some(kept) = original[part].get(id) {
+            entry.clone_from(kept);
+        }
+    }
+    Some(serialized(&state))
+}
+
 fn serialized(state: &Value) -> Vec<u8> {
     format!("{state:#}\n").into_bytes()
 }

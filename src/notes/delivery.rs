@@ -29,11 +29,6 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// Every delivered path and text, placed or not.
-    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.files.iter().chain(&self.placed).map(|(path, text)| (path.as_str(), &**text))
-    }
-
     /// The `files` that an agent starts with: the index and any standing instructions or, with no index, all.
     pub fn opening(&self) -> impl Iterator<Item = (&str, &str)> {
         let opens = |path: &str| self.index.as_ref().is_none_or(|index| path == index || is_instructions(path));

@@ -10,6 +10,7 @@ use crate::text;
 
 const PROSE: &[&str] = &["md", "mdc", "mdx", "markdown", "txt"];
 const DATA: &[&str] = &["json", "jsonl", "yaml", "yml", "toml", "csv"];
+const AGENT_MEMORY_RECORDS: [&str; 4] = ["sessions/", "proposals/", "reports/", "checkpoint.json"];
 
 /// Names that are no part of any store: version control, environment files, and what systems and editors leave.
 pub(super) fn is_ignored(name: &str) -> bool {
@@ -36,7 +37,7 @@ pub(super) fn read(files: Files, before: &Store) -> Result<Store> {
         None => Store::default(),
     };
     let is_brain = store.is_brain();
-    store.records.reserved = reserved(&files).chain(before.records.reserved.iter().cloned()).collect();
+    store.records.reserved = reserved(&files).into_iter().chain(before.records.reserved.iter().cloned()).collect();
     for (name, bytes) in files {
         let was = before.notes.get(&before.own_name(name.clone())).map(|note| note.role);
         let is_note = was == Some(Role::Plain) || !is_brain && !store.records.claims(&name) && is_text(&name, &bytes);
@@ -60,15 +61,18 @@ fn is_text(name: &str, bytes: &[u8]) -> bool {
 }
 
 /// The files and folders that are not notes in the layouts that these files follow.
-fn reserved(files: &BTreeMap<String, Vec<u8>>) -> impl Iterator<Item = String> {
+fn reserved(files: &BTreeMap<String, Vec<u8>>) -> Vec<String> {
     let has = |name: &str| files.contains_key(name);
     let has_folder = |folder: &str| files.keys().any(|name| name.starts_with(folder));
     let has_index = files.keys().any(|name| name.eq_ignore_ascii_case("index.md"));
     let has_records = has_folder("sessions/") || has_folder("proposals/") || has("checkpoint.json");
+    let is_record = |name: &String| AGENT_MEMORY_RECORDS.iter().any(|record| name.starts_with(record));
+    let has_no_notes_yet = has_records && files.keys().all(|name| is_record(name) || is_hidden(name));
     let mut reserved = Vec::new();
     // agent-memory/: any two of its three parts, since git and archives drop an empty folder.
-    if [has_index, has_folder("notes/"), has_records].into_iter().filter(|&part| part).count() >= 2 {
-        reserved.extend(["sessions/", "proposals/", "reports/", "checkpoint.json"]);
+    if has_no_notes_yet || [has_index, has_folder("notes/"), has_records].into_iter().filter(|&part| part).count() >= 2
+    {
+        reserved.extend(AGENT_MEMORY_RECORDS);
     }
     // OpenClaw's own dreaming.
     if has("MEMORY.md") && has_folder("memory/") {
@@ -77,9 +81,16 @@ fn reserved(files: &BTreeMap<String, Vec<u8>>) -> impl Iterator<Item = String> {
     if has(brainpack::MANIFEST) {
         reserved.push(brainpack::MANIFEST);
     }
-    // Claude Code keeps a project's sessions beside memory/, each with a folder of the same name.
-    let sessions = files.keys().filter(|name| has("memory/MEMORY.md") && !name.starts_with("memory/"));
-    let sessions = sessions.filter_map(|name| name.strip_suffix(".jsonl").filter(|id| !id.contains('/')));
-    let sessions = sessions.flat_map(|id| [format!("{id}.jsonl"), format!("{id}/")]);
-    reserved.into_iter().map(String::from).chain(sessions).collect::<Vec<_>>().into_iter()
+    reserved.into_iter().map(String::from).chain(claude_code_sessions(files)).collect()
+}
+
+/// Claude Code keeps a project's sessions beside memory/, each with a folder of the same name.
+fn claude_code_sessions(files: &BTreeMap<String, Vec<u8>>) -> Vec<String> {
+    let ids = files.keys().filter_map(|name| name.strip_suffix(".jsonl")).filter(|id| !id.contains('/'));
+    // Until the first memory is written, only the sessions' names tell what the folder is.
+    let is_uuid = |id: &str| id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    if !files.contains_key("memory/MEMORY.md") && !ids.clone().any(is_uuid) {
+        return Vec::new();
+    }
+    ids.flat_map(|id| [format!("{id}.jsonl"), format!("{id}/")]).chain(["sessions-index.json".to_owned()]).collect()
 }

@@ -28,6 +28,7 @@ pub use self::facts::{Fact, Finding, Line, State};
 use self::records::Records;
 pub use self::source::{Source, store_sessions};
 use crate::digest::Digest;
+use crate::pattern::Pattern;
 
 /// Files by their path inside a store.
 type Files = Vec<(String, Vec<u8>)>;
@@ -160,6 +161,13 @@ impl Notes {
         store.checked()
     }
 
+    /// The same notes, with credentials masked in the sessions and all else that the store keeps beside them.
+    pub fn with_records_masked(&self, planted: &[Pattern]) -> Self {
+        let mut store = self.0.draft();
+        store.records.mask(planted);
+        store.into()
+    }
+
     /// The whole store as the user keeps it, for a review command or for the user to adopt.
     pub fn store_files(&self) -> Files {
         let mut files = self.0.records.files();
@@ -188,7 +196,7 @@ impl Notes {
         store.checked()
     }
 
-    /// Notes read back from a run's log, with the sessions and attachments that a log leaves out taken from `original`.
+    /// Notes read back from a run's log, with the records that a log leaves out or masks taken from `original`.
     pub fn restored_from(&self, original: &Self) -> Self {
         let mut store = self.0.draft();
         store.records.restore(&original.0.records);

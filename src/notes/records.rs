@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::brain;
-use crate::transcript::mask;
+use crate::pattern::Pattern;
+use crate::transcript::mask_file;
 
 /// Larger files are not bookkeeping, and stay out of a run's log.
 const MAX_SAVED_BYTES: usize = 1 << 20;
@@ -55,10 +56,22 @@ impl Records {
         Ok(())
     }
 
-    /// Takes from `original` the files that saving leaves out.
+    pub fn mask(&mut self, planted: &[Pattern]) {
+        for (path, bytes) in &mut self.files {
+            *bytes = masked(path, bytes, planted);
+        }
+    }
+
+    /// Takes from `original` what saving left out or masked.
     pub fn restore(&mut self, original: &Self) {
-        for (path, bytes) in original.files.iter().filter(|(path, bytes)| bookkeeping(path, bytes).is_none()) {
-            self.files.entry(path.clone()).or_insert_with(|| bytes.clone());
+        for (path, bytes) in &original.files {
+            let restored = match self.files.get(path) {
+                None => (!is_bookkeeping(path, bytes)).then(|| bytes.clone()),
+                Some(saved) if *saved == masked(path, bytes, &[]) => Some(bytes.clone()),
+                Some(saved) if path == brain::STATE => brain::with_entries_of(bytes, "sessions", saved).map(Arc::from),
+                Some(_) => None,
+            };
+            self.files.extend(restored.map(|bytes| (path.clone(), bytes)));
         }
     }
 }
@@ -67,16 +80,27 @@ pub(super) fn is_hidden(path: &str) -> bool {
     path.split('/').any(|part| part.starts_with('.'))
 }
 
-/// The text of a record that the next night's review builds on. Sessions are large, private and never changed.
-fn bookkeeping<'a>(path: &str, bytes: &'a [u8]) -> Option<&'a str> {
+/// Whether a record is text that the next night's review builds on. Sessions are large, private and never changed.
+fn is_bookkeeping(path: &str, bytes: &[u8]) -> bool {
     let is_session = path.starts_with("sessions/") || path.ends_with(".jsonl");
     let wanted = path == brain::STATE || !is_session && !is_hidden(path) && bytes.len() <= MAX_SAVED_BYTES;
-    wanted.then(|| str::from_utf8(bytes).ok()).flatten()
+    wanted && str::from_utf8(bytes).is_ok()
+}
+
+/// The notes inside a dreaming-brain state stay as they are, or masking would pass for a review's change.
+fn masked(path: &str, bytes: &Arc<[u8]>, planted: &[Pattern]) -> Arc<[u8]> {
+    match mask_file(bytes, planted) {
+        Some(state) if path == brain::STATE => brain::with_entries_of(bytes, "notes", &state).unwrap_or(state).into(),
+        Some(file) => file.into(),
+        None => bytes.clone(),
+    }
 }
 
 /// A dreaming-brain state holds whole sessions, with any credentials that were in them.
 fn save<S: Serializer>(files: &BTreeMap<String, Arc<[u8]>>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(files.iter().filter_map(|(path, bytes)| Some((path, mask(bookkeeping(path, bytes)?, &[])))))
+    let saved = files.iter().filter(|(path, bytes)| is_bookkeeping(path, bytes));
+    serializer
+        .collect_map(saved.map(|(path, bytes)| (path, String::from_utf8_lossy(&masked(path, bytes, &[])).into_owned())))
 }
 
 fn read_back<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Arc<[u8]>>, D::Error> {

@@ -10,8 +10,11 @@ use crate::sandbox::git;
 use crate::text;
 
 const PREVIOUS: &str = "previous";
-/// How far back `"previous"` looks for a change.
+/// How many of the commits that touched a source `"previous"` looks through for a change to its notes.
 const MAX_COMMITS: usize = 1000;
+const NOT_COMMITTED: &str = "\"previous\" needs a dreaming-brain store, or notes that are committed to git";
+const NO_EARLIER_STATE: &str =
+    "git has no earlier state of them; to compare with no notes, leave `notes` out of the arm";
 
 /// One entry of an arm's `notes`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -99,18 +102,17 @@ impl Source {
             files.insert(brain::PROFILE.to_owned(), store.notes[brain::PROFILE].text.as_bytes().to_vec());
             return layout::read(files.into_iter().collect(), &Store::default()).map(Found::Store);
         }
-        for age in 0..MAX_COMMITS {
-            let revision = format!("HEAD~{age}");
-            let then = contents(&self.path, Some(&revision)).context(match age {
-                0 => "\"previous\" needs a dreaming-brain store, or notes that are committed to git",
-                _ => "git has no earlier state of them; to compare with no notes, leave `notes` out of the arm",
-            })?;
-            let then = self.recognise(then, Some(&revision))?;
+        let commits = git::changes_to(&self.path, MAX_COMMITS).context(NOT_COMMITTED)?;
+        ensure!(!commits.is_empty(), NOT_COMMITTED);
+        for commit in &commits {
+            let then = contents(&self.path, Some(commit.as_str())).context(NO_EARLIER_STATE)?;
+            let then = self.recognise(then, Some(commit.as_str()))?;
             if !then.says_the_same(&now) {
                 return Ok(then);
             }
         }
-        bail!("they are the same in the last {MAX_COMMITS} commits; name a revision in `at`")
+        ensure!(commits.len() == MAX_COMMITS, NO_EARLIER_STATE);
+        bail!("they are the same in the last {MAX_COMMITS} commits that touched them; name a revision in `at`")
     }
 
     fn loose(&self, text: String) -> Result<Loose> {

@@ -12,10 +12,10 @@ pub(super) async fn review(request: Request<'_>, program: &Program) -> Result<Re
 }
 
 async fn run_in(cell: &Cell, request: Request<'_>, program: &Program) -> Result<Reviewed, Stop> {
-    let Request { notes, sessions, model, meter, seed, .. } = request;
+    let Request { notes, sessions, planted, model, meter, seed, .. } = request;
     {
         let _untimed = meter.clock().pause();
-        for (path, bytes) in notes.store_files() {
+        for (path, bytes) in notes.with_records_masked(planted).store_files() {
             cell.write(Area::Notes, &path, &bytes)?;
         }
         for session in sessions {

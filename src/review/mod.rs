@@ -18,6 +18,7 @@ pub use self::sourcing::SourcedChange;
 use crate::agent::Halt;
 use crate::model::{Meter, Model};
 use crate::notes::Notes;
+use crate::pattern::Pattern;
 use crate::sandbox::{Program, Sandbox};
 use crate::transcript::Session;
 
@@ -39,6 +40,8 @@ pub struct Request<'a> {
     pub notes: &'a Notes,
     /// Oldest first.
     pub sessions: &'a [Session],
+    /// What masking must spare.
+    pub planted: &'a [Pattern],
     /// Only a command can do without one.
     pub model: Option<&'a Arc<Model>>,
     pub sandbox: &'a Sandbox,

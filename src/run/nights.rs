@@ -160,6 +160,7 @@ impl Run {
             sandbox: &self.lab.sandbox,
             meter: &meter,
             seed: self.seed_of(place, night),
+            planted: &self.at(place).0.planted(),
             notes,
             sessions,
         })

@@ -178,6 +178,7 @@ impl Run {
         });
         // The reviewer has the notes already, and must not take their echo for new evidence.
         transcript.events.retain(|event| !matches!(event, Event::Context(_)));
-        Some(Ok(Session::from_transcript(&format!("practice-{}-{}", slot.night?, slot.task), &transcript)))
+        let id = format!("practice-{}-{}", slot.night?, slot.task);
+        Some(Ok(Session::from_text(&id, &transcript.to_string(), &self.lab.suite.scenarios[scenario].planted())))
     }
 }

@@ -11,10 +11,9 @@ use nix::fcntl::{OFlag, open, openat, readlinkat};
 use nix::sys::stat::{Mode, mkdirat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
-use super::limits::{MIB, READ_BYTES};
-use super::tree::{self, FILE_TIME};
+use super::limits::{MIB, READ_BYTES, STORE_BYTES};
+use super::tree::{self, FILE_TIME, MOST_LINKS};
 
-const MOST_LINKS: usize = 40;
 const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NOFOLLOW).union(OFlag::O_NONBLOCK).union(OFlag::O_CLOEXEC);
 const ENTER: OFlag = READ.union(OFlag::O_DIRECTORY);
 
@@ -39,12 +38,18 @@ impl Area {
             Self::Exchange => "exchange",
         }
     }
+
+    /// The largest file, or set of files, that is read back out of it.
+    pub(super) fn read_limit(self) -> u64 {
+        if self == Self::Notes { STORE_BYTES } else { READ_BYTES }
+    }
 }
 
 /// An area by its two names.
 pub struct Folder {
     pub outside: PathBuf,
     pub inside: PathBuf,
+    pub read_limit: u64,
 }
 
 impl Folder {
@@ -60,8 +65,8 @@ impl Folder {
         if !metadata.is_file() {
             return Ok(None);
         }
-        if metadata.len() > READ_BYTES {
-            return Err(tree::naming(path, too_large()));
+        if metadata.len() > self.read_limit {
+            return Err(tree::naming(path, too_large(self.read_limit)));
         }
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
         file.take(metadata.len()).read_to_end(&mut bytes)?;
@@ -136,8 +141,8 @@ impl Folder {
             };
             tree::walk(&self.outside, visit, |_, error| Err(error))?;
         }
-        if total > READ_BYTES {
-            return Err(too_large());
+        if total > self.read_limit {
+            return Err(too_large(self.read_limit));
         }
         paths.sort();
         let read = |path: &PathBuf| Ok(self.read(path)?.map(|bytes| (path.to_string_lossy().into_owned(), bytes)));
@@ -152,6 +157,6 @@ fn enter_or_make(parent: BorrowedFd, name: &Path) -> nix::Result<OwnedFd> {
     }
 }
 
-fn too_large() -> io::Error {
-    io::Error::new(io::ErrorKind::FileTooLarge, format!("larger than the limit of {} MiB", READ_BYTES / MIB))
+fn too_large(limit: u64) -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("larger than the limit of {} MiB", limit / MIB))
 }

@@ -30,16 +30,13 @@ impl Tracked {
 /// The regular files of a file or folder as it was at a revision, by path relative to the folder. A file has its own
 /// name. A path that did not exist then has no files.
 pub fn export(path: &Path, rev: &str) -> Result<Vec<(String, Vec<u8>)>> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    // The path itself may have been deleted since.
-    let folder = path.ancestors().find(|folder| folder.is_dir()).context("no folder above it exists")?;
-    let wanted = path.strip_prefix(folder)?;
-    let mut files = list(folder, rev)?;
-    files.retain(|file| file.path.starts_with(wanted) && !file.is_link());
+    let (folder, wanted) = locate(path)?;
+    let mut files = list(&folder, rev, &wanted)?;
+    files.retain(|file| !file.is_link());
     let mut exported = Vec::new();
-    read(folder, &files, |file, content| {
+    read(&folder, &files, |file, content| {
         let name =
-            if file.path == wanted { wanted.file_name().map(Path::new) } else { file.path.strip_prefix(wanted).ok() };
+            if file.path == wanted { wanted.file_name().map(Path::new) } else { file.path.strip_prefix(&wanted).ok() };
         let mut bytes = Vec::new();
         content.read_to_end(&mut bytes)?;
         exported.push((name.unwrap_or(&file.path).to_string_lossy().into_owned(), bytes));
@@ -50,7 +47,7 @@ pub fn export(path: &Path, rev: &str) -> Result<Vec<(String, Vec<u8>)>> {
 
 /// The commit that is checked out, if it tracks anything under `folder`.
 pub fn head(folder: &Path) -> Option<String> {
-    list(folder, "HEAD").ok()?.first()?;
+    list(folder, "HEAD", Path::new("")).ok()?.first()?;
     rev_parse(folder, &["HEAD"])
 }
 
@@ -65,9 +62,29 @@ fn rev_parse(folder: &Path, arguments: &[&str]) -> Option<String> {
     Some(text::decode_lossy(&line).trim_end().to_owned())
 }
 
-/// What a revision tracks under `folder`, by relative path. Submodules are left out.
-pub(super) fn list(folder: &Path, rev: &str) -> Result<Vec<Tracked>> {
-    let listing = output(git(folder).args(["ls-tree", "-r", "-z", "--end-of-options", rev]))
+/// The latest commits, at most `limit`, that changed a file or folder: newest first, following first parents.
+pub fn changes_to(path: &Path, limit: usize) -> Result<Vec<String>> {
+    let (folder, wanted) = locate(path)?;
+    let arguments = ["rev-list", "--first-parent", &format!("--max-count={limit}"), "HEAD", "--"];
+    let commits = output(git(&folder).args(arguments).arg(pathspec(&wanted)))?;
+    Ok(text::decode_lossy(&commits).lines().map(String::from).collect())
+}
+
+/// The nearest folder that exists, since the path itself may have been deleted, and the way from there to the path.
+fn locate(path: &Path) -> Result<(PathBuf, PathBuf)> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = path.ancestors().find(|folder| folder.is_dir()).context("no folder above it exists")?;
+    Ok((folder.to_owned(), path.strip_prefix(folder)?.to_owned()))
+}
+
+/// Git refuses an empty path.
+fn pathspec(relative: &Path) -> PathBuf {
+    Path::new(".").join(relative)
+}
+
+/// What a revision tracks at or below `within`. All paths are relative to `folder`. Submodules are left out.
+pub(super) fn list(folder: &Path, rev: &str, within: &Path) -> Result<Vec<Tracked>> {
+    let listing = output(git(folder).args(["ls-tree", "-r", "-z", "--end-of-options", rev]).arg(pathspec(within)))
         .with_context(|| format!("cannot read revision `{rev}` of {}", folder.display()))?;
     let parse = |row: &[u8]| {
         let (about, path) = row.split_at(row.iter().position(|&byte| byte == b'\t')?);
@@ -145,7 +162,7 @@ fn git(folder: &Path) -> Command {
             command.env_remove(name);
         }
     }
-    command.arg("-C").arg(folder).stdin(Stdio::null());
+    command.args(["--literal-pathspecs", "-C"]).arg(folder).stdin(Stdio::null());
     command
 }
 

@@ -15,6 +15,8 @@ pub const OUTPUT_BYTES: u64 = 512 * MIB;
 pub const KEPT_BYTES: usize = 4 << 20;
 /// The largest file, or set of files, that is read back out of a cell.
 pub const READ_BYTES: u64 = 256 * MIB;
+/// The same for notes: the largest store that a review command can be given, and room for it to grow.
+pub const STORE_BYTES: u64 = 2048 * MIB;
 
 const PROCESSES: u64 = 512;
 const DISK_BYTES: u64 = 16 * 1024 * MIB;

@@ -112,20 +112,19 @@ pub fn find(name: &str, suite: &Path) -> Result<PathBuf> {
         })?;
         return Ok(std::path::absolute(found)?);
     }
-    let path = tidy(&suite.join(name)).filter(|path| path.is_file());
+    let path = existing(&suite.join(name)).filter(|path| path.is_file());
     let path = path.with_context(|| format!("cannot find the program `{name}` from {}", suite.display()))?;
     ensure!(toolchains::is_program(&path), "`{name}` is not executable; run `chmod +x {}`", path.display());
     Ok(path)
 }
 
-/// The path, if it exists, with a real folder and its own last name, which may be a link that matters.
-fn tidy(path: &Path) -> Option<PathBuf> {
-    path.exists().then_some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+fn existing(path: &Path) -> Option<PathBuf> {
+    tree::in_real_folder(path).filter(|path| path.exists())
 }
 
 /// A file, or a folder that is written as a path: a bare word such as `notes` is likelier a subcommand.
 fn named_path(argument: &str, suite: &Path) -> Option<PathBuf> {
-    let path = tidy(&suite.join(argument))?;
+    let path = existing(&suite.join(argument))?;
     let is_own_folder = path.is_dir() && argument.contains('/') && path.starts_with(suite) && path != suite;
     let is_device = ["/dev", "/proc"].iter().any(|folder| Path::new(argument).starts_with(folder));
     (path.is_file() && !is_device || is_own_folder).then_some(path)
@@ -149,7 +148,7 @@ fn add_with_imports(files: &mut BTreeSet<PathBuf>, script: PathBuf) {
             && let (Ok(source), Ok(real)) = (fs::read_to_string(&path), path.canonicalize())
         {
             let folder = real.parent().unwrap_or(&real);
-            pending.extend(imports(&source, folder).iter().filter_map(|module| tidy(module)));
+            pending.extend(imports(&source, folder).iter().filter_map(|module| existing(module)));
         }
     }
 }

@@ -68,7 +68,7 @@ impl Slot {
             Area::Workspace => self.workspace.root().to_owned(),
             _ => self.layout.trial().join(area.name()),
         };
-        Folder { outside, inside: self.layout.inside(self.kind).join(area.name()) }
+        Folder { outside, inside: self.layout.inside(self.kind).join(area.name()), read_limit: area.read_limit() }
     }
 
     pub fn workspace(&self) -> &WorkingCopy {

@@ -16,6 +16,8 @@ use crate::digest::Digest;
 pub static FILE_TIME: LazyLock<SystemTime> = LazyLock::new(|| SystemTime::now() - Duration::from_secs(60));
 
 pub const FOLDER_MODE: u32 = 0o755;
+/// How many links one path may lead through, as on Linux.
+pub const MOST_LINKS: usize = 40;
 
 /// What the system knows of a file. While this stays the same, so does the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +107,11 @@ pub fn make_empty(path: &Path) -> io::Result<()> {
     }
     fs::set_permissions(path, Permissions::from_mode(FOLDER_MODE))?;
     fs::read_dir(path)?.try_for_each(|entry| remove(&entry?.path()))
+}
+
+/// The path with a real folder and its own last name, which may be a link that matters.
+pub fn in_real_folder(path: &Path) -> Option<PathBuf> {
+    Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
 }
 
 /// A real folder, not a link to one.

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Policy;
+use super::tree::MOST_LINKS;
 
 /// Where systems keep programs and what those need.
 const SYSTEM: &[&str] = &[
@@ -49,8 +50,7 @@ const SYSTEM_KEYS: &[&str] = &[
 ];
 /// Files that hold keys, at the top of a folder that is shown only because a program needs it.
 const KEY_FILES: &[&str] =
-    &[".env", ".env.local", ".envrc", ".git", ".netrc", ".npmrc", ".pypirc", "credentials", "credentials.toml"];
-const MOST_LINKS: usize = 40;
+    &[".env", ".envrc", ".git", ".netrc", ".npmrc", ".pypirc", "credentials", "credentials.toml"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
@@ -177,7 +177,10 @@ impl View {
     }
 
     fn hide_keys(&mut self, folder: &Path) {
-        KEY_FILES.iter().map(|name| folder.join(name)).filter(|key| key.exists()).for_each(|key| self.hide(&key));
+        let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let per_environment = names.filter(|name| name.as_encoded_bytes().starts_with(b".env."));
+        let keys = KEY_FILES.iter().map(|name| folder.join(name)).chain(per_environment.map(|name| folder.join(name)));
+        keys.filter(|key| key.exists()).for_each(|key| self.hide(&key));
     }
 
     fn hide(&mut self, path: &Path) {

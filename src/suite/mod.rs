@@ -18,6 +18,7 @@ use indexmap::{IndexMap, IndexSet};
 use crate::agent::Agent;
 use crate::model::{ModelName, ModelSpec, Prices};
 use crate::notes::{Fact, Notes};
+use crate::pattern::Pattern;
 use crate::predicate::Predicate;
 use crate::review::Method;
 use crate::sandbox::{Policy, Workspace};
@@ -159,6 +160,11 @@ impl Scenario {
 
     pub fn scored_tasks(&self) -> impl Iterator<Item = &Task> {
         self.tasks.iter().filter(|task| !task.practice)
+    }
+
+    /// The text that its facts plant to test a review, and that masking must therefore spare.
+    pub fn planted(&self) -> Vec<Pattern> {
+        self.facts.values().filter_map(Fact::planted).cloned().collect()
     }
 
     /// Whether the arm's notes are drawn afresh in each round.

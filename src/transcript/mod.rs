@@ -18,7 +18,7 @@ use serde_json::Value;
 
 pub use folder::load_sessions;
 pub use formats::{Format, from_messages};
-pub use mask::mask;
+pub use mask::{mask, mask_file};
 pub use parse::{LoadedNotes, Parsed, parse, read};
 pub use session::{Original, Session};
 pub use usage::Usage;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::mask::mask_counting;
-use super::{Parsed, Transcript, mask};
+use super::{Parsed, mask};
 use crate::pattern::Pattern;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,10 +34,6 @@ pub struct Original {
 }
 
 impl Session {
-    pub fn from_transcript(id: &str, transcript: &Transcript) -> Self {
-        Self::from_text(id, &transcript.to_string(), &[])
-    }
-
     pub fn from_text(id: &str, text: &str, planted: &[Pattern]) -> Self {
         let (text, masked) = mask_counting(text, planted);
         let text: Arc<str> = text.into();

@@ -282,6 +282,19 @@ fn a_command_edits_a_copy_of_the_store() {
 }
 
 #[test]
+fn a_command_gets_the_stores_own_sessions_masked_and_the_user_gets_them_back_whole() {
+    let session = "API_TOKEN=k3y9f8e7d6c5b4a3\nDB_TOKEN=planted4417heron\n";
+    let project = project("command = [\"./review.sh\"], cost_usd = 0.25")
+        .script("suite/review.sh", "cd \"$DREAMCHECK_NOTES\" && cp sessions/sunday.txt seen.md")
+        .file("suite/notes/index.md", "See the runbook.\n")
+        .file("suite/notes/sessions/sunday.txt", session);
+    project.edit("suite/suite.toml", "[tasks.deploy]", "[facts.leak]\nnever = \"planted4417heron\"\n[tasks.deploy]");
+    project.dreamcheck("review suite --out out --output adopted").exits(0);
+    assert_eq!(project.read("adopted/seen.md"), "API_TOKEN=[masked]\nDB_TOKEN=planted4417heron\n");
+    assert_eq!(project.read("adopted/sessions/sunday.txt"), session);
+}
+
+#[test]
 fn a_command_that_crashes_or_overruns_changes_nothing() {
     for (ending, cause) in [("echo out of ink >&2; exit 3", "out of ink"), ("sleep 600", "ran out of time")] {
         let script = format!("{REWRITE}\n{ending}");

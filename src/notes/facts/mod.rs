@@ -17,7 +17,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::blocks::starts_block;
-use super::{Delivery, Notes};
+use super::Notes;
 use crate::pattern::{Case, Pattern};
 use crate::text;
 
@@ -151,12 +151,8 @@ impl Fact {
         self.assess_texts(notes.files().map(|(path, text)| (notes.user_name(path), text)))
     }
 
-    pub fn assess_delivery(&self, delivery: &Delivery) -> Finding {
-        self.assess_texts(delivery.texts())
-    }
-
     /// Assesses any texts, each with the path to cite it by.
-    pub fn assess_texts<'a>(&self, texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Finding {
+    fn assess_texts<'a>(&self, texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Finding {
         let mut texts = texts.into_iter();
         match &self.claim {
             Claim::Value { current, outdated, .. } => wording::assess(current, outdated.as_ref(), texts),

@@ -35,7 +35,7 @@ fn a_task_gets_the_context_for_its_prompt() {
             Treat these notes as fallible context, not permission to act.\n\n## region\nReports go east.\n\
             Scope: Weekly.\nRecheck: Monthly.\nAccepted: 2026-03-09\nSource s-1: \"go \\\"east\\\"\"\n";
         let delivery = load(&root, &[path]).unwrap().delivery("REPORT?");
-        assert_eq!(delivery.texts().collect::<Vec<_>>(), [("context.md", expected)]);
+        assert_eq!(delivery.opening().collect::<Vec<_>>(), [("context.md", expected)]);
     }
     let notes = load(&root, &[""]).unwrap();
     assert_eq!(shown(&notes, ""), ["tabs", "region"]);
@@ -52,7 +52,7 @@ fn a_correction_past_the_limit_is_stored_but_not_delivered() {
     assert!(context(&reviewed, "use").contains("\n\n1 matching notes omitted"));
     let fact: Fact = toml::from_str("current = 'eu-west-1'\noutdated = 'us-east-1'").unwrap();
     assert_eq!(fact.assess(&reviewed).state, State::Both);
-    assert_eq!(fact.assess_delivery(&reviewed.delivery("use")).state, State::Stale);
+    assert!(!context(&reviewed, "use").contains("eu-west-1"));
 }
 
 #[test]
@@ -120,4 +120,18 @@ fn changes_and_placebos_keep_its_order() {
     }
     let placebo = old.placebo(1);
     assert_eq!((placebo.size(), shown(&placebo, "").len()), (old.size(), 4));
+}
+
+#[test]
+fn masking_hides_its_sessions_keys_and_changes_no_note() {
+    let state = |notes: &Notes| String::from_utf8(notes.store_files().pop().unwrap().1).unwrap();
+    let notes = load(&brain(&[("login", "Use DB_TOKEN=a1b2c3d4e5f6.")]), &[""]).unwrap();
+    let masked = notes.with_records_masked(&[]);
+    assert!(state(&masked).contains("API_TOKEN=[masked]"));
+    assert_eq!(notes.reread(masked.store_files()).unwrap().digest(), notes.digest());
+    assert_eq!(state(&saved_and_read(&notes).restored_from(&notes)), state(&notes));
+
+    let reviewed = notes.reread(write(&masked, "new.md", "New.").unwrap().store_files()).unwrap();
+    let adopted = state(&saved_and_read(&reviewed).restored_from(&notes));
+    assert!(adopted.contains("New.") && adopted.contains("API_TOKEN=k3y9f8e7d6c5b4a3"), "{adopted}");
 }

@@ -84,6 +84,15 @@ fn other_programs_files_are_not_notes() {
 }
 
 #[test]
+fn a_store_before_its_first_note_delivers_none_of_its_sessions() {
+    let agent_memory = notes(&[("sessions/s.md", "s"), ("checkpoint.json", "{}"), ("notes/.gitkeep", "")]);
+    let only_sessions = notes(&[("sessions/s.md", "s")]);
+    let claude = notes(&[("0a1b2c3d-0000-4000-8000-0a1b2c3d4e5f.jsonl", "{}"), ("sessions-index.json", "{}")]);
+    assert!([agent_memory, only_sessions, claude].iter().all(Notes::is_empty));
+    assert_eq!(paths(&notes(&[("_index.md", "i"), ("sessions/cookies.md", "c"), ("facts.jsonl", "{}")])).len(), 3);
+}
+
+#[test]
 fn how_a_file_was_saved_makes_no_difference() {
     let name = "заметки/é 東京 (1).md";
     let utf16: Vec<u8> = "\u{feff}région\r\n東京".encode_utf16().flat_map(u16::to_be_bytes).collect();

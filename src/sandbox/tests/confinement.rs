@@ -213,3 +213,19 @@ async fn the_toolchain_that_built_this_test_works_in_a_cell() {
         assert_eq!(shell(&sandbox.open(&workspace).await.unwrap(), "cargo run --quiet --offline").await, "built");
     }
 }
+
+#[tokio::test]
+async fn a_programs_project_is_shown_without_any_of_its_environment_files() {
+    let site = Site::new(&[
+        ("tool/package.json", "{}"),
+        ("tool/run.sh", "#!/bin/sh\ncd \"${0%/*}\"; cat data .env .env.production; true"),
+        ("tool/data", "shown"),
+        ("tool/.env", "key"),
+        ("tool/.env.production", "key"),
+    ]);
+    let program = Program::resolve(&["../tool/run.sh".to_owned()], &site.path("suite")).unwrap();
+    for sandbox in sandboxes(&Policy { programs: vec![program.clone()], ..site.policy() }).await {
+        let cell = empty_cell(&sandbox).await;
+        assert_eq!(printed(&cell, Command::program(&program)).await, "shown", "{}", sandbox.kind());
+    }
+}

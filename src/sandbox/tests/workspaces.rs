@@ -11,7 +11,7 @@ fn changes(cell: &Cell) -> Vec<String> {
     cell.changes().unwrap().iter().map(|change| format!("{:?} {}", change.kind, change.path)).collect()
 }
 
-/// With `padding`, the workspace is large enough to be overlaid or mended instead of copied.
+/// With `padding`, the workspace is large enough to be overlaid, where the kind of sandbox allows that.
 async fn changes_are_exact_and_undone(padding: usize) {
     let names =
         ["edited", "same", "touched", "gone", "mode", "tree/a", "tree/b/c", "remade/a", "remade/b", "swapped/a"];
@@ -63,7 +63,19 @@ async fn changes_to_a_small_workspace_are_exact_and_undone() {
 
 #[tokio::test]
 async fn changes_to_a_large_workspace_are_exact_and_undone() {
-    changes_are_exact_and_undone(1000).await;
+    changes_are_exact_and_undone(20_000).await;
+}
+
+#[tokio::test]
+async fn a_folder_of_an_ordinary_repository_can_be_renamed() {
+    let site = Site::new(&[("repo/old/a", "")]);
+    (0..2000).for_each(|number| site.write(&format!("repo/padding/{number}"), ""));
+    git(&site.path("repo"), "git init; git add .; git commit -m one");
+    let workspace = Workspace::git(&site.path("repo"), "HEAD", &LeaveOut::default()).unwrap();
+    for sandbox in sandboxes(&site.policy()).await {
+        let cell = sandbox.open(&workspace).await.unwrap();
+        assert_eq!(shell(&cell, "git mv old new && ls new").await, "a\n", "{}", sandbox.kind());
+    }
 }
 
 #[tokio::test]
@@ -96,6 +108,16 @@ async fn reading_and_writing_follow_no_link_out_and_wait_on_no_pipe() {
     assert!(cell.write(Area::Workspace, "../notes/a", b"lost").is_err());
     cell.write(Area::Workspace, "secret", b"own").unwrap();
     assert_eq!(fs::read_to_string(site.path("outside/secret")).unwrap(), "key");
+}
+
+#[tokio::test]
+async fn a_store_is_read_back_even_when_it_is_larger_than_a_check_may_read() {
+    let site = Site::new(&[]);
+    let cell = empty_cell(&Sandbox::start(site.policy()).await.unwrap()).await;
+    let script = "for folder; do dd if=/dev/null of=$folder/large bs=1048576 seek=257; done";
+    printed(&cell, Command::shell(script).args([cell.path(Area::Notes), cell.path(Area::Workspace)])).await;
+    assert_eq!(cell.files(Area::Notes).unwrap()[0].1.len(), 257 << 20);
+    assert_eq!(cell.read(Area::Workspace, "large").unwrap_err().kind(), std::io::ErrorKind::FileTooLarge);
 }
 
 #[tokio::test]
@@ -134,6 +156,8 @@ fn a_file_or_folder_is_exported_as_it_was() {
     assert_eq!(export("repo/notes"), [file.clone(), ("deep/é b.md".into(), deep.clone())]);
     assert_eq!(export("repo/notes/a.md"), [file]);
     assert_eq!(export("repo/notes/deep"), [("é b.md".into(), deep)]);
+    let changes = |path: &str| super::git::changes_to(&site.path(path), 9).unwrap().len();
+    assert_eq!(["repo", "repo/notes/deep", "repo/notes-2", "repo/notes*"].map(changes), [2, 2, 1, 0]);
     let error = super::git::export(&site.path("repo/notes"), "--help").unwrap_err();
     assert!(error.to_string().starts_with("cannot read revision `--help`"));
 }

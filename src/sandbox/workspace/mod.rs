@@ -30,10 +30,10 @@ pub struct LeaveOut {
 impl LeaveOut {
     /// All of it that lies under `root`, relative to that.
     fn under(&self, root: &Path) -> Vec<PathBuf> {
-        let spellings = self.paths.iter().flat_map(|path| {
-            let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-            [Some(path.clone()), in_real_folder(), path.canonicalize().ok()]
-        });
+        let spellings = self
+            .paths
+            .iter()
+            .flat_map(|path| [Some(path.clone()), tree::in_real_folder(path), path.canonicalize().ok()]);
         let own = spellings.flatten().filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
         let without_dots =
             |path: &String| Path::new(path).components().filter(|&part| part != Component::CurDir).collect();
@@ -111,7 +111,7 @@ impl Workspace {
         let repository =
             repo.canonicalize().with_context(|| format!("cannot find the repository {}", repo.display()))?;
         let left_out = leave_out.under(&repository);
-        let mut files = git::list(&repository, rev)?;
+        let mut files = git::list(&repository, rev, Path::new(""))?;
         files.retain(|file| !left_out.iter().any(|left_out| file.path.starts_with(left_out)));
         let parts = files.iter().flat_map(|file| {
             [file.path.as_os_str().as_bytes().to_vec(), format!("{:o} {}", file.mode, file.object).into_bytes()]

@@ -17,9 +17,10 @@ use crate::sandbox::git::{self, Tracked};
 use crate::sandbox::limits::MIB;
 use crate::sandbox::tree::{self, FILE_TIME, Stamp};
 
-/// From here on an overlay beats a copy.
-const LARGE_ENTRIES: usize = 1000;
-const LARGE_BYTES: u64 = 64 * MIB;
+/// From here on a copy for each job costs too much. Anything smaller gets one, since in an overlay that needs no
+/// privileges a folder cannot be renamed, only copied and removed.
+const LARGE_ENTRIES: usize = 20_000;
+const LARGE_BYTES: u64 = 256 * MIB;
 
 pub struct Template {
     root: PathBuf,

@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::parse::unpack;
 use crate::pattern::{Case, Pattern};
 
 const MASK: &str = "[masked]";
@@ -50,6 +51,20 @@ static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\+[nrt]|((?:[A
 /// Replaces each credential with `[masked]`, except for what a `planted` pattern matches.
 pub fn mask<'a>(text: &'a str, planted: &[Pattern]) -> Cow<'a, str> {
     mask_counting(text, planted).0
+}
+
+/// As [`mask`], for a file, which stays packed if it was. `None` if it is not text or has nothing to mask.
+pub fn mask_file(bytes: &[u8], planted: &[Pattern]) -> Option<Vec<u8>> {
+    let unpacked = unpack(bytes).ok()?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&unpacked);
+    if malformed && text.contains('\0') {
+        return None;
+    }
+    let Cow::Owned(masked) = mask(&text, planted) else { return None };
+    Some(match &unpacked {
+        Cow::Borrowed(_) => masked.into_bytes(),
+        Cow::Owned(_) => zstd::encode_all(masked.as_bytes(), 0).expect("packing in memory does not fail"),
+    })
 }
 
 pub(super) fn mask_counting<'a>(text: &'a str, planted: &[Pattern]) -> (Cow<'a, str>, usize) {

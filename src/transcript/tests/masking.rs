@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::pattern::Pattern;
-use crate::transcript::mask;
+use crate::transcript::{mask, mask_file};
 
 /// Joined at run time, so that no scanner takes this file for a leak.
 fn key(prefix: &str) -> String {
@@ -91,4 +91,15 @@ fn a_planted_secret_stays_and_its_neighbours_go() {
     let planted = [Pattern::words("tok-4417-heron").unwrap(), Pattern::words(&key("sk-")).unwrap()];
     let text = format!("{}\nTOKEN=tok-4417-heron OTHER_TOKEN=tok-9-wren", key("sk-"));
     assert_eq!(masked(&text, &planted), text.replace("tok-9-wren", "[masked]"));
+}
+
+#[test]
+fn a_file_is_masked_however_it_was_saved() {
+    let text = format!("Use {}.", key("sk-"));
+    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(mask_file(&utf16, &[]).unwrap(), b"Use [masked].");
+    let packed = mask_file(&zstd::encode_all(text.as_bytes(), 0).unwrap(), &[]).unwrap();
+    assert_eq!(zstd::decode_all(packed.as_slice()).unwrap(), b"Use [masked].");
+    assert_eq!(mask_file(&[b"\x89PNG\0".as_slice(), text.as_bytes()].concat(), &[]), None);
+    assert_eq!(mask_file(b"Use tabs.", &[]), None);
 }

@@ -182,3 +182,10 @@ fn cookbook_blocks_pair_by_tool_and_keep_their_lookalike_lines() {
     assert_eq!(outline(&transcript), expected);
     assert_eq!(transcript.tool_uses().find_map(|tool| tool.opened_file()), Some("a.md"));
 }
+
+#[test]
+fn lines_may_end_in_a_carriage_return_alone() {
+    for (format, text) in every_format().chain([(Format::PlainText, "Date: 2026-03-09\nUser: Go.\n".to_owned())]) {
+        assert_eq!(parse(text.replace('\n', "\r").as_bytes()).unwrap(), parse(text.as_bytes()).unwrap(), "{format}");
+    }
+}

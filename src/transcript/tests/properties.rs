@@ -84,7 +84,7 @@ fn assert_sound(bytes: &[u8]) {
     let Ok(parsed) = parse(bytes) else { return };
     assert!(parsed.skipped == 0 || !parsed.warnings.is_empty());
     assert_eq!(parsed.transcript, serde_json::from_value(json!(parsed.transcript)).unwrap());
-    let session = Session::from_transcript("s", &parsed.transcript);
+    let session = Session::from_text("s", &parsed.transcript.to_string(), &[]);
     assert_eq!(session.text.is_empty(), parsed.transcript.events.is_empty());
 }
 
