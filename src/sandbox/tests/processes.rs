@@ -3,10 +3,12 @@ use std::future;
 use super::*;
 
 /// Starts a child in a session of its own that appends to `beat`, for ten seconds at most.
+#[cfg(target_os = "linux")]
 const DAEMON: &str = "perl -MPOSIX -e 'fork and exit; setsid; for (1..1000) {
                           open my $file, q(>>), q(beat); print $file 1; close $file; print 1; select undef, undef, undef, 0.01 }'
                       until [ -s beat ]; do sleep 0.01; done";
 
+#[cfg(target_os = "linux")]
 async fn is_beating(cell: &Cell) -> bool {
     let size = || cell.read(Area::Workspace, "beat").unwrap().unwrap().len();
     let before = size();
