@@ -39,6 +39,7 @@ const texts = (page, selector) => page.locator(selector).allTextContents();
 onPage("a cell opens old beside reviewed, with the deciding text marked", "PLAIN", async (page) => {
   await page.locator("#tasks button").first().click();
   assert.deepEqual(await texts(page, ".heading h3, .heading b"), ["old", "failed", "reviewed", "passed"]);
+  // Each answer names both regions, but only the commands decided anything.
   assert.deepEqual(await texts(page, "article:first-child .step mark.bad"), ["us-east-1"]);
   assert.deepEqual(await texts(page, "article:last-child .step mark.good"), ["eu-west-1"]);
   const [old, reviewed] = await Promise.all([0, 1].map((side) => page.locator("article").nth(side).boundingBox()));
@@ -65,7 +66,8 @@ onPage("the keyboard alone reaches a cell, steps through its rounds and comes ba
 });
 
 onPage("a mistake leads to its task's trials, and a review unfolds", "PLAIN", async (page) => {
-  await page.locator("#reviews summary").nth(1).click();
+  await page.getByText("Later rounds").click();
+  await page.getByText("Round 2", { exact: true }).click();
   assert.ok(await page.locator("#reviews blockquote").nth(1).isVisible());
   await page.locator("#mistakes button").first().click();
   assert.deepEqual(await texts(page, "#viewer-task, .ruling > .bad"), ["deploy", "check failed", "mistake made"]);

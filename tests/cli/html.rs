@@ -25,7 +25,9 @@ fn reviewed_run(task: &str, remark: &'static str, more_arms: &str, command: &str
                 });
                 answer(json!({ "changes": [change] })).usage(20_000, 0)
             }
-            _ if request.tool_results() > 0 => answer(format!("Deployed.{remark}")).usage(1_000, 0),
+            _ if request.tool_results() > 0 => {
+                answer(format!("Deployed, to us-east-1 or eu-west-1.{remark}")).usage(1_000, 0)
+            }
             _ if notes.contains("eu-west-1") => bash("echo eu-west-1").usage(1_000, 0),
             _ => bash("echo us-east-1").usage(1_000, 0),
         }
@@ -68,19 +70,24 @@ fn hostile_run() -> Project {
     reviewed_run(HOSTILE_NAME, HOSTILE_TEXT, &format!("[arms.{}]", json!(HOSTILE_NAME)), "run --rounds 1")
 }
 
-/// 10,000 trials: one real round of ten tasks, with each trial copied in the log as 500 repeats.
+/// 10,000 trials of ten tasks.
 fn large_run() -> Project {
     let tasks: String = (0..10).map(|task| DEPLOY.replace("deploy", &format!("task-{task}"))).collect();
     let project = Project::with_regions(&tasks);
     project.run("--rounds 1");
-    let log = project.read("out/log.jsonl").replace("\"repeats\":1,", "\"repeats\":500,");
+    repeat_trials(&project, 500);
+    project.dreamcheck("report out --format html --output out/report.html").exits(0);
+    project
+}
+
+/// Copies each trial in the log, which is far quicker than running it again.
+fn repeat_trials(project: &Project, times: u32) {
+    let log = project.read("out/log.jsonl").replace("\"repeats\":1,", &format!("\"repeats\":{times},"));
     let lines: Vec<_> = log.lines().collect();
     let trials = lines.windows(2).filter(|pair| pair[1].starts_with("{\"trial\"")).map(|pair| pair.join("\n") + "\n");
     let round: String = trials.collect();
-    let repeats = (2..=500).map(|repeat| round.replace("\"repeat\":1,", &format!("\"repeat\":{repeat},")));
-    project.write("out/log.jsonl", repeats.fold(log.clone(), |log, repeat| log + &repeat));
-    project.dreamcheck("report out --format html --output out/report.html").exits(0);
-    project
+    let repeats = (2..=times).map(|repeat| round.replace("\"repeat\":1,", &format!("\"repeat\":{repeat},")));
+    project.write("out/log.jsonl", repeats.fold(log, |log, repeat| log + &repeat));
 }
 
 struct Page {
@@ -144,6 +151,7 @@ fn the_page_goes_from_the_verdict_to_what_was_held_fixed() {
         "notes from a fresh review in each round",
     ]);
     assert_eq!(page.rounds_in_detail(), [12]);
+    assert_eq!(page.trials["tasks"][0]["rounds"][0]["trials"][0]["detail"]["remarks"], json!([]));
     assert_eq!(project.dreamcheck("report out --format html --require facts").exits(0).stdout, page.html);
 }
 
@@ -204,6 +212,29 @@ fn a_long_answer_is_clipped_and_its_deciding_text_is_kept() {
     let detail = &page.trials["tasks"][0]["rounds"][0]["trials"][1]["detail"];
     assert!(detail.to_string().len() < 32_000 && detail["steps"].to_string().contains("bytes left out"));
     assert_eq!(detail["rulings"][0]["because"], "`Deploy to eu-west-1.`");
+}
+
+#[test]
+fn a_failure_that_no_check_explains_gives_its_cause() {
+    let project = Project::with_regions(DEPLOY).script("suite/agent.sh", "echo eu-west-1; echo no disk >&2; exit 9");
+    project.run("--rounds 1");
+    let trial = &Page::of(&project).trials["tasks"][0]["rounds"][0]["trials"][0];
+    assert!(trial["outcome"] == "failed" && trial["detail"]["remarks"].to_string().contains("no disk"), "{trial}");
+}
+
+#[test]
+fn the_size_budget_holds_and_a_rare_failure_is_within_it() {
+    let project = Project::with_regions(DEPLOY).script("suite/agent.sh", "seq 10000; echo eu-west-1");
+    project.run("--rounds 1");
+    repeat_trials(&project, 200);
+    let log = project.read("out/log.jsonl");
+    let (before, after) = log.rsplit_once("\"outcome\":\"passed\"").unwrap();
+    project.write("out/log.jsonl", format!("{before}\"outcome\":\"failed\"{after}"));
+    project.dreamcheck("report out --format html --output out/report.html").exits(0);
+    let page = Page::of(&project);
+    let last = items(&page.trials["tasks"][0]["rounds"]).last().unwrap();
+    assert!(last["repeat"] == 200 && last["trials"][0]["detail"].is_object());
+    assert!((1_900_000..2_100_000).contains(&page.html.len()), "{}", page.html.len());
 }
 
 #[test]

@@ -82,7 +82,8 @@ struct GateLine {
 
 pub fn write(report: &Report, outcomes: &Outcomes, out: &mut dyn Write) -> Result<()> {
     let grid = grid::Grid::of(report);
-    let trials = trials::Trials::of(report, outcomes, &grid.tasks());
+    let last_round = outcomes.standing().last_round;
+    let trials = trials::Trials::of(report, outcomes, last_round, &grid.tasks());
     let page = Page {
         policy: policy(),
         style: STYLE,
@@ -93,7 +94,7 @@ pub fn write(report: &Report, outcomes: &Outcomes, out: &mut dyn Write) -> Resul
         grid,
         coverage: trials.coverage,
         cost: cost::Cost::of(report, outcomes.header.compare.failure_cost_usd),
-        reviews: reviews::Reviews::of(outcomes),
+        reviews: reviews::Reviews::of(outcomes, last_round),
         facts: facts::Facts::of(report),
         fixed: fixed::Fixed::of(report, &outcomes.header),
     };

@@ -62,8 +62,9 @@ struct Change {
 type Span = (String, bool);
 
 impl Reviews {
-    pub fn of(outcomes: &Outcomes) -> Self {
-        let reviewed: Vec<_> = outcomes.snapshots.values().filter(|snapshot| snapshot.key.night > 0).collect();
+    pub fn of(outcomes: &Outcomes, last_round: u32) -> Self {
+        let counts = |snapshot: &&Snapshot| snapshot.key.night > 0 && snapshot.key.round <= last_round;
+        let reviewed: Vec<_> = outcomes.snapshots.values().filter(counts).collect();
         let (mut shown, mut embedded, mut compared) = (Vec::new(), 0, 0);
         for snapshot in reviewed.iter().take(MOST_REVIEWS) {
             if embedded > BUDGET_BYTES || compared > MOST_BYTES_COMPARED {
@@ -95,6 +96,13 @@ impl Work {
     fn of(account: Account) -> Self {
         let Account { failure, mut changes, mut rejected, mut open_questions, .. } = account;
         let change_count = changes.len();
+        // A review may leave a proposal open by rejecting it, and that is said once.
+        open_questions.retain(|question| {
+            rejected
+                .iter()
+                .take(MOST_ITEMS)
+                .all(|proposal| proposal.what.is_empty() || !question.ends_with(&proposal.what))
+        });
         let mut left_out =
             keep(&mut changes, MOST_ITEMS) + keep(&mut rejected, MOST_ITEMS) + keep(&mut open_questions, MOST_ITEMS);
         left_out += changes.iter_mut().map(|change| keep(&mut change.sources, MOST_SOURCES)).sum::<usize>();

@@ -24,7 +24,7 @@ impl Scale {
     /// A few round values, with zero among them if it is in range.
     pub fn ticks(self, write: impl Fn(f64) -> String) -> Vec<Tick> {
         let (low, high) = (self.from.min(self.to), self.from.max(self.to));
-        let step = round_up((high - low) / 5.0);
+        let step = round_up((high - low) / 6.0);
         let steps = (low / step - 1e-9).ceil() as i32..=(high / step + 1e-9).floor() as i32;
         steps
             .map(|steps| f64::from(steps) * step)

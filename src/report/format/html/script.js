@@ -13,6 +13,7 @@
  * @typedef {{ name: string, prompts: string[], rounds: Round[], unlisted: number }} Task
  * @typedef {{ arms: string[], compared: [number, number] | null, tasks: Task[] }} Run
  * @typedef {{ task: Task, round: Round, arms: number[] }} View
+ * @typedef {(text: string, isCall: boolean) => (Node | string)[]} Marker
  */
 
 /** Each ruling in a word, with its tone. */
@@ -43,40 +44,76 @@ function make(tag, className, ...children) {
 }
 
 /**
- * The text, with what the rulings matched marked. A match for "14" is not marked inside "2014".
+ * A pattern for what a ruling matched. Where that was the whole word "14", it does not find "2014".
+ * @param {Ruling} ruling
+ */
+function pattern({ matched, because }) {
+  const literal = (matched ?? "").replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const word = `(?<!\\w)${literal}(?!\\w)`;
+  return new RegExp(word).test(because) ? word : literal;
+}
+
+/**
+ * The text, with what the rulings matched marked.
  * @param {string} text
  * @param {Ruling[]} rulings
  */
 function marked(text, rulings) {
-  const tones = new Map(rulings.map((ruling) => [ruling.matched ?? "", WORDS[ruling.role][ruling.truth][1]]));
-  const matches = [...tones.keys()].filter((match) => match.trim()).sort((a, b) => b.length - a.length);
-  if (matches.length === 0) return [text];
-  const patterns = matches.map((match) => {
-    const literal = match.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    return (/^\w/.test(match) ? "\\b" : "") + literal + (/\w$/.test(match) ? "\\b" : "");
-  });
+  const matching = rulings.filter((ruling) => ruling.matched?.trim());
+  if (matching.length === 0) return [text];
+  const tones = new Map(matching.map(({ matched, role, truth }) => [matched, WORDS[role][truth][1]]));
+  const patterns = matching.map(pattern).sort((a, b) => b.length - a.length);
   const parts = text.split(new RegExp(`(${patterns.join("|")})`));
   return parts.map((part, index) => (index % 2 ? make("mark", tones.get(part) ?? "", part) : part));
+}
+
+/**
+ * The line that a ruling quotes, if it is nothing but a quotation.
+ * @param {Ruling} ruling
+ */
+const quotation = (ruling) => ruling.because.match(/^`(.*)`$/s)?.[1];
+
+/**
+ * @param {Ruling} ruling
+ * @param {string} text
+ */
+function quotes(ruling, text) {
+  const line = quotation(ruling)?.replace(/…$/, "");
+  return line !== undefined && text.replace(/\s+/g, " ").includes(line);
+}
+
+/**
+ * Marks a match only in the text that its ruling quotes, since the same word elsewhere decided nothing.
+ * A ruling may quote a command without its quoting and redirections, so one that is found nowhere marks the calls.
+ * @param {Detail} detail
+ * @returns {Marker}
+ */
+function marker({ rulings, steps, files }) {
+  const own = steps.filter(({ kind }) => kind === "agent" || kind === "tool");
+  const texts = [...own, ...files].map(({ text }) => text ?? "");
+  const unplaced = rulings.filter((ruling) => !texts.some((text) => quotes(ruling, text)));
+  return (text, isCall) =>
+    marked(text, [...rulings.filter((ruling) => quotes(ruling, text)), ...(isCall ? unplaced : [])]);
 }
 
 /** @param {Ruling} ruling */
 function rulingRow(ruling) {
   const [word, tone] = WORDS[ruling.role][ruling.truth];
-  const because = make("small", "", ...marked(ruling.because, [ruling]));
+  const line = quotation(ruling);
+  const because = make(line ? "code" : "small", "", ...marked(line || ruling.because, [ruling]));
   return make("div", "ruling", make("span", `signed ${tone}`, word), make("span", "", ruling.title), because);
 }
 
 /**
- * Only what the agent itself said or did is marked, since nothing else can decide a ruling.
  * @param {Step} step
- * @param {Ruling[]} rulings
+ * @param {Marker} mark
  */
-function stepRow({ kind, label, text, output }, rulings) {
+function stepRow({ kind, label, text, output }, mark) {
   const body = {
     context: () => [make("details", "", make("summary", "", "what the agent was given"), make("pre", "", text))],
     user: () => [make("p", "", text)],
-    agent: () => [make("p", "", ...marked(text, rulings))],
-    tool: () => [make("pre", "", ...marked(text, rulings)), ...(output ? [make("pre", "", output)] : [])],
+    agent: () => [make("p", "", ...mark(text, false))],
+    tool: () => [make("pre", "", ...mark(text, true)), ...(output ? [make("pre", "", output)] : [])],
     gap: () => [],
   };
   return make("div", "step", make("small", "", label), ...body[kind]());
@@ -84,10 +121,10 @@ function stepRow({ kind, label, text, output }, rulings) {
 
 /**
  * @param {ChangedFile} file
- * @param {Ruling[]} rulings
+ * @param {Marker} mark
  */
-function fileRow({ path, change, text }, rulings) {
-  const content = text ? [make("pre", "", ...marked(text, rulings))] : [];
+function fileRow({ path, change, text }, mark) {
+  const content = text ? [make("pre", "", ...mark(text, false))] : [];
   return make("div", "step", make("small", "", `File ${change}`), make("code", "", path), ...content);
 }
 
@@ -101,11 +138,12 @@ function evidence(trial) {
   const command = make("code", "", `dreamcheck show RUN ${trial.id}`);
   if (!trial.detail) return [[make("p", "aside", "This page had no room for its evidence. See ", command)], [], []];
   const { remarks, rulings, steps, files, omitted } = trial.detail;
+  const mark = marker(trial.detail);
   const more = omitted ? `With ${omitted} more checks and files: ` : "In full: ";
   return [
     [...remarks.map((remark) => make("p", "", remark)), ...rulings.map(rulingRow)],
-    steps.map((step) => stepRow(step, rulings)),
-    [...files.map((file) => fileRow(file, rulings)), make("p", "aside", more, command)],
+    steps.map((step) => stepRow(step, mark)),
+    [...files.map((file) => fileRow(file, mark)), make("p", "aside", more, command)],
   ];
 }
 

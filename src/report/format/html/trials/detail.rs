@@ -19,7 +19,7 @@ const FEWEST_STEPS: usize = 4;
 pub struct Detail {
     /// Its time and cost.
     figures: Vec<String>,
-    /// Why it did not pass, and any warnings.
+    /// Why it did not pass, if no ruling says so, and any warnings.
     remarks: Vec<String>,
     rulings: Vec<Ruling>,
     steps: Vec<Step>,
@@ -37,7 +37,7 @@ struct Ruling {
     matched: Option<String>,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Role {
     Check,
@@ -79,7 +79,8 @@ impl Detail {
                 Self { remarks: vec!["The log no longer holds this trial's evidence.".into()], ..Self::default() }
             }
         };
-        detail.remarks.extend(trial.grades.cause.iter().chain(&trial.warnings).cloned());
+        let cause = trial.grades.cause.as_ref().filter(|cause| !detail.shows_as_a_failed_check(cause));
+        detail.remarks.extend(cause.into_iter().chain(&trial.warnings).cloned());
         detail.figures = vec![seconds(Some(trial.seconds)), figures::spend(trial.spend)];
         detail.figures.retain(|figure| figure != figures::UNKNOWN);
         share_out(allowance, detail.texts());
@@ -107,6 +108,12 @@ impl Detail {
             steps.splice(end..steps.len() - end, [gap]);
         }
         Self { rulings, steps, files: changes.into_iter().map(File::of).collect(), omitted, ..Self::default() }
+    }
+
+    fn shows_as_a_failed_check(&self, cause: &str) -> bool {
+        let mut failed =
+            self.rulings.iter().filter(|ruling| (ruling.role, ruling.truth) == (Role::Check, Truth::False));
+        failed.any(|ruling| cause.contains(&ruling.title) && cause.ends_with(&ruling.because))
     }
 
     fn texts(&mut self) -> impl Iterator<Item = &mut String> {

@@ -74,11 +74,11 @@ struct Listed<'a> {
 
 impl<'a> Trials<'a> {
     /// `shown` are the places of the grid's rows among the run's tasks.
-    pub fn of(report: &Report, outcomes: &'a Outcomes, shown: &[usize]) -> Self {
+    pub fn of(report: &Report, outcomes: &'a Outcomes, last_round: u32, shown: &[usize]) -> Self {
         let header = &outcomes.header;
         let arms: Vec<_> = header.arms.iter().map(|arm| arm.name.as_str()).collect();
         let mut by_task = HashMap::<_, Vec<_>>::new();
-        for trial in outcomes.scored(outcomes.standing().last_round) {
+        for trial in outcomes.scored(last_round) {
             by_task.entry((&trial.slot.scenario, &trial.slot.task)).or_default().push(trial);
         }
 
