@@ -239,7 +239,10 @@ fn the_size_budget_holds_and_a_rare_failure_is_within_it() {
 
 #[test]
 fn a_large_run_shares_its_budget_evenly_and_says_so() {
-    let page = Page::of(&large_run());
+    let project = large_run();
+    let page = Page::of(&project);
+    let left_out = page.trials["tasks"][9]["rounds"][99]["trials"][1]["id"].as_str().unwrap();
+    project.dreamcheck(&format!("show out {left_out}")).exits(0).says("task-9/reviewed/1.100 · passed");
     page.says_in_order(&["task-0 0/500 500/500", "the evidence of 1000 of 10000 trials"]);
     assert_eq!(page.rounds_in_detail(), [50; 10]);
     assert!(page.html.len() < 1_000_000);

@@ -64,7 +64,7 @@ impl<'a> Chart<'a> {
         let units: [(_, _, Write, _); 3] = [
             (payback.usd, "dollars", dollars, failure_cost.is_some()),
             (payback.tokens, "tokens", number, false),
-            (payback.seconds, "time", seconds, false),
+            (payback.seconds, "time", in_seconds, false),
         ];
         units.into_iter().find_map(|(worth, unit, write, prices_failures)| {
             let worth = worth.filter(|worth| worth.review_cost > 0.0)?;
@@ -94,6 +94,11 @@ impl<'a> Chart<'a> {
             })
         })
     }
+}
+
+/// Never in minutes, which would put an axis's round values out of step.
+fn in_seconds(time: Option<f64>) -> String {
+    if time.is_some_and(|time| time == 0.0 || time.abs() >= 100.0) { number(time) + " s" } else { seconds(time) }
 }
 
 /// How many tasks the chart spans.

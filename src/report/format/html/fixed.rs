@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::record::{ArmInfo, Control, Header};
+use crate::record::{Control, Header};
 use crate::report::figures::seconds;
-use crate::report::{Report, words};
+use crate::report::{ArmTotals, Report, words};
 use crate::text::count;
 
 const MOST_PARTS: usize = 500;
@@ -20,7 +20,7 @@ pub struct Fixed<'a> {
 }
 
 impl<'a> Fixed<'a> {
-    pub fn of(report: &Report, header: &'a Header) -> Self {
+    pub fn of(report: &'a Report, header: &'a Header) -> Self {
         let versions = report.model_versions.iter().map(|(name, version)| format!("{name} answered as {version}"));
         let started = report.started.strftime("%-d %B %Y, %H:%M UTC");
         let settings = [
@@ -35,7 +35,7 @@ impl<'a> Fixed<'a> {
         ];
         Self {
             settings: settings.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
-            arms: header.arms.iter().map(|arm| (arm.name.as_str(), describe(arm))).collect(),
+            arms: report.arms.iter().map(|arm| (arm.name.as_str(), describe(arm))).collect(),
             parts: header.identity.0.iter().take(MOST_PARTS).collect(),
             part_count: header.identity.0.len(),
             version: &header.version,
@@ -62,13 +62,14 @@ fn stopping(header: &Header) -> String {
     }
 }
 
-fn describe(arm: &ArmInfo) -> String {
+fn describe(arm: &ArmTotals) -> String {
     let nights = if arm.nights > 1 { format!(" of {} nights", arm.nights) } else { String::new() };
     let notes = match arm.control {
         Some(Control::NoNotes) => "no notes".into(),
         Some(Control::Transcripts) => "raw sessions to search, with no review".into(),
         Some(Control::Placebo) => "irrelevant notes of another arm's size".into(),
-        None if arm.nights == 0 => "the same notes in every round".into(),
+        None if arm.nights == 0 && arm.reviews > 0 => "notes that were reviewed elsewhere".into(),
+        None if arm.nights == 0 => "its notes as they were given".into(),
         None if arm.redrawn => format!("notes from a fresh review{nights} in each round"),
         None => format!("notes from one review{nights}, for all rounds"),
     };
