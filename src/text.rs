@@ -19,7 +19,13 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
         let line = text.split(['\u{fffd}', '\0']).next().unwrap_or_default().matches('\n').count() + 1;
         bail!("line {line} is not UTF-8 text; save the file as UTF-8");
     }
-    Ok(text.replace("\r\n", "\n"))
+    Ok(with_line_feeds(text).replace("\r\n", "\n"))
+}
+
+/// A carriage return ends a line only in a file with no other line ending. Elsewhere it is a progress bar's.
+pub fn with_line_feeds(text: Cow<'_, str>) -> Cow<'_, str> {
+    let body = text.trim_end();
+    if !body.contains('\n') && body.contains('\r') { text.replace('\r', "\n").into() } else { text }
 }
 
 /// As [`decode`], for what a program wrote: bad bytes become U+FFFD.

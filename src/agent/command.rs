@@ -9,12 +9,13 @@ const TRANSCRIPT_FILE: &str = "transcript";
 
 pub async fn attempt(program: &Program, stage: Stage<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
     let mut hosted = Hosted::open(stage).await?;
-    let last_turn = take_turns(&mut hosted, program, stage, assignment).await;
+    let mut turns = Ok(Vec::new());
+    let last_turn = take_turns(&mut hosted, program, stage, assignment, &mut turns).await;
     stage.cell.stop_processes().await?;
     let (Ran { ending, output }, seen_by_gateway) = hosted.close(last_turn).await?;
 
     let mut warnings = Vec::new();
-    let written = own_transcript(stage).unwrap_or_else(|error| {
+    let written = turns.map(joined).unwrap_or_else(|error| {
         warnings.push(format!("$DREAMCHECK_TRANSCRIPT was not used: {error:#}"));
         None
     });
@@ -31,6 +32,7 @@ async fn take_turns(
     program: &Program,
     stage: Stage<'_>,
     assignment: Assignment<'_>,
+    written: &mut anyhow::Result<Vec<Transcript>>,
 ) -> Result<Ran, Halt> {
     let mut turns = assignment.prompts.iter().zip(1..).peekable();
     loop {
@@ -42,6 +44,12 @@ async fn take_turns(
             .env("DREAMCHECK_TURN", turn.to_string())
             .env("DREAMCHECK_TRANSCRIPT", stage.cell.path(Area::Exchange).join(TRANSCRIPT_FILE));
         let ran = hosted.run(command).await?;
+        if let Ok(transcripts) = written {
+            match own_transcript(stage) {
+                Ok(transcript) => transcripts.extend(transcript),
+                Err(error) => *written = Err(error),
+            }
+        }
         if ran.ending != Ending::Finished || turns.peek().is_none() {
             return Ok(ran);
         }
@@ -54,4 +62,17 @@ fn own_transcript(stage: Stage<'_>) -> anyhow::Result<Option<Transcript>> {
     // Plain text shows no tool calls, which would read as "ran nothing".
     anyhow::ensure!(parsed.format.records_tools(), "it is in no format that shows tool calls");
     Ok(Some(parsed.transcript))
+}
+
+/// One transcript of all the turns, whether the program began its file anew on each or went on with it.
+fn joined(turns: Vec<Transcript>) -> Option<Transcript> {
+    let mut whole: Vec<Transcript> = Vec::new();
+    for turn in turns {
+        whole.pop_if(|earlier| turn.events.starts_with(&earlier.events));
+        whole.push(turn);
+    }
+    whole.into_iter().reduce(|mut all, turn| {
+        all.events.extend(turn.events);
+        Transcript { usage: all.usage.zip(turn.usage).map(|(earlier, now)| earlier + now), ..all }
+    })
 }

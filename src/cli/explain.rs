@@ -10,6 +10,9 @@ use crate::report;
 use crate::run::{Event, Lab, Plan, Run};
 use crate::study::{self, Inquiry};
 
+/// Inside the run's folder. Its own log keeps these trials out of the run's budget and totals.
+const FOLDER: &str = "explain";
+
 const EXAMPLES: &str = "Examples:
   dreamcheck explain reports/today
   dreamcheck explain reports/today --round 3 --task deploy --budget 2";
@@ -32,9 +35,9 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args) -> Result<Exit> {
-    let folder = &args.saved.run;
+    let folder = &args.saved.run.join(FOLDER);
     let (saved, suite, options) = args.saved.load(folder)?;
-    let plan = Plan::new(&suite, &options)?.on_top_of(saved.spent);
+    let plan = Plan::new(&suite, &options)?;
     let models = suite.model.iter().chain(&suite.judge).cloned().collect();
     let lab = Lab::open(suite, models).await?;
     plan.check_budget(&lab)?;
@@ -43,9 +46,9 @@ pub async fn execute(args: Args) -> Result<Exit> {
             output::note(&trial_line(trial));
         }
     });
-    let run = Run::reopen(lab, &plan, saved.header, folder, progress)?;
+    let run = Run::beside(lab, &plan, &saved, folder, progress)?;
     let inquiry = Inquiry { round: args.round, tasks: args.tasks, trials_per_task: args.trials };
-    let explanation = study::explain(run, &inquiry, exit::interruption()?).await?;
+    let explanation = study::explain(run, &saved, &inquiry, exit::interruption()?).await?;
     output::print(&if args.saved.json {
         serde_json::to_string_pretty(&explanation)?
     } else {

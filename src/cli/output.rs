@@ -65,6 +65,7 @@ pub fn print_error(error: &anyhow::Error) {
 pub fn next_command(report: &Report, run: &Path) -> String {
     let run = quoted(run);
     match report.comparisons.first().map(|deciding| deciding.conclusion.verdict) {
+        _ if report.shard.is_some() => "Merge the shards for a verdict: dreamcheck report SHARD...".into(),
         Some(Verdict::Helps | Verdict::Hurts) => format!("Find the change that did it: dreamcheck explain {run}"),
         _ if report.tasks.is_empty() => "See whether the agent acts on these notes: dreamcheck run SUITE".into(),
         _ => format!("Read the trials: dreamcheck show {run}"),

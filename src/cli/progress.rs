@@ -114,7 +114,7 @@ impl Progress {
 
     /// Once one round shows what things cost: what the first possible verdict will.
     fn forecast(&mut self, outcomes: &Outcomes, round: u32) {
-        if self.has_forecast || !outcomes.is_whole(round) {
+        if self.has_forecast || outcomes.header.shard.is_some() || !outcomes.is_whole(round) {
             return;
         }
         self.has_forecast = true;

@@ -46,5 +46,6 @@ pub fn execute(args: &Args) -> Result<Exit> {
         output::print(&format!("\n{}", output::next_command(&report, run)))?;
     }
     args.gates.save_baseline(&outcomes)?;
-    Ok(Exit::of_gates(&report))
+    // One run can be looked at while it goes. Shards are merged for their verdict.
+    Ok(if args.runs.len() > 1 && !report.complete { Exit::Incomplete } else { Exit::of_gates(&report) })
 }

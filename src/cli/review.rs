@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::run_args::RunArgs;
 use super::suite_args::SuiteArgs;
 use super::{Exit, output};
 use crate::notes::Notes;
-use crate::record::Outcomes;
+use crate::record::{Outcomes, SnapshotKey};
 use crate::report::{Gates, Report, Requirement};
 use crate::run::Options;
 
@@ -58,9 +58,17 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let report = Report::of(&outcomes, &gates)?;
     let exit = args.run.publish(&report, &outcomes, &folder)?;
     if let Some(folder) = args.output.filter(|_| report.complete) {
-        for (scenario, original) in &originals {
-            write_store(&first_review(&outcomes, scenario)?.restored_from(original), &folder.join(scenario))?;
-        }
+        let reviewed = originals
+            .iter()
+            .map(|(scenario, original)| Ok((scenario, first_review(&outcomes, scenario)?.restored_from(original))));
+        let reviewed = match reviewed.collect::<Result<Vec<_>>>() {
+            Ok(reviewed) => reviewed,
+            Err(error) => {
+                output::print_error(&error.context(format!("nothing was written to {}", folder.display())));
+                return Ok(Exit::Incomplete);
+            }
+        };
+        reviewed.iter().try_for_each(|(scenario, notes)| write_store(notes, &folder.join(scenario)))?;
         output::note(&format!("Wrote the reviewed notes to {}", folder.display()));
     }
     Ok(exit)
@@ -69,11 +77,17 @@ pub async fn execute(args: Args) -> Result<Exit> {
 /// The first and not the best, so that what is adopted is a fair sample of the review.
 fn first_review(outcomes: &Outcomes, scenario: &str) -> Result<Notes> {
     let arm = outcomes.header.arm(&outcomes.header.compare.arm).context("the log has lost the compared arm")?;
-    let mut snapshots = outcomes.snapshots.values();
-    let first = snapshots
-        .find(|notes| notes.key.arm == arm.name && notes.key.scenario == scenario && notes.key.night == arm.nights);
-    let memory = first.map(|snapshot| snapshot.memory.load()).transpose()?.flatten();
-    Ok(memory.context("the log has lost the review's notes")?.notes)
+    let last = SnapshotKey {
+        round: arm.redrawn.into(),
+        scenario: scenario.to_owned(),
+        arm: arm.name.clone(),
+        night: arm.nights,
+    };
+    let mut nights = std::iter::successors(Some(last.clone()), SnapshotKey::before);
+    if let Some(cause) = nights.find_map(|key| outcomes.snapshots.get(&key)?.review.as_ref()?.failure.as_ref()) {
+        bail!("the review failed: {cause}");
+    }
+    Ok(outcomes.memory(&last)?.notes)
 }
 
 fn write_store(notes: &Notes, folder: &Path) -> Result<()> {

@@ -23,7 +23,7 @@ pub struct SavedArgs {
     /// Trials at once
     #[arg(long, short, value_name = "N")]
     jobs: Option<Jobs>,
-    /// Spend at most this much more [default: 10]
+    /// Spend at most this much on it [default: 10]
     #[arg(long, value_name = "USD")]
     budget: Option<Usd>,
     /// Let trials and checks read and change whatever you can

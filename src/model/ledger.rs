@@ -67,6 +67,7 @@ impl Ledger {
             total: Arc::default(),
             prompts: Arc::default(),
             on_charge: Arc::new(on_charge),
+            is_capped: true,
         }
     }
 }
@@ -79,12 +80,18 @@ pub struct Meter {
     total: Arc<Mutex<(Spend, u64)>>,
     pub(super) prompts: Arc<PromptSizes>,
     on_charge: Arc<dyn Fn(Spend) + Send + Sync>,
+    is_capped: bool,
 }
 
 impl Meter {
+    /// It still counts against the budget, and is not stopped by it.
+    pub fn uncapped(self) -> Self {
+        Self { is_capped: false, ..self }
+    }
+
     /// Asked before each request.
     pub fn authorise(&self) -> Result<(), ModelError> {
-        if self.ledger.is_exhausted() { Err(ModelError::Budget) } else { Ok(()) }
+        if self.is_capped && self.ledger.is_exhausted() { Err(ModelError::Budget) } else { Ok(()) }
     }
 
     pub fn charge(&self, spend: Spend) {

@@ -11,6 +11,24 @@ const LAUNCHERS: &[&str] = &[
 ];
 /// Programs that do so after the word `run` or `exec`.
 const RUNNERS: &[&str] = &["bundle", "pipenv", "pnpm", "poetry", "uv"];
+/// Each launcher's options that are followed by a value, which is not the program.
+const TAKE_A_VALUE: &[(&str, &[&str])] = &[
+    ("bash", &["-o", "-O", "-eo", "-euo", "-euxo"]),
+    ("env", &["-u", "-C", "--unset", "--chdir"]),
+    ("exec", &["-a"]),
+    ("node", &["-r", "--require", "--import"]),
+    ("npx", &["-p", "--package"]),
+    ("python", &["-W", "-X"]),
+    ("python3", &["-W", "-X"]),
+    ("sh", &["-o"]),
+    ("stdbuf", &["-i", "-o", "-e"]),
+    ("sudo", &["-u", "-g", "-D", "-p", "--user", "--group"]),
+    ("time", &["-f", "-o"]),
+    ("timeout", &["-s", "-k", "--signal", "--kill-after"]),
+    ("uv", &["-p", "--python", "--with", "--project", "--directory"]),
+    ("xargs", &["-a", "-d", "-E", "-I"]),
+    ("zsh", &["-o"]),
+];
 const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
 /// How deep `bash -c "bash -c ..."` and nested quoting are followed.
 const MAX_DEPTH: usize = 8;
@@ -58,8 +76,22 @@ fn launched_by(words: &[String]) -> Option<&[String]> {
         _ if LAUNCHERS.contains(&program) && inline_script(words).is_none() => rest,
         _ => return None,
     };
-    let is_option = |word: &String| word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || word.contains('=');
-    rest.iter().position(|word| !is_option(word)).map(|start| &rest[start..])
+    let options = options(program, rest);
+    rest.get(options.len()..).filter(|command| !command.is_empty())
+}
+
+/// The words between a launcher and what it runs.
+fn options<'a>(launcher: &str, words: &'a [String]) -> &'a [String] {
+    let with_value = TAKE_A_VALUE.iter().find(|(name, _)| *name == launcher).map_or(&[][..], |(_, options)| options);
+    let is_option = |word: &String| {
+        let is_number = word.trim_end_matches(['s', 'm', 'h', 'd']).parse::<f64>().is_ok();
+        word.starts_with('-') || word.contains('=') && !word.contains(' ') || is_number
+    };
+    let mut end = 0;
+    while let Some(option) = words.get(end).filter(|word| is_option(word)) {
+        end += if with_value.contains(&option.as_str()) { 2 } else { 1 };
+    }
+    &words[..end.min(words.len())]
 }
 
 /// The script in `bash -c SCRIPT` or `eval SCRIPT`.
@@ -68,8 +100,8 @@ fn inline_script(words: &[String]) -> Option<String> {
     if program == "eval" {
         return Some(words[1..].join(" "));
     }
-    let mut flags = words[1..].iter().take_while(|word| word.starts_with('-'));
-    let flag = flags.position(|flag| !flag.starts_with("--") && flag.contains('c'))?;
+    let mut flags = options(program, &words[1..]).iter();
+    let flag = flags.position(|flag| flag.starts_with('-') && !flag.starts_with("--") && flag.contains('c'))?;
     words.get(flag + 2).filter(|_| SHELLS.contains(&program)).cloned()
 }
 
@@ -186,6 +218,9 @@ mod tests {
             ("R=east; ./deploy.sh \"--region $R\" ${R}", "./deploy.sh --region east east"),
             ("for r in east west; do ./deploy.sh $r; done", "./deploy.sh east west"),
             ("sudo timeout 5 bash -x deploy.sh east", "sudo timeout 5 bash -x deploy.sh east"),
+            ("sudo -u ops timeout -s KILL 9m ./deploy.sh", "sudo -u ops timeout -s KILL 9m ./deploy.sh"),
+            ("ls | xargs -I {} ./deploy.sh {}", "xargs -I {} ./deploy.sh {}"),
+            ("bash -o pipefail -c './deploy.sh east'", "./deploy.sh east"),
             ("bash -lc \"ls; ./deploy.sh east\"", "./deploy.sh east"),
             ("echo $(./deploy.sh \\\n east)", "./deploy.sh east"),
         ] {

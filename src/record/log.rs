@@ -14,8 +14,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, FORMAT, Outcomes, Redactor};
+pub use crate::suite::LOG_FILE;
 
-pub const LOG_FILE: &str = "log.jsonl";
 const ATTACHMENT: &str = "{\"attachment\":";
 const HEADER: &str = "{\"run\":";
 const BOM: &[u8] = "\u{feff}".as_bytes();

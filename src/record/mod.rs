@@ -13,7 +13,13 @@ mod spending;
 mod standing;
 mod trial;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+
+use crate::model::Spend;
+use crate::notes::Finding;
+use crate::suite::Compare;
 
 pub use baseline::Baseline;
 pub use header::{ArmInfo, Control, FORMAT, FactInfo, Header, Shard, TaskInfo};
@@ -34,6 +40,17 @@ pub enum Entry {
     Charge(Charge),
     Snapshot(Box<Snapshot>),
     Trial(Box<Trial>),
+    /// A judge's answers on the facts of a snapshot that is already logged.
+    Judged {
+        key: SnapshotKey,
+        work: WorkId,
+        facts: BTreeMap<String, Finding>,
+        spend: Spend,
+    },
+    /// `[compare]` as a later sitting found it.
+    Compare(Compare),
+    /// Trouble after a trial was logged, such as a teardown that failed.
+    Warning(String),
     /// What a model's name turned out to mean.
     Version {
         model: String,

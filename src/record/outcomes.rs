@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Entry, Header, Outcome, Slot, Snapshot, SnapshotKey, Spending, Stop, Trial, WorkId};
+use anyhow::{Context, Result};
+
+use super::{Entry, Header, Memory, Outcome, Slot, Snapshot, SnapshotKey, Spending, Stop, Trial, WorkId};
 use crate::model::{Spend, Spent};
 
 #[derive(Clone, Debug)]
@@ -13,6 +15,7 @@ pub struct Outcomes {
     pub snapshots: BTreeMap<SnapshotKey, Snapshot>,
     /// What each model's name turned out to mean.
     pub versions: BTreeMap<String, String>,
+    pub warnings: Vec<String>,
     /// Absent while the run is going on, and after a crash.
     pub stop: Option<Stop>,
     /// Elapsed time over all sittings that ended in good order.
@@ -35,6 +38,7 @@ impl Outcomes {
             trials: BTreeMap::new(),
             snapshots: BTreeMap::new(),
             versions: BTreeMap::new(),
+            warnings: Vec::new(),
             stop: None,
             seconds: 0.0,
             spent: Spent::default(),
@@ -66,12 +70,26 @@ impl Outcomes {
                 self.settle(trial.work, trial.judge_spend);
                 self.insert(*trial);
             }
+            Entry::Judged { key, work, facts, spend } => {
+                self.settle(work, Some(spend));
+                if let Some(snapshot) = self.snapshots.get_mut(&key) {
+                    *snapshot.judge_spend.get_or_insert_default() += spend;
+                    (snapshot.facts, snapshot.awaits_judge) = (facts, false);
+                }
+            }
+            Entry::Compare(compare) => self.header.compare = compare,
+            Entry::Warning(warning) => self.warnings.push(warning),
             Entry::Version { model, version } => drop(self.versions.insert(model, version)),
             Entry::Stop { stop, seconds } => {
                 self.stop = Some(stop);
                 self.seconds += seconds;
             }
         }
+    }
+
+    /// The notes that a trial was given, and how they came about.
+    pub fn memory(&self, key: &SnapshotKey) -> Result<Memory> {
+        self.snapshots.get(key).with_context(|| format!("the review of round {} ended in error", key.round))?.load()
     }
 
     pub fn spending(&self) -> Spending {

@@ -4,8 +4,11 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::path::Path;
 
-/// A shorter value is a placeholder, and replacing it would garble ordinary words.
-const SHORTEST_SECRET: usize = 8;
+/// Replacing a placeholder such as "test" or "postgres" would garble ordinary words, in notes too.
+fn could_be_ordinary(value: &str) -> bool {
+    let is_word = value.chars().all(char::is_alphabetic) || value.chars().all(char::is_numeric);
+    value.len() < if is_word { 20 } else { 8 }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
@@ -15,7 +18,7 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn secret(self, secret: &str) -> Self {
-        if secret.len() < SHORTEST_SECRET { self } else { self.replacing(secret, "[redacted]") }
+        if could_be_ordinary(secret) { self } else { self.replacing(secret, "[redacted]") }
     }
 
     /// A folder at the top, such as `/root`, is replaced only before a `/`: alone it may be any word.

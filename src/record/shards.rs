@@ -12,6 +12,7 @@ impl Outcomes {
     pub fn read_all(runs: &[PathBuf]) -> Result<Self> {
         let [first, others @ ..] = runs else { bail!("name a run's folder") };
         let mut merged = Self::read(first)?;
+        let mut unfinished = Vec::from_iter(merged.unfinished_shard());
         if others.is_empty() {
             return Ok(merged);
         }
@@ -23,6 +24,7 @@ impl Outcomes {
             let shard = other.header.shard.with_context(|| not_a_shard(run))?;
             let mut changes = merged.header.changes(&other.header);
             changes.extend((shard.of != own.of).then(|| "the number of shards".into()));
+            changes.extend((merged.header.version != other.header.version).then(|| "the version of dreamcheck".into()));
             let has_drifted = |(model, version)| merged.versions.get(model).is_some_and(|known| known != version);
             changes.extend(other.versions.iter().any(has_drifted).then(|| "the model's version".into()));
             let (name, first_name) = (run.display(), first.display());
@@ -34,12 +36,23 @@ impl Outcomes {
             if let Some(twin) = seen.insert(shard.index, run) {
                 bail!("shard {shard} is repeated: {} and {name}; give it once", twin.display());
             }
+            unfinished.extend(other.unfinished_shard());
             merged.absorb(other);
         }
         let missing = (1..=own.of).filter(|index| !seen.contains_key(index));
         let missing: Vec<_> = missing.take(20).map(|index| format!("{index}/{}", own.of)).collect();
         ensure!(missing.is_empty(), "missing shard {}; a verdict needs every one", missing.join(", "));
+        if !unfinished.is_empty() {
+            merged.stop = Some(Stop::Fatal(format!(
+                "shard {} is unfinished; resume it with the same --out",
+                unfinished.join(", ")
+            )));
+        }
         Ok(merged)
+    }
+
+    fn unfinished_shard(&self) -> Option<String> {
+        self.header.shard.filter(|_| !self.is_complete(self.standing())).map(|shard| shard.to_string())
     }
 
     fn absorb(&mut self, other: Self) {
@@ -47,11 +60,9 @@ impl Outcomes {
         self.settled.judges += other.settled.judges;
         self.settled.lost += other.spend_of_dropped_attempts();
         self.seconds += other.seconds;
+        self.warnings.extend(other.warnings);
         self.versions.extend(other.versions);
         self.snapshots.extend(other.snapshots);
         other.trials.into_values().for_each(|trial| self.insert(trial));
-        if self.stop == Some(Stop::Finished) {
-            self.stop = other.stop;
-        }
     }
 }

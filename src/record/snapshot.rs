@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Attached, WorkId};
@@ -35,11 +36,19 @@ pub struct Snapshot {
     pub digest: Digest,
     pub bytes: usize,
     pub facts: BTreeMap<String, Finding>,
+    /// A judge has yet to settle one of them.
+    pub awaits_judge: bool,
     /// On night 0, a review that was run elsewhere.
     pub review: Option<ReviewRun>,
     pub judge_spend: Option<Spend>,
     #[serde(skip)]
     pub memory: Attached<Memory>,
+}
+
+impl Snapshot {
+    pub fn load(&self) -> Result<Memory> {
+        self.memory.load()?.context("the log has lost a review's notes")
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

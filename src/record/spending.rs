@@ -21,7 +21,7 @@ pub struct Spending {
     pub trials: Spend,
     pub reviews: Spend,
     pub judges: Spend,
-    /// Practice, earlier nights and ablations.
+    /// Practice, earlier nights or, in the log of `explain`, ablations.
     pub unscored: Spend,
     /// Attempts that ended in error or were cut short.
     pub lost: Spend,

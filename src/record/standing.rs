@@ -33,7 +33,9 @@ impl Outcomes {
 
     /// Whether the run has ended with a result for every trial.
     pub fn is_complete(&self, standing: Standing) -> bool {
-        standing.ended && self.scored(standing.last_round).all(|trial| trial.grades.outcome != Outcome::Error)
+        standing.ended
+            && !self.snapshots.values().any(|snapshot| snapshot.awaits_judge)
+            && self.scored(standing.last_round).all(|trial| trial.grades.outcome != Outcome::Error)
     }
 
     /// Whether every trial of the round has been tried or, in a run with no tasks, every review made.

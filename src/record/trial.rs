@@ -155,7 +155,7 @@ impl Grades {
 pub struct FactUse {
     /// It was in the notes that the trial was given.
     pub delivered: bool,
-    /// It came before the model. Absent without a transcript.
+    /// It came before the model. Absent when the transcript cannot show that.
     pub read: Option<bool>,
     /// It is in a tool call, a changed file or the answer.
     pub acted_on: bool,

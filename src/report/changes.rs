@@ -1,6 +1,6 @@
 //! What a review changed, each change beside the passages that it cites.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 
 use crate::notes::{self, Change};
@@ -24,8 +24,7 @@ impl Account {
     /// `None` for notes that no review of this run made.
     pub fn of(outcomes: &Outcomes, snapshot: &Snapshot) -> Result<Option<Self>> {
         let Some(before) = snapshot.key.before().and_then(|key| outcomes.snapshots.get(&key)) else { return Ok(None) };
-        let load = |snapshot: &Snapshot| snapshot.memory.load()?.context("the log has lost a review's notes");
-        let (old, new) = (load(before)?, load(snapshot)?);
+        let (old, new) = (before.load()?, snapshot.load()?);
         let sourced = |change: Change| SourcedChange::new(&change, new.notes.user_name(&change.path), &new.proposals);
         Ok(Some(Self {
             key: snapshot.key.clone(),

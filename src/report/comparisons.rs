@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::worth::{self, NoPayback, Payback, Scale};
 use crate::record::{Outcomes, Standing, Trial};
-use crate::stats::{self, Conclusion, Estimate, Measure, ReviewVariation, Trend};
+use crate::stats::{self, Conclusion, Estimate, Measure, Reason, ReviewVariation, Trend};
 use crate::suite::qualified;
 
 /// `arm` less `against`.
@@ -57,15 +57,29 @@ impl Pairing<'_> {
         self.outcomes.sample(self.arm, self.against, self.rounds, measure)
     }
 
+    /// `None` if any trial lacks the amount: those that have it are no fair sample, since a crash tends to hide a cost.
+    pub fn amounts(&self, amount: impl Fn(&Trial) -> Option<f64>) -> Option<stats::Sample> {
+        let mut trials = self.outcomes.scored(self.outcomes.header.last_of(self.rounds));
+        let lacks_it = |trial: &Trial| {
+            [self.arm, self.against].contains(&&*trial.slot.arm) && trial.score().is_some() && amount(trial).is_none()
+        };
+        (!trials.any(lacks_it)).then(|| self.sample(amount))
+    }
+
     pub fn difference(&self, kind: Measure, measure: impl Fn(&Trial) -> Option<f64>) -> Option<Estimate> {
-        stats::difference(&self.sample(measure), kind, &self.outcomes.header.schedule, self.rounds)
+        let sample = match kind {
+            Measure::Rate => self.sample(measure),
+            Measure::Amount => self.amounts(measure)?,
+        };
+        stats::difference(&sample, kind, &self.outcomes.header.schedule, self.rounds)
     }
 
     fn compare(&self) -> Comparison {
         let header = &self.outcomes.header;
         let passes = self.sample(Trial::score);
         let scale = Scale::of(self);
-        let worth = worth::weigh(self, &passes, scale);
+        let conclusion = stats::conclude(&passes, &header.schedule, self.rounds, header.compare.margin);
+        let worth = worth::weigh(self, &passes, scale, conclusion.reason == Some(Reason::Errors));
         let moved = stats::by_task(&passes).into_iter().filter(|task| task.trend != Trend::Level).map(|task| {
             let info = &header.tasks[task.task as usize];
             TaskTrend { name: qualified(&info.scenario, &info.name), trend: task.trend }
@@ -73,7 +87,7 @@ impl Pairing<'_> {
         Comparison {
             arm: self.arm.to_owned(),
             against: self.against.to_owned(),
-            conclusion: stats::conclude(&passes, &header.schedule, self.rounds, header.compare.margin),
+            conclusion,
             break_even_tasks: worth.break_even_usd().ok(),
             break_even_reason: worth.break_even_usd().err(),
             differences: Differences {

@@ -48,6 +48,8 @@ pub struct BaselineComparison {
     /// The pass rate now, less the baseline's. Absent until a shared task has a result.
     pub change: Option<f64>,
     pub bounds: Option<[f64; 2]>,
+    /// A drop is established, overall or in one task.
+    pub failed: bool,
     /// An overall drop is established.
     pub dropped: bool,
     pub detectable_drop: Option<f64>,
@@ -95,10 +97,8 @@ impl Gates {
 
     pub fn apply(&self, report: &mut Report, outcomes: &Outcomes) {
         report.baseline = self.baseline.as_ref().map(|(name, baseline)| compare(name, baseline, outcomes));
-        let of_baseline = report.baseline.iter().map(|comparison| {
-            let has_dropped = comparison.dropped || comparison.tasks.iter().any(|task| task.dropped);
-            ("baseline", !has_dropped, words::baseline(comparison))
-        });
+        let of_baseline =
+            report.baseline.iter().map(|comparison| ("baseline", !comparison.failed, words::baseline(comparison)));
         let required = self.required.iter().map(|requirement| match requirement {
             Requirement::Helps => {
                 let verdict =
@@ -168,6 +168,7 @@ fn compare(name: &str, baseline: &Baseline, outcomes: &Outcomes) -> BaselineComp
         changed: changed.into_iter().map(str::to_owned).collect(),
         change: gate.as_ref().map(|gate| gate.change),
         bounds: gate.as_ref().map(|gate| gate.bounds),
+        failed: gate.as_ref().is_none_or(stats::Gate::failed),
         dropped: gate.as_ref().is_some_and(|gate| gate.dropped),
         detectable_drop: gate.as_ref().and_then(|gate| gate.detectable_drop),
         detects_collapse: gate.as_ref().is_some_and(|gate| gate.detects_collapse),

@@ -68,6 +68,8 @@ pub struct Report {
     /// How many trials ended in each error, most common first.
     pub errors: IndexMap<String, usize>,
     pub session_warnings: Vec<String>,
+    /// Notes whose facts a judge has yet to settle.
+    pub awaiting_judge: usize,
     pub review_failures: IndexMap<String, usize>,
     pub warnings: IndexMap<String, usize>,
     /// One row for each scored trial.
@@ -114,8 +116,9 @@ impl Report {
             total: spending.total(),
             errors: tally(errors.filter_map(|trial| trial.grades.cause.as_ref())),
             session_warnings: header.warnings.clone(),
+            awaiting_judge: outcomes.snapshots.values().filter(|snapshot| snapshot.awaits_judge).count(),
             review_failures: tally(reviews.filter_map(|review| review.failure.as_ref())),
-            warnings: tally(scored().flat_map(|trial| &trial.warnings)),
+            warnings: tally(scored().flat_map(|trial| &trial.warnings).chain(&outcomes.warnings)),
             spending,
             trials,
         };

@@ -21,8 +21,9 @@ pub struct Payback {
     /// The user's own volume, from `[compare]`.
     pub tasks_per_review: Option<f64>,
     pub relevant_share: f64,
+    /// Why there would be no figure in dollars.
     #[serde(skip)]
-    has_review: bool,
+    obstacle: NoPayback,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,6 +31,8 @@ pub struct Payback {
 pub enum NoPayback {
     NoReview,
     UnknownCost,
+    /// The errored trials could overturn the gain.
+    Errors,
     Never,
     /// The `against` arm solved no task, so it has no cost for each solved one.
     NeedsFailureCost,
@@ -37,11 +40,7 @@ pub enum NoPayback {
 
 impl Payback {
     pub fn break_even_usd(&self) -> Result<f64, NoPayback> {
-        let break_even = &self
-            .usd
-            .as_ref()
-            .ok_or(if self.has_review { NoPayback::UnknownCost } else { NoPayback::NoReview })?
-            .break_even;
+        let break_even = &self.usd.as_ref().ok_or(self.obstacle)?.break_even;
         break_even.tasks.ok_or(match break_even.reason {
             Some(NoBreakEven::NeedsFailureCost) => NoPayback::NeedsFailureCost,
             _ => NoPayback::Never,
@@ -75,7 +74,7 @@ impl Scale {
     }
 }
 
-pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: Scale) -> Payback {
+pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: Scale, hangs_on_errors: bool) -> Payback {
     let header = &pairing.outcomes.header;
     let compare = &header.compare;
     let extra = |measure: &dyn Fn(&Trial) -> Option<f64>| Some(pairing.difference(Measure::Amount, measure)?.value);
@@ -93,10 +92,15 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: Scale) -> Payback
         let other = others.iter().sum::<f64>() / others.len().max(1) as f64;
         let reviews: Vec<_> =
             review_costs(pairing, pairing.arm, of_review)?.iter().map(|cost| (cost - other).max(0.0)).collect();
-        let carrying_cost = carrying.unwrap_or_default();
-        let volume =
-            compare.tasks_per_review.map(|tasks_per_review| Volume { tasks_per_review, relevant_share, carrying_cost });
-        let costs = Costs { trials: &pairing.sample(of_trial).pairs, reviews: &reviews, failure, volume };
+        // Notes of the same length cost nothing more to carry, whatever the price.
+        let carrying = carrying.or((relevant_share == 1.0 || carrying_tokens == Some(0.0)).then_some(0.0));
+        let volume = compare.tasks_per_review.zip(carrying).map(|(tasks_per_review, carrying_cost)| Volume {
+            tasks_per_review,
+            relevant_share,
+            carrying_cost,
+        });
+        let trials = pairing.amounts(of_trial).filter(|_| !hangs_on_errors)?;
+        let costs = Costs { trials: &trials.pairs, reviews: &reviews, failure, volume };
         stats::worth(passes, &costs, &header.schedule, pairing.rounds)
     };
     Payback {
@@ -107,8 +111,12 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: Scale) -> Payback
             carrying_usd,
         ),
         tokens: in_unit(&|trial| trial.spend.token_count(), |review| review.spend.token_count(), None, carrying_tokens),
-        seconds: in_unit(&|trial| Some(trial.seconds), |review| review.seconds, None, None),
-        has_review: review_costs(pairing, pairing.arm, |_| Some(0.0)).is_some_and(|reviews| !reviews.is_empty()),
+        seconds: in_unit(&|trial| Some(trial.seconds), |review| review.seconds, None, Some(0.0)),
+        obstacle: match review_costs(pairing, pairing.arm, |_| Some(0.0)).as_deref() {
+            None | Some([]) => NoPayback::NoReview,
+            _ if hangs_on_errors => NoPayback::Errors,
+            _ => NoPayback::UnknownCost,
+        },
         tasks_per_review: compare.tasks_per_review,
         relevant_share,
         carrying_tokens,

@@ -19,9 +19,14 @@ pub fn trace(current: &Pattern, notes: &Delivery, evidence: &Evidence) -> FactUs
         .any(|tool_use| has(&predicate::arguments(tool_use)));
     let in_a_file =
         evidence.changes.iter().any(|saved| matches!(&saved.content, Some(Content::Text(text)) if has(text)));
+    let acted_on = in_a_call || in_a_file || evidence.answer.as_deref().is_some_and(has);
+    let events = transcript.map_or(&[][..], |transcript| &transcript.events);
+    let was_shown = events.iter().any(shown);
+    // A program may load its notes without its transcript saying so.
+    let would_show = !acted_on && events.iter().any(|event| matches!(event, Event::Context(_)));
     FactUse {
         delivered: notes.files.values().chain(notes.placed.values()).any(|text| has(text)),
-        read: transcript.map(|transcript| transcript.events.iter().any(shown)),
-        acted_on: in_a_call || in_a_file || evidence.answer.as_deref().is_some_and(has),
+        read: (was_shown || would_show).then_some(was_shown),
+        acted_on,
     }
 }

@@ -128,10 +128,11 @@ fn outcome_of(evidence: &Evidence) -> (Outcome, Option<String>) {
     let first = |truth| evidence.checks.iter().find(|check| check.ruling.truth == truth);
     if evidence.ending != Ending::Finished {
         (Outcome::Failed, Some(evidence.ending.to_string()))
+    } else if let Some(Graded { predicate, ruling }) = first(Truth::False) {
+        // One false check settles it. The script that cannot start is often the one that the agent failed to write.
+        (Outcome::Failed, Some(format!("expected {predicate}, but {}", ruling.because)))
     } else if let Some(Graded { predicate, ruling }) = first(Truth::Unknown) {
         (Outcome::Error, Some(format!("could not tell whether {predicate}: {}", ruling.because)))
-    } else if let Some(Graded { predicate, ruling }) = first(Truth::False) {
-        (Outcome::Failed, Some(format!("expected {predicate}, but {}", ruling.because)))
     } else {
         (Outcome::Passed, None)
     }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use super::trial::ATTEMPTS;
 use super::{Event, Observer, Plan};
 use crate::agent::Halt;
 use crate::model::{Clock, Ledger, Meter};
@@ -53,6 +54,8 @@ impl Journal {
         mut observer: Box<dyn Observer>,
     ) -> Result<Arc<Self>> {
         let (mut log, saved) = Log::open(folder)?;
+        let line = |entry| Line::new(entry, None::<&()>, &redactors.secrets);
+        let cannot_start = || format!("cannot write the log in {}", folder.display());
         let outcomes = match saved {
             Some(mut outcomes) => {
                 let mut changes = outcomes.header.changes(&header);
@@ -64,12 +67,13 @@ impl Journal {
                     "the run in {folder} cannot go on, because these have changed: {changes}. Undo that, or start a new run"
                 );
                 // What a gain is worth to the user is no part of the experiment.
-                outcomes.header.compare = header.compare;
+                if outcomes.header.compare != header.compare {
+                    outcomes.apply(log.append(line(Entry::Compare(header.compare))).with_context(cannot_start)?);
+                }
                 outcomes
             }
             None => {
-                let line = Line::new(Entry::Run(Box::new(header.clone())), None::<&()>, &redactors.secrets);
-                log.append(line).with_context(|| format!("cannot write the log in {}", folder.display()))?;
+                log.append(line(Entry::Run(Box::new(header.clone())))).with_context(cannot_start)?;
                 Outcomes::new(header)
             }
         };
@@ -104,6 +108,11 @@ impl Journal {
         self.ledger.meter(Clock::start(timeout), move |spend| journal.record(Entry::Charge(Charge { work, spend })))
     }
 
+    /// A meter for a judge, which may pass the budget: stopping it would waste the work that it judges.
+    pub fn judge_meter(self: &Arc<Self>, work: WorkId, timeout: Duration) -> Meter {
+        self.meter(work, timeout).uncapped()
+    }
+
     pub fn redact(&self, text: &str) -> String {
         self.redactors.everything.apply(text).into_owned()
     }
@@ -113,8 +122,11 @@ impl Journal {
     }
 
     pub fn record_with(&self, entry: Entry, attachment: Option<&impl Serialize>) {
-        let redactor =
-            if let Entry::Snapshot(_) = entry { &self.redactors.secrets } else { &self.redactors.everything };
+        let redactor = if let Entry::Snapshot(_) | Entry::Judged { .. } = entry {
+            &self.redactors.secrets
+        } else {
+            &self.redactors.everything
+        };
         let line = Line::new(entry, attachment, redactor);
         let written = self.state.lock().unwrap().write(line);
         if let Err(cause) = written {
@@ -127,7 +139,7 @@ impl Journal {
         observer.observe(event, outcomes);
     }
 
-    /// Ends the run. At the budget, work under way may finish; otherwise it is dropped at once.
+    /// Ends the run. At the budget, work under way goes on until its next request; otherwise it is dropped at once.
     pub fn halt(&self, stop: Stop) {
         let mut state = self.state.lock().unwrap();
         if stop != Stop::Budget {
@@ -204,8 +216,11 @@ impl State {
                 self.outcomes.apply(Entry::Trial(trial));
                 let trial = &self.outcomes.trials[&slot];
                 self.observer.observe(Event::Tried { trial, is_retry }, &self.outcomes);
-                self.errors_in_a_row =
-                    if trial.grades.outcome == Outcome::Error { self.errors_in_a_row + 1 } else { 0 };
+                self.errors_in_a_row = match trial.grades.outcome {
+                    // A resume tries the old errors first, and must be able to get past them.
+                    Outcome::Error => self.errors_in_a_row + u32::from(trial.attempt <= ATTEMPTS),
+                    _ => 0,
+                };
                 if self.errors_in_a_row >= MAX_ERRORS_IN_A_ROW {
                     let cause = trial.grades.cause.as_deref().unwrap_or_default();
                     return Err(format!(

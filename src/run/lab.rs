@@ -1,5 +1,6 @@
 //! A suite made ready: its sandbox probed and its models connected.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -37,6 +38,13 @@ impl Lab {
 
     pub fn models(&self) -> impl Iterator<Item = (String, &Arc<Model>)> {
         self.models.iter().map(|(spec, model)| (spec.name.to_string(), model))
+    }
+
+    /// Holds each model to the version that a run began with.
+    pub(super) fn pin_versions(&self, versions: &BTreeMap<String, String>) {
+        for (name, model) in self.models() {
+            versions.get(&name).inspect(|version| model.pin_version(version));
+        }
     }
 
     /// A fresh cell with the task's workspace, set up.
@@ -79,6 +87,6 @@ impl Lab {
 }
 
 fn is_secret(variable: &str) -> bool {
-    let name = variable.to_uppercase();
-    ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH"].iter().any(|word| name.contains(word))
+    const TELLING: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASS", "CREDENTIAL", "CREDENTIALS", "AUTH"];
+    variable.to_uppercase().split('_').any(|word| TELLING.iter().any(|ending| word.ends_with(ending)))
 }

@@ -4,10 +4,13 @@ mod event;
 mod fact_states;
 mod fact_use;
 mod grade;
+mod job;
 mod journal;
 mod lab;
 mod nights;
 mod plan;
+mod practice;
+mod reviewing;
 mod rounds;
 mod trial;
 
@@ -15,17 +18,17 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
 use crate::record::{Entry, Header, LOG_FILE, Outcomes, Stop};
 pub use event::{Event, Observer};
 pub(crate) use grade::Examiner;
+pub(crate) use job::{Given, Job};
 use journal::Journal;
 pub use lab::Lab;
 pub use plan::{Options, Plan};
-pub(crate) use trial::{Given, Job};
 
 /// A run with its log open, new or resumed.
 pub struct Run {
@@ -45,16 +48,21 @@ impl Run {
         Self::open_as(lab, plan, header, folder, observer)
     }
 
-    /// Takes up a saved run for more trials, if the suite is still as it was.
-    pub fn reopen(
+    /// Opens a log of its own for more trials of a saved run, if the suite is still as it was.
+    pub fn beside(
         lab: Lab,
         plan: &Plan,
-        saved: Header,
+        saved: &Outcomes,
         folder: &Path,
         observer: Box<dyn Observer>,
     ) -> Result<Arc<Self>> {
-        let header = Header { identity: lab.suite.identity(), ..saved };
-        Self::open_as(lab, plan, header, folder, observer)
+        let changes = saved.header.identity.changes(&lab.suite.identity()).join(", ");
+        ensure!(
+            changes.is_empty(),
+            "the suite is no longer the run's, because these have changed: {changes}. Undo that, or run it again"
+        );
+        lab.pin_versions(&saved.versions);
+        Self::open_as(lab, plan, saved.header.clone(), folder, observer)
     }
 
     /// Starts a log that is to be filled from another.
@@ -70,12 +78,11 @@ impl Run {
     }
 
     fn open_as(lab: Lab, plan: &Plan, header: Header, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Self>> {
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let header = Header { suite_path: plan::way_between(folder, &lab.suite.file), ..header };
         let journal = Journal::open(folder, header, plan, lab.redactors(folder), observer)?;
         let (seed, versions) = journal.read(|outcomes| (outcomes.header.seed, outcomes.versions.clone()));
-        for (name, model) in lab.models() {
-            versions.get(&name).inspect(|version| model.pin_version(version));
-        }
+        lab.pin_versions(&versions);
         let jobs = plan.jobs as usize;
         Ok(Arc::new(Self { lab, journal, seed, jobs, permits: Semaphore::new(jobs), tasks: TaskTracker::new() }))
     }

@@ -5,29 +5,17 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::Run;
-use super::trial::{ATTEMPTS, Given, Job};
-use crate::agent::Halt;
-use crate::digest::Digest;
-use crate::model::{Meter, Spend};
+use super::job::{Given, Job, Place};
+use crate::model::Spend;
 use crate::notes::Notes;
-use crate::record::{Attached, Entry, Memory, Purpose, ReviewRun, Slot, Snapshot, SnapshotKey, WorkId};
-use crate::review::{self, Method};
-use crate::suite::{Arm, Night, Review, Scenario};
-use crate::transcript::{Session, Usage};
+use crate::record::{Memory, Purpose, ReviewRun};
+use crate::suite::Arm;
 
 /// An arm's notes after each night, or just as they are if it has no review.
 type Nights = Vec<Given>;
 
 /// For each arm of a scenario, its notes if they serve every round.
 pub type Lasting = Arc<[Option<Nights>]>;
-
-/// One arm of one scenario in one round. Round 0 serves them all.
-#[derive(Clone, Copy)]
-struct Place {
-    scenario: usize,
-    arm: usize,
-    round: u32,
-}
 
 impl Run {
     /// Logs every arm's starting notes, and makes the reviews that are made only once. `None`: the run is stopping.
@@ -104,95 +92,6 @@ impl Run {
         Some(nights)
     }
 
-    /// The notes after a night, from the log if it was reviewed before: a review is never redrawn.
-    async fn notes_after(
-        self: &Arc<Self>,
-        place: Place,
-        review: &Review,
-        night: u32,
-        before: &Given,
-    ) -> Option<Result<Notes, String>> {
-        let key = self.key(place, night);
-        if let Some(saved) =
-            self.journal.read(|outcomes| outcomes.snapshots.get(&key).map(|saved| saved.memory.clone()))
-        {
-            let memory =
-                saved.load().and_then(|memory| anyhow::Context::context(memory, "the log has lost a review's notes"));
-            let memory = memory.map_err(|error| self.journal.triage(Halt::Fatal(format!("{error:#}")))).ok()?;
-            return Some(Ok(memory.notes.restored_from(&self.at(place).1.notes)));
-        }
-        let sessions = match &review.nights[night as usize - 1] {
-            Night::Sessions(sessions) => Arc::clone(sessions),
-            Night::Practice => match self.practise(place, night, before).await? {
-                Ok(sessions) => sessions,
-                Err(cause) => return Some(Err(cause)),
-            },
-        };
-        let _permit = self.permits.acquire().await.ok()?;
-        let mut cause = String::new();
-        for _ in 0..ATTEMPTS {
-            match self.review(place, review, night, before.notes.as_ref().ok()?, &sessions).await {
-                Ok(notes) => return Some(Ok(notes)),
-                Err(halt) => cause = self.journal.triage(halt)?,
-            }
-        }
-        let cause = format!("the review could not run: {cause}");
-        if self.journal.read(|outcomes| outcomes.header.tasks.is_empty()) || place.round == 0 {
-            // No trial would carry the error to the report, or every one would.
-            self.journal.triage(Halt::Fatal(cause.clone()))?;
-        }
-        Some(Err(cause))
-    }
-
-    async fn review(
-        &self,
-        place: Place,
-        review: &Review,
-        night: u32,
-        notes: &Notes,
-        sessions: &[Session],
-    ) -> Result<Notes, Halt> {
-        let work = self.journal.begin()?;
-        let meter = self.journal.meter(work, review.timeout);
-        let reviewed = review::review(review::Request {
-            method: &review.method,
-            model: self.lab.model(review.model.as_ref()),
-            sandbox: &self.lab.sandbox,
-            meter: &meter,
-            seed: self.seed_of(place, night),
-            planted: &self.at(place).0.planted(),
-            notes,
-            sessions,
-        })
-        .await?;
-        let run = ReviewRun {
-            seconds: Some(meter.clock().elapsed().as_secs_f64()),
-            spend: settle(&meter, review),
-            failure: reviewed.failure.map(|cause| self.journal.redact(&cause)),
-        };
-        let spend = run.spend;
-        let memory =
-            Memory { notes: reviewed.notes, proposals: reviewed.proposals, open_questions: reviewed.open_questions };
-        self.keep(place, night, work, &memory, Some(run)).await;
-        self.require_known_cost(spend, "the review");
-        Ok(memory.notes)
-    }
-
-    /// The agent's attempts at the practice tasks, as sessions to review.
-    async fn practise(
-        self: &Arc<Self>,
-        place: Place,
-        night: u32,
-        given: &Given,
-    ) -> Option<Result<Arc<[Session]>, String>> {
-        let jobs = self.jobs(place, Purpose::Practice, Some(night), given);
-        let slots: Vec<_> = jobs.iter().map(|job| job.slot.clone()).collect();
-        let due = jobs.into_iter().filter(|job| !self.has_result(&job.slot));
-        join_all(due.map(|job| self.spawn(Arc::clone(self).trial(job))).collect::<Vec<_>>()).await;
-        let sessions: Option<Vec<_>> = slots.iter().map(|slot| self.session_of(place.scenario, slot)).collect();
-        Some(sessions?.into_iter().collect())
-    }
-
     async fn keep_unreviewed(&self, place: Place, notes: Notes) -> Option<Given> {
         let key = self.key(place, 0);
         let memory = Memory { notes, ..Memory::default() };
@@ -202,78 +101,9 @@ impl Run {
                 spend: review.cost_usd.map_or(Spend::UNKNOWN, Spend::declared),
                 failure: None,
             });
-            self.keep(place, 0, self.journal.next_work(), &memory, declared).await;
+            self.keep(self.at(place).0, key.clone(), self.journal.next_work(), &memory, declared);
         }
+        self.judge_facts(self.at(place).0, &key, &memory.notes).await;
         (!self.journal.is_stopping()).then_some(Given { key, notes: Ok(memory.notes) })
-    }
-
-    /// Logs notes with what became of each fact in them.
-    async fn keep(&self, place: Place, night: u32, work: WorkId, memory: &Memory, review: Option<ReviewRun>) {
-        let meter = self.journal.meter(work, self.lab.suite.script_timeout);
-        let facts = self.assess_facts(self.at(place).0, &memory.notes, &meter, self.seed_of(place, night)).await;
-        let snapshot = Snapshot {
-            key: self.key(place, night),
-            digest: memory.notes.digest(),
-            bytes: memory.notes.size(),
-            judge_spend: meter.total(),
-            memory: Attached::default(),
-            work,
-            facts,
-            review,
-        };
-        self.note_versions();
-        self.journal.record_with(Entry::Snapshot(Box::new(snapshot)), Some(memory));
-    }
-
-    fn jobs(&self, place: Place, purpose: Purpose, night: Option<u32>, given: &Given) -> Vec<Job> {
-        let (scenario, arm) = self.at(place);
-        let is_practice = purpose == Purpose::Practice;
-        let repeats = if is_practice { 1 } else { self.lab.suite.repeats() };
-        let tasks = scenario.tasks.iter().enumerate().filter(|(_, task)| task.practice == is_practice);
-        let trials = tasks.flat_map(|task| (1..=repeats).map(move |repeat| (task, repeat)));
-        let job = |((index, task), repeat): ((usize, &crate::suite::Task), u32)| Job {
-            slot: Slot {
-                round: place.round,
-                scenario: scenario.name.clone(),
-                task: task.name.clone(),
-                arm: arm.name.clone(),
-                repeat,
-                night,
-                purpose,
-            },
-            scenario: place.scenario,
-            arm: place.arm,
-            task: index,
-            given: given.clone(),
-        };
-        trials.map(job).collect()
-    }
-
-    fn at(&self, place: Place) -> (&Scenario, &Arm) {
-        let scenario = &self.lab.suite.scenarios[place.scenario];
-        (scenario, &scenario.arms[place.arm])
-    }
-
-    fn key(&self, place: Place, night: u32) -> SnapshotKey {
-        let (scenario, arm) = self.at(place);
-        SnapshotKey { round: place.round, scenario: scenario.name.clone(), arm: arm.name.clone(), night }
-    }
-
-    /// Equal across arms, so that two equal reviews are not told apart by luck.
-    fn seed_of(&self, place: Place, night: u32) -> u64 {
-        Digest::of_value(&(self.seed, "review", &self.at(place).0.name, place.round, night)).seed()
-    }
-}
-
-/// What a night cost. A declared cost stands in where the meter has none.
-fn settle(meter: &Meter, review: &Review) -> Spend {
-    let unmetered = if let Method::Command(_) = review.method { Spend::UNKNOWN } else { Spend::NOTHING };
-    let metered = meter.total();
-    match review.cost_usd.filter(|_| metered.is_none_or(|spend| spend.cost_usd.is_none())) {
-        Some(cost) => {
-            meter.charge(Spend { tokens: Some(Usage::default()), ..Spend::declared(cost) });
-            Spend { tokens: metered.unwrap_or(unmetered).tokens, ..Spend::declared(cost) }
-        }
-        None => metered.unwrap_or(unmetered),
     }
 }

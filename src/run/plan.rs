@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::Lab;
-use crate::model::{Budget, Provider, Spent};
+use crate::model::{Budget, Provider};
 use crate::record::{ArmInfo, Control, FORMAT, FactInfo, Header, Shard, TaskInfo};
 use crate::sandbox::Network;
 use crate::stats::Schedule;
@@ -74,23 +74,13 @@ impl Plan {
                 usd: cap.unwrap_or(DEFAULT_BUDGET.usd),
                 unpriced_tokens: settings.budget_tokens.map_or(DEFAULT_BUDGET.unpriced_tokens, u64::from),
             },
-            shard: options.shard,
+            shard: options.shard.filter(|shard| shard.of > 1),
             seed: settings.seed,
             capped: cap.is_some(),
-            needs_stated_costs: cap.is_some() && matches!(suite.sandbox.network, Network::All),
+            needs_stated_costs: cap.is_some()
+                && suite.sandbox.network == Network::All
+                && suite.models().iter().all(|spec| spec.name.provider() != Provider::Local),
         })
-    }
-
-    /// For more work on a run that has spent this much: the budget is for what comes next.
-    pub fn on_top_of(self, spent: Spent) -> Self {
-        let Budget { usd, unpriced_tokens } = self.budget;
-        Self {
-            budget: Budget {
-                usd: usd + spent.usd,
-                unpriced_tokens: unpriced_tokens.saturating_add(spent.unpriced_tokens),
-            },
-            ..self
-        }
     }
 
     /// Refuses a cap in dollars that could not be enforced.
@@ -197,7 +187,6 @@ fn describe_arm(suite: &Suite, index: usize) -> ArmInfo {
 
 /// The relative path from a folder to a file, unless all that they share is the root.
 pub(super) fn way_between(folder: &Path, file: &Path) -> Option<PathBuf> {
-    std::fs::create_dir_all(folder).ok()?;
     let folder = folder.canonicalize().ok()?;
     let shared = folder.components().zip(file.components()).take_while(|(a, b)| a == b).count();
     let up = folder.components().skip(shared).map(|_| Component::ParentDir);

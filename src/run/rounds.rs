@@ -9,8 +9,8 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use super::job::Job;
 use super::nights::Lasting;
-use super::trial::Job;
 use super::{Event, Run};
 use crate::digest::Digest;
 use crate::record::Outcomes;
@@ -21,7 +21,9 @@ impl Run {
         let header = self.journal.read(|outcomes| outcomes.header.clone());
         let Some(lasting) = self.lasting_notes().await else { return };
         let trials_per_round = (header.trials_per_arm() * header.arms.len()).max(1);
-        let rounds_at_once = self.jobs.div_ceil(trials_per_round);
+        // A round waits for its review, so those of the rounds to come are made meanwhile.
+        let is_redrawn = header.arms.iter().any(|arm| arm.redrawn);
+        let rounds_at_once = if is_redrawn { self.jobs } else { self.jobs.div_ceil(trials_per_round) };
 
         let mut rounds = header.rounds().peekable();
         for look in header.schedule.looks() {

@@ -4,43 +4,17 @@ use std::sync::Arc;
 
 use super::Run;
 use super::grade::Examiner;
+use super::job::Job;
 use crate::agent::{Assignment, Halt, Stage};
 use crate::digest::Digest;
-use crate::model::{Meter, Spend};
+use crate::model::Spend;
 use crate::notes::Notes;
 use crate::predicate::Judge;
-use crate::record::{Attached, Entry, Evidence, Grades, Outcome, Slot, SnapshotKey, Stop, Trial};
+use crate::record::{Attached, Entry, Evidence, Grades, Outcome, Slot, Stop, Trial};
 use crate::sandbox::Cell;
-use crate::suite::Suite;
-use crate::transcript::{Event, Session, Transcript};
-
+use crate::suite::Task;
 /// Tries at work that ends in error, in one sitting.
 pub const ATTEMPTS: u32 = 3;
-
-/// The notes for a trial, or why its review could not make them.
-#[derive(Clone)]
-pub struct Given {
-    pub key: SnapshotKey,
-    pub notes: Result<Notes, String>,
-}
-
-/// A trial to run, with its place in the suite.
-pub struct Job {
-    pub slot: Slot,
-    pub scenario: usize,
-    pub arm: usize,
-    pub task: usize,
-    pub given: Given,
-}
-
-impl Job {
-    pub fn at(suite: &Suite, slot: Slot, given: Given) -> Option<Self> {
-        let scenario = suite.scenarios.iter().position(|scenario| scenario.name == slot.scenario)?;
-        let arm = suite.scenarios[scenario].arms.iter().position(|arm| arm.name == slot.arm)?;
-        let task = suite.scenarios[scenario].tasks.iter().position(|task| task.name == slot.task)?;
-        Some(Self { slot, scenario, arm, task, given })
-    }
-}
 
 impl Run {
     pub(crate) fn has_result(&self, slot: &Slot) -> bool {
@@ -51,6 +25,7 @@ impl Run {
     /// Runs and logs a trial, and again after an error that another try could cure. `None`: the run is stopping.
     pub(crate) async fn trial(self: Arc<Self>, job: Job) -> Option<()> {
         let _permit = self.permits.acquire().await.ok()?;
+        let task = &self.lab.suite.scenarios[job.scenario].tasks[job.task];
         let earlier = self.journal.read(|outcomes| outcomes.trials.get(&job.slot).map_or(0, |trial| trial.attempt));
         for attempt in (earlier + 1..).take(ATTEMPTS as usize) {
             let work = self.journal.begin().map_err(|halt| self.journal.triage(halt)).ok()?;
@@ -67,44 +42,50 @@ impl Run {
                 attempt,
                 work,
             };
-            let result = match &job.given.notes {
-                Ok(notes) => self.attempt(&job, notes, &mut trial).await,
+            let ready = match &job.given.notes {
+                Ok(notes) => self.lab.cell_for(task).await.map(|cell| (cell, notes)),
                 Err(cause) => Err(Halt::Error(cause.clone())),
             };
-            let evidence = match result {
-                Ok(evidence) => Some(evidence),
-                Err(halt) => {
-                    trial.grades = Grades::error(self.journal.triage(halt)?);
-                    None
-                }
+            let result = match &ready {
+                Ok((cell, notes)) => self.attempt(cell, &job, notes, &mut trial).await,
+                Err(halt) => Err(halt.clone()),
             };
-            for text in trial.grades.cause.iter_mut().chain(&mut trial.warnings) {
-                *text = self.journal.redact(text);
-            }
-            let spend = trial.spend;
-            self.note_versions();
-            self.journal.record_with(Entry::Trial(Box::new(trial)), evidence.as_ref());
-            self.require_known_cost(spend, "the agent");
             // A check that could not tell would not tell next time either, and the agent's work is paid for.
-            if evidence.is_some() || job.given.notes.is_err() {
-                break;
+            let is_final = result.is_ok() || job.given.notes.is_err();
+            let logged = self.log(trial, result);
+            if let Ok((cell, _)) = ready {
+                self.finish(task, cell).await;
+            }
+            if is_final || logged.is_none() {
+                return logged;
             }
         }
         Some(())
     }
 
-    /// Fills `trial` in as it goes, so that an attempt which halts still shows what it spent.
-    async fn attempt(&self, job: &Job, notes: &Notes, trial: &mut Trial) -> Result<Evidence, Halt> {
-        let task = &self.lab.suite.scenarios[job.scenario].tasks[job.task];
-        let cell = self.lab.cell_for(task).await?;
-        let evidence = self.attempt_in(&cell, job, notes, trial).await;
-        if let Err(error) = self.lab.finish(task, cell).await {
-            trial.warnings.push(error.to_string());
+    fn log(&self, mut trial: Trial, result: Result<Evidence, Halt>) -> Option<()> {
+        if let Err(halt) = &result {
+            trial.grades = Grades::error(self.journal.triage(halt.clone())?);
         }
-        evidence
+        for text in trial.grades.cause.iter_mut().chain(&mut trial.warnings) {
+            *text = self.journal.redact(text);
+        }
+        let spend = trial.spend;
+        self.note_versions();
+        self.journal.record_with(Entry::Trial(Box::new(trial)), result.ok().as_ref());
+        self.require_known_cost(spend, "the agent");
+        Some(())
     }
 
-    async fn attempt_in(&self, cell: &Cell, job: &Job, notes: &Notes, trial: &mut Trial) -> Result<Evidence, Halt> {
+    /// Comes after the trial is logged, so that Ctrl-C during a teardown loses nothing.
+    pub(crate) async fn finish(&self, task: &Task, cell: Cell) {
+        if let Err(error) = self.lab.finish(task, cell).await {
+            self.journal.record(Entry::Warning(self.journal.redact(&error.to_string())));
+        }
+    }
+
+    /// Fills `trial` in as it goes, so that an attempt which halts still shows what it spent.
+    async fn attempt(&self, cell: &Cell, job: &Job, notes: &Notes, trial: &mut Trial) -> Result<Evidence, Halt> {
         let suite = &self.lab.suite;
         let scenario = &suite.scenarios[job.scenario];
         let (arm, task, slot) = (&scenario.arms[job.arm], &scenario.tasks[job.task], &job.slot);
@@ -141,7 +122,7 @@ impl Run {
         trial.warnings.append(&mut attempt.warnings);
         cell.stop_processes().await?;
 
-        let meter: Meter = self.journal.meter(trial.work, suite.script_timeout);
+        let meter = self.journal.judge_meter(trial.work, suite.script_timeout);
         let judge = self.lab.model(suite.judge.as_ref()).map(|model| Judge { model, meter: &meter, seed });
         let examiner = Examiner { scenario, task, cell, judge, script_timeout: suite.script_timeout };
         let graded = examiner.grade(attempt, assignment.notes).await;
@@ -153,32 +134,11 @@ impl Run {
 
     /// Stops a run whose cap in dollars turns out to be one that cannot be enforced.
     pub(super) fn require_known_cost(&self, spend: Spend, who: &str) {
-        if self.journal.needs_stated_costs && spend.cost_usd.is_none() && spend.tokens.is_none() {
+        if self.journal.needs_stated_costs && spend.cost_usd.is_none() {
             self.journal.halt(Stop::Fatal(format!(
-                "the budget cannot be enforced: {who} has the network and did not say what it spent; \
-                 have it use the gateway, or write $DREAMCHECK_USAGE"
+                "the budget cannot be enforced: {who} has the network and its cost in dollars is unknown; \
+                 have it use the gateway, or write cost_usd to $DREAMCHECK_USAGE"
             )));
         }
-    }
-
-    /// A logged practice trial as a session. `None`: the run stopped before it.
-    pub(super) fn session_of(&self, scenario: usize, slot: &Slot) -> Option<Result<Session, String>> {
-        let trial = self.journal.read(|outcomes| outcomes.trials.get(slot).cloned())?;
-        let evidence = trial.evidence.load().ok().flatten().filter(|_| trial.grades.outcome != Outcome::Error);
-        let Some(evidence) = evidence else {
-            return Some(Err(format!("practice could not run: {}", trial.grades.cause.unwrap_or_default())));
-        };
-        let task = self.lab.suite.scenarios[scenario].tasks.iter().find(|task| task.name == slot.task)?;
-        let mut transcript = evidence.transcript.unwrap_or_else(|| {
-            let prompts = task.prompts.iter().cloned().map(Event::User);
-            Transcript {
-                events: prompts.chain(evidence.answer.map(Event::Assistant)).collect(),
-                ..Transcript::default()
-            }
-        });
-        // The reviewer has the notes already, and must not take their echo for new evidence.
-        transcript.events.retain(|event| !matches!(event, Event::Context(_)));
-        let id = format!("practice-{}-{}", slot.night?, slot.task);
-        Some(Ok(Session::from_text(&id, &transcript.to_string(), &self.lab.suite.scenarios[scenario].planted())))
     }
 }

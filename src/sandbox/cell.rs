@@ -4,6 +4,7 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::net::TcpListener;
 
@@ -14,6 +15,8 @@ use super::{Area, Change, ChangeKind, Command, Exit, Form, Network, Output, tree
 
 /// The longest single argument that Linux passes to a program.
 const LONGEST_SCRIPT: usize = (128 << 10) - 1;
+
+const SIGNAL_GRACE: Duration = Duration::from_secs(1);
 
 /// A fresh sandbox for one trial. It runs one command at a time; what a command starts in the background lives on
 /// until [`Cell::stop_processes`]. Dropping the cell closes it.
@@ -64,6 +67,13 @@ impl Cell {
         let request = Request::Run { command, workspace_bytes: self.slot().workspace().bytes() };
         let frame = self.slot().ask(&request, &stdin, until).await?;
         let Reply::Ended(exit) = frame.message else { return Err(out_of_turn()) };
+        // A scheduler that stops a job signals all of its processes. Dreamcheck must hear that before it scores this death.
+        if [libc::SIGHUP, libc::SIGINT, libc::SIGTERM]
+            .iter()
+            .any(|&signal| [Exit::Signal(signal), Exit::Code(128 + signal)].contains(&exit))
+        {
+            tokio::time::sleep(SIGNAL_GRACE).await;
+        }
         let [stdout, stderr] = frame.streams;
         Ok(Output { exit, stdout, stderr })
     }

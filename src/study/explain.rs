@@ -72,14 +72,18 @@ struct Case {
     sourced: Vec<SourcedChange>,
 }
 
-/// Ablations go into the run's own log, so asking again reuses them.
-pub async fn explain(run: Arc<Run>, inquiry: &Inquiry, interrupt: impl Future<Output = ()>) -> Result<Explanation> {
-    let (round, mut cases) = run.journal.read(|outcomes| cases(outcomes, inquiry))?;
+/// Ablations of `saved` go into the log of `run`, where asking again finds them.
+pub async fn explain(
+    run: Arc<Run>,
+    saved: &Outcomes,
+    inquiry: &Inquiry,
+    interrupt: impl Future<Output = ()>,
+) -> Result<Explanation> {
+    let (round, mut cases) = cases(saved, inquiry)?;
     let searches = cases.iter_mut().map(|case| search(&run, case, inquiry.trials_per_task));
     let outcomes = run.carry_out(async { drop(join_all(searches).await) }, interrupt).await;
-    let ablations = outcomes.trials.values().filter(|trial| trial.slot.purpose == Purpose::Ablation);
     Ok(Explanation {
-        spend: ablations.map(|trial| trial.spend + trial.judge_spend.unwrap_or_default()).sum(),
+        spend: outcomes.spending().total(),
         tasks: cases.into_iter().map(|case| case.explanation).collect(),
         stopped: outcomes.stop.filter(|stop| *stop != Stop::Finished),
         arm: outcomes.header.compare.arm,
@@ -143,13 +147,9 @@ fn cases(outcomes: &Outcomes, inquiry: &Inquiry) -> Result<(Option<u32>, Vec<Cas
 
 impl Case {
     fn new(outcomes: &Outcomes, model: &Trial, old: &SnapshotKey, [arm, against]: [Count; 2]) -> Result<Self> {
-        let load = |key: &SnapshotKey| {
-            let memory = outcomes.snapshots.get(key).map(|snapshot| snapshot.memory.load()).transpose()?.flatten();
-            memory.context("that round's review ended in error; choose another with --round")
-        };
         let nights = std::iter::successors(Some(model.notes.clone()), SnapshotKey::before);
-        let nights = nights.map(|key| load(&key)).collect::<Result<Vec<_>>>()?;
-        let (new, old) = (nights[0].notes.clone(), load(old)?.notes);
+        let nights = nights.map(|key| outcomes.memory(&key)).collect::<Result<Vec<_>>>()?;
+        let (new, old) = (nights[0].notes.clone(), outcomes.memory(old)?.notes);
         let proposals: Vec<_> = nights.into_iter().flat_map(|night| night.proposals).collect();
         let changes = notes::diff(&old, &new);
         let name = model.slot.task_name();

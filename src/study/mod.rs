@@ -3,6 +3,7 @@
 pub mod check;
 mod explain;
 mod regrade;
+mod restore;
 mod saved;
 
 pub use explain::{ChangeEffect, Explanation, Inquiry, TaskExplanation, explain};

@@ -1,21 +1,44 @@
 //! Today's checks applied to a saved run's trials, into a new run. No agent and no review is called.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, stream};
 
+use super::restore::restore;
 use crate::agent::Halt;
-use crate::model::Spend;
+
 use crate::predicate::{Judge, Predicate, Ruling, Truth};
-use crate::record::{Charge, Content, Entry, Evidence, Header, Outcomes, Snapshot, Trial};
+use crate::record::{Charge, Entry, Evidence, Header, Outcomes, Snapshot, Trial};
 use crate::run::{Examiner, Run};
-use crate::sandbox::{Area, Cell, ChangeKind, Command, Form};
+use crate::sandbox::Area;
 use crate::suite::Scenario;
+
+/// The parts of the suite that differ from the saved run's.
+struct Edits(BTreeSet<String>);
+
+impl Edits {
+    fn any_under(&self, prefix: &str) -> bool {
+        self.0.range(prefix.to_owned()..).next().is_some_and(|part| part.starts_with(prefix))
+    }
+
+    /// Whether a predicate that reads as it did may still mean something else.
+    fn affect(&self, leaf: &Predicate, task: &str) -> bool {
+        match leaf {
+            Predicate::Script { .. } => self.0.contains(&format!("tasks.{task}.check_files")),
+            Predicate::Judge { .. } => self.any_under("judge."),
+            _ => false,
+        }
+    }
+}
 
 /// Copies `saved` into `run`, which is new, grading each trial afresh.
 pub async fn regrade(run: Arc<Run>, saved: Outcomes, interrupt: impl Future<Output = ()>) -> Outcomes {
-    let saved = Arc::new(saved);
+    let changes = run
+        .journal
+        .read(|today| saved.header.identity.changes(&today.header.identity).into_iter().map(String::from).collect());
+    let (saved, edits) = (Arc::new(saved), Arc::new(Edits(changes)));
     let work = async {
         // Charges are not copied one by one, so what belongs to no saved trial is carried over whole.
         run.journal
@@ -24,14 +47,20 @@ pub async fn regrade(run: Arc<Run>, saved: Outcomes, interrupt: impl Future<Outp
             run.journal.record(Entry::Version { model, version });
         }
         for snapshot in saved.snapshots.values() {
-            if let Err(halt) = copy_snapshot(&run, snapshot).await {
+            if let Err(halt) =
+                copy_snapshot(&run, snapshot, !edits.any_under("facts.") && !edits.any_under("judge.")).await
+            {
                 return run.journal.give_up(halt);
             }
         }
         let regrade = |trial: &Trial| {
-            let (run_of_task, saved, trial) = (Arc::clone(&run), Arc::clone(&saved), trial.clone());
+            let (run_of_task, saved, edits, trial) =
+                (Arc::clone(&run), Arc::clone(&saved), Arc::clone(&edits), trial.clone());
             run.spawn(async move {
-                copy_trial(&run_of_task, &saved, trial).await.map_err(|halt| run_of_task.journal.give_up(halt)).ok()
+                copy_trial(&run_of_task, &saved, &edits, trial)
+                    .await
+                    .map_err(|halt| run_of_task.journal.give_up(halt))
+                    .ok()
             })
         };
         stream::iter(saved.trials.values()).map(regrade).buffer_unordered(run.jobs).count().await;
@@ -44,8 +73,12 @@ pub fn regraded_header(saved: &Outcomes, today: Header) -> Result<Header> {
     let old = &saved.header;
     let is_of_a_task = |part: &&str| part.starts_with("tasks.");
     let changes = old.identity.changes(&today.identity);
-    let seen_by_agent: Vec<_> =
-        changes.iter().copied().filter(is_of_a_task).filter(|part| !part.ends_with(".checks")).collect();
+    let seen_by_agent: Vec<_> = changes
+        .iter()
+        .copied()
+        .filter(is_of_a_task)
+        .filter(|part| !part.ends_with(".checks") && !part.ends_with(".check_files"))
+        .collect();
     ensure!(
         seen_by_agent.is_empty(),
         "the saved trials no longer fit the suite, because these have changed: {}. Only checks and facts can be regraded; run the suite again",
@@ -81,24 +114,29 @@ fn scenario<'a>(run: &'a Run, name: &str) -> Result<&'a Scenario> {
         .with_context(|| format!("the suite no longer has the scenario {name}"))
 }
 
-async fn copy_snapshot(run: &Run, saved: &Snapshot) -> Result<(), Halt> {
-    let memory = saved.memory.load()?.context("the log has lost a review's notes")?;
+async fn copy_snapshot(run: &Run, saved: &Snapshot, is_current: bool) -> Result<(), Halt> {
+    let (scenario, memory) = (scenario(run, &saved.key.scenario)?, saved.load()?);
     let work = run.journal.next_work();
-    let meter = run.journal.meter(work, run.lab.suite.script_timeout);
-    let facts = run.assess_facts(scenario(run, &saved.key.scenario)?, &memory.notes, &meter, 0).await;
-    let snapshot = Snapshot { work, facts, judge_spend: together(saved.judge_spend, meter.total()), ..saved.clone() };
-    run.journal.record_with(Entry::Snapshot(Box::new(snapshot)), Some(&memory));
+    if is_current {
+        run.journal.record_with(Entry::Snapshot(Box::new(Snapshot { work, ..saved.clone() })), Some(&memory));
+    } else {
+        run.keep(scenario, saved.key.clone(), work, &memory, saved.review.clone());
+        // The old answers are of no more use, and were paid for all the same.
+        saved
+            .judge_spend
+            .inspect(|&spend| run.journal.record(Entry::Charge(Charge { work: run.journal.next_work(), spend })));
+    }
+    run.judge_facts(scenario, &saved.key, &memory.notes).await;
     Ok(())
 }
 
-async fn copy_trial(run: &Run, saved: &Outcomes, mut trial: Trial) -> Result<(), Halt> {
+async fn copy_trial(run: &Run, saved: &Outcomes, edits: &Edits, mut trial: Trial) -> Result<(), Halt> {
     let mut evidence = trial.evidence.load()?;
     trial.work = run.journal.begin()?;
     let scenario = scenario(run, &trial.slot.scenario)?;
     let task = scenario.scored_tasks().find(|task| task.name == trial.slot.task);
     if let (Some(task), Some(evidence)) = (task, &mut evidence) {
-        let notes = saved.snapshots.get(&trial.notes).map(|snapshot| snapshot.memory.load()).transpose()?.flatten();
-        let notes = notes.context("the log has lost a trial's notes")?.notes.delivery(&task.prompts.join("\n"));
+        let notes = saved.memory(&trial.notes)?.notes.delivery(&task.prompts.join("\n"));
         let cell = run.lab.cell_for(task).await?;
         notes.placed.iter().try_for_each(|(path, text)| cell.write(Area::Workspace, path, text.as_bytes()))?;
         let unsaved = restore(&cell, evidence).await?;
@@ -106,60 +144,22 @@ async fn copy_trial(run: &Run, saved: &Outcomes, mut trial: Trial) -> Result<(),
         let suite = &run.lab.suite;
         let meter = run.journal.meter(trial.work, suite.script_timeout);
         let judge = run.lab.model(suite.judge.as_ref()).map(|model| Judge { model, meter: &meter, seed: trial.work.0 });
-        let earlier = evidence.clone();
-        let settled = |predicate: &Predicate| settled(predicate, &earlier, &unsaved);
+        let (earlier, name) = (evidence.clone(), trial.slot.task_name());
+        let settled = |predicate: &Predicate| {
+            let is_same = !predicate.leaves().into_iter().any(|leaf| edits.affect(leaf, &name));
+            settled(predicate, is_same.then_some(&earlier), &unsaved)
+        };
         let examiner = Examiner { scenario, task, cell: &cell, judge, script_timeout: suite.script_timeout };
         trial.grades = examiner.rule_on(evidence, &notes, &settled).await?;
-        trial.judge_spend = together(trial.judge_spend, meter.total());
-        trial.warnings.extend(run.lab.finish(task, cell).await.err().map(|error| error.to_string()));
+        trial.judge_spend = trial.judge_spend.into_iter().chain(meter.total()).reduce(|earlier, now| earlier + now);
+        run.finish(task, cell).await;
     }
     run.journal.record_with(Entry::Trial(Box::new(trial)), evidence.as_ref());
     Ok(())
 }
 
-fn together(earlier: Option<Spend>, now: Option<Spend>) -> Option<Spend> {
-    earlier.into_iter().chain(now).reduce(|earlier, now| earlier + now)
-}
-
-/// Makes the agent's changes again, and gives the paths whose content the log did not keep.
-async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Vec<String>, Halt> {
-    let mut unsaved = Vec::new();
-    let (mut before, mut after) = (String::new(), String::new());
-    let quoted = |text: &str| shlex::try_quote(text).map(String::from).context("a saved path holds a NUL byte");
-    for saved in &evidence.changes {
-        let path = quoted(&saved.change.path)?;
-        before += &format!("rm -rf -- {path}\n");
-        match &saved.form {
-            Form::Link(target) => {
-                after += &format!("mkdir -p -- \"$(dirname -- {path})\" && ln -s -- {} {path}\n", quoted(target)?)
-            }
-            Form::Executable if saved.content.is_some() => after += &format!("chmod +x -- {path}\n"),
-            _ if saved.content.is_none() && saved.change.kind != ChangeKind::Removed => {
-                unsaved.push(saved.change.path.clone())
-            }
-            _ => {}
-        }
-    }
-    run_script(cell, before).await?;
-    for saved in evidence.changes.iter().filter(|saved| !matches!(saved.form, Form::Link(_))) {
-        if let Some(bytes) = saved.content.as_ref().map(Content::bytes).transpose()? {
-            cell.write(Area::Workspace, &saved.change.path, &bytes)?;
-        }
-    }
-    run_script(cell, after).await?;
-    Ok(unsaved)
-}
-
-async fn run_script(cell: &Cell, script: String) -> Result<(), Halt> {
-    if !script.is_empty() {
-        let output = cell.run(Command::shell("bash -e").stdin(script), std::future::pending()).await?;
-        output.exit.success().then_some(()).context("a saved workspace could not be rebuilt")?;
-    }
-    Ok(())
-}
-
 /// A ruling that must not be made afresh: a judge's, which was paid for, or one that needs a file that the log lacks.
-fn settled(predicate: &Predicate, earlier: &Evidence, unsaved: &[String]) -> Option<Ruling> {
+fn settled(predicate: &Predicate, earlier: Option<&Evidence>, unsaved: &[String]) -> Option<Ruling> {
     let leaves = predicate.leaves();
     let missing = leaves.iter().find_map(|leaf| match leaf {
         Predicate::File { file, .. } => unsaved.iter().find(|path| *path == file),
@@ -167,7 +167,9 @@ fn settled(predicate: &Predicate, earlier: &Evidence, unsaved: &[String]) -> Opt
         _ => None,
     });
     let is_judged = leaves.iter().any(|leaf| matches!(leaf, Predicate::Judge { .. }));
-    let mut rulings = earlier.checks.iter().chain(earlier.mistakes.values()).chain(&earlier.source_checks);
+    let mut rulings = earlier
+        .into_iter()
+        .flat_map(|saved| saved.checks.iter().chain(saved.mistakes.values()).chain(&saved.source_checks));
     let same =
         rulings.find(|graded| graded.predicate == predicate.to_string() && graded.ruling.truth != Truth::Unknown);
     let unknown =

@@ -57,6 +57,20 @@ impl<'a> Context<'a> {
         notes.filter_map(|notes| if let TextOr::Other(table) = notes { table.place.clone() } else { None }).collect()
     }
 
+    /// The files that only one arm is meant to know of: its prompts, and its review's program.
+    pub fn own_files(&self) -> Vec<PathBuf> {
+        let names = self.tables.values().flat_map(|table| {
+            let system = if let Some(TextOr::Other(FromFile { file })) = &table.system { Some(file) } else { None };
+            let of_review =
+                table.review.iter().flat_map(|review| review.prompt.iter().chain(review.command.iter().flatten()));
+            of_review.chain(system)
+        });
+        names
+            .filter_map(|name| self.source.folder.join(name).canonicalize().ok())
+            .filter(|path| path.is_file())
+            .collect()
+    }
+
     pub fn arms_in(&self, path: &Path, facts: &IndexMap<String, Fact>, private: &mut Vec<PathBuf>) -> Result<Vec<Arm>> {
         let planted = facts.values().filter_map(Fact::planted).cloned().collect();
         let mut folder = Folder { path, planted, sessions: HashMap::new(), private };
@@ -68,8 +82,14 @@ impl<'a> Context<'a> {
         super::tasks::check_name(name, &place)?;
         let notes = table.notes.as_ref().map_or(&[][..], |notes| notes.as_slice());
         let mut transcripts = Vec::new();
-        for path in table.transcripts.iter().flat_map(|paths| paths.as_slice()) {
-            transcripts.extend_from_slice(&folder.sessions(path, &place.key("transcripts"))?);
+        let paths = table.transcripts.as_ref().map_or(&[][..], |paths| paths.as_slice());
+        for (path, number) in paths.iter().zip(1..) {
+            // Two folders may each have a session of the same name.
+            let id = |session: &Session| {
+                if paths.len() > 1 { format!("{number}-{}", session.id) } else { session.id.clone() }
+            };
+            let sessions = folder.sessions(path, &place.key("transcripts"))?;
+            transcripts.extend(sessions.iter().map(|session| Session { id: id(session), ..session.clone() }));
         }
         let (review, declared) = match &table.review {
             None => (None, None),

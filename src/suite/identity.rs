@@ -1,17 +1,18 @@
 //! What a run holds fixed, part by part, so that a resume or a baseline can name what has changed since.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use std::path::PathBuf;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::workspaces::files_named_in;
 use super::{Arm, Night, Suite, Task, qualified};
 use crate::agent::Kind;
 use crate::digest::Digest;
 use crate::model::ModelSpec;
-use crate::predicate::Predicate;
+
 use crate::review::Method;
+use crate::sandbox::{LeaveOut, Workspace};
 use crate::transcript::Session;
 
 /// Parts such as `tasks.deploy.prompt`, each with its value or a fingerprint of it.
@@ -71,12 +72,9 @@ impl Identity {
     }
 
     fn set_task(&mut self, table: &str, task: &Task, suite: &Suite) {
-        let scripts = task.predicates().flat_map(Predicate::leaves).filter_map(|leaf| match leaf {
-            Predicate::Script { script } => Some(script),
-            _ => None,
-        });
-        let checks = (&task.checks, &task.mistakes, &task.source_checks, suite.files_named_in(scripts));
-        let hooks = (&task.setup, &task.teardown, suite.files_named_in(task.setup.iter().chain(&task.teardown)));
+        let checks = (&task.checks, &task.mistakes, &task.source_checks);
+        let hooks = (&task.setup, &task.teardown, digest_of_files(task.setup.iter().chain(&task.teardown), suite));
+        self.set(format!("{table}.check_files"), digest_of_files(task.check_scripts(), suite));
         self.set(format!("{table}.prompt"), Digest::of(&task.prompts));
         self.set(format!("{table}.workspace"), Digest::of_value(&(task.workspace.digest(), hooks)));
         self.set(format!("{table}.checks"), Digest::of_value(&(checks, task.practice)));
@@ -98,6 +96,12 @@ impl Suite {
         identity.set("agent.delivery", format!("{:?}", self.agent.preload).to_lowercase());
         identity.set("prices", Digest::of_value(&self.prices));
         identity.set("sandbox.network", format!("{:?}", self.sandbox.network).to_lowercase());
+        identity.set("sandbox.confined", self.sandbox.confine);
+        let granted = self.sandbox.read.iter().chain(&self.sandbox.write).map(|path| path.file_name());
+        identity.set(
+            "sandbox.grants",
+            Digest::of_value(&(&self.sandbox.env, &self.sandbox.wrapper, granted.collect::<Vec<_>>())),
+        );
         for scenario in &self.scenarios {
             let table = |kind: &str, name: &str| format!("{kind}.{}", qualified(&scenario.name, name));
             for arm in &scenario.arms {
@@ -112,13 +116,15 @@ impl Suite {
         }
         identity
     }
+}
 
-    /// A check's own program is part of the check.
-    fn files_named_in<'a>(&self, scripts: impl Iterator<Item = &'a String>) -> Digest {
-        static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"DREAMCHECK_SUITE\}?"?/([^\s"';|&)]+)"#).unwrap());
-        let paths = scripts.flat_map(|script| PATH.captures_iter(script)).map(|found| self.folder.join(&found[1]));
-        Digest::of(paths.filter(|path| path.is_file()).filter_map(|path| std::fs::read(path).ok()))
-    }
+/// A script's own files are part of it.
+fn digest_of_files<'a>(scripts: impl Iterator<Item = &'a String>, suite: &Suite) -> Digest {
+    let digest = |path: PathBuf| match std::fs::read(&path) {
+        Ok(bytes) => Some(Digest::of([bytes])),
+        Err(_) => Workspace::folder(&path, &LeaveOut::default()).ok().map(|folder| folder.digest()),
+    };
+    Digest::of_value(&scripts.flat_map(|script| files_named_in(script, &suite.folder)).map(digest).collect::<Vec<_>>())
 }
 
 fn digest_of(sessions: &[Session]) -> Digest {

@@ -1,5 +1,6 @@
 //! The top level of a suite: the agent, the scenarios, the comparison and the sandbox.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use anyhow::{Result, bail, ensure};
 use super::file::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFile};
 use super::models::Models;
 use super::source::{Place, Source, did_you_mean};
+use super::workspaces::Workspaces;
 use super::{Compare, Overrides, Scenario, Suite, arms, qualified, tasks};
 use crate::agent::{Agent, Cli, CliOptions, Installed, Kind};
 use crate::predicate::Predicate;
@@ -48,7 +50,8 @@ impl Suite {
             let arms = context.arms_in(&source.folder, &file.facts, &mut private)?;
             scenarios.push(Scenario { name: name.to_owned(), arms, tasks: Vec::new(), facts: file.facts.clone() });
         }
-        let mut workspaces = tasks::Workspaces::new(&source.folder, &private, context.placed());
+        let mut workspaces = Workspaces::new(&source.folder, &private, context.own_files(), context.placed());
+        parts.iter().for_each(|(_, source, file)| workspaces.keep_out(&source.folder, file));
         for (scenario, &(_, source, file)) in scenarios.iter_mut().zip(&parts) {
             scenario.tasks = tasks::load(source, file, &mut workspaces)?;
             tasks::check_practice(&top, scenario)?;
@@ -175,12 +178,13 @@ fn installed(
 /// Keeps what will be run: the chosen tasks, and the practice tasks that their reviews need.
 fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &Place) -> Result<()> {
     let names = |scenario: &str, task: &str| [scenario.to_owned(), task.to_owned(), qualified(scenario, task)];
-    let known: Vec<String> = scenarios
+    let chosen: HashSet<_> = overrides.tasks.iter().collect();
+    let known: HashSet<String> = scenarios
         .iter()
         .flat_map(|scenario| scenario.scored_tasks().flat_map(|task| names(&scenario.name, &task.name)))
         .filter(|name| !name.is_empty())
         .collect();
-    if let Some(unknown) = overrides.tasks.iter().find(|name| !known.contains(name)) {
+    if let Some(unknown) = overrides.tasks.iter().find(|name| !known.contains(*name)) {
         let advice = did_you_mean(unknown, known.iter().map(String::as_str));
         bail!("--task {unknown} matches no scored task; {}", advice.as_deref().unwrap_or("name a task or a scenario"));
     }
@@ -190,9 +194,7 @@ fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &Place) -> 
     )?;
     if !overrides.tasks.is_empty() {
         for Scenario { name: scenario, tasks, .. } in scenarios.iter_mut() {
-            tasks.retain(|task| {
-                task.practice || names(scenario, &task.name).iter().any(|name| overrides.tasks.contains(name))
-            });
+            tasks.retain(|task| task.practice || names(scenario, &task.name).iter().any(|name| chosen.contains(name)));
         }
         scenarios.retain(|scenario| scenario.scored_tasks().next().is_some());
     }

@@ -8,6 +8,7 @@ mod models;
 mod settings;
 mod source;
 mod tasks;
+mod workspaces;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub use file::{Compare, json_schema};
 pub use identity::Identity;
 pub use settings::{Jobs, Rounds, RunSettings, Usd};
 pub use source::SuiteError;
+pub use workspaces::LOG_FILE;
 
 pub struct Suite {
     pub name: String,
@@ -177,6 +179,11 @@ impl Scenario {
 impl Task {
     pub fn predicates(&self) -> impl Iterator<Item = &Predicate> {
         self.checks.iter().chain(self.mistakes.values()).chain(&self.source_checks)
+    }
+
+    fn check_scripts(&self) -> impl Iterator<Item = &String> {
+        let leaves = self.predicates().flat_map(Predicate::leaves);
+        leaves.filter_map(|leaf| if let Predicate::Script { script } = leaf { Some(script) } else { None })
     }
 }
 

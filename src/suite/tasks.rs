@@ -1,49 +1,12 @@
-//! `[tasks]` and their workspaces.
-
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+//! `[tasks]`.
 
 use anyhow::Result;
 
-use super::file::{GitTable, ScenarioFile, TaskTable};
+use super::file::{ScenarioFile, TaskTable};
 use super::source::{Place, Source};
+use super::workspaces::Workspaces;
 use super::{Night, Scenario, Task};
-use crate::either::TextOr;
-use crate::sandbox::{LeaveOut, Workspace};
-
-/// Opens each workspace once, however many tasks share it.
-pub struct Workspaces<'a> {
-    suite: &'a Path,
-    private: &'a [PathBuf],
-    placed: Vec<String>,
-    opened: HashMap<(PathBuf, Option<String>), Workspace>,
-}
-
-impl<'a> Workspaces<'a> {
-    pub fn new(suite: &'a Path, private: &'a [PathBuf], placed: Vec<String>) -> Self {
-        Self { suite, private, placed, opened: HashMap::new() }
-    }
-
-    fn open(&mut self, written: &TextOr<GitTable>, folder: &Path, place: &Place) -> Result<Workspace> {
-        let (path, rev) = match written {
-            TextOr::Text(path) => (place.existing(folder, path)?, None),
-            TextOr::Other(GitTable { git, rev }) => {
-                (place.existing(folder, git)?, Some(rev.as_deref().unwrap_or("HEAD")))
-            }
-        };
-        let key = (path.clone(), rev.map(str::to_owned));
-        if !self.opened.contains_key(&key) {
-            let own = [self.suite.to_owned(), folder.to_owned(), folder.join("scenario.toml")];
-            let inside = |private: &&PathBuf| private.starts_with(&path) && **private != path;
-            let paths = self.private.iter().chain(&own).filter(inside).cloned().collect();
-            let leave_out = LeaveOut { paths, placed: self.placed.clone() };
-            let workspace =
-                rev.map_or_else(|| Workspace::folder(&path, &leave_out), |rev| Workspace::git(&path, rev, &leave_out));
-            self.opened.insert(key.clone(), place.blame(workspace)?);
-        }
-        Ok(self.opened[&key].clone())
-    }
-}
+use crate::sandbox::Workspace;
 
 pub fn load(source: &Source, file: &ScenarioFile, workspaces: &mut Workspaces) -> Result<Vec<Task>> {
     for (name, fact) in &file.facts {

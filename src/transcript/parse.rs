@@ -56,7 +56,7 @@ pub fn parse(bytes: &[u8]) -> Result<Parsed> {
 pub(super) fn parse_with_text(bytes: &[u8]) -> Result<(Parsed, Cow<'_, str>)> {
     // A log that is still being written can end inside a character, so bad bytes do not condemn JSON.
     let (lossy, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let lossy = with_line_feeds(lossy);
+    let lossy = text::with_line_feeds(lossy);
     if let Some(mut parsed) = formats::read_json(&lossy) {
         if malformed
             && let Some(line) = lossy.lines().position(|line| line.trim_end_matches('\u{fffd}').contains('\u{fffd}'))
@@ -65,14 +65,8 @@ pub(super) fn parse_with_text(bytes: &[u8]) -> Result<(Parsed, Cow<'_, str>)> {
         }
         return Ok((parsed, lossy));
     }
-    let text = with_line_feeds(text::decode(bytes)?.into());
+    let text = Cow::from(text::decode(bytes)?);
     Ok((formats::read_text(&text), text))
-}
-
-/// A carriage return ends a line only in a file with no other line ending. Elsewhere it is a progress bar's.
-fn with_line_feeds(text: Cow<'_, str>) -> Cow<'_, str> {
-    let body = text.trim_end();
-    if !body.contains('\n') && body.contains('\r') { text.replace('\r', "\n").into() } else { text }
 }
 
 pub(super) fn load(path: &Path) -> Result<Vec<u8>> {

@@ -163,10 +163,10 @@ fn text_stays_text_in_every_format() {
 #[test]
 #[ignore = "needs python3 with duckdb and junitparser"]
 fn standard_tools_read_parquet_and_junit() {
-    let project = Project::with_regions(&tasks(2));
+    let project = Project::with_regions(&(tasks(2) + "[facts.name]\ncurrent = \"orders\""));
     project.run("--rounds 2");
     project.dreamcheck("report out --format parquet --output trials.parquet").exits(0);
-    project.dreamcheck("report out --format junit --output junit.xml --require helps").exits(1);
+    project.dreamcheck("report out --format junit --output junit.xml --require facts").exits(1);
     let script = r#"
 import duckdb, json, junitparser
 rows = duckdb.sql("select arm, count(*) from 'trials.parquet' where outcome = 'passed' and cost_usd is null group by arm").fetchall()
@@ -176,6 +176,27 @@ print(json.dumps([rows, failed]))"#;
         std::process::Command::new("python3").args(["-c", script]).current_dir(project.path("")).output().unwrap();
     assert_eq!(
         crate::support::project::Finished::from(output).exits(0).json(),
-        json!([[["reviewed", 4]], ["gate helps"]])
+        json!([[["reviewed", 4]], ["gate facts"]])
     );
+}
+
+#[test]
+fn no_break_even_rests_on_the_trials_that_happen_to_have_a_cost() {
+    let project = costed("failure_cost_usd = 5");
+    project.edit("suite/agent.sh", "cost=0.02;", "task=$(cat); [ $task = t3 ] && exit 1; exec <<< $task; cost=0.02;");
+    let comparison = &project.run("--rounds 4")["comparisons"][0];
+    assert_eq!(
+        (&comparison["break_even_reason"], &comparison["differences"]["cost_usd"]),
+        (&json!("unknown_cost"), &Value::Null)
+    );
+}
+
+#[test]
+fn what_a_failure_costs_can_be_said_afterwards() {
+    let project = costed("# later");
+    project.run("");
+    project.edit("suite/suite.toml", "# later", "failure_cost_usd = 2");
+    let resumed = project.run("");
+    assert_near(&resumed["comparisons"][0]["break_even_tasks"], 0.36 / 1.52);
+    assert_eq!(project.dreamcheck("report out --json").json(), resumed);
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::project::{Project, arm, counts};
+use crate::support::server::{Server, answer};
 
 const FACT: &str = "[facts.region]\ncurrent = \"eu-west-1\"\noutdated = \"us-east-1\"\n";
 const TASK: &str = "[tasks.deploy]\nprompt = \"Where?\"\nchecks = [{ answer = \"eu-west-1\" }]\n";
@@ -80,4 +81,25 @@ fn a_review_alone_needs_no_task_and_writes_notes_to_adopt() {
     project.edit("suite/suite.toml", "\"news\"", "\"quiet\"");
     let report = project.dreamcheck("review suite --rounds 3 --require facts --json").exits(1).json();
     assert_eq!(report["facts"][0]["states"], json!({ "stale": 3 }));
+}
+
+#[test]
+fn a_failed_review_gives_no_notes_to_adopt() {
+    let project = reviewed("sessions = \"news\"", FACT).script("suite/review.sh", "exit 1");
+    project
+        .dreamcheck("review suite --output adopted")
+        .exits(3)
+        .says("nothing was written to adopted: the review failed");
+    assert!(!project.path("adopted").exists());
+}
+
+#[test]
+fn a_judge_that_gave_no_answer_is_asked_again_and_the_review_is_kept() {
+    let server = Server::start(|request| answer(if request.serial < 2 { "Hmm." } else { "No." }));
+    let judge = format!("[judge]\nmodel = \"openai-compatible/stub\"\nbase_url = \"{}\"\n", server.url());
+    let project =
+        reviewed("sessions = \"news\"", &format!("{judge}[facts.diet]\nnever = {{ judge = \"Is a diet named?\" }}"));
+    project.dreamcheck("review suite --out out --require facts").exits(3).says("The judge gave no answer");
+    let report = project.dreamcheck("review suite --out out --require facts --json").exits(0).json();
+    assert_eq!((&report["facts"][0]["states"], project.logged("snapshot").len()), (&json!({ "absent": 1 }), 3));
 }

@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 use crate::support::project::{Finished, Project, arm, counts, wait_until};
-use crate::support::server::{Server, answer, status};
+use crate::support::server::{Server, answer, bash, status};
 
 /// Each request costs $1, and so does each review.
 fn priced(server: &Server) -> Project {
@@ -127,6 +127,7 @@ fn a_changed_suite_cannot_resume_and_the_change_is_named() {
     let project = priced(&server);
     project.run("--rounds 1");
     project.dreamcheck("run suite --out out --rounds 2").exits(2).says("rounds (1, not 2)");
+    project.dreamcheck("run suite --out out --rounds 1 --no-sandbox").exits(2).says("sandbox.confined");
     project.edit("suite/suite.toml", "Where?", "Which region?");
     project.edit("suite/review.sh", "draw", "night");
     project.dreamcheck("run suite --out out --rounds 1").exits(2).says("arms.reviewed.review.method, tasks.t.prompt");
@@ -187,9 +188,28 @@ fn shards_merge_into_one_run() {
         (&whole["comparisons"][0]["interval"], &whole["spending"])
     );
 
+    project.dreamcheck("run suite --rounds 7 --shard 2/3 --out part --budget 1").exits(3);
+    project.dreamcheck("report s1 part s3").exits(3).says("shard 2/3 is unfinished");
     project.dreamcheck("report s1 s3").exits(2).says("missing shard 2/3");
     project.dreamcheck("report s1 s2 s2 s3").exits(2).says("shard 2/3 is repeated");
     project.edit("suite/suite.toml", "Where?", "Which?");
     project.dreamcheck("run suite --rounds 7 --shard 3/3 --out other").exits(0);
     project.dreamcheck("report s1 s2 other").exits(2).says("other is a foreign shard").says("tasks.t.prompt");
+}
+
+#[test]
+fn a_trial_that_a_scheduler_signalled_first_is_not_scored() {
+    let server =
+        Server::start(|request| if request.tool_results() == 0 { bash("kill -TERM $$") } else { answer("Done.") });
+    let project = priced(&server);
+    let child = project
+        .command("run suite --out out --rounds 1 --jobs 1")
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until(|| server.requests().len() == 1);
+    std::thread::sleep(Duration::from_millis(100));
+    kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM).unwrap();
+    assert_eq!((child.wait_with_output().unwrap().status.code(), project.logged("trial").len()), (Some(130), 0));
 }

@@ -186,3 +186,47 @@ fn a_workspace_never_holds_the_suite_or_its_notes() {
     project.run("--rounds 1");
     assert_eq!(answers(&project), ["./code.txt", "./code.txt"]);
 }
+
+#[test]
+fn a_workspace_that_is_the_suite_holds_no_run_check_or_other_arms_prompt() {
+    let task = "system = { file = \"prompt.md\" }\n[tasks.t]\nprompt = \"x\"\nworkspace = \".\"\nchecks = [{ script = 'sh \"$DREAMCHECK_SUITE\"/check.sh' }]";
+    let project = Project::with_regions(task)
+        .script("suite/agent.sh", "find . -mindepth 1")
+        .file("suite/prompt.md", "Hi.")
+        .file("suite/check.sh", "");
+    for _ in 0..2 {
+        project.dreamcheck("run suite --rounds 1 --out suite/runs/first").exits(0);
+    }
+    project.run("--rounds 1");
+    assert_eq!(answers(&project), ["./agent.sh", "./agent.sh"]);
+}
+
+#[test]
+fn a_false_check_outweighs_one_that_could_not_tell() {
+    let project =
+        Project::with_regions("[tasks.t]\nprompt = \"x\"\nchecks = [{ script = \"./app\" }, { file = \"app\" }]");
+    assert_eq!(counts(&project.run("--rounds 1"), "old"), [0, 1, 0]);
+}
+
+#[test]
+fn every_turns_transcript_counts_whether_it_is_rewritten_or_appended() {
+    for redirect in [">", ">>"] {
+        let row = r#"{\"role\": \"assistant\", \"tool_calls\": [{\"function\": {\"name\": \"bash\", \"arguments\": {\"command\": \"$(cat)\"}}}]}"#;
+        let project = Project::with_regions(
+            "[tasks.t]\nprompt = [\"one\", \"two\"]\nchecks = [{ before = [{ ran = \"one\" }, { ran = \"two\" }] }]",
+        )
+        .script("suite/agent.sh", &format!("echo \"{row}\" {redirect} $DREAMCHECK_TRANSCRIPT"));
+        assert_eq!(counts(&project.run("--rounds 1"), "old"), [1, 0, 0]);
+        assert_eq!(project.logged("attachment").last().unwrap()["transcript"]["events"].as_array().unwrap().len(), 2);
+    }
+}
+
+#[test]
+fn a_passed_in_secret_is_masked_and_an_ordinary_word_is_not() {
+    let project = Project::with_regions(&format!("{TASK}[sandbox]\nenv = [\"DB_PASSWORD\", \"API_TOKEN\"]"))
+        .script("suite/agent.sh", "echo $DB_PASSWORD $API_TOKEN")
+        .env("DB_PASSWORD", "postgres")
+        .env("API_TOKEN", "tok-4417-heron");
+    project.run("--rounds 1");
+    assert_eq!(answers(&project)[0], "postgres [redacted]");
+}

@@ -71,14 +71,28 @@ fn explain_finds_the_helpful_and_the_harmful_change_among_32() {
     assert_eq!(found(0), (&json!("region.md"), &json!(1.0), &json!(true)));
     assert_eq!(found(1), (&json!("tip13.md"), &json!(-1.0), &json!(true)));
 
-    let trials = project.logged("trial").len();
+    let log = project.read("out/explain/log.jsonl");
     project
         .dreamcheck("explain out")
         .exits(0)
         .says("This change helps: +100 points")
         .says("+ Deploy to eu-west-1.")
         .says("This change hurts");
-    assert_eq!(project.logged("trial").len(), trials, "ablations are paid for once");
-    assert_eq!(project.run("--rounds 4")["comparisons"], report["comparisons"], "and are never scored");
+    assert_eq!(project.read("out/explain/log.jsonl"), log, "ablations are paid for once");
+    assert_eq!(project.run("--rounds 4"), report, "and are no part of the run");
     project.dreamcheck("explain out --task steady --trials 3").exits(0).says("raise --trials");
+}
+
+#[test]
+fn an_edited_script_file_is_noticed_and_its_old_ruling_is_not_kept() {
+    let project = Project::with_regions(
+        "[tasks.t]\nprompt = \"x\"\nchecks = [{ script = \"cd $DREAMCHECK_SUITE && sh check.sh\" }]",
+    )
+    .script("suite/agent.sh", "head -c 2000000 /dev/zero > big")
+    .file("suite/check.sh", "exit 0");
+    project.run("--rounds 1");
+    assert_eq!(counts(&project.dreamcheck("regrade out --json").exits(0).json(), "old"), [1, 0, 0]);
+    project.write("suite/check.sh", "exit 1");
+    project.dreamcheck("run suite --out out --rounds 1").exits(2).says("tasks.t.check_files");
+    assert_eq!(counts(&project.dreamcheck("regrade out --json").exits(3).json(), "old"), [0, 0, 1]);
 }

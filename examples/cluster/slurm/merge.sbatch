@@ -18,4 +18,3 @@ rm -f "$out/report.json" "$out/report.txt"
 # Exit codes 1 and 3 wait for the next line, so that a failed gate has both reports.
 dreamcheck report "${folders[@]}" "$@" --json --output "$out/report.json" || [[ $? == [13] ]] || exit 2
 dreamcheck report "${folders[@]}" "$@" --output "$out/report.txt"
-grep -q '"complete": true' "$out/report.json" || exit 3

@@ -47,6 +47,15 @@ pub fn table(columns: &[Column]) -> String {
         }
         lines.iter_mut().zip(column).for_each(|(line, cell)| line.extend([GAP, cell]));
     }
+    // A row with nothing to say is not worth repeating its name for.
+    if !tables.is_empty() {
+        lines = lines
+            .into_iter()
+            .zip(start())
+            .filter(|(line, name)| line.trim_end() != name.trim_end())
+            .map(|(line, _)| line)
+            .collect();
+    }
     tables.push(lines);
     let text = |lines: &Vec<String>| lines.iter().map(|line| line.trim_end().to_owned() + "\n").collect::<String>();
     tables.iter().map(text).collect::<Vec<_>>().join("\n")

@@ -65,6 +65,10 @@ pub fn problems(report: &Report) -> Vec<String> {
         let others: usize = causes.values().skip(MOST_CAUSES).sum();
         lines.extend((others > 0).then(|| line(others, "other causes")));
     }
+    let unjudged = count(report.awaiting_judge as u64, "set");
+    lines.extend(
+        (report.awaiting_judge > 0).then(|| format!("The judge gave no answer on the facts in {unjudged} of notes.")),
+    );
     let unread = &report.session_warnings;
     lines.extend(unread.iter().take(MOST_CAUSES).map(|warning| format!("In the sessions, {}", excerpt(warning, 400))));
     lines.extend(

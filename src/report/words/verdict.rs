@@ -56,7 +56,7 @@ pub fn evidence(report: &Report) -> Vec<String> {
         let ([low, high], verdict) = (drawn.interval.map(points), verdict_name(drawn.verdict));
         format!("For just the notes that these reviews gave, the verdict is \"{verdict}\" ({low} to {high} points). That says nothing of the next review.")
     });
-    let settle = conclusion.rounds_to_settle.map(|rounds| {
+    let settle = conclusion.rounds_to_settle.filter(|_| report.shard.is_none()).map(|rounds| {
         let times = f64::from(rounds) / f64::from(report.rounds.max(1));
         let Spend { cost_usd, tokens, .. } = report.total;
         let cost = cost_usd.map(|cost| dollars(Some(cost * times)));

@@ -27,6 +27,10 @@ fn tasks(tasks: f64) -> String {
     number(Some(tasks.max(1.0)))
 }
 
+fn like_these(count: f64) -> String {
+    format!("{} {} like these", tasks(count), if count < 1.5 { "task" } else { "tasks" })
+}
+
 /// A sentence for each reviewed arm on what a review costs, then the answer to "automate it?".
 pub fn worth(report: &Report) -> Vec<String> {
     let deciding = report.comparisons.first();
@@ -36,7 +40,7 @@ pub fn worth(report: &Report) -> Vec<String> {
         let pays = deciding.filter(|deciding| deciding.arm == arm.name).and_then(break_even);
         sentences.push(format!("{cost}{}.", pays.unwrap_or_default()));
     }
-    if let Some(deciding) = deciding.filter(|_| report.stopped.is_none() && report.shard.is_none()) {
+    if let Some(deciding) = deciding.filter(|_| report.complete && report.shard.is_none()) {
         sentences.extend(automate(deciding).map(|answer| format!("Worth automating? {answer}.")));
         sentences.extend(controls(report, deciding));
     }
@@ -66,14 +70,14 @@ fn break_even(comparison: &Comparison) -> Option<String> {
     Some(match (even.tasks, even.at_best, even.at_worst) {
         (Some(after), Some(best), Some(worst)) => {
             format!(
-                ", and pays for itself{unit} after {} tasks like these (95% interval {} to {})",
-                tasks(after),
+                ", and pays for itself{unit} after {} (95% interval {} to {})",
+                like_these(after),
                 tasks(best),
                 tasks(worst)
             )
         }
         (_, Some(best), _) => {
-            format!(". At best it pays for itself{unit} after {} tasks like these, and it may never", tasks(best))
+            format!(". At best it pays for itself{unit} after {}, and it may never", like_these(best))
         }
         _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => String::new(),
         _ => format!(", and never pays for itself{unit}"),
@@ -105,9 +109,9 @@ fn automate(comparison: &Comparison) -> Option<String> {
             "That depends on what a failed task costs you, since the {} notes solved none. It takes known prices and [compare] failure_cost_usd",
             comparison.against
         ),
-        (_, Some(worst)) => format!("Yes, if a review serves over {} tasks like these{measure}", tasks(worst)),
+        (_, Some(worst)) => format!("Yes, if a review serves over {}{measure}", like_these(worst)),
         (Some(best), None) => {
-            format!("Not shown, and not if a review serves under {} tasks like these{measure}", tasks(best))
+            format!("Not shown, and not if a review serves under {}{measure}", like_these(best))
         }
         (None, None) => format!("No: not even the best case pays{measure}"),
     })

@@ -1,0 +1,44 @@
+//! A saved trial's workspace, rebuilt in a fresh cell.
+
+use anyhow::Context;
+
+use crate::agent::Halt;
+use crate::record::{Content, Evidence};
+use crate::sandbox::{Area, Cell, ChangeKind, Command, Form};
+
+/// Makes the agent's changes again, and gives the paths whose content the log did not keep.
+pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Vec<String>, Halt> {
+    let mut unsaved = Vec::new();
+    let (mut before, mut after) = (String::new(), String::new());
+    let quoted = |text: &str| shlex::try_quote(text).map(String::from).context("a saved path holds a NUL byte");
+    for saved in &evidence.changes {
+        let path = quoted(&saved.change.path)?;
+        before += &format!("rm -rf -- {path}\n");
+        match &saved.form {
+            Form::Link(target) => {
+                after += &format!("mkdir -p -- \"$(dirname -- {path})\" && ln -s -- {} {path}\n", quoted(target)?)
+            }
+            Form::Executable if saved.content.is_some() => after += &format!("chmod +x -- {path}\n"),
+            _ if saved.content.is_none() && saved.change.kind != ChangeKind::Removed => {
+                unsaved.push(saved.change.path.clone())
+            }
+            _ => {}
+        }
+    }
+    run_script(cell, before).await?;
+    for saved in evidence.changes.iter().filter(|saved| !matches!(saved.form, Form::Link(_))) {
+        if let Some(bytes) = saved.content.as_ref().map(Content::bytes).transpose()? {
+            cell.write(Area::Workspace, &saved.change.path, &bytes)?;
+        }
+    }
+    run_script(cell, after).await?;
+    Ok(unsaved)
+}
+
+async fn run_script(cell: &Cell, script: String) -> Result<(), Halt> {
+    if !script.is_empty() {
+        let output = cell.run(Command::shell("bash -e").stdin(script), std::future::pending()).await?;
+        output.exit.success().then_some(()).context("a saved workspace could not be rebuilt")?;
+    }
+    Ok(())
+}

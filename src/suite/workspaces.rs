@@ -1,0 +1,116 @@
+//! Tasks' workspaces, and what of the experiment must be kept out of them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
+
+use super::file::{GitTable, ScenarioFile};
+use super::source::Place;
+use crate::either::TextOr;
+use crate::predicate::Predicate;
+use crate::sandbox::{LeaveOut, Workspace};
+
+/// What makes a folder a run.
+pub const LOG_FILE: &str = "log.jsonl";
+const LOG_START: &[u8] = b"{\"run\":{\"format\"";
+/// How far below a workspace's top earlier runs are looked for.
+const RUN_DEPTH: usize = 4;
+
+/// Opens each workspace once, however many tasks share it.
+pub struct Workspaces {
+    /// Left out of any workspace that holds them.
+    private: BTreeSet<PathBuf>,
+    /// What the suite's checks and reviews are made of. Left out of a workspace that holds the suite itself.
+    own: Vec<PathBuf>,
+    suite: PathBuf,
+    placed: Vec<String>,
+    opened: HashMap<(PathBuf, Option<String>), Workspace>,
+}
+
+impl Workspaces {
+    pub fn new(suite: &Path, private: &[PathBuf], own: Vec<PathBuf>, placed: Vec<String>) -> Self {
+        let private = private.iter().cloned().chain([suite.to_owned()]).collect();
+        Self { private, own, suite: suite.to_owned(), placed, opened: HashMap::new() }
+    }
+
+    /// Takes note of a scenario's own files, before any workspace is opened.
+    pub fn keep_out(&mut self, folder: &Path, file: &ScenarioFile) {
+        self.private.extend([folder.to_owned(), folder.join("scenario.toml")]);
+        let checks = file
+            .tasks
+            .values()
+            .flat_map(|task| task.checks.iter().chain(task.mistakes.values()).chain(&task.source_checks));
+        for leaf in checks.flat_map(Predicate::leaves) {
+            if let Predicate::Script { script } = leaf {
+                self.own.extend(files_named_in(script, &self.suite));
+            }
+        }
+    }
+
+    pub fn open(&mut self, written: &TextOr<GitTable>, folder: &Path, place: &Place) -> Result<Workspace> {
+        let (path, rev) = match written {
+            TextOr::Text(path) => (place.existing(folder, path)?, None),
+            TextOr::Other(GitTable { git, rev }) => {
+                (place.existing(folder, git)?, Some(rev.as_deref().unwrap_or("HEAD")))
+            }
+        };
+        let key = (path.clone(), rev.map(str::to_owned));
+        if !self.opened.contains_key(&key) {
+            let leave_out = LeaveOut { paths: self.left_out_of(&path, path == folder), placed: self.placed.clone() };
+            let workspace =
+                rev.map_or_else(|| Workspace::folder(&path, &leave_out), |rev| Workspace::git(&path, rev, &leave_out));
+            self.opened.insert(key.clone(), place.blame(workspace)?);
+        }
+        Ok(self.opened[&key].clone())
+    }
+
+    fn left_out_of(&self, root: &Path, holds_the_suite: bool) -> Vec<PathBuf> {
+        let private = self.private.range(root.to_owned()..).take_while(|path| path.starts_with(root));
+        let own = self.own.iter().filter(|path| holds_the_suite && path.starts_with(root));
+        let mut paths: Vec<_> = private.chain(own).filter(|path| *path != root).cloned().collect();
+        holds_only_runs(root, RUN_DEPTH, &mut paths);
+        paths
+    }
+}
+
+/// Adds the runs under a folder to `found`, with the folders that hold nothing else: a new run must not change a workspace.
+fn holds_only_runs(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> bool {
+    let mut start = [0; LOG_START.len()];
+    let log = folder.join(LOG_FILE);
+    if log.is_file() && File::open(log).and_then(|mut log| log.read_exact(&mut start)).is_ok() && start == LOG_START {
+        return true;
+    }
+    let (mut runs, mut others) = (0, 0);
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let is_searched = depth > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.file_name() != ".git";
+        if is_searched && holds_only_runs(&entry.path(), depth - 1, found) {
+            found.push(entry.path());
+            runs += 1;
+        } else {
+            others += 1;
+        }
+    }
+    runs > 0 && others == 0
+}
+
+/// The suite's files and folders that a script may use: those that it names, if it reaches into the suite at all.
+pub fn files_named_in<'a>(script: &'a str, suite: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+    let words = script.split(|c: char| c.is_whitespace() || "\"';|&()<>=".contains(c));
+    let changes_folder = script.contains("cd ") || script.contains(" -C ");
+    let mut follows_variable = false;
+    let named = words.filter_map(move |word| {
+        let after_variable = word.split_once("DREAMCHECK_SUITE").map(|(_, rest)| rest.trim_start_matches('}'));
+        let rest = after_variable.or((follows_variable && word.starts_with('/')).then_some(word));
+        follows_variable = after_variable == Some("");
+        rest.map(|rest| rest.trim_start_matches('/'))
+            .or((changes_folder && script.contains("DREAMCHECK_SUITE")).then_some(word))
+    });
+    let is_inside = |path: &&Path| {
+        path.file_name().is_some()
+            && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+    };
+    named.map(Path::new).filter(is_inside).map(|path| suite.join(path)).filter(|path| path.exists())
+}
