@@ -1,37 +1,74 @@
 //! Measures whether reviewing an agent's memory improves its next decisions, and what that costs.
+//!
+//! Most people want the `dreamcheck` command. The library does its two main jobs from Rust: [`run`] a suite, and
+//! [`report`] on a saved run.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/verdict.rs")]
+//! ```
 
-pub mod agent;
+mod agent;
+mod digest;
+mod either;
+mod pattern;
+mod predicate;
+mod report;
+mod review;
+mod run;
+mod study;
+mod suite;
+mod text;
 
+// Reachable for the binary, the tests and the benchmarks. They are no part of the API, and change freely.
+#[doc(hidden)]
 pub mod cli;
-
-pub mod digest;
-
-pub mod either;
-
+#[doc(hidden)]
 pub mod model;
-
+#[doc(hidden)]
 pub mod notes;
-
-pub mod pattern;
-
-pub mod predicate;
-
-pub mod review;
-
+#[doc(hidden)]
 pub mod record;
-
-pub mod report;
-
-pub mod run;
-
-pub mod stats;
-
+#[doc(hidden)]
 pub mod sandbox;
-
-pub mod study;
-
-pub mod suite;
-
-pub mod text;
-
+#[doc(hidden)]
+pub mod stats;
+#[doc(hidden)]
 pub mod transcript;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use record::Outcomes;
+pub use report::{ArmTotals, Comparison, Report};
+pub use run::Options;
+use run::{Event, Lab, Plan, Run};
+pub use stats::{Conclusion, Verdict};
+use suite::{Overrides, Suite};
+
+/// Must be the first call in `main`, before any thread is started.
+///
+/// The sandbox starts your own executable again as its helper. In that process this call never returns.
+pub fn init() {
+    sandbox::serve_if_helper();
+}
+
+/// Runs a suite until the verdict is in, with its log in `out`. If `out` holds a run of that suite, it is resumed.
+///
+/// An error means that nothing was spent. A run that stops at its budget, or on an outage, gives a report that is
+/// not [`complete`](Report::complete).
+pub async fn run(suite: impl AsRef<Path>, out: impl AsRef<Path>, options: &Options) -> Result<Report> {
+    let out = std::path::absolute(out)?;
+    let suite = Suite::load(suite.as_ref(), &Overrides::default(), std::slice::from_ref(&out))?;
+    let plan = Plan::new(&suite, options)?;
+    let models = suite.models().into_iter().cloned().collect();
+    let lab = Lab::open(suite, models).await?;
+    plan.check_budget(&lab)?;
+    let run = Run::open(lab, &plan, &out, Box::new(|_: Event<'_>, _: &Outcomes| {}))?;
+    Report::of(&run.execute(std::future::pending()).await, &report::Gates::default())
+}
+
+/// The report on a saved run, or on all the shards of one. It serialises as `report.json`.
+pub fn report(runs: &[PathBuf]) -> Result<Report> {
+    Report::of(&Outcomes::read_all(runs)?, &report::Gates::default())
+}

@@ -14,15 +14,20 @@ use crate::suite::{Arm, Suite};
 const DEFAULT_ROUNDS: u32 = 20;
 const DEFAULT_BUDGET: Budget = Budget { usd: 10.0, unpriced_tokens: 10_000_000 };
 
-/// What the command line says about a run. Anything absent comes from the suite.
+/// How to carry out a run. Anything absent comes from the suite.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// The most rounds to run.
     pub rounds: Option<u32>,
-    pub jobs: Option<u32>,
-    pub budget_usd: Option<f64>,
-    /// The rounds to run when neither the command line nor the suite says.
+    /// The rounds to run when neither `rounds` nor the suite says.
     pub default_rounds: Option<u32>,
+    /// Trials and reviews at once.
+    pub jobs: Option<u32>,
+    /// The run stops when it has spent this much.
+    pub budget_usd: Option<f64>,
+    /// Run every round, and look at the results once.
     pub no_early_stop: bool,
+    /// Run only this share of the rounds. It parses from `"2/8"`.
     pub shard: Option<Shard>,
 }
 
@@ -49,6 +54,7 @@ impl Plan {
             .or(settings.rounds.map(|rounds| rounds.0))
             .or(options.default_rounds)
             .unwrap_or(DEFAULT_ROUNDS);
+        ensure!(rounds > 0 && options.jobs != Some(0), "a run needs at least one round and one job");
         let scenario = &suite.scenarios[0];
         if let Some(shard) = options.shard {
             ensure!(
