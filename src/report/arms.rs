@@ -64,19 +64,17 @@ impl ArmTotals {
     }
 }
 
-pub fn totals(outcomes: &Outcomes, standing: Standing, trials: &Table) -> Result<Vec<ArmTotals>> {
-    let reviews = Table::of_reviews(outcomes, standing)?;
-    let of_arm = |arm: &ArmInfo| {
-        total(outcomes, standing, arm, &trials.with("arm", &arm.name)?, &reviews.with("arm", &arm.name)?)
-    };
-    outcomes.header.arms.iter().map(of_arm).collect()
+pub fn totals(outcomes: &Outcomes, standing: Standing) -> Result<Vec<ArmTotals>> {
+    outcomes.header.arms.iter().map(|arm| total(outcomes, standing, arm)).collect()
 }
 
-fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo, trials: &Table, reviews: &Table) -> Result<ArmTotals> {
+fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo) -> Result<ArmTotals> {
     let header = &outcomes.header;
     let planned = header.trials_per_arm() * header.rounds().take_while(|&round| round <= standing.last_round).count();
-    let scored = trials.without_errors()?;
-    let passed = scored.with("outcome", Outcome::Passed.as_str())?.rows();
+    let trials = outcomes.scored(standing.last_round).filter(|trial| trial.slot.arm == arm.name);
+    let (errors, results): (Vec<_>, Vec<_>) = trials.partition(|trial| trial.grades.outcome == Outcome::Error);
+    let (scored, reviews) = (Table::of_results(&results)?, Table::of_reviews(outcomes, standing, &arm.name)?);
+    let (passed, _) = scored.count("passed")?;
     let (source_checks, source_checks_of) = scored.count("source_checks")?;
     let spend = if scored.rows() == 0 { Spend::UNKNOWN } else { scored.spend()? };
     let review_spend = reviews.spend()?;
@@ -90,8 +88,8 @@ fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo, trials: &Table,
         planned,
         passed,
         failed: scored.rows() - passed,
-        errors: trials.rows() - scored.rows(),
-        not_run: planned.saturating_sub(trials.rows()),
+        errors: errors.len(),
+        not_run: planned.saturating_sub(results.len() + errors.len()),
         mistakes,
         mistakes_unknown,
         source_checks,
@@ -101,7 +99,7 @@ fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo, trials: &Table,
         uncached_cost_usd: spend.uncached_cost_usd,
         tokens: spend.tokens,
         reviews: reviews.rows(),
-        reviews_failed: reviews.with("outcome", "failed")?.rows(),
+        reviews_failed: reviews.count("failed")?.0,
         review_seconds: reviews.sum("seconds")?,
         review_cost_usd: review_spend.cost_usd,
         review_tokens: review_spend.tokens,

@@ -106,7 +106,7 @@ impl Report {
             shard: header.shard,
             started: header.started,
             elapsed_seconds: outcomes.seconds,
-            arms: arms::totals(outcomes, standing, &trials)?,
+            arms: arms::totals(outcomes, standing)?,
             comparisons: comparisons::all(outcomes, standing),
             tasks: tasks::rows(outcomes, standing),
             facts: facts::totals(outcomes, standing),

@@ -1,4 +1,6 @@
 //! Trials and reviews as data frames, and totals of them in which unknown stays unknown.
+//!
+//! Rows are chosen before a frame is made. Filtering one with an all-unknown column makes Polars fill 8 MiB with zeros.
 
 use std::collections::HashMap;
 
@@ -42,31 +44,32 @@ impl Table {
         Ok(Self(DataFrame::new(trials.len(), columns)?))
     }
 
-    /// One row for each night of each review.
-    pub fn of_reviews(outcomes: &Outcomes, standing: Standing) -> Result<Self> {
-        let snapshots = outcomes.snapshots.values().filter(|snapshot| snapshot.key.round <= standing.last_round);
-        let reviews: Vec<_> =
-            snapshots.filter_map(|snapshot| Some((&snapshot.key, snapshot.review.as_ref()?))).collect();
+    /// What is totalled of an arm's trials that passed or failed.
+    pub fn of_results(trials: &[&Trial]) -> Result<Self> {
         let mut columns = vec![
-            column("arm", &reviews, |(key, _)| key.arm.as_str()),
-            column("outcome", &reviews, |(_, review)| if review.failure.is_some() { "failed" } else { "done" }),
-            column("seconds", &reviews, |(_, review)| review.seconds),
+            column("passed", trials, |trial| trial.grades.outcome == Outcome::Passed),
+            column("source_checks", trials, |trial| trial.grades.source_checks),
+            column("seconds", trials, |trial| trial.seconds),
         ];
-        columns.extend(spend_columns(&reviews, |(_, review)| review.spend));
+        columns.extend(spend_columns(trials, |trial| trial.spend));
+        Ok(Self(DataFrame::new(trials.len(), columns)?))
+    }
+
+    /// One row for each night of each of an arm's reviews.
+    pub fn of_reviews(outcomes: &Outcomes, standing: Standing, arm: &str) -> Result<Self> {
+        let counts = |key: &SnapshotKey| key.arm == arm && key.round <= standing.last_round;
+        let snapshots = outcomes.snapshots.values().filter(|snapshot| counts(&snapshot.key));
+        let reviews: Vec<_> = snapshots.filter_map(|snapshot| snapshot.review.as_ref()).collect();
+        let mut columns = vec![
+            column("failed", &reviews, |review| review.failure.is_some()),
+            column("seconds", &reviews, |review| review.seconds),
+        ];
+        columns.extend(spend_columns(&reviews, |review| review.spend));
         Ok(Self(DataFrame::new(reviews.len(), columns)?))
     }
 
     pub fn rows(&self) -> usize {
         self.0.height()
-    }
-
-    /// The rows in which `column` is `value`.
-    pub fn with(&self, column: &str, value: &str) -> Result<Self> {
-        Ok(Self(self.0.filter_seq(&self.0.column(column)?.str()?.equal(value))?))
-    }
-
-    pub fn without_errors(&self) -> Result<Self> {
-        Ok(Self(self.0.filter_seq(&self.0.column("outcome")?.str()?.not_equal(Outcome::Error.as_str()))?))
     }
 
     /// How many rows are true, and how many are known.

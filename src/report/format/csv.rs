@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use polars::prelude::AnyValue;
+use polars::prelude::{Column, DataType};
 
 use crate::report::Table;
 use crate::text::printable;
@@ -12,24 +12,27 @@ pub fn write(table: &Table, out: &mut dyn Write) -> Result<()> {
     let columns = table.0.columns();
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(columns.iter().map(|column| column.name().as_str()))?;
-    for row in 0..table.rows() {
-        for column in columns {
-            writer.write_field(cell(&column.get(row)?))?;
-        }
-        writer.write_record(None::<&[u8]>)?;
+    let mut columns = columns.iter().map(cells).collect::<Result<Vec<_>>>()?;
+    for _ in 0..table.rows() {
+        writer.write_record(columns.iter_mut().map(|cells| cells.next().flatten().unwrap_or_default()))?;
     }
     Ok(writer.flush()?)
 }
 
+type Cells<'a> = Box<dyn Iterator<Item = Option<String>> + 'a>;
+
 /// Unknown is an empty cell.
-fn cell(value: &AnyValue) -> String {
-    match value {
-        AnyValue::Null => String::new(),
-        AnyValue::String(text) => inert(&printable(text)),
-        // Polars would round it for display.
-        AnyValue::Float64(number) => number.to_string(),
-        other => other.to_string(),
+fn cells(column: &Column) -> Result<Cells<'_>> {
+    fn written<'a>(values: impl Iterator<Item = Option<impl ToString>> + 'a) -> Cells<'a> {
+        Box::new(values.map(|value| Some(value?.to_string())))
     }
+    Ok(match column.dtype() {
+        DataType::Boolean => written(column.bool()?.iter()),
+        DataType::UInt32 => written(column.u32()?.iter()),
+        DataType::UInt64 => written(column.u64()?.iter()),
+        DataType::Float64 => written(column.f64()?.iter()),
+        _ => Box::new(column.str()?.iter().map(|text| Some(inert(&printable(text?))))),
+    })
 }
 
 /// A spreadsheet runs a cell that starts like a formula, quoted or not.
