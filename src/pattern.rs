@@ -1,9 +1,10 @@
 //! What a suite looks for in text: whole words, or a regular expression.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use regex::{Regex, RegexBuilder};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -11,8 +12,12 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::either::TextOr;
 
+/// Bytes of escaped words that are far below the size at which a regular expression is refused.
+const SURE_TO_COMPILE: usize = 1000;
+const MOST_KEPT_COMPILED: usize = 2000;
+
 /// Whether letter case matters: it does in files and commands, and not in prose.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Case {
     Respect,
     Ignore,
@@ -24,9 +29,7 @@ pub enum Case {
 pub struct Pattern {
     written: TextOr<Expression>,
     #[serde(skip)]
-    exact: Regex,
-    #[serde(skip)]
-    caseless: Regex,
+    source: Arc<str>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -49,11 +52,12 @@ impl Pattern {
         if source.is_empty() {
             return Err("an empty pattern matches anything; write the text to look for".into());
         }
-        let compile = |caseless| {
-            let regex = RegexBuilder::new(&source).multi_line(true).case_insensitive(caseless).build();
-            regex.map_err(|error| format!("bad regular expression: {error}"))
-        };
-        Ok(Self { exact: compile(false)?, caseless: compile(true)?, written })
+        let source: Arc<str> = source.into();
+        // A few words always compile, and most of a large suite's are not needed for a long while.
+        if matches!(written, TextOr::Other(_)) || source.len() > SURE_TO_COMPILE {
+            compile(&source, Case::Respect).and(compile(&source, Case::Ignore))?;
+        }
+        Ok(Self { written, source })
     }
 
     /// The words looked for, unless this is a regular expression.
@@ -69,7 +73,7 @@ impl Pattern {
     }
 
     pub fn find_all<'a>(&'a self, text: &'a str, case: Case) -> impl Iterator<Item = Range<usize>> + 'a {
-        let regex = if case == Case::Respect { &self.exact } else { &self.caseless };
+        let regex = compile(&self.source, case).expect("it was checked when it was made");
         let mut from = 0;
         std::iter::from_fn(move || {
             while from <= text.len() {
@@ -84,6 +88,23 @@ impl Pattern {
             None
         })
     }
+}
+
+/// A compiled expression takes tens of kilobytes, so equal patterns share one, and only so many are kept.
+fn compile(source: &Arc<str>, case: Case) -> Result<Arc<Regex>, String> {
+    type Compiled = BTreeMap<(Arc<str>, Case), Arc<Regex>>;
+    static KEPT: Mutex<Compiled> = Mutex::new(BTreeMap::new());
+    let (key, mut kept) = ((Arc::clone(source), case), KEPT.lock().unwrap());
+    if let Some(regex) = kept.get(&key) {
+        return Ok(Arc::clone(regex));
+    }
+    let regex = RegexBuilder::new(source).multi_line(true).case_insensitive(case == Case::Ignore).build();
+    let regex = Arc::new(regex.map_err(|error| format!("bad regular expression: {error}"))?);
+    if kept.len() == MOST_KEPT_COMPILED {
+        kept.clear();
+    }
+    kept.insert(key, Arc::clone(&regex));
+    Ok(regex)
 }
 
 fn stands_alone(text: &str, found: &Range<usize>) -> bool {
