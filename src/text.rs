@@ -2,14 +2,22 @@
 
 use std::borrow::Cow;
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// Reads a file that a person wrote. Bytes that are not text are an error, never a guess.
 pub fn read(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    decode(&bytes).with_context(|| format!("cannot read {}", path.display()))
+    let read = || {
+        let mut bytes = Vec::new();
+        fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over {} MiB; is it the right file?", MAX_FILE_BYTES >> 20);
+        decode(&bytes)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Decodes UTF-8, or UTF-16 that has its byte-order mark, with `\n` for every line ending.

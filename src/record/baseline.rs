@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, Outcome, Outcomes};
-use crate::suite::{Identity, qualified};
+use crate::suite::{Identity, Repeats, qualified};
 use crate::text;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +80,7 @@ impl Baseline {
         let not_one = || format!("{} is not a baseline; save it again with --save-baseline", path.display());
         let baseline: Self = serde_json::from_str(&text::read(path)?).with_context(not_one)?;
         ensure!(baseline.format <= FORMAT, "{} is from a later dreamcheck; upgrade to read it", path.display());
+        Repeats::try_from(i64::from(baseline.repeats)).map_err(anyhow::Error::msg).with_context(not_one)?;
         let is_sound = |passes: &Passes| {
             passes.0.len() == baseline.rounds as usize && passes.0.iter().all(|&passed| passed <= baseline.repeats)
         };

@@ -1,17 +1,21 @@
 //! The log's first record: what the run is, frozen before anything is spent.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Slot, Trial};
 use crate::notes::Fact;
 use crate::sandbox;
 use crate::stats::Schedule;
-use crate::suite::{Compare, Identity};
+use crate::suite::{Compare, Identity, Repeats, Rounds};
 
 pub const FORMAT: u32 = 1;
+/// Far more than any review could get through.
+const MAX_NIGHTS: u32 = 100_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
@@ -81,6 +85,26 @@ pub struct FactInfo {
 }
 
 impl Header {
+    /// Whether a header read from a file is one that a run could have written. Reports rely on it.
+    pub(super) fn is_sound(&self) -> bool {
+        let scenarios: HashSet<_> = self.scenarios.iter().collect();
+        let is_round = |round: &u32| Rounds::try_from(i64::from(*round)).is_ok();
+        let looks = self.schedule.looks();
+        !looks.is_empty()
+            && looks.iter().all(is_round)
+            && Repeats::try_from(i64::from(self.repeats)).is_ok()
+            && self.arms.iter().all(|arm| arm.nights <= MAX_NIGHTS)
+            && self.compare.against.iter().chain([&self.compare.arm]).all(|name| self.arm(name).is_some())
+            && self.tasks.iter().all(|task| scenarios.contains(&task.scenario))
+    }
+
+    /// Whether a trial read from a file can be one of this run's.
+    pub(super) fn has_place_for(&self, trial: &Trial) -> bool {
+        let Slot { round, repeat, arm, .. } = &trial.slot;
+        let is_planned = *round >= 1 && (1..=self.repeats).contains(repeat);
+        !trial.slot.decides() || is_planned && self.arm(arm).is_some_and(|arm| trial.notes.night <= arm.nights)
+    }
+
     /// The rounds that this log is to hold.
     pub fn rounds(&self) -> impl Iterator<Item = u32> + use<> {
         let Shard { index, of } = self.shard.unwrap_or(Shard { index: 1, of: 1 });

@@ -19,7 +19,8 @@ pub use crate::suite::LOG_FILE;
 const ATTACHMENT: &str = "{\"attachment\":";
 const HEADER: &str = "{\"run\":";
 const BOM: &[u8] = "\u{feff}".as_bytes();
-const MAX_LINE_BYTES: u64 = 1 << 30;
+const MAX_ATTACHMENT_BYTES: u64 = 1 << 30;
+const MAX_RECORD_BYTES: u64 = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Attachment<T> {
@@ -43,7 +44,7 @@ impl<T: DeserializeOwned> Attached<T> {
             let mut file = File::open(path)?;
             file.seek(SeekFrom::Start(*offset))?;
             let mut line = Vec::new();
-            BufReader::new(file).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
+            BufReader::new(file).take(MAX_ATTACHMENT_BYTES).read_until(b'\n', &mut line)?;
             Ok(serde_json::from_slice(&line)?)
         };
         Ok(Some(read().with_context(|| format!("{} is damaged at byte {offset}", path.display()))?.attachment))
@@ -148,7 +149,7 @@ fn replay(file: &File, path: &Arc<Path>) -> Result<(Option<Outcomes>, u64)> {
             continue;
         }
         if !line.ends_with(b"\n") {
-            offset += reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? as u64;
+            offset += reader.by_ref().take(MAX_RECORD_BYTES).read_until(b'\n', &mut line)? as u64;
         }
         let at = || format!("{}:{number}", path.display());
         let json = line.strip_prefix(BOM).unwrap_or(&line).trim_ascii();
@@ -156,7 +157,7 @@ fn replay(file: &File, path: &Arc<Path>) -> Result<(Option<Outcomes>, u64)> {
             let is_ours =
                 outcomes.is_some() || json.iter().zip(HEADER.as_bytes()).all(|(found, expected)| found == expected);
             ensure!(is_ours, "{}: this is not a dreamcheck log", at());
-            ensure!(reader.fill_buf()?.is_empty(), "{}: the line is over 1 GiB", at());
+            ensure!(reader.fill_buf()?.is_empty(), "{}: the line is over {} MiB", at(), MAX_RECORD_BYTES >> 20);
             break;
         } else if json.is_empty() {
             continue;
@@ -168,8 +169,12 @@ fn replay(file: &File, path: &Arc<Path>) -> Result<(Option<Outcomes>, u64)> {
         let mut entry: Entry = serde_json::from_slice(json).with_context(damaged)?;
         entry.attach(attachment.take());
         match (&mut outcomes, entry) {
-            (None, Entry::Run(header)) => outcomes = Some(Outcomes::new(*header)),
+            (None, Entry::Run(header)) => {
+                ensure!(header.is_sound(), "{}: the run's settings are damaged; they do not fit each other", at());
+                outcomes = Some(Outcomes::new(*header));
+            }
             (Some(_), Entry::Run(_)) | (None, _) => bail!("{}: a log holds one run; give each its own folder", at()),
+            (Some(outcomes), Entry::Trial(trial)) if !outcomes.header.has_place_for(&trial) => bail!(damaged()),
             (Some(outcomes), entry) => outcomes.apply(entry),
         }
         whole = offset;

@@ -26,7 +26,7 @@ use crate::sandbox::{Policy, Workspace};
 use crate::transcript::Session;
 pub use file::{Compare, json_schema};
 pub use identity::Identity;
-pub use settings::{Jobs, Rounds, RunSettings, Usd};
+pub use settings::{Jobs, Repeats, Rounds, RunSettings, Usd};
 pub use source::SuiteError;
 pub use workspaces::LOG_FILE;
 

@@ -14,7 +14,7 @@ pub struct RunSettings {
     /// The most rounds to run. The default is 20.
     pub rounds: Option<Rounds>,
     /// Trials of each task in a round, so that a costly review serves more of them. The default is 1.
-    pub repeats: Option<Count<10_000>>,
+    pub repeats: Option<Repeats>,
     /// Trials and reviews at once.
     pub jobs: Option<Jobs>,
     /// The default is random, and is logged.
@@ -26,6 +26,7 @@ pub struct RunSettings {
 }
 
 pub type Rounds = Count<1_000_000>;
+pub type Repeats = Count<10_000>;
 pub type Jobs = Count<1024>;
 
 /// A whole number from 1 to `MAX`.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -81,7 +81,11 @@ pub(super) fn unpack(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
         ensure!(bytes.len() as u64 <= MAX_BYTES, TOO_LARGE);
         return Ok(bytes.into());
     }
-    Ok(read_limited(zstd::Decoder::with_buffer(bytes)?, 0, MAX_BYTES).context("cannot unpack it as zstd")?.into())
+    // Measured first, so that a small file which unpacks without end costs no memory.
+    let size = io::copy(&mut zstd::Decoder::with_buffer(bytes)?.take(MAX_BYTES + 1), &mut io::sink());
+    let size = size.context("cannot unpack it as zstd")?;
+    ensure!(size <= MAX_BYTES, TOO_LARGE);
+    Ok(read_limited(zstd::Decoder::with_buffer(bytes)?, size, MAX_BYTES)?.into())
 }
 
 fn read_limited(source: impl Read, expected: u64, limit: u64) -> Result<Vec<u8>> {
