@@ -32,6 +32,9 @@ const TAKE_A_VALUE: &[(&str, &[&str])] = &[
 const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
 /// How deep `bash -c "bash -c ..."` and nested quoting are followed.
 const MAX_DEPTH: usize = 8;
+/// How deep `$($(...))` is followed. Each level holds the text of all below it.
+const MAX_SUBSTITUTIONS: usize = 32;
+const LONGEST_PIPELINE: usize = 256;
 /// A variable that outgrows this is left unexpanded, so that `a=$a$a` cannot exhaust memory.
 const MAX_VALUE_BYTES: usize = 4096;
 
@@ -113,6 +116,16 @@ pub fn calls(script: &str) -> Vec<Call> {
     reader.calls
 }
 
+/// The grammar's time and memory grow with the square of a pipeline's length, so one `|` in many is shown to it
+/// as `;`. That leaves the calls as they are, and their words are still taken from the script itself.
+fn with_short_pipelines(script: &str) -> Vec<u8> {
+    let is_pipe = |&at: &usize| !script[..at].ends_with(['|', '>']) && !script[at + 1..].starts_with(['|', '&']);
+    let pipes = script.match_indices('|').map(|(at, _)| at).filter(is_pipe);
+    let mut shown = script.as_bytes().to_vec();
+    pipes.skip(LONGEST_PIPELINE).step_by(LONGEST_PIPELINE).for_each(|at| shown[at] = b';');
+    shown
+}
+
 #[derive(Default)]
 struct Reader {
     variables: HashMap<String, String>,
@@ -123,10 +136,12 @@ impl Reader {
     fn read(&mut self, script: &str, offset: Option<usize>, depth: usize) {
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar suits this tree-sitter");
-        let Some(tree) = parser.parse(script, None) else { return };
-        let mut pending = vec![tree.root_node()];
-        while let Some(node) = pending.pop() {
+        let Some(tree) = parser.parse(with_short_pipelines(script), None) else { return };
+        let mut pending = vec![(tree.root_node(), 0)];
+        while let Some((node, nesting)) = pending.pop() {
+            let nesting = nesting + usize::from(node.kind().ends_with("_substitution"));
             match node.kind() {
+                _ if nesting > MAX_SUBSTITUTIONS => continue,
                 "command" => {
                     let call = self.call(node, script, offset.unwrap_or(node.end_byte()));
                     let (inner, offset) = (call.invocations().find_map(inline_script), call.offset);
@@ -145,7 +160,7 @@ impl Reader {
                 _ => {}
             }
             let children: Vec<_> = node.named_children(&mut node.walk()).collect();
-            pending.extend(children.into_iter().rev());
+            pending.extend(children.into_iter().rev().map(|child| (child, nesting)));
         }
     }
 
@@ -226,6 +241,12 @@ mod tests {
         ] {
             assert_eq!(deploys(script), [text], "{script}");
         }
+    }
+
+    #[test]
+    fn a_long_pipeline_loses_no_call_and_no_word() {
+        assert_eq!(deploys(&["./deploy.sh 'a|b'"; 1000].join(" | ")), ["./deploy.sh a|b"; 1000]);
+        assert_eq!(deploys(&["./deploy.sh"; 1000].join("|")).len(), 1000);
     }
 
     #[test]
