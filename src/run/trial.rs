@@ -128,6 +128,11 @@ impl Run {
         let graded = examiner.grade(attempt, assignment.notes).await;
         trial.judge_spend = meter.total();
         let (grades, evidence) = graded?;
+        if grades.outcome == Outcome::Failed && self.lab.sandbox.is_out_of_space() {
+            return Err(Halt::Error(
+                "the disk is full; free some space, or set TMPDIR to a folder that has some".into(),
+            ));
+        }
         trial.grades = grades;
         Ok(evidence)
     }

@@ -181,6 +181,11 @@ impl Sandbox {
         &self.pool.setup().scratch
     }
 
+    /// Whether programs in a cell can no longer count on being able to write.
+    pub fn is_out_of_space(&self) -> bool {
+        limits::free_bytes(self.scratch()).is_some_and(|free| free < limits::MIB)
+    }
+
     /// A fresh cell that holds its own copy of the workspace.
     pub async fn open(&self, workspace: &Workspace) -> Result<Cell> {
         let template = self.pool.template(workspace).await?;
