@@ -116,7 +116,8 @@ impl Run {
         T: Send + 'static,
         F: Future<Output = Option<T>> + Send + 'static,
     {
-        let handle = self.tasks.spawn(self.journal.halted().run_until_cancelled_owned(work));
+        // Unboxed, the work's many kilobytes would be held twice.
+        let handle = self.tasks.spawn(self.journal.halted().run_until_cancelled_owned(Box::pin(work)));
         async { handle.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())).flatten() }
     }
 
