@@ -20,7 +20,7 @@ ask() {
   cat <&3
 }"#;
 
-fn shell_agent(server: &Server, agent: &str, script: &str) -> Project {
+pub fn shell_agent(server: &Server, agent: &str, script: &str) -> Project {
     project(HAIKU, server, &format!("command = [\"./agent.sh\"]\n{agent}"), "")
         .script("suite/agent.sh", &format!("{ASK}\n{script}"))
 }

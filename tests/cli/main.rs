@@ -5,6 +5,9 @@ pub mod support;
 mod agent_clis;
 mod check;
 mod cost;
+#[cfg(target_os = "linux")]
+mod faults;
+mod formats;
 mod gateway;
 mod gateway_protocol;
 mod html;
