@@ -1,0 +1,32 @@
+//! Every command and format, on a small run and on a large one.
+
+use anyhow::Result;
+
+use crate::project::Shape;
+use crate::{heading, scale, synthetic};
+
+const SMALL: Shape = Shape { rounds: 10, repeats: 1, tasks: 5, reviewed: true };
+const LARGE: Shape = Shape { rounds: 100, repeats: 1, tasks: 500, reviewed: true };
+
+const COMMANDS: &[&str] = &[
+    "report out --format text",
+    "report out --format json",
+    "report out --format md",
+    "report out --format html",
+    "report out --format csv",
+    "report out --format parquet",
+    "report out --format junit",
+    "report out --save-baseline main",
+    "report out --baseline main",
+    "review suite --out reviews",
+];
+
+pub fn print() -> Result<()> {
+    heading(&["command", "100 trials, 5 tasks", "100,000 trials, 500 tasks"]);
+    let model = scale::prompt_model()?;
+    let (small, large) = (synthetic::finished_run(model, SMALL)?, synthetic::finished_run(model, LARGE)?);
+    for command in COMMANDS {
+        println!("| `{command}` | {} | {} |", small.dreamcheck(command, 0)?, large.dreamcheck(command, 0)?);
+    }
+    Ok(())
+}
