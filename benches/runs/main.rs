@@ -21,7 +21,7 @@ const QUICK: &[Part] = &[
     ("transcripts", scale::transcripts),
     ("commands", commands::print),
 ];
-const LONG: &[Part] = &[("running", scale::running)];
+const LONG: &[Part] = &[("running", scale::running), ("regrade", commands::regrade)];
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
