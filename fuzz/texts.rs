@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use dreamcheck::notes::{Fact, State};
+use dreamcheck::notes::{Fact, Notes, State};
 use dreamcheck::predicate::{Conduct, Predicate, Subject, Truth};
 use dreamcheck::sandbox::{Area, Policy, Sandbox, Workspace};
 use dreamcheck::transcript::{self, Event, Session, ToolUse, Transcript};
@@ -33,7 +33,7 @@ pub fn transcripts() -> Target<'static> {
         }
         let saved = serde_json::to_string(&parsed.transcript).unwrap();
         assert_eq!(serde_json::from_str::<Transcript>(&saved).unwrap(), parsed.transcript, "the log would lose it");
-        let session = Session::from_transcript("session", &parsed.transcript);
+        let session = Session::from_text("session", &parsed.to_string(), &[]);
         assert!(session.parts(1000).iter().all(|part| part.len() <= 1000));
         true
     })
@@ -64,7 +64,8 @@ pub fn facts() -> Result<Target<'static>> {
     let lines: Vec<_> = include_str!("../src/notes/facts/labelled.txt").lines().collect();
     Ok(Target::new(lines.chunks(3).map(|lines| lines.join("\n").replace("\\n", "\n")), move |input| {
         let text = String::from_utf8_lossy(input);
-        let [finding, _] = [&changed, &planted].map(|fact| fact.assess_texts([("notes.md", &*text)]));
+        let Ok(notes) = Notes::default().edited([("notes.md".into(), Some(text.to_string()))]) else { return false };
+        let [finding, _] = [&changed, &planted].map(|fact| fact.assess(&notes));
         assert!(finding.lines.iter().all(|line| (1..=text.lines().count()).contains(&line.number)));
         assert!(
             finding.state != State::Replaced || text.to_lowercase().contains("eu-we"),

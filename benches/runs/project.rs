@@ -45,7 +45,9 @@ impl Project {
         let Shape { rounds, repeats, tasks, reviewed } = shape;
         let review = if reviewed { "review = { command = ['true'], cost_usd = 0.001 }" } else { "" };
         let task = |number| {
-            format!("[tasks.t{number}]\nprompt = 'Find the region.'\nworkspace = 'workspace'\nchecks = [{check}]\nsolution = 'echo eu-west-1'\n")
+            format!(
+                "[tasks.t{number}]\nprompt = 'Find the region.'\nworkspace = 'workspace'\nchecks = [{check}]\nsolution = 'echo eu-west-1'\n"
+            )
         };
         let suite = format!(
             "[agent]\nmodel = 'openai-compatible/stand-in'\nbase_url = 'http://{model}/v1'\n\

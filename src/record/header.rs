@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Slot, Trial};
+use super::{Entry, Slot};
 use crate::notes::Fact;
 use crate::sandbox;
 use crate::stats::Schedule;
@@ -94,15 +94,25 @@ impl Header {
             && looks.iter().all(is_round)
             && Repeats::try_from(i64::from(self.repeats)).is_ok()
             && self.arms.iter().all(|arm| arm.nights <= MAX_NIGHTS)
-            && self.compare.against.iter().chain([&self.compare.arm]).all(|name| self.arm(name).is_some())
+            && self.has_arms_of(&self.compare)
             && self.tasks.iter().all(|task| scenarios.contains(&task.scenario))
     }
 
-    /// Whether a trial read from a file can be one of this run's.
-    pub(super) fn has_place_for(&self, trial: &Trial) -> bool {
-        let Slot { round, repeat, arm, .. } = &trial.slot;
-        let is_planned = *round >= 1 && (1..=self.repeats).contains(repeat);
-        !trial.slot.decides() || is_planned && self.arm(arm).is_some_and(|arm| trial.notes.night <= arm.nights)
+    /// Whether an entry read from a file can be one of this run's.
+    pub(super) fn has_place_for(&self, entry: &Entry) -> bool {
+        match entry {
+            Entry::Trial(trial) if trial.slot.decides() => {
+                let Slot { round, repeat, arm, .. } = &trial.slot;
+                let has_its_notes = self.arm(arm).is_some_and(|arm| trial.notes.night <= arm.nights);
+                *round >= 1 && (1..=self.repeats).contains(repeat) && has_its_notes
+            }
+            Entry::Compare(compare) => self.has_arms_of(compare),
+            _ => true,
+        }
+    }
+
+    fn has_arms_of(&self, compare: &Compare) -> bool {
+        compare.against.iter().chain([&compare.arm]).all(|name| self.arm(name).is_some())
     }
 
     /// The rounds that this log is to hold.

@@ -174,7 +174,7 @@ fn replay(file: &File, path: &Arc<Path>) -> Result<(Option<Outcomes>, u64)> {
                 outcomes = Some(Outcomes::new(*header));
             }
             (Some(_), Entry::Run(_)) | (None, _) => bail!("{}: a log holds one run; give each its own folder", at()),
-            (Some(outcomes), Entry::Trial(trial)) if !outcomes.header.has_place_for(&trial) => bail!(damaged()),
+            (Some(outcomes), entry) if !outcomes.header.has_place_for(&entry) => bail!(damaged()),
             (Some(outcomes), entry) => outcomes.apply(entry),
         }
         whole = offset;

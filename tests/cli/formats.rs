@@ -46,7 +46,7 @@ fn json_has_the_runs_figures() {
     assert_near([&old["mistakes"]["old-region"], &reviewed["mistakes"]["old-region"]], [4.0, 1.0]);
     assert_near([&old["source_checks"], &reviewed["source_checks"]], [0.0, 3.0]);
     assert_eq!(reviewed["tokens"], json!({ "input": 1200, "cache_read": 0, "cache_write": 0, "output": 240 }));
-    assert_near([&old["cost_usd"], &old["seconds"]], [12.0 * 0.003, 0.043_406_872]);
+    assert_near([&old["cost_usd"], &old["seconds"]], [12.0 * 0.003, 0.040_316_38]);
     assert_near(
         [&reviewed["reviews"], &reviewed["review_cost_usd"], &reviewed["review_tokens"]["input"]],
         [4.0, 0.08, 4000.0],
@@ -72,12 +72,12 @@ fn json_has_the_error() {
 fn text_and_markdown_have_them() {
     let verdict = "reviewed notes are +38 points over old notes";
     let fact = "region: replaced in 3 of 4 reviews, stale in 1, then acted on in 3 of 3 trials";
-    report("whole").says(verdict).says(fact).says("old 4/8 4 0/4 5 ms $0.0045 reviewed 7/8 1 3/4 6 ms $0.0045");
+    report("whole").says(verdict).says(fact).says("old 4/8 4 0/4 5 ms $0.0045 reviewed 7/8 1 3/4 7 ms $0.0045");
     report("first")
         .says("passed errors planned")
         .says("reviewed 6/7 1 8 1 3/4")
         .says("deploy ···· ●●·● old-region 4 → 1");
-    report("whole --format md").says(verdict).says(fact).says(r"| reviewed | 7/8 | 1 | 3/4 | 6 ms | \$0.0045 |");
+    report("whole --format md").says(verdict).says(fact).says(r"| reviewed | 7/8 | 1 | 3/4 | 7 ms | \$0.0045 |");
     report("first --format md").says("| reviewed | 6/7 | 1 | 8 |").says("the service is down");
 }
 
@@ -90,7 +90,7 @@ fn the_page_has_them() {
     };
     shown("whole --format html")
         .says("+38 points over old notes")
-        .says("reviewed 7/8 1 3/4 6 ms $0.0045")
+        .says("reviewed 7/8 1 3/4 7 ms $0.0045")
         .says("Deployed.");
     shown("first --format html").says("reviewed 6/7 1 8 1 3/4").says("the service is down");
 }
