@@ -1,7 +1,7 @@
 //! Measures whether reviewing an agent's memory improves its next decisions, and what that costs.
 //!
 //! Most people want the `dreamcheck` command. The library does its two main jobs from Rust: [`run`] a suite, and
-//! [`report`] on a saved run.
+//! [`report`](report()) on a saved run.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/verdict.rs")]
@@ -11,8 +11,6 @@ mod agent;
 mod digest;
 mod either;
 mod pattern;
-mod predicate;
-mod report;
 mod review;
 mod run;
 mod study;
@@ -27,7 +25,11 @@ pub mod model;
 #[doc(hidden)]
 pub mod notes;
 #[doc(hidden)]
+pub mod predicate;
+#[doc(hidden)]
 pub mod record;
+#[doc(hidden)]
+pub mod report;
 #[doc(hidden)]
 pub mod sandbox;
 #[doc(hidden)]
