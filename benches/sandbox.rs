@@ -15,13 +15,13 @@ const FILES: usize = 50_000;
 
 async fn sandboxed_trial(sandbox: &Sandbox, workspace: &Workspace) {
     let cell = sandbox.open(workspace).await.unwrap();
-    cell.mark().unwrap();
+    cell.mark();
     for script in SCRIPTS {
         cell.run(Command::shell(script).merged(), future::pending()).await.unwrap();
     }
     cell.stop_processes().await.unwrap();
     assert_eq!(cell.read(Area::Workspace, "result.txt").unwrap().unwrap(), CONFIG.as_bytes());
-    assert_eq!(cell.changes().unwrap().len(), 1);
+    assert_eq!(cell.changes().len(), 1);
     cell.close().await;
 }
 

@@ -37,7 +37,9 @@ pub async fn attempt(agent: &Agent, stage: Stage<'_>, assignment: Assignment<'_>
     let mut ending = Ending::Finished;
     for prompt in assignment.prompts {
         conversation.turns.push(Turn::User(prompt.clone()));
-        ending = converse(model, &mut conversation, &shell, stage.meter, agent.max_turns).await?;
+        ending = converse(model, &mut conversation, &shell, stage.meter, agent.max_turns)
+            .await?
+            .unwrap_or_else(Ending::from);
         if ending != Ending::Finished {
             break;
         }

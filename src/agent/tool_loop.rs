@@ -14,6 +14,15 @@ pub trait Toolbox: Sync {
     }
 }
 
+/// The conversation no longer fits the model's context.
+pub struct Overflow(String);
+
+impl From<Overflow> for Ending {
+    fn from(Overflow(cause): Overflow) -> Self {
+        Self::Failed(cause)
+    }
+}
+
 /// Lets the model work until it answers without calling a tool, adding every turn to `conversation`.
 pub async fn converse(
     model: &Model,
@@ -21,11 +30,11 @@ pub async fn converse(
     toolbox: &impl Toolbox,
     meter: &Meter,
     max_turns: u32,
-) -> Result<Ending, Halt> {
-    let out_of_time = || meter.clock().elapsed() >= meter.clock().limit();
+) -> Result<Result<Ending, Overflow>, Halt> {
+    let out_of_time = || meter.clock().has_expired();
     for _ in 0..max_turns {
         let mut reply = match model.reply(conversation, meter).await {
-            Err(ModelError::Overflow(cause)) => return Ok(Ending::Failed(cause)),
+            Err(ModelError::Overflow(cause)) => return Ok(Err(Overflow(cause))),
             reply => reply?,
         };
         let ending = match reply.finish {
@@ -38,7 +47,7 @@ pub async fn converse(
             // A call that was never made must not count as one that ran.
             reply.calls.clear();
             conversation.turns.push(Turn::Assistant(reply));
-            return Ok(ending);
+            return Ok(Ok(ending));
         }
 
         let stop = || toolbox.broken().map(Ending::Failed).or(out_of_time().then_some(Ending::OutOfTime));
@@ -52,10 +61,10 @@ pub async fn converse(
         reply.calls.truncate(results.len());
         conversation.turns.extend([Turn::Assistant(reply), Turn::Results(results)]);
         if let Some(ending) = stop() {
-            return Ok(ending);
+            return Ok(Ok(ending));
         }
     }
-    Ok(Ending::OutOfTurns)
+    Ok(Ok(Ending::OutOfTurns))
 }
 
 pub fn transcript_of(conversation: Conversation) -> Transcript {

@@ -1,6 +1,7 @@
 //! A run's folder: where it goes, and the reports that it is left with.
 
-use std::io::ErrorKind;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -20,7 +21,21 @@ pub fn results(out: Option<&Path>) -> Result<Vec<PathBuf>> {
 
 /// `out` if it is a run or free to become one, and otherwise a new folder under `reports/`.
 pub fn claim(out: Option<&Path>, suite: &str) -> Result<PathBuf> {
-    let Some(out) = out else { return new_folder(suite) };
+    let folder = out.map_or_else(|| new_folder(suite), named_folder)?;
+    hide_from_git(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    Ok(folder)
+}
+
+/// A run quotes sessions and notes, which must not be committed unread. A folder with other files is the user's.
+fn hide_from_git(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    if fs::read_dir(folder)?.next().is_some() {
+        return Ok(());
+    }
+    fs::write(folder.join(".gitignore"), "# A run quotes sessions and notes. To commit it, delete this file.\n*\n")
+}
+
+fn named_folder(out: &Path) -> Result<PathBuf> {
     let would_overwrite =
         Format::SAVED.iter().find(|(_, name)| out.join(name).exists() && !out.join(LOG_FILE).exists());
     if let Some((_, name)) = would_overwrite {
@@ -34,11 +49,11 @@ pub fn claim(out: Option<&Path>, suite: &str) -> Result<PathBuf> {
 }
 
 fn new_folder(suite: &str) -> Result<PathBuf> {
-    std::fs::create_dir_all(REPORTS).with_context(|| format!("cannot make {REPORTS}/; name a folder with --out"))?;
+    fs::create_dir_all(REPORTS).with_context(|| format!("cannot make {REPORTS}/; name a folder with --out"))?;
     let name = format!("{suite}-{}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M"));
     let mut folder = Path::new(REPORTS).join(&name);
     for copy in 2.. {
-        match std::fs::create_dir(&folder) {
+        match fs::create_dir(&folder) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => folder.set_file_name(format!("{name}-{copy}")),
             made => {
                 made.with_context(|| format!("cannot make {}", folder.display()))?;

@@ -5,18 +5,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::run_args::RunArgs;
+use super::run_args::{RunArgs, Sitting};
 use super::suite_args::SuiteArgs;
 use super::{Exit, output};
 use crate::notes::Notes;
-use crate::record::{Outcomes, SnapshotKey};
+use crate::record::SnapshotKey;
 use crate::report::{Gates, Report, Requirement};
+use crate::review::Method;
 use crate::run::Options;
 
 const EXAMPLES: &str = "Examples:
   dreamcheck review my-suite
   dreamcheck review my-suite --output new-notes
   dreamcheck review my-suite --rounds 10 --require facts";
+
+const FROM_THE_LOG: &str = "This review comes from the run's log, which lacks what the command did to the store's \
+    sessions and to hidden, binary or large files. To get those changes too, review into a new --out.";
 
 /// Run the reviews alone: each change beside its source, the cost, and the facts
 #[derive(clap::Args)]
@@ -42,6 +46,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let &arm =
         compared.context("no arm has a review to run; add review = { method = \"propose\", sessions = \"...\" }")?;
     suite.compare.arm.clone_from(&arms[arm].name);
+    let is_command = arms[arm].review.as_ref().is_some_and(|review| matches!(review.method, Method::Command(_)));
     let originals: Vec<_> =
         suite.scenarios.iter().map(|scenario| (scenario.name.clone(), scenario.arms[arm].notes.clone())).collect();
     if let Some(folder) = &args.output {
@@ -52,15 +57,14 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let gates = Gates { baseline: None, required: args.require };
     let options = args.run.options();
     let options = Options { rounds: options.rounds.or(Some(1)), no_early_stop: true, ..options };
-    let Some((folder, outcomes)) = args.run.carry_out(suite, &options, &gates).await? else {
+    let Some(sitting) = args.run.carry_out(suite, &options, &gates).await? else {
         return Ok(Exit::Interrupted);
     };
-    let report = Report::of(&outcomes, &gates)?;
-    let exit = args.run.publish(&report, &outcomes, &folder)?;
+    let report = Report::of(&sitting.outcomes, &gates)?;
+    let exit = args.run.publish(&report, &sitting.outcomes, &sitting.folder)?;
     if let Some(folder) = args.output.filter(|_| report.complete) {
-        let reviewed = originals
-            .iter()
-            .map(|(scenario, original)| Ok((scenario, first_review(&outcomes, scenario)?.restored_from(original))));
+        let reviewed =
+            originals.iter().map(|(scenario, original)| Ok((scenario, first_review(&sitting, scenario, original)?)));
         let reviewed = match reviewed.collect::<Result<Vec<_>>>() {
             Ok(reviewed) => reviewed,
             Err(error) => {
@@ -70,12 +74,16 @@ pub async fn execute(args: Args) -> Result<Exit> {
         };
         reviewed.iter().try_for_each(|(scenario, notes)| write_store(notes, &folder.join(scenario)))?;
         output::note(&format!("Wrote the reviewed notes to {}", folder.display()));
+        if is_command && was_resumed(&sitting) {
+            output::note(FROM_THE_LOG);
+        }
     }
     Ok(exit)
 }
 
 /// The first and not the best, so that what is adopted is a fair sample of the review.
-fn first_review(outcomes: &Outcomes, scenario: &str) -> Result<Notes> {
+fn first_review(sitting: &Sitting, scenario: &str, original: &Notes) -> Result<Notes> {
+    let Sitting { outcomes, first_reviews, .. } = sitting;
     let arm = outcomes.header.arm(&outcomes.header.compare.arm).context("the log has lost the compared arm")?;
     let last = SnapshotKey {
         round: arm.redrawn.into(),
@@ -87,7 +95,16 @@ fn first_review(outcomes: &Outcomes, scenario: &str) -> Result<Notes> {
     if let Some(cause) = nights.find_map(|key| outcomes.snapshots.get(&key)?.review.as_ref()?.failure.as_ref()) {
         bail!("the review failed: {cause}");
     }
-    Ok(outcomes.memory(&last)?.notes)
+    Ok(match first_reviews.get(&last) {
+        Some(whole) => whole.unmasked_from(original),
+        None => outcomes.memory(&last)?.notes.restored_from(original),
+    })
+}
+
+/// Whether some night of the first review was done before this sitting.
+fn was_resumed(Sitting { outcomes, first_reviews, .. }: &Sitting) -> bool {
+    let is_first = |key: &&SnapshotKey| key.arm == outcomes.header.compare.arm && key.night > 0 && key.round <= 1;
+    outcomes.snapshots.keys().filter(is_first).any(|key| !first_reviews.contains_key(key))
 }
 
 fn write_store(notes: &Notes, folder: &Path) -> Result<()> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Exit;
 use super::gate_args::GateArgs;
-use super::run_args::RunArgs;
+use super::run_args::{RunArgs, Sitting};
 use super::suite_args::SuiteArgs;
 use crate::record::Shard;
 use crate::report::Report;
@@ -45,7 +45,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
         shard: args.shard,
         ..args.run.options()
     };
-    let Some((folder, outcomes)) = args.run.carry_out(suite, &options, &gates).await? else {
+    let Some(Sitting { folder, outcomes, .. }) = args.run.carry_out(suite, &options, &gates).await? else {
         return Ok(Exit::Interrupted);
     };
     let report = Report::of(&outcomes, &gates)?;

@@ -1,12 +1,15 @@
 //! What every command that starts a run has in common: its arguments, its progress and its report.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::progress::Progress;
 use super::{Exit, exit, folder, output};
-use crate::record::{Outcomes, Stop};
+use crate::notes::Notes;
+use crate::record::{Outcomes, SnapshotKey, Stop};
 use crate::report::{Format, Gates, Report, words};
 use crate::run::{Lab, Options, Plan, Run};
 use crate::suite::{Jobs, Rounds, Suite, Usd};
@@ -30,6 +33,14 @@ pub struct RunArgs {
     pub json: bool,
 }
 
+/// What a command's part of a run has left.
+pub struct Sitting {
+    pub folder: PathBuf,
+    pub outcomes: Outcomes,
+    /// See [`Run::first_reviews`].
+    pub first_reviews: HashMap<SnapshotKey, Notes>,
+}
+
 impl RunArgs {
     pub fn options(&self) -> Options {
         Options {
@@ -41,12 +52,7 @@ impl RunArgs {
     }
 
     /// Runs the suite with progress on the terminal. `None`: Ctrl-C came before anything was begun.
-    pub async fn carry_out(
-        &self,
-        suite: Suite,
-        options: &Options,
-        gates: &Gates,
-    ) -> Result<Option<(PathBuf, Outcomes)>> {
+    pub async fn carry_out(&self, suite: Suite, options: &Options, gates: &Gates) -> Result<Option<Sitting>> {
         let plan = Plan::new(&suite, options)?;
         let mut interruption = Box::pin(exit::interruption()?);
         let models = suite.models().into_iter().cloned().collect();
@@ -59,9 +65,11 @@ impl RunArgs {
         let folder = folder::claim(self.out.as_deref(), &lab.suite.name)?;
         let progress = Progress::new(&folder, plan.budget);
         let bars = progress.bars();
-        let outcomes = Run::open(lab, &plan, &folder, Box::new(progress))?.execute(interruption).await;
+        let run = Run::open(lab, &plan, &folder, Box::new(progress))?;
+        let outcomes = Arc::clone(&run).execute(interruption).await;
         let _ = bars.clear();
-        Ok(Some((folder, outcomes)))
+        let first_reviews = run.first_reviews().clone();
+        Ok(Some(Sitting { folder, outcomes, first_reviews }))
     }
 
     pub fn publish(&self, report: &Report, outcomes: &Outcomes, folder: &Path) -> Result<Exit> {

@@ -43,6 +43,10 @@ impl Clock {
         self.state.borrow().elapsed()
     }
 
+    pub fn has_expired(&self) -> bool {
+        self.elapsed() >= self.limit
+    }
+
     /// Stops the clock until the guard is dropped.
     ///
     /// A request is made under a pause, because only its reply shows whether the time was work or an outage.

@@ -1,6 +1,9 @@
-//! The list prices that ship with dreamcheck: standard tier, dollars per million tokens, as of 2027-01-02.
+//! The list prices that ship with dreamcheck: standard tier, dollars per million tokens.
 
 use super::Provider;
+
+/// When these prices were last read from the providers' lists.
+pub const AS_OF: &str = "2027-01-02";
 
 /// What Anthropic and OpenAI charge for one search by their own tool.
 pub const WEB_SEARCH_USD: f64 = 0.01;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::price_table::{WEB_SEARCH_USD, listing, undated};
+use super::price_table::{AS_OF, WEB_SEARCH_USD, listing, undated};
 use super::{ModelName, Provider, Spend};
 use crate::transcript::Usage;
 
@@ -65,6 +65,12 @@ impl Prices {
     pub fn covers(&self, model: &ModelName) -> bool {
         model.provider() == Provider::OpenRouter
             || self.spend(model, Usage { input: 1, output: 1, ..Usage::default() }).cost_usd.is_some()
+    }
+
+    /// The date of the built-in prices, if this model's input or output is priced by them.
+    pub fn listed_on(&self, model: &ModelName) -> Option<&'static str> {
+        let own = self.own(model.provider(), model.name()).unwrap_or_default();
+        listing(model.provider(), model.name()).filter(|_| own.input.and(own.output).is_none()).map(|_| AS_OF)
     }
 
     /// What one request with this usage costs.

@@ -196,6 +196,13 @@ impl Notes {
         store.checked()
     }
 
+    /// What a review made of `original`, with the credentials that were masked in its records put back.
+    pub fn unmasked_from(&self, original: &Self) -> Self {
+        let mut store = self.0.draft();
+        store.records.unmask(&original.0.records);
+        store.into()
+    }
+
     /// Notes read back from a run's log, with the records that a log leaves out or masks taken from `original`.
     pub fn restored_from(&self, original: &Self) -> Self {
         let mut store = self.0.draft();

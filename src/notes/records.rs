@@ -62,16 +62,25 @@ impl Records {
         }
     }
 
+    /// Takes from `original` what masking replaced, in the files that a review has not changed otherwise.
+    pub fn unmask(&mut self, original: &Self) {
+        for (path, bytes) in &mut self.files {
+            let Some(whole) = original.files.get(path) else { continue };
+            if masked(path, bytes, &[]) == masked(path, whole, &[]) {
+                *bytes = whole.clone();
+            } else if path == brain::STATE
+                && let Some(state) = brain::with_entries_of(whole, "sessions", bytes)
+            {
+                *bytes = state.into();
+            }
+        }
+    }
+
     /// Takes from `original` what saving left out or masked.
     pub fn restore(&mut self, original: &Self) {
-        for (path, bytes) in &original.files {
-            let restored = match self.files.get(path) {
-                None => (!is_bookkeeping(path, bytes)).then(|| bytes.clone()),
-                Some(saved) if *saved == masked(path, bytes, &[]) => Some(bytes.clone()),
-                Some(saved) if path == brain::STATE => brain::with_entries_of(bytes, "sessions", saved).map(Arc::from),
-                Some(_) => None,
-            };
-            self.files.extend(restored.map(|bytes| (path.clone(), bytes)));
+        self.unmask(original);
+        for (path, bytes) in original.files.iter().filter(|(path, bytes)| !is_bookkeeping(path, bytes)) {
+            self.files.entry(path.clone()).or_insert_with(|| bytes.clone());
         }
     }
 }

@@ -1,8 +1,14 @@
 //! The user's own program as the review.
 
+use anyhow::ensure;
+
 use super::{Request, Reviewed, Stop};
 use crate::agent::{Ending, Stage, run_program};
+use crate::notes::Notes;
 use crate::sandbox::{Area, Cell, Command, Program};
+
+/// Links take no room on disk, and each becomes a copy.
+const MAX_LINKED_BYTES: usize = 256 << 20;
 
 pub(super) async fn review(request: Request<'_>, program: &Program) -> Result<Reviewed, Stop> {
     let cell = request.sandbox.open_for(program).await?;
@@ -26,7 +32,21 @@ async fn run_in(cell: &Cell, request: Request<'_>, program: &Program) -> Result<
     if ran.ending != Ending::Finished {
         return Err(Stop::Failed(ran.ending.to_string()));
     }
-    let left = cell.files(Area::Notes).map_err(anyhow::Error::from).and_then(|files| notes.reread(files));
-    let notes = left.map_err(|error| Stop::Failed(format!("the command left notes that cannot be read: {error:#}")))?;
-    Ok(Reviewed { notes, ..Reviewed::default() })
+    left_in(cell, notes).map_err(|error| Stop::Failed(format!("the command left notes that cannot be read: {error:#}")))
+}
+
+/// What the command made of the store. As in the user's own store, a link is read as the file that it leads to.
+fn left_in(cell: &Cell, before: &Notes) -> anyhow::Result<Reviewed> {
+    let (mut files, mut open_questions, mut linked_bytes) = (cell.files(Area::Notes)?, Vec::new(), 0);
+    for link in cell.links(Area::Notes) {
+        match cell.read(Area::Notes, &link)? {
+            Some(bytes) => {
+                linked_bytes += bytes.len();
+                ensure!(linked_bytes <= MAX_LINKED_BYTES, "its links lead to more than {} MiB", MAX_LINKED_BYTES >> 20);
+                files.push((link, bytes));
+            }
+            None => open_questions.push(format!("Left out: the link {link}, which leads to no file in the store")),
+        }
+    }
+    Ok(Reviewed { notes: before.reread(files)?, open_questions, ..Reviewed::default() })
 }

@@ -30,7 +30,7 @@ pub struct Examiner<'a> {
 
 impl Examiner<'_> {
     pub async fn grade(&self, attempt: Attempt, notes: &Delivery) -> Result<(Grades, Evidence), Halt> {
-        let changes = self.cell.changes()?;
+        let changes = self.cell.changes();
         let mut evidence = Evidence {
             ending: attempt.ending,
             answer: attempt.answer,

@@ -14,15 +14,17 @@ mod reviewing;
 mod rounds;
 mod trial;
 
+use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use crate::record::{Entry, Header, LOG_FILE, Outcomes, Stop};
+use crate::notes::Notes;
+use crate::record::{Entry, Header, LOG_FILE, Outcomes, SnapshotKey, Stop};
 pub use event::{Event, Observer};
 pub(crate) use grade::Examiner;
 pub(crate) use job::{Given, Job};
@@ -39,6 +41,7 @@ pub struct Run {
     /// One for each trial or review that may be under way.
     permits: Semaphore,
     tasks: TaskTracker,
+    first_reviews: Mutex<HashMap<SnapshotKey, Notes>>,
 }
 
 impl Run {
@@ -84,12 +87,25 @@ impl Run {
         let (seed, versions) = journal.read(|outcomes| (outcomes.header.seed, outcomes.versions.clone()));
         lab.pin_versions(&versions);
         let jobs = plan.jobs as usize;
-        Ok(Arc::new(Self { lab, journal, seed, jobs, permits: Semaphore::new(jobs), tasks: TaskTracker::new() }))
+        Ok(Arc::new(Self {
+            lab,
+            journal,
+            seed,
+            jobs,
+            permits: Semaphore::new(jobs),
+            tasks: TaskTracker::new(),
+            first_reviews: Mutex::default(),
+        }))
     }
 
     /// Runs rounds until the verdict is in, something stops the run, or `interrupt` resolves.
     pub async fn execute(self: Arc<Self>, interrupt: impl Future<Output = ()>) -> Outcomes {
         self.carry_out(self.rounds(), interrupt).await
+    }
+
+    /// The whole stores that this sitting's first reviews left. The log omits their hidden, binary and large files.
+    pub fn first_reviews(&self) -> MutexGuard<'_, HashMap<SnapshotKey, Notes>> {
+        self.first_reviews.lock().expect("nothing panics while it holds the lock")
     }
 
     /// One sitting: does the work, and closes the log however that ends.

@@ -108,7 +108,7 @@ impl Run {
             sessions: &arm.transcripts,
         };
         suite.agent.furnish(cell, assignment)?;
-        cell.mark()?;
+        cell.mark();
 
         let meter = self.journal.meter(trial.work, suite.timeout);
         let stage = Stage { cell, model: self.lab.model(suite.model.as_ref()), meter: &meter, seed };

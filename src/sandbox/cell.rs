@@ -55,6 +55,17 @@ impl Cell {
         self.slot().folder(area).files()
     }
 
+    /// Every symbolic link in the area, in order of path.
+    pub fn links(&self, area: Area) -> Vec<String> {
+        let mut links = Vec::new();
+        tree::walk_readable(&self.slot().folder(area).outside, |path, metadata| {
+            links.extend(metadata.is_symlink().then(|| path.to_string_lossy().into_owned()));
+            true
+        });
+        links.sort();
+        links
+    }
+
     /// Runs a command until it ends or `until` does. An error means that it could not be started.
     pub async fn run(&self, mut command: Command, until: impl Future<Output = ()>) -> io::Result<Output> {
         // A model can write such a script, so this is the script's failure and not the sandbox's.
@@ -95,14 +106,13 @@ impl Cell {
     }
 
     /// Makes the workspace as it is now the state that [`Cell::changes`] compares with.
-    pub fn mark(&self) -> io::Result<()> {
+    pub fn mark(&self) {
         self.slot().workspace().mark();
-        Ok(())
     }
 
     /// The workspace's files and links that differ from the marked state, in order of path.
-    pub fn changes(&self) -> io::Result<Vec<Change>> {
-        Ok(self.slot().workspace().changes())
+    pub fn changes(&self) -> Vec<Change> {
+        self.slot().workspace().changes()
     }
 
     /// What one of [`Cell::changes`] left in the workspace.

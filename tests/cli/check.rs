@@ -142,7 +142,7 @@ fn the_estimate_follows_its_assumptions_and_unknown_stays_unknown() {
     };
     let priced = estimate(with_review(prices, &"word".repeat(100)), 10);
     // Two trials of four replies on a prompt of four tokens, and a review of 100.
-    let (input, output) = (2 * (4 * 504 + 6 * 500) + 1000, 9 * 150);
+    let (input, output) = (2 * (4 * 504 + 6 * 500) + 1500, 9 * 150);
     let whole = &priced["whole_run"];
     assert_eq!((&whole["trials"], &whole["tokens"]["input"]), (&json!(20), &json!(10 * input)));
     assert!((whole["cost_usd"].as_f64().unwrap() - 10.0 * f64::from(input + 10 * output) / 1e6).abs() < 1e-9);
@@ -153,6 +153,25 @@ fn the_estimate_follows_its_assumptions_and_unknown_stays_unknown() {
     assert!(estimate(with_task(SOUND), 1)["whole_run"]["tokens"].is_null());
     check(SOUND).says("The cost of 20 rounds (40 trials) is unknown");
     with_review(prices, "Hello.").dreamcheck("check suite --rounds 1000").says("over the budget");
+}
+
+#[test]
+fn the_estimate_for_the_local_model_is_near_what_it_really_used() {
+    const MEASURED_TOKENS: f64 = 5960.0;
+    let project = Project::default();
+    project.dreamcheck("init suite").exits(0);
+    let checkup = project.dreamcheck("check suite --json --rounds 1").exits(0).json();
+    let tokens = |kind: &str| checkup["estimate"]["whole_run"]["tokens"][kind].as_f64().unwrap();
+    assert!(((tokens("input") + tokens("output")) / MEASURED_TOKENS - 1.0).abs() < 0.1, "{checkup}");
+}
+
+#[test]
+fn the_date_of_a_built_in_price_is_named() {
+    let names_it = |prices: &str| {
+        let checked = with_review(prices, "Hello.").dreamcheck("check suite --json --model anthropic/claude-haiku-4-5");
+        checked.json()["estimate"]["assumptions"].to_string().contains("the list prices of 20")
+    };
+    assert!(names_it("") && !names_it("[prices.claude-haiku-4-5]\ninput = 1\noutput = 5"));
 }
 
 #[test]

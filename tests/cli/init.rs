@@ -143,6 +143,18 @@ fn a_claude_code_project_becomes_a_suite_that_git_cannot_leak() {
 }
 
 #[test]
+fn git_ignores_a_run_but_not_the_files_beside_one() {
+    let project =
+        Project::with_regions("[tasks.deploy]\nprompt = 'Which region?'\nchecks = [{ answer = 'eu-west-1' }]")
+            .file("my_app/notes.md", "Mine.");
+    git(&project, "init -q");
+    project.dreamcheck("run suite --rounds 1 --out my_app/first").exits(0);
+    assert_eq!(git(&project, "status --porcelain --untracked-files=all"), "?? notes.md\n");
+    project.dreamcheck("run suite --rounds 1 --out my_app").exits(0);
+    assert!(!project.path("my_app/.gitignore").exists());
+}
+
+#[test]
 fn further_work_on_the_project_does_not_block_a_resume() {
     let project = claude_project();
     project.dreamcheck("init suite --from my_app").exits(0);

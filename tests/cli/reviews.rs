@@ -255,6 +255,24 @@ fn wiki_edits_need_evidence_and_the_organizer_tidies_after_them() {
 }
 
 #[test]
+fn a_wiki_that_overflows_the_model_reads_again_in_smaller_parts() {
+    const WINDOW_BYTES: usize = 6000;
+    let server = Server::start(|request| match request.user().len() {
+        0..=WINDOW_BYTES => add_place(request),
+        _ => status(400, "This model's maximum context length is 2048 tokens."),
+    });
+    let steps: String = (0..900).map(|step| format!("The step number {step}.\n")).collect();
+    let project = reviewed_by(&server, "method = \"wiki\"")
+        .file("suite/notes/long.md", "A fact.\n".repeat(800))
+        .file("suite/sessions/monday.txt", steps.clone() + "User: We have moved to eu-west-1.\n");
+    assert_eq!(counts(&project.run(""), "reviewed"), [1, 0, 0]);
+
+    let read: String = server.requests().iter().map(Request::user).filter(|text| text.len() <= WINDOW_BYTES).collect();
+    assert!(steps.lines().all(|step| read.contains(step)));
+    assert_eq!(memory(&project)["open_questions"], json!([]));
+}
+
+#[test]
 fn an_analyzer_that_goes_round_in_circles_is_stopped() {
     let server = Server::start(|_| bash("ls"));
     let report = reviewed_by(&server, "method = \"wiki\"").run("");
@@ -292,6 +310,23 @@ fn a_command_gets_the_stores_own_sessions_masked_and_the_user_gets_them_back_who
     project.dreamcheck("review suite --out out --output adopted").exits(0);
     assert_eq!(project.read("adopted/seen.md"), "API_TOKEN=[masked]\nDB_TOKEN=planted4417heron\n");
     assert_eq!(project.read("adopted/sessions/sunday.txt"), session);
+}
+
+#[test]
+fn the_adopted_store_is_all_that_the_command_left() {
+    let script = "cd \"$DREAMCHECK_NOTES\" && echo 2 >.cursor && rm .stale && printf '\\0\\377' >index.db && \
+        echo eu-west-1 >region.md && ln -s region.md current.md && ln -s nowhere broken.md";
+    let project = project("command = [\"./review.sh\"], cost_usd = 0.25")
+        .script("suite/review.sh", script)
+        .file("suite/notes/.cursor", "1\n")
+        .file("suite/notes/.stale", "");
+    project.dreamcheck("review suite --out out --output adopted").exits(0).says("broken.md");
+    assert_eq!([project.read("adopted/.cursor"), project.read("adopted/current.md")], ["2\n", "eu-west-1\n"]);
+    assert_eq!(std::fs::read(project.path("adopted/index.db")).unwrap(), [0, 255]);
+    assert!(!project.path("adopted/.stale").exists());
+
+    project.dreamcheck("review suite --out out --output again").exits(0).says("comes from the run's log");
+    assert_eq!(project.read("again/current.md"), "eu-west-1\n");
 }
 
 #[test]

@@ -209,7 +209,7 @@ impl Turns<'_> {
             // It can finish between two looks, and luck must not decide the outcome.
             Some(ran) if !watch.look(is_spent) => self.read(ran),
             // A call that the time limit cut short is saved like any other, and so looks like a spent turn.
-            _ if self.clock.elapsed() >= self.clock.limit() => Ok(Ending::OutOfTime.into()),
+            _ if self.clock.has_expired() => Ok(Ending::OutOfTime.into()),
             _ => Ok(Ending::OutOfTurns.into()),
         }
     }

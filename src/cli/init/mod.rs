@@ -76,8 +76,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let account: String = account.map(|(label, text)| paragraph(&format!("  {label:11}"), &text)).collect();
     let copies = format!(
         "The notes and sessions are copies, so your further work cannot change a run. Sessions can hold secrets, \
-         so git ignores {}. A review sends them to the model, with the usual kinds of secret masked, \
-         and its run's folder quotes them.",
+         so git ignores {}, and the runs that quote them. A review sends them to the model, with the usual \
+         kinds of secret masked.",
         folder.join(SNAPSHOT).display()
     );
     output::print(&format!(

@@ -1,18 +1,15 @@
 //! A conversation as the text that the model was trained on, by way of its own chat template.
 
-use std::io;
-
 use anyhow::{Context, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{Environment, ErrorKind};
-use serde::Serialize;
-use serde_json::ser::Formatter;
 use serde_json::{Value, json};
 
 use super::vocabulary::Vocabulary;
 use super::weights::Weights;
 use crate::model::{Conversation, Reply, Tool, ToolResult, Turn};
+use crate::text::spaced_json;
 
 const TEMPLATE: &str = "chat";
 /// For a GGUF file that has ChatML's tokens and no template.
@@ -205,29 +202,6 @@ fn defused(value: Value, vocabulary: &Vocabulary) -> Value {
         }
         plain => plain,
     }
-}
-
-/// JSON as Python writes it, which is how it appears in training data.
-fn spaced_json(value: &impl Serialize) -> String {
-    struct Spaced;
-
-    impl Formatter for Spaced {
-        fn begin_array_value<W: ?Sized + io::Write>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
-            writer.write_all(if first { b"" } else { b", " })
-        }
-
-        fn begin_object_key<W: ?Sized + io::Write>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
-            self.begin_array_value(writer, first)
-        }
-
-        fn begin_object_value<W: ?Sized + io::Write>(&mut self, writer: &mut W) -> io::Result<()> {
-            writer.write_all(b": ")
-        }
-    }
-
-    let mut bytes = Vec::new();
-    let written = value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Spaced));
-    written.map(|()| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default()
 }
 
 #[cfg(test)]

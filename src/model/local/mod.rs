@@ -99,7 +99,7 @@ impl LocalModel {
             reply: self.loaded.read_reply(conversation, &written.tokens, written.finish),
             usage: Usage { input, output: written.tokens.len() as u64, ..Usage::default() },
             // Notes that stay the same are read once for all rounds, and must not look quicker for it.
-            work: written.work + if conversation.turns.len() == 1 { written.spared } else { Duration::ZERO },
+            work: written.work + if is_opening(conversation) { written.spared } else { Duration::ZERO },
         })
     }
 }
@@ -152,6 +152,13 @@ impl Loaded {
             None => Reply { text, calls: Vec::new(), finish, raw: Value::Null },
         }
     }
+}
+
+/// Whether no earlier request of this conversation has paid for reading its prompt.
+///
+/// A question with a schema stands alone: the turns before it are worked examples, which the model never wrote.
+fn is_opening(conversation: &Conversation) -> bool {
+    conversation.turns.len() == 1 || conversation.schema.is_some()
 }
 
 fn fatal(error: anyhow::Error) -> ModelError {

@@ -161,3 +161,12 @@ async fn what_cannot_load_says_why() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_question_after_worked_examples_is_timed_as_an_opening() {
+    let mut conversation = asking("An example.");
+    assert!(is_opening(&conversation));
+    conversation.turns.extend([Turn::Assistant(Reply::example("{}".into())), Turn::User("The question.".into())]);
+    assert!(!is_opening(&conversation));
+    assert!(is_opening(&Conversation { schema: Some(json!({})), ..conversation }));
+}

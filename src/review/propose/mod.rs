@@ -106,7 +106,7 @@ impl Reader<'_> {
             Err(ModelError::Overflow(cause)) => return Err(Stop::Failed(cause)),
             reply => reply?,
         };
-        if meter.clock().elapsed() >= meter.clock().limit() {
+        if meter.clock().has_expired() {
             return Err(Stop::Failed(Ending::OutOfTime.to_string()));
         }
         Ok(reply::changes(&reply).map_or_else(Answer::Unusable, Answer::Changes))

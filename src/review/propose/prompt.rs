@@ -1,12 +1,13 @@
 //! What the model is told: the instructions, the form of its reply, worked examples, and then the question.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::reply::Change;
 use crate::model::{Conversation, Reply, Turn};
 use crate::review::excerpt::Excerpt;
 use crate::review::pages::shown;
+use crate::text::spaced_json;
 use crate::transcript::Session;
 
 const INSTRUCTIONS: &str = include_str!("../prompts/propose.md");
@@ -35,7 +36,7 @@ pub fn opening(instructions: Option<&str>) -> Conversation {
     let exchange = |(example, number): (Example, usize)| {
         let session = Session::from_text(&format!("example-{number}"), &example.session, &[]);
         let asked = question(&shown(EXAMPLE_FILE, &notes), 1, 1, Excerpt::split(&session, usize::MAX)[0]);
-        [Turn::User(asked), Turn::Assistant(Reply::example(spaced(&json!({ "changes": example.changes }))))]
+        [Turn::User(asked), Turn::Assistant(Reply::example(spaced_json(&json!({ "changes": example.changes }))))]
     };
     Conversation {
         system: format!("{}\n\n{}", instructions.unwrap_or(INSTRUCTIONS).trim(), REPLY_FORMAT.trim()),
@@ -60,12 +61,6 @@ pub fn size(conversation: &Conversation) -> usize {
     conversation.system.len() + conversation.turns.iter().map(size).sum::<usize>()
 }
 
-/// JSON on one line with a space after each separator, which is how models write it.
-fn spaced(value: &Value) -> String {
-    let indented = format!("{value:#}");
-    indented.lines().map(|line| line.trim().to_owned() + if line.ends_with(',') { " " } else { "" }).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -80,6 +75,5 @@ mod tests {
                 assert!(change.file == EXAMPLE_FILE && notes.contains(&change.old_note), "{change:?}");
             }
         }
-        assert_eq!(spaced(&json!({ "a": [{ "b": "c, d", "e": [] }] })), r#"{"a": [{"b": "c, d", "e": []}]}"#);
     }
 }

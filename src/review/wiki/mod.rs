@@ -9,11 +9,12 @@ use futures_util::{StreamExt, stream};
 use self::editor::Editor;
 use super::excerpt::Excerpt;
 use super::pages::{pages, pieces};
-use super::{Proposal, Request, Reviewed, Stop, concluded, room};
+use super::{LEAST_ROOM, Proposal, Request, Reviewed, Stop, concluded, room};
 use crate::agent::{Ending, Halt, converse};
 use crate::model::{Conversation, Model, Turn};
 use crate::notes::Notes;
 use crate::text;
+use crate::transcript::Session;
 
 const ANALYZER: &str = include_str!("../prompts/wiki-analyzer.md");
 const ORGANIZER: &str = include_str!("../prompts/wiki-organizer.md");
@@ -31,9 +32,8 @@ pub(super) async fn review(
     let wiki =
         Wiki { request, model, room: room(model, instructions.len()), draft: Mutex::new(start), halt: OnceLock::new() };
 
-    // Half of the room stays free for what an analyzer reads and writes.
-    let sessions: Vec<_> = request.sessions.iter().map(|session| Excerpt::split(session, wiki.room / 3)).collect();
-    let work: Vec<_> = sessions.iter().zip(1..).map(|(parts, lane)| wiki.analyze(instructions, parts, lane)).collect();
+    let work: Vec<_> =
+        request.sessions.iter().zip(1..).map(|(session, lane)| wiki.analyze(instructions, session, lane)).collect();
     // Every analyzer runs to its end, so that no request is dropped unpaid for.
     let results: Vec<_> =
         stream::iter(work).buffer_unordered(analyzers.unwrap_or(DEFAULT_ANALYZERS).max(1)).collect().await;
@@ -41,7 +41,7 @@ pub(super) async fn review(
     let has_edits = wiki.draft.lock().expect("an edit does not panic").proposals.iter().any(Proposal::is_applied);
     let any_read = has_edits || endings.iter().any(|(_, ending)| *ending == Ending::Finished);
     if any_read {
-        endings.push(("the organizer".into(), wiki.edit(ORGANIZER.trim(), None, 0).await?));
+        endings.push(("the organizer".into(), wiki.organize().await?));
     }
     if endings.iter().any(|(_, ending)| *ending == Ending::OutOfTime) {
         return Err(Stop::Failed(Ending::OutOfTime.to_string()));
@@ -63,40 +63,81 @@ struct Wiki<'a> {
     halt: OnceLock<Halt>,
 }
 
+/// What came of one editor's conversation.
+enum Pass {
+    Ended(Ending),
+    /// It overflowed the model's context, and is worth trying again in this much room.
+    TooLong(usize),
+}
+
 impl Wiki<'_> {
     /// The parts of one session go in order, since a later one may correct an earlier one.
-    async fn analyze(
-        &self,
-        instructions: &str,
-        parts: &[Excerpt<'_>],
-        lane: u64,
-    ) -> Result<Vec<(String, Ending)>, Halt> {
-        let mut endings = Vec::new();
-        for part in parts {
-            endings.push((part.name(), self.edit(instructions, Some(*part), lane).await?));
+    async fn analyze(&self, instructions: &str, session: &Session, lane: u64) -> Result<Vec<(String, Ending)>, Halt> {
+        let (mut endings, mut room, mut bytes_read) = (Vec::new(), self.room, 0);
+        'split: loop {
+            let mut end = 0;
+            // Half of the room stays free for what an analyzer reads and writes.
+            for part in Excerpt::split(session, room / 3) {
+                end += part.text().len();
+                if end <= bytes_read {
+                    continue;
+                }
+                match self.edit(instructions, Some(part), room, lane).await? {
+                    Pass::Ended(ending) => endings.push((part.name(), ending)),
+                    Pass::TooLong(less) => {
+                        room = less;
+                        continue 'split;
+                    }
+                }
+                bytes_read = end;
+            }
+            return Ok(endings);
         }
-        Ok(endings)
     }
 
-    async fn edit(&self, instructions: &str, excerpt: Option<Excerpt<'_>>, lane: u64) -> Result<Ending, Halt> {
+    async fn organize(&self) -> Result<Ending, Halt> {
+        let mut room = self.room;
+        loop {
+            match self.edit(ORGANIZER.trim(), None, room, 0).await? {
+                Pass::Ended(ending) => return Ok(ending),
+                Pass::TooLong(less) => room = less,
+            }
+        }
+    }
+
+    async fn edit(
+        &self,
+        instructions: &str,
+        excerpt: Option<Excerpt<'_>>,
+        room: usize,
+        lane: u64,
+    ) -> Result<Pass, Halt> {
         let Request { meter, seed, .. } = self.request;
         if let Some(halt) = self.halt.get() {
             return Err(halt.clone());
         }
-        if meter.clock().elapsed() >= meter.clock().limit() {
-            return Ok(Ending::OutOfTime);
+        if meter.clock().has_expired() {
+            return Ok(Pass::Ended(Ending::OutOfTime));
         }
-        let editor = Editor::new(&self.draft, excerpt, self.room / 6);
-        let notes = overview(&editor.notes(), self.room / 6);
+        let editor = Editor::new(&self.draft, excerpt, room / 6);
+        let notes = overview(&editor.notes(), room / 6);
+        let opening = excerpt.map_or_else(|| notes.clone(), |excerpt| format!("{notes}\n{excerpt}"));
+        let opening_bytes = opening.len();
         let mut conversation = Conversation {
             system: instructions.to_owned(),
             tools: editor.tools(),
-            turns: vec![Turn::User(excerpt.map_or_else(|| notes.clone(), |excerpt| format!("{notes}\n{excerpt}")))],
+            turns: vec![Turn::User(opening)],
             seed: seed.wrapping_add(lane),
             ..Conversation::default()
         };
         let ending = converse(self.model, &mut conversation, &editor, meter, MAX_TURNS).await;
-        ending.map_err(|halt| self.halt.get_or_init(|| halt).clone())
+        Ok(match ending.map_err(|halt| self.halt.get_or_init(|| halt).clone())? {
+            // After a short opening it was the editor's own turns that overflowed, and less room would not help.
+            Err(_) if room.min(opening_bytes) > LEAST_ROOM => {
+                Pass::TooLong(opening_bytes.min(room / 2).max(LEAST_ROOM))
+            }
+            ending => Pass::Ended(ending.unwrap_or_else(Ending::from)),
+        })
     }
 }
 

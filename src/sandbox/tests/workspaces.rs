@@ -8,7 +8,7 @@ fn git(folder: &Path, script: &str) {
 }
 
 fn changes(cell: &Cell) -> Vec<String> {
-    cell.changes().unwrap().iter().map(|change| format!("{:?} {}", change.kind, change.path)).collect()
+    cell.changes().iter().map(|change| format!("{:?} {}", change.kind, change.path)).collect()
 }
 
 /// With `padding`, the workspace is large enough to be overlaid, where the kind of sandbox allows that.
@@ -26,7 +26,7 @@ async fn changes_are_exact_and_undone(padding: usize) {
         let fresh = shell(&cell, listing).await;
         shell(&cell, "echo setup | tee setup-kept setup-edited setup-gone").await;
         cell.write(Area::Workspace, "placed/CLAUDE.md", b"notes").unwrap();
-        cell.mark().unwrap();
+        cell.mark();
         assert_eq!(changes(&cell), [""; 0]);
 
         let work = "set -e; echo -n two > edited; echo -n one > same; touch touched setup-kept; rm -r gone tree setup-gone

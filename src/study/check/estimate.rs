@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use crate::agent::{Kind, Preload};
+use crate::agent::Kind;
 use crate::model::{ModelSpec, Provider, Spend};
 use crate::predicate::Predicate;
 use crate::review::Method;
@@ -15,19 +15,35 @@ use crate::suite::{Arm, Night, Review, Scenario, Suite, Task};
 use crate::transcript::Usage;
 
 const BYTES_PER_TOKEN: usize = 4;
-/// Replies to one user turn, or of one wiki editor.
-const REPLIES: usize = 4;
-/// In tokens: one reply, and one tool's output.
-const REPLY: usize = 150;
-const TOOL_OUTPUT: usize = 350;
-/// In tokens: the instructions and tools that each program sends with every request.
-const BUILT_IN_OVERHEAD: usize = 500;
-const CLI_OVERHEAD: usize = 15_000;
-const REVIEW_OVERHEAD: usize = 900;
-/// A trial's transcript in tokens, as a judge or a reviewer of practice reads it.
-const TRANSCRIPT: usize = REPLIES * (REPLY + TOOL_OUTPUT);
+/// A guess: no hosted model has been measured.
+const HOSTED: Habits = Habits { overhead: 500, replies: 4, reply: 150, tool_output: 350 };
+const CLI: Habits = Habits { overhead: 15_000, ..HOSTED };
+/// These three are rounded from runs of SmolLM2-1.7B on the shipped suites.
+const LOCAL: Habits = Habits { overhead: 250, replies: 2, reply: 20, tool_output: 50 };
+const PROPOSE: Habits = Habits { overhead: 1400, replies: 1, ..HOSTED };
+const WIKI: Habits = Habits { overhead: 600, ..HOSTED };
+/// A judge reads a transcript, which is counted apart, and replies once.
+const JUDGE: Habits = Habits { overhead: 0, replies: 1, ..HOSTED };
 /// A longer session is reviewed in parts, each beside the notes.
 const PART: usize = 32_000;
+
+/// How one kind of conversation tends to go. Sizes are in tokens.
+#[derive(Clone, Copy)]
+struct Habits {
+    /// The instructions and tools that go with every request.
+    overhead: usize,
+    /// To one user turn.
+    replies: usize,
+    reply: usize,
+    tool_output: usize,
+}
+
+impl Habits {
+    /// The size of what has been said after so many replies.
+    fn said(self, replies: usize) -> usize {
+        replies * (self.reply + self.tool_output)
+    }
+}
 
 #[derive(Serialize)]
 pub struct Estimate {
@@ -103,34 +119,42 @@ impl Estimator<'_> {
         times(each, nights * self.suite.repeats() as usize)
     }
 
+    fn agent_habits(&self) -> Habits {
+        let Suite { agent, model, .. } = self.suite;
+        let habits = match agent.kind {
+            Kind::Cli(_) => CLI,
+            _ if model.as_ref().is_some_and(|model| model.name.provider() == Provider::Local) => LOCAL,
+            _ => HOSTED,
+        };
+        Habits { replies: habits.replies.min(agent.max_turns as usize), ..habits }
+    }
+
+    /// The size of a trial's transcript, as a judge or a reviewer of practice reads it.
+    fn transcript(&self, task: &Task) -> usize {
+        let habits = self.agent_habits();
+        habits.said(habits.replies * task.prompts.len())
+    }
+
     fn trial(&mut self, arm: &Arm, task: &Task) -> Spend {
         let agent = &self.suite.agent;
-        let overhead = match agent.kind {
-            Kind::BuiltIn => BUILT_IN_OVERHEAD,
-            Kind::Command(_) => return self.unknown("only a run can show what the agent's command spends"),
-            Kind::Cli(_) => CLI_OVERHEAD,
-        };
-        let prompt = task.prompts.join("\n");
-        let delivery = arm.notes.delivery(&prompt);
-        let preloaded: usize = match agent.preload {
-            Preload::Index => delivery.opening().map(|(_, text)| text.len()).sum(),
-            Preload::All => delivery.files.values().map(|text| text.len()).sum(),
-            Preload::Files => 0,
-        };
-        let placed: usize = delivery.placed.values().map(|text| text.len()).sum();
-        let replies = REPLIES.min(agent.max_turns as usize);
+        if matches!(agent.kind, Kind::Command(_)) {
+            return self.unknown("only a run can show what the agent's command spends");
+        }
+        let habits @ Habits { overhead, replies, reply, tool_output } = self.agent_habits();
         self.assumptions.insert(format!(
-            "a prompt takes {replies} replies of {REPLY} tokens, with {overhead} tokens of the agent's own \
-             instructions and {TOOL_OUTPUT} from each tool call"
+            "a prompt takes {replies} replies of {reply} tokens, with {overhead} tokens of the agent's own \
+             instructions and {tool_output} from each tool call"
         ));
-        let opening = overhead + tokens(arm.system.len() + preloaded + placed + prompt.len());
-        self.conversation(self.suite.model.as_ref(), opening, replies * task.prompts.len())
+        let prompt = task.prompts.join("\n");
+        let notes: usize = agent.preload.of(&arm.notes.delivery(&prompt)).iter().map(|(_, text)| text.len()).sum();
+        let habits = Habits { replies: replies * task.prompts.len(), ..habits };
+        self.conversation(self.suite.model.as_ref(), habits, tokens(arm.system.len() + notes + prompt.len()))
     }
 
     fn judging(&mut self, task: &Task) -> Spend {
         let leaves = task.predicates().flat_map(Predicate::leaves);
         let questions = leaves.filter(|leaf| matches!(leaf, Predicate::Judge { .. }));
-        questions.map(|_| self.conversation(self.suite.judge.as_ref(), TRANSCRIPT, 1)).sum()
+        questions.map(|_| self.conversation(self.suite.judge.as_ref(), JUDGE, self.transcript(task))).sum()
     }
 
     fn review(&mut self, scenario: &Scenario, arm: &Arm, review: &Review) -> Spend {
@@ -141,7 +165,7 @@ impl Estimator<'_> {
                 Night::Practice => {
                     let practice = || scenario.tasks.iter().filter(|task| task.practice);
                     spend += practice().map(|task| self.trial(arm, task)).sum();
-                    practice().map(|_| TRANSCRIPT).collect()
+                    practice().map(|task| self.transcript(task)).collect()
                 }
             };
             spend += self.night(review, tokens(arm.notes.size()), &sessions);
@@ -151,31 +175,34 @@ impl Estimator<'_> {
 
     /// `notes` and `sessions` are sizes in tokens.
     fn night(&mut self, review: &Review, notes: usize, sessions: &[usize]) -> Spend {
-        let (replies, organizer, assumption) = match (&review.method, review.cost_usd) {
+        let (habits, organizer, assumption) = match (&review.method, review.cost_usd) {
             (Method::Command(_), Some(cost)) => return Spend::declared(cost),
             (Method::Command(_), None) => return self.unknown("a review command has no `cost_usd`"),
-            (Method::Propose { .. }, _) => (1, None, "a review reads each session once, beside the notes".into()),
-            (Method::Wiki { .. }, _) => (REPLIES, Some(0), format!("each wiki editor takes {REPLIES} replies")),
+            (Method::Propose { .. }, _) => (PROPOSE, None, "a review reads each session once, beside the notes".into()),
+            (Method::Wiki { .. }, _) => (WIKI, Some(0), format!("each wiki editor takes {} replies", WIKI.replies)),
         };
         self.assumptions.insert(assumption);
         let parts = sessions.iter().flat_map(|&size| (0..size).step_by(PART).map(move |start| PART.min(size - start)));
-        let read = |part| self.conversation(review.model.as_ref(), REVIEW_OVERHEAD + notes + part, replies);
+        let read = |part| self.conversation(review.model.as_ref(), habits, notes + part);
         parts.chain(organizer).map(read).sum()
     }
 
     /// Each request sends the `opening` tokens again, with all that has been said since.
-    fn conversation(&mut self, model: Option<&ModelSpec>, opening: usize, replies: usize) -> Spend {
+    fn conversation(&mut self, model: Option<&ModelSpec>, habits: Habits, opening: usize) -> Spend {
         let Some(ModelSpec { name, .. }) = model else { return self.unknown("the agent signs in by itself") };
         let request = |earlier: usize| {
-            let input = (opening + earlier * (REPLY + TOOL_OUTPUT)) as u64;
-            self.suite.prices.spend(name, Usage { input, output: REPLY as u64, ..Usage::default() })
+            let input = (habits.overhead + opening + habits.said(earlier)) as u64;
+            self.suite.prices.spend(name, Usage { input, output: habits.reply as u64, ..Usage::default() })
         };
-        let spend: Spend = (0..replies).map(request).sum();
+        let spend: Spend = (0..habits.replies).map(request).sum();
         self.assumptions.insert(match spend.cost_usd {
             Some(_) => format!("a token is {BYTES_PER_TOKEN} bytes and nothing is cached"),
             None if name.provider() == Provider::Local => format!("a token is {BYTES_PER_TOKEN} bytes"),
             None => format!("a token is {BYTES_PER_TOKEN} bytes, and [prices] has no price for {name}"),
         });
+        if let Some(date) = self.suite.prices.listed_on(name) {
+            self.assumptions.insert(format!("the list prices of {date} still hold"));
+        }
         spend
     }
 

@@ -139,7 +139,7 @@ impl Prover<'_> {
         let notes = arm.notes.delivery(&task.prompts.join("\n"));
         let assignment = Assignment { id: "", system: "", prompts: &task.prompts, notes: &notes, sessions: &[] };
         lab.suite.agent.furnish(cell, assignment)?;
-        cell.mark()?;
+        cell.mark();
         let attempt = self.act(cell, script).await?;
         cell.stop_processes().await?;
         let examiner = Examiner { scenario, task, cell, judge: None, script_timeout: lab.suite.script_timeout };
