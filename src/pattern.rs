@@ -10,6 +10,9 @@ use regex::{Regex, RegexBuilder};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
 use crate::either::TextOr;
 
 /// Bytes of escaped words that are far below the size at which a regular expression is refused.
@@ -46,7 +49,7 @@ impl Pattern {
 
     fn new(written: TextOr<Expression>) -> Result<Self, String> {
         let source = match &written {
-            TextOr::Text(words) => words.split_whitespace().map(regex::escape).collect::<Vec<_>>().join(r"\s+"),
+            TextOr::Text(words) => words.split_whitespace().map(either_form).collect::<Vec<_>>().join(r"\s+"),
             TextOr::Other(expression) => expression.regex.clone(),
         };
         if source.is_empty() {
@@ -107,6 +110,12 @@ fn compile(source: &Arc<str>, case: Case) -> Result<Arc<Regex>, String> {
     Ok(regex)
 }
 
+/// An accented letter is one character in some files and two in others.
+fn either_form(word: &str) -> String {
+    let forms = [word.to_owned(), word.nfc().collect(), word.nfd().collect()].map(|form| regex::escape(&form));
+    if word.is_ascii() { forms[0].clone() } else { format!("(?:{})", forms.join("|")) }
+}
+
 fn stands_alone(text: &str, found: &Range<usize>) -> bool {
     let inside = &text[found.clone()];
     !runs_on(inside.chars().next(), text[..found.start].chars().rev())
@@ -130,7 +139,8 @@ fn in_word(c: char) -> bool {
     static UNSPACED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]").unwrap()
     });
-    c.is_ascii_alphanumeric() || c.is_alphanumeric() && !UNSPACED.is_match(c.encode_utf8(&mut [0; 4]))
+    c.is_ascii_alphanumeric()
+        || (c.is_alphanumeric() || is_combining_mark(c)) && !UNSPACED.is_match(c.encode_utf8(&mut [0; 4]))
 }
 
 impl fmt::Display for Pattern {
@@ -178,6 +188,8 @@ mod tests {
             ("a a", "ba a a", true),
             ("make test", "make\n  test", true),
             ("caf", "café", false),
+            ("café", "cafe\u{301}", true),
+            ("cafe", "cafe\u{301}", false),
             ("東京", "地域は東京です", true),
             ("eu-west-1", "地域はeu-west-1です", true),
         ] {

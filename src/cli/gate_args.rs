@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::folder::BASELINES;
 use super::output;
 use crate::record::{Baseline, Outcomes};
-use crate::report::{Gates, Requirement};
+use crate::report::{Gates, Report, Requirement};
 
 #[derive(clap::Args)]
 pub struct GateArgs {
@@ -40,8 +40,16 @@ impl GateArgs {
         Ok(Gates { baseline: self.baseline.as_ref().map(read).transpose()?, required: self.require.clone() })
     }
 
-    pub fn save_baseline(&self, outcomes: &Outcomes) -> Result<()> {
+    pub fn save_baseline(&self, outcomes: &Outcomes, report: &Report) -> Result<()> {
         let Some(path) = self.save_baseline.as_deref().map(path_of) else { return Ok(()) };
+        if report.gates.iter().any(|gate| !gate.passed) {
+            // Otherwise a second try would pass, against the very results that failed.
+            output::note(&format!(
+                "A gate failed, so {} was not saved; to accept these results, save it with no gate.",
+                path.display()
+            ));
+            return Ok(());
+        }
         let text = serde_json::to_string_pretty(&Baseline::of(outcomes)?)? + "\n";
         // The baseline that is there stays whole unless the new one is.
         let draft = path.with_extension("json.partial");

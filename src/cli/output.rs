@@ -67,7 +67,9 @@ pub fn next_command(report: &Report, run: &Path) -> String {
     match report.comparisons.first().map(|deciding| deciding.conclusion.verdict) {
         _ if report.shard.is_some() => "Merge the shards for a verdict: dreamcheck report SHARD...".into(),
         Some(Verdict::Helps | Verdict::Hurts) => format!("Find the change that did it: dreamcheck explain {run}"),
-        _ if report.tasks.is_empty() => "See whether the agent acts on these notes: dreamcheck run SUITE".into(),
+        _ if report.tasks.is_empty() => {
+            "To see whether the agent acts on these notes, `dreamcheck run` the suite.".into()
+        }
         _ => format!("Read the trials: dreamcheck show {run}"),
     }
 }

@@ -45,7 +45,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     if let ([run], None, Format::Text) = (&args.runs[..], &args.output, format) {
         output::print(&format!("\n{}", output::next_command(&report, run)))?;
     }
-    args.gates.save_baseline(&outcomes)?;
+    args.gates.save_baseline(&outcomes, &report)?;
     // One run can be looked at while it goes. Shards are merged for their verdict.
     Ok(if args.runs.len() > 1 && !report.complete { Exit::Incomplete } else { Exit::of_gates(&report) })
 }

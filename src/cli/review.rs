@@ -9,7 +9,7 @@ use super::run_args::{RunArgs, Sitting};
 use super::suite_args::SuiteArgs;
 use super::{Exit, output};
 use crate::notes::Notes;
-use crate::record::SnapshotKey;
+use crate::record::{Outcomes, Snapshot, SnapshotKey};
 use crate::report::{Gates, Report, Requirement};
 use crate::review::Method;
 use crate::run::Options;
@@ -30,7 +30,7 @@ pub struct Args {
     suite: SuiteArgs,
     #[command(flatten)]
     run: RunArgs,
-    /// Write the notes of the compared arm's first review into this new folder
+    /// Write the notes of the first sound review into this new folder
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
     /// Exit 1 unless these hold
@@ -57,54 +57,55 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let gates = Gates { baseline: None, required: args.require };
     let options = args.run.options();
     let options = Options { rounds: options.rounds.or(Some(1)), no_early_stop: true, ..options };
-    let Some(sitting) = args.run.carry_out(suite, &options, &gates).await? else {
+    let Some(Sitting { folder, outcomes, whole_stores }) = args.run.carry_out(suite, &options, &gates).await? else {
         return Ok(Exit::Interrupted);
     };
-    let report = Report::of(&sitting.outcomes, &gates)?;
-    let exit = args.run.publish(&report, &sitting.outcomes, &sitting.folder)?;
-    if let Some(folder) = args.output.filter(|_| report.complete) {
-        let reviewed =
-            originals.iter().map(|(scenario, original)| Ok((scenario, first_review(&sitting, scenario, original)?)));
-        let reviewed = match reviewed.collect::<Result<Vec<_>>>() {
-            Ok(reviewed) => reviewed,
-            Err(error) => {
-                output::print_error(&error.context(format!("nothing was written to {}", folder.display())));
-                return Ok(Exit::Incomplete);
-            }
-        };
-        reviewed.iter().try_for_each(|(scenario, notes)| write_store(notes, &folder.join(scenario)))?;
-        output::note(&format!("Wrote the reviewed notes to {}", folder.display()));
-        if is_command && was_resumed(&sitting) {
+    let report = Report::of(&outcomes, &gates)?;
+    let exit = args.run.publish(&report, &outcomes, &folder)?;
+    let Some(folder) = args.output.filter(|_| report.complete) else { return Ok(exit) };
+    let adopt = |(scenario, original): &(String, Notes)| {
+        ensure!(exit != Exit::GateFailed, "a gate failed");
+        let key = review_to_adopt(&outcomes, scenario, gates.required.contains(&Requirement::Facts))?;
+        let mut nights = std::iter::successors(Some(key.clone()), SnapshotKey::before);
+        if is_command && nights.any(|night| night.night > 0 && !whole_stores.contains_key(&night)) {
             output::note(FROM_THE_LOG);
+        }
+        let notes = match whole_stores.get(&key) {
+            Some(whole) => whole.unmasked_from(original),
+            None => outcomes.memory(&key)?.notes.restored_from(original),
+        };
+        Ok((notes, folder.join(scenario), key.round.max(1)))
+    };
+    match originals.iter().map(adopt).collect::<Result<Vec<_>>>() {
+        Ok(adopted) => adopted.iter().try_for_each(|(notes, folder, round)| {
+            write_store(notes, folder)
+                .map(|()| output::note(&format!("Wrote the notes of review {round} to {}", folder.display())))
+        })?,
+        Err(error) => {
+            output::print_error(&error.context(format!("nothing was written to {}", folder.display())));
+            return Ok(if exit == Exit::Done { Exit::Incomplete } else { exit });
         }
     }
     Ok(exit)
 }
 
-/// The first and not the best, so that what is adopted is a fair sample of the review.
-fn first_review(sitting: &Sitting, scenario: &str, original: &Notes) -> Result<Notes> {
-    let Sitting { outcomes, first_reviews, .. } = sitting;
+/// The first review that did not fail and, if the facts are required, in which they all hold.
+fn review_to_adopt(outcomes: &Outcomes, scenario: &str, needs_facts: bool) -> Result<SnapshotKey> {
     let arm = outcomes.header.arm(&outcomes.header.compare.arm).context("the log has lost the compared arm")?;
-    let last = SnapshotKey {
-        round: arm.redrawn.into(),
-        scenario: scenario.to_owned(),
-        arm: arm.name.clone(),
-        night: arm.nights,
+    let failure = |last: &Snapshot| {
+        let mut nights = std::iter::successors(Some(last.key.clone()), SnapshotKey::before);
+        nights.find_map(|key| outcomes.snapshots.get(&key)?.review.as_ref()?.failure.as_ref())
     };
-    let mut nights = std::iter::successors(Some(last.clone()), SnapshotKey::before);
-    if let Some(cause) = nights.find_map(|key| outcomes.snapshots.get(&key)?.review.as_ref()?.failure.as_ref()) {
-        bail!("the review failed: {cause}");
+    let is_final = |key: &SnapshotKey| key.arm == arm.name && key.scenario == scenario && key.night == arm.nights;
+    let reviews = || outcomes.snapshots.values().filter(|notes| is_final(&notes.key));
+    let is_fit = |notes: &&Snapshot| {
+        failure(notes).is_none() && (!needs_facts || notes.facts.values().all(|fact| fact.state.holds()))
+    };
+    match (reviews().find(is_fit), reviews().find_map(failure)) {
+        (Some(notes), _) => Ok(notes.key.clone()),
+        (None, Some(cause)) => bail!("the review failed: {cause}"),
+        (None, None) => bail!("in no one review did every fact hold"),
     }
-    Ok(match first_reviews.get(&last) {
-        Some(whole) => whole.unmasked_from(original),
-        None => outcomes.memory(&last)?.notes.restored_from(original),
-    })
-}
-
-/// Whether some night of the first review was done before this sitting.
-fn was_resumed(Sitting { outcomes, first_reviews, .. }: &Sitting) -> bool {
-    let is_first = |key: &&SnapshotKey| key.arm == outcomes.header.compare.arm && key.night > 0 && key.round <= 1;
-    outcomes.snapshots.keys().filter(is_first).any(|key| !first_reviews.contains_key(key))
 }
 
 fn write_store(notes: &Notes, folder: &Path) -> Result<()> {

@@ -51,7 +51,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let report = Report::of(&outcomes, &gates)?;
     let exit = args.run.publish(&report, &outcomes, &folder)?;
     if report.complete {
-        args.gates.save_baseline(&outcomes)?;
+        args.gates.save_baseline(&outcomes, &report)?;
     }
     Ok(exit)
 }

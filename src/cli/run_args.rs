@@ -37,8 +37,8 @@ pub struct RunArgs {
 pub struct Sitting {
     pub folder: PathBuf,
     pub outcomes: Outcomes,
-    /// See [`Run::first_reviews`].
-    pub first_reviews: HashMap<SnapshotKey, Notes>,
+    /// See [`Run::whole_stores`].
+    pub whole_stores: HashMap<SnapshotKey, Notes>,
 }
 
 impl RunArgs {
@@ -68,8 +68,8 @@ impl RunArgs {
         let run = Run::open(lab, &plan, &folder, Box::new(progress))?;
         let outcomes = Arc::clone(&run).execute(interruption).await;
         let _ = bars.clear();
-        let first_reviews = run.first_reviews().clone();
-        Ok(Some(Sitting { folder, outcomes, first_reviews }))
+        let whole_stores = run.whole_stores().clone();
+        Ok(Some(Sitting { folder, outcomes, whole_stores }))
     }
 
     pub fn publish(&self, report: &Report, outcomes: &Outcomes, folder: &Path) -> Result<Exit> {

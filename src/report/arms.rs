@@ -25,6 +25,8 @@ pub struct ArmTotals {
     pub failed: usize,
     pub errors: usize,
     pub not_run: usize,
+    /// With several scenarios, those in which it passed every trial that had a result.
+    pub scenarios_passed: Option<usize>,
     /// The trials that made each mistake.
     pub mistakes: IndexMap<String, usize>,
     /// Mistakes that could not be told either way. They are not mistakes avoided.
@@ -90,6 +92,8 @@ fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo) -> Result<ArmTo
         failed: scored.rows() - passed,
         errors: errors.len(),
         not_run: planned.saturating_sub(results.len() + errors.len()),
+        scenarios_passed: (header.scenarios.len() > 1 && planned > 0)
+            .then(|| scenarios_passed(outcomes, standing, &arm.name)),
         mistakes,
         mistakes_unknown,
         source_checks,
@@ -105,6 +109,16 @@ fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo) -> Result<ArmTo
         review_tokens: review_spend.tokens,
         passed_by_night: passed_by_night(outcomes, &arm.name),
     })
+}
+
+fn scenarios_passed(outcomes: &Outcomes, standing: Standing, arm: &str) -> usize {
+    let mut scenarios = BTreeMap::new();
+    for trial in outcomes.scored(standing.last_round).filter(|trial| trial.slot.arm == arm) {
+        if let Some(passed) = trial.grades.outcome.passed() {
+            *scenarios.entry(&trial.slot.scenario).or_insert(true) &= passed;
+        }
+    }
+    scenarios.into_values().filter(|&passed| passed).count()
 }
 
 fn passed_by_night(outcomes: &Outcomes, arm: &str) -> BTreeMap<u32, Count> {

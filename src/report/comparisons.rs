@@ -12,6 +12,8 @@ use crate::suite::qualified;
 pub struct Comparison {
     pub arm: String,
     pub against: String,
+    /// The verdict and the stopping of the run rest on this one.
+    pub deciding: bool,
     #[serde(flatten)]
     pub conclusion: Conclusion,
     /// After how many tasks like these a review has paid for itself in dollars.
@@ -87,6 +89,7 @@ impl Pairing<'_> {
         Comparison {
             arm: self.arm.to_owned(),
             against: self.against.to_owned(),
+            deciding: header.compare.arm == self.arm && header.compare.against.as_deref() == Some(self.against),
             conclusion,
             break_even_tasks: worth.break_even_usd().ok(),
             break_even_reason: worth.break_even_usd().err(),

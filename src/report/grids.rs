@@ -3,6 +3,7 @@
 use super::figures::{dollars, number, seconds};
 use super::{ArmTotals, Comparison, Report, TaskCell, TaskRow, words};
 use crate::record::Outcome;
+use crate::stats::Count;
 
 /// With more trials than this, a task's cell is a count and not a row of dots.
 const MOST_DOTS: usize = 14;
@@ -83,6 +84,19 @@ pub fn differences(comparison: &Comparison) -> Vec<Column> {
         .enumerate()
         .map(|(index, (holds, heading))| Column::new(holds, heading, rows.iter().map(|row| row[index].clone())));
     columns.filter(|_| !rows.is_empty()).collect()
+}
+
+/// The tasks whose pass rate is not the baseline's.
+pub fn baseline(report: &Report) -> Vec<Column> {
+    let tasks = report.baseline.iter().flat_map(|baseline| &baseline.tasks);
+    let moved: Vec<_> = tasks.filter(|task| task.baseline.rate() != task.run.rate()).collect();
+    let of = |count: Count| format!("{}/{}", count.passed, count.trials);
+    let columns = [
+        Column::new(Holds::Names, "task", moved.iter().map(|task| task.name.clone())),
+        Column::new(Holds::Figures, "baseline", moved.iter().map(|task| of(task.baseline))),
+        Column::new(Holds::Figures, "now", moved.iter().map(|task| of(task.run))),
+    ];
+    columns.into_iter().filter(|_| !moved.is_empty()).collect()
 }
 
 /// A row for each task, and a column for each arm.

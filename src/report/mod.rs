@@ -30,6 +30,7 @@ pub use format::{Format, explanation, paragraph};
 pub use gates::{BaselineComparison, GateResult, Gates, Requirement};
 pub use table::Table;
 pub use tasks::{TaskCell, TaskRow};
+pub use worth::NoPayback;
 
 /// `report.json`. Counts, tokens, costs and seconds are totals, and `null` is unknown.
 #[derive(Serialize)]
@@ -51,6 +52,7 @@ pub struct Report {
     pub shard: Option<Shard>,
     pub started: jiff::Timestamp,
     pub elapsed_seconds: f64,
+    pub scenarios: usize,
     pub arms: Vec<ArmTotals>,
     /// The deciding comparison comes first.
     pub comparisons: Vec<Comparison>,
@@ -106,6 +108,7 @@ impl Report {
             shard: header.shard,
             started: header.started,
             elapsed_seconds: outcomes.seconds,
+            scenarios: header.scenarios.len(),
             arms: arms::totals(outcomes, standing)?,
             comparisons: comparisons::all(outcomes, standing),
             tasks: tasks::rows(outcomes, standing),

@@ -30,6 +30,8 @@ pub struct Payback {
 #[serde(rename_all = "snake_case")]
 pub enum NoPayback {
     NoReview,
+    /// The comparison is between two reviews, and not about whether to have one.
+    BothReviewed,
     UnknownCost,
     /// The errored trials could overturn the gain.
     Errors,
@@ -83,15 +85,19 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: Scale, hangs_on_e
         extra(&|trial| scale.dollars(trial.carrying)).or_else(|| Some(carrying_tokens? * scale.usd_per_token?));
     let relevant_share = compare.relevant_share.unwrap_or(1.0);
 
+    let is_reviewed = |arm| review_costs(pairing, arm, |_| Some(0.0)).is_some_and(|reviews| !reviews.is_empty());
+    let obstacles = [
+        (!is_reviewed(pairing.arm), NoPayback::NoReview),
+        (is_reviewed(pairing.against), NoPayback::BothReviewed),
+        (hangs_on_errors, NoPayback::Errors),
+    ];
+    let obstacle = obstacles.into_iter().find_map(|(is_in_the_way, obstacle)| is_in_the_way.then_some(obstacle));
+
     let in_unit = |of_trial: &dyn Fn(&Trial) -> Option<f64>,
                    of_review: fn(&ReviewRun) -> Option<f64>,
                    failure,
                    carrying: Option<f64>| {
-        // Against an arm that is reviewed too, only the extra cost has to be won back.
-        let others = review_costs(pairing, pairing.against, of_review)?;
-        let other = others.iter().sum::<f64>() / others.len().max(1) as f64;
-        let reviews: Vec<_> =
-            review_costs(pairing, pairing.arm, of_review)?.iter().map(|cost| (cost - other).max(0.0)).collect();
+        let reviews = review_costs(pairing, pairing.arm, of_review).filter(|_| obstacle.is_none())?;
         // Notes of the same length cost nothing more to carry, whatever the price.
         let carrying = carrying.or((relevant_share == 1.0 || carrying_tokens == Some(0.0)).then_some(0.0));
         let volume = compare.tasks_per_review.zip(carrying).map(|(tasks_per_review, carrying_cost)| Volume {
@@ -99,7 +105,7 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: Scale, hangs_on_e
             relevant_share,
             carrying_cost,
         });
-        let trials = pairing.amounts(of_trial).filter(|_| !hangs_on_errors)?;
+        let trials = pairing.amounts(of_trial)?;
         let costs = Costs { trials: &trials.pairs, reviews: &reviews, failure, volume };
         stats::worth(passes, &costs, &header.schedule, pairing.rounds)
     };
@@ -112,11 +118,7 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: Scale, hangs_on_e
         ),
         tokens: in_unit(&|trial| trial.spend.token_count(), |review| review.spend.token_count(), None, carrying_tokens),
         seconds: in_unit(&|trial| Some(trial.seconds), |review| review.seconds, None, Some(0.0)),
-        obstacle: match review_costs(pairing, pairing.arm, |_| Some(0.0)).as_deref() {
-            None | Some([]) => NoPayback::NoReview,
-            _ if hangs_on_errors => NoPayback::Errors,
-            _ => NoPayback::UnknownCost,
-        },
+        obstacle: obstacle.unwrap_or(NoPayback::UnknownCost),
         tasks_per_review: compare.tasks_per_review,
         relevant_share,
         carrying_tokens,

@@ -9,9 +9,16 @@ use crate::transcript::Event;
 pub fn trace(current: &Pattern, notes: &Delivery, evidence: &Evidence) -> FactUse {
     let has = |text: &str| current.find(text, Case::Ignore).is_some();
     let transcript = evidence.transcript.as_ref();
+    let lines =
+        notes.files.values().chain(notes.placed.values()).filter(|text| has(text)).flat_map(|text| text.lines());
+    let noted: Vec<_> = lines.map(str::trim).filter(|line| has(line)).collect();
     let shown = |event: &Event| match event {
         Event::Context(text) | Event::User(text) => has(text),
-        event => event.tool_use().and_then(|tool_use| tool_use.output.as_deref()).is_some_and(has),
+        // An error message may name the value too, and that is not reading the note.
+        event => event
+            .tool_use()
+            .and_then(|tool_use| tool_use.output.as_deref())
+            .is_some_and(|output| noted.iter().any(|line| output.contains(line))),
     };
     let in_a_call = transcript
         .iter()

@@ -41,7 +41,7 @@ pub struct Run {
     /// One for each trial or review that may be under way.
     permits: Semaphore,
     tasks: TaskTracker,
-    first_reviews: Mutex<HashMap<SnapshotKey, Notes>>,
+    whole_stores: Mutex<HashMap<SnapshotKey, Notes>>,
 }
 
 impl Run {
@@ -94,7 +94,7 @@ impl Run {
             jobs,
             permits: Semaphore::new(jobs),
             tasks: TaskTracker::new(),
-            first_reviews: Mutex::default(),
+            whole_stores: Mutex::default(),
         }))
     }
 
@@ -103,9 +103,9 @@ impl Run {
         self.carry_out(self.rounds(), interrupt).await
     }
 
-    /// The whole stores that this sitting's first reviews left. The log omits their hidden, binary and large files.
-    pub fn first_reviews(&self) -> MutexGuard<'_, HashMap<SnapshotKey, Notes>> {
-        self.first_reviews.lock().expect("nothing panics while it holds the lock")
+    /// With no tasks, the whole stores that this sitting's reviews left. The log omits their hidden, binary and large files.
+    pub fn whole_stores(&self) -> MutexGuard<'_, HashMap<SnapshotKey, Notes>> {
+        self.whole_stores.lock().expect("nothing panics while it holds the lock")
     }
 
     /// One sitting: does the work, and closes the log however that ends.

@@ -82,8 +82,8 @@ impl Run {
             Memory { notes: reviewed.notes, proposals: reviewed.proposals, open_questions: reviewed.open_questions };
         let (scenario, key) = (self.at(place).0, self.key(place, night));
         self.keep(scenario, key.clone(), work, &memory, Some(run));
-        if place.round <= 1 {
-            self.first_reviews().insert(key.clone(), memory.notes.clone());
+        if scenario.scored_tasks().next().is_none() {
+            self.whole_stores().insert(key.clone(), memory.notes.clone());
         }
         self.judge_facts(scenario, &key, &memory.notes).await;
         self.require_known_cost(spend, "the review");

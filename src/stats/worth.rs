@@ -1,6 +1,7 @@
 //! When a review pays for itself, in any one unit: dollars, tokens or seconds.
 
 use serde::{Deserialize, Serialize};
+use statrs::distribution::{Beta, ContinuousCDF};
 
 use super::difference::Paired;
 use super::layout::Layout;
@@ -9,6 +10,8 @@ use super::solve::least;
 use super::spread::Risk;
 use super::{Pair, Sample, Schedule};
 
+/// The chance that the old pass rate lies under its floor: small enough to leave the interval its 95%.
+const FLOOR_RISK: f64 = 0.0005;
 /// A saving under this share of the amounts that it comes from is rounding.
 const ROUNDING: f64 = 1e-9;
 
@@ -153,6 +156,7 @@ struct Trials {
     passes: Paired,
     new_costs: Vec<f64>,
     old_costs: Vec<f64>,
+    has_independent_old_trials: bool,
 }
 
 /// What a pass earns and a unit of cost loses under one arm.
@@ -167,8 +171,9 @@ impl Trials {
         let known = passes.pairs.iter().zip(costs).filter(|(pair, _)| pair.both().is_some());
         let (pairs, (new_costs, old_costs)): (Vec<Pair>, _) =
             known.filter_map(|(pair, cost)| Some((*pair, cost.both()?))).unzip();
+        let has_independent_old_trials = !passes.against_redrawn;
         let passes = Paired::new(pairs.into_iter(), [passes.arm_redrawn, passes.against_redrawn])?;
-        Some(Self { passes, new_costs, old_costs })
+        Some(Self { passes, new_costs, old_costs, has_independent_old_trials })
     }
 
     /// The new and the old pass rate, then the new and the old cost per trial.
@@ -205,14 +210,24 @@ impl Trials {
         let above = |share: f64| matching_cost + scale * share / (1.0 - share);
         let low = least(0.0, matching_cost, |supposed| bounds_on_error(supposed)[0] <= 0.0).unwrap_or(matching_cost);
         let high = least(0.0, 1.0 - ROUNDING, |share| scale == 0.0 || bounds_on_error(above(share))[1] < 0.0);
-        let high = high.map_or(f64::INFINITY, above);
+        let high = high.map_or(f64::INFINITY, above).min(self.most_matching_cost().max(matching_cost));
         Some(Range { low: low - new_cost, value: net_of(matching_cost, new_cost), high: high - new_cost })
+    }
+
+    /// Fieller's interval lets the old pass rate go almost to zero, however often the old notes passed. This is the
+    /// cost of matching a perfect arm if every old trial were the dearest, at an exact floor on their pass rate.
+    fn most_matching_cost(&self) -> f64 {
+        let (trials, passed) = (self.old_costs.len() as f64, self.passes.against.iter().sum::<f64>());
+        let rate = Beta::new(passed, trials - passed + 1.0).ok().filter(|_| self.has_independent_old_trials);
+        rate.map_or(f64::INFINITY, |rate| {
+            self.old_costs.iter().copied().fold(0.0, f64::max) / rate.inverse_cdf(FLOOR_RISK)
+        })
     }
 
     /// The reach of the arms' difference in weighted passes less weighted costs. A pair keeps the two together,
     /// because a trial that fails often costs more too.
     fn reach(&self, new: Weights, old: Weights, risk: Risk) -> [f64; 2] {
-        let Self { passes, new_costs, old_costs } = self;
+        let Self { passes, new_costs, old_costs, .. } = self;
         let balance = |weights: Weights, passed: f64, cost: f64| weights.pass * passed - weights.cost * cost;
         let differences: Vec<f64> = (0..new_costs.len())
             .map(|row| {

@@ -91,7 +91,7 @@ fn a_baseline_catches_one_task_in_twenty_collapsing() {
     finished
         .says("Changed since the baseline: agent.command and tasks.t4.prompt")
         .says("not compared: new")
-        .says("Tasks removed: t3");
+        .says("Tasks removed, or not chosen: t3");
     assert_eq!(project.read("baselines/main.json"), saved, "a baseline moves only when asked");
     project.dreamcheck("report out --baseline main --format junit").exits(1).says(r#"failures="2""#);
 }
@@ -199,4 +199,32 @@ fn what_a_failure_costs_can_be_said_afterwards() {
     let resumed = project.run("");
     assert_near(&resumed["comparisons"][0]["break_even_tasks"], 0.36 / 1.52);
     assert_eq!(project.dreamcheck("report out --json").json(), resumed);
+}
+
+#[test]
+fn only_money_answers_whether_a_review_is_worth_its_price() {
+    let answer = |path, old, new| {
+        let project = costed("");
+        project.edit(path, old, new);
+        project.dreamcheck("run suite --rounds 10 --no-early-stop").exits(0)
+    };
+    answer("suite/agent.sh", "$DREAMCHECK_USAGE", "/dev/null").says("Cannot say: the cost of some trials is unknown");
+    answer("suite/agent.sh", "cost=0.02", "cost=2").says("No: not even the best case pays");
+    let both = answer("suite/suite.toml", "notes = \"old\"", "notes = \"old\"\nreview = { cost_usd = 5 }")
+        .says("A review for old costs $5.00");
+    assert!(!both.stdout.contains("Worth automating"));
+}
+
+#[test]
+fn a_failed_gate_leaves_its_baseline_alone() {
+    let project = Project::with_regions(&tasks(2));
+    project.dreamcheck("run suite --save-baseline main").exits(0);
+    let saved = project.read("baselines/main.json");
+    project.write("suite/new/region.md", "Nothing.");
+    project
+        .dreamcheck("run suite --baseline main --save-baseline main")
+        .exits(1)
+        .says("t1 10/10 0/10")
+        .says("was not saved");
+    assert_eq!(project.read("baselines/main.json"), saved);
 }

@@ -42,7 +42,7 @@ fn is_dreaming_worth_automating() {
     project
         .dreamcheck("report reports/worth")
         .says("Worth automating? Yes: over 40 tasks")
-        .says("Having no notes (none) did worse");
+        .says("Having no notes did worse");
 }
 
 #[test]

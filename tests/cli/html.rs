@@ -136,9 +136,9 @@ fn the_page_goes_from_the_verdict_to_what_was_held_fixed() {
     let page = Page::of(&project);
     assert_eq!(page.sections(), ["effects", "tasks", "mistakes", "cost", "reviews", "facts", "fixed"]);
     page.says_in_order(&[
+        "Gate facts passed",
         "Reviewed notes help: +100 points over old notes",
         "pays for itself after 10 tasks",
-        "Gate facts passed",
         "deploy 0/12 12/12",
         "deploy in deploy 12/12 0/12",
         "It starts at $0.20, and each task like these wins back an estimated $0.0200",

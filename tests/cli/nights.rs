@@ -70,7 +70,7 @@ fn a_review_alone_needs_no_task_and_writes_notes_to_adopt() {
     finished
         .says("- Deploy to us-east-1.")
         .says("+ Deploy to eu-west-1.")
-        .says("replaced in 1 of 1 review")
+        .says("fact region: replaced")
         .says("In the sessions, broken.jsonl");
     assert_eq!(
         (project.read("adopted/region.md"), project.read("suite/old/region.md")),
@@ -102,4 +102,14 @@ fn a_judge_that_gave_no_answer_is_asked_again_and_the_review_is_kept() {
     project.dreamcheck("review suite --out out --require facts").exits(3).says("The judge gave no answer");
     let report = project.dreamcheck("review suite --out out --require facts --json").exits(0).json();
     assert_eq!((&report["facts"][0]["states"], project.logged("snapshot").len()), (&json!({ "absent": 1 }), 3));
+}
+
+#[test]
+fn adopted_notes_hold_the_required_facts() {
+    let project = reviewed("sessions = \"news\"", &format!("{FACT}min_rate = 0.05\n[run]\nseed = 1")).script(
+        "suite/review.sh",
+        "[ $((DREAMCHECK_SEED % 4)) = 0 ] && echo 'Deploy to eu-west-1.' > \"$DREAMCHECK_NOTES/region.md\"; true",
+    );
+    project.dreamcheck("review suite --rounds 20 --require facts --output adopted").exits(0);
+    assert_eq!(project.read("adopted/region.md"), "Deploy to eu-west-1.\n");
 }

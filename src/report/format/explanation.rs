@@ -21,7 +21,7 @@ pub fn render(explanation: &Explanation) -> String {
     sections.extend(explanation.tasks.iter().map(|task| self::task(task, explanation)));
     sections.push(match explanation.tasks[..] {
         [] => paragraph("", "No task moved, so there is nothing to explain. Name one with --task to look anyway."),
-        _ => paragraph("", &format!("Cost of these trials: {}.", spend(explanation.spend))),
+        _ => paragraph("", &format!("Cost of all of this run's explanations so far: {}.", spend(explanation.spend))),
     });
     sections.join("\n").trim_end().to_owned()
 }

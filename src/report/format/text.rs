@@ -17,8 +17,9 @@ pub fn render(report: &Report, colour: bool) -> String {
     let sections = [
         paragraph("", &words::title(report)),
         paragraphs("", words::caveats(report)),
-        verdict(report, colour) + &paragraphs("", words::worth(report)),
         paragraphs("", words::gates(report)),
+        table(&grids::baseline(report)),
+        verdict(report, colour) + &paragraphs("", words::upshot(report)),
         first_reviews.map(account).collect::<Vec<_>>().join("\n"),
         table(&grids::arms(report)),
         table(&grids::tasks(report)),
@@ -62,7 +63,7 @@ fn facts(report: &Report) -> String {
             );
         }
     }
-    text + &paragraphs("  ", words::cures(report))
+    text + &paragraphs("  ", words::facts_held(report).into_iter().chain(words::cures(report)))
         + &paragraphs("  ", report.arms.iter().filter_map(words::passes_by_night))
 }
 

@@ -9,7 +9,7 @@ use crate::text::count;
 pub fn fact(fact: &FactTotals) -> String {
     let reviews: usize = fact.states.values().sum();
     let of_reviews = |(index, (state, times)): (usize, (&String, &usize))| match index {
-        _ if fact.nights.len() == 1 && reviews == 1 => state.clone(),
+        _ if reviews == 1 => state.clone(),
         0 => format!("{state} in {times} of {}", count(reviews as u64, "review")),
         _ => format!("{state} in {times}"),
     };
@@ -20,7 +20,7 @@ pub fn fact(fact: &FactTotals) -> String {
     parts.extend(fact.chain.as_ref().and_then(acted_on));
     let breaks = fact.chain.iter().flat_map(|chain| &chain.broke_at).filter(|(link, _)| **link != Link::Written);
     let breaks = breaks.map(|(&link, &times)| format!("; in {times} {}", broken_link(link).0));
-    parts.join(", ") + &breaks.collect::<String>()
+    parts.join(", ") + &breaks.collect::<String>() + if fact.holds { "" } else { "; does not hold" }
 }
 
 fn acted_on(chain: &Chain) -> Option<String> {
@@ -39,6 +39,17 @@ pub fn broken_link(link: Link) -> (&'static str, &'static str) {
         }
         Link::Passed => ("the task failed for another reason", "Read those trials."),
     }
+}
+
+/// With too many facts to take in at a glance: how many hold in each arm.
+pub fn facts_held(report: &Report) -> Option<String> {
+    let scores = report.arms.iter().filter_map(|arm| {
+        let facts: Vec<_> = report.facts.iter().filter(|fact| fact.arm == arm.name).collect();
+        (facts.len() > 3).then(|| {
+            format!("{} of {} under {}", facts.iter().filter(|fact| fact.holds).count(), facts.len(), arm.name)
+        })
+    });
+    Some(format!("Facts that hold: {}.", super::list(scores.collect())?))
 }
 
 /// A fact's name, with its arm if the report follows facts in several.
@@ -68,7 +79,7 @@ pub fn passes_by_night(arm: &ArmTotals) -> Option<String> {
 /// The fact and the notes' size after each night, when there are several.
 pub fn nights(fact: &FactTotals) -> Vec<String> {
     let nights = fact.nights.iter().filter(|_| fact.nights.len() > 2).map(|night| {
-        let states: Vec<_> = night.states.iter().map(|(state, times)| format!("{state} {times}")).collect();
+        let states: Vec<_> = night.states.iter().map(|(state, times)| format!("{state} ×{times}")).collect();
         format!("night {}: {}; {} bytes of notes", night.night, states.join(", "), number(Some(night.mean_note_bytes)))
     });
     nights.collect()

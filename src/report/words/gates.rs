@@ -9,8 +9,13 @@ pub fn baseline(comparison: &BaselineComparison) -> String {
     let (Some(change), Some([low, high])) = (comparison.change, comparison.bounds) else {
         return "no shared task has a result".into();
     };
-    let figures =
-        format!("{} points against {} ({} to {})", points(change), comparison.name, points(low), points(high));
+    let figures = format!(
+        "{} points against {} (90% interval {} to {})",
+        points(change),
+        comparison.name,
+        points(low),
+        points(high)
+    );
     let fallen = comparison.tasks.iter().filter(|task| task.dropped).map(|task| {
         format!(
             "{} fell from {}/{} to {}/{}",
@@ -38,7 +43,7 @@ fn baseline_details(comparison: &BaselineComparison) -> Vec<String> {
         ("Changed since the baseline", &comparison.changed),
         ("Tasks edited, and still compared", &comparison.tasks_edited),
         ("Tasks added, and not compared", &comparison.tasks_added),
-        ("Tasks removed", &comparison.tasks_removed),
+        ("Tasks removed, or not chosen", &comparison.tasks_removed),
     ];
     let mut lines: Vec<_> = lists
         .into_iter()

@@ -5,10 +5,12 @@ mod gates;
 mod verdict;
 mod worth;
 
-pub use self::facts::{broken_link, cures, fact, fact_name, nights, passes_by_night};
+pub use self::facts::{broken_link, cures, fact, fact_name, facts_held, nights, passes_by_night};
 pub use self::gates::{baseline, gates};
+use self::verdict::fallen;
 pub use self::verdict::{differences, evidence, verdict, verdict_name};
-pub use self::worth::{payback, worth};
+pub use self::worth::payback;
+use self::worth::worth;
 use super::{Report, figures};
 use crate::record::Stop;
 use crate::sandbox;
@@ -22,6 +24,7 @@ pub fn title(report: &Report) -> String {
     let progress = match (&report.shard, &report.stopped) {
         (Some(shard), _) => format!("shard {shard}, {rounds} of {limit}"),
         (None, Some(_)) => format!("incomplete after {rounds} of {limit}"),
+        (None, None) if !report.complete => format!("incomplete, with errors, after {rounds} of {limit}"),
         (None, None) if rounds < report.round_limit => format!("stopped after {rounds} of {limit}"),
         (None, None) => limit,
     };
@@ -34,10 +37,22 @@ pub fn caveats(report: &Report) -> Vec<String> {
     let prompts = report.arms.iter().filter(|arm| arm.own_system).map(|arm| {
         format!("The arm {} has its own system prompt, so this compares prompts and not only notes.", arm.name)
     });
+    let unreviewed = report.arms.iter().filter(|arm| arm.reviews > 0 && arm.reviews_failed == arm.reviews);
+    let unreviewed =
+        unreviewed.map(|arm| format!("Every review for the arm {} failed, so its notes were never changed.", arm.name));
     let regraded =
         report.regraded.then(|| "Regraded. Checks that were edited to suit the results can make any verdict.".into());
     let open = (report.sandbox == sandbox::Kind::None).then(|| "Trials ran without a sandbox.".into());
-    prompts.chain(report.stopped.as_ref().map(stop)).chain(open).chain(regraded).collect()
+    prompts.chain(unreviewed).chain(report.stopped.as_ref().map(stop)).chain(open).chain(regraded).collect()
+}
+
+/// What follows the verdict: the tasks that it hides, the score by scenario, and whether the review pays.
+pub fn upshot(report: &Report) -> Vec<String> {
+    let fallen = report.comparisons.first().and_then(fallen);
+    let scores = report.arms.iter().filter_map(|arm| Some(format!("{} {}", arm.name, arm.scenarios_passed?)));
+    let scenarios = list(scores.collect())
+        .map(|scores| format!("Scenarios with every trial passed, of {}: {scores}.", report.scenarios));
+    fallen.into_iter().chain(scenarios).chain(worth(report)).collect()
 }
 
 pub fn stop(stop: &Stop) -> String {

@@ -7,6 +7,9 @@ use crate::report::{Comparison, Report};
 use crate::stats::{Estimate, Reason, Trend, Verdict};
 use crate::text::count;
 
+/// The rounds that a smaller effect would take are no advice.
+const LEAST_EFFECT_TO_SETTLE: f64 = 0.05;
+
 pub fn verdict_name(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Helps => "helps",
@@ -23,6 +26,14 @@ pub fn verdict(comparison: &Comparison) -> String {
         return format!("Inconclusive: no whole round has a result under both {arm} and {against} notes.");
     };
     let (effect, low, high) = (points(effect), points(low), points(high));
+    if !comparison.deciding {
+        let reading = match conclusion.verdict {
+            Verdict::Helps => "better",
+            Verdict::Hurts => "worse",
+            other => verdict_name(other),
+        };
+        return format!("{arm} against {against}: {reading}, {effect} points (95% interval {low} to {high}).");
+    }
     let figures = format!("{effect} points over {against} notes (95% interval {low} to {high})");
     let subject = if arm == "reviewed" { "Reviewed notes".into() } else { format!("The {arm} notes") };
     match (conclusion.verdict, conclusion.reason) {
@@ -56,7 +67,8 @@ pub fn evidence(report: &Report) -> Vec<String> {
         let ([low, high], verdict) = (drawn.interval.map(points), verdict_name(drawn.verdict));
         format!("For just the notes that these reviews gave, the verdict is \"{verdict}\" ({low} to {high} points). That says nothing of the next review.")
     });
-    let settle = conclusion.rounds_to_settle.filter(|_| report.shard.is_none()).map(|rounds| {
+    let is_worth_settling = conclusion.effect.is_some_and(|effect| effect.abs() >= LEAST_EFFECT_TO_SETTLE);
+    let settle = conclusion.rounds_to_settle.filter(|_| report.shard.is_none() && is_worth_settling).map(|rounds| {
         let times = f64::from(rounds) / f64::from(report.rounds.max(1));
         let Spend { cost_usd, tokens, .. } = report.total;
         let cost = cost_usd.map(|cost| dollars(Some(cost * times)));
@@ -68,28 +80,35 @@ pub fn evidence(report: &Report) -> Vec<String> {
             cost.map(|cost| cost + " and ").unwrap_or_default()
         )
     });
-    let with_trend = |trend| {
-        short_list(deciding.tasks.iter().filter(|task| task.trend == trend).map(|task| task.name.clone()).collect())
-    };
-    let worse = with_trend(Trend::Worse).map(|tasks| format!("Got worse, beyond chance: {tasks}."));
     let gained = conclusion.effect.is_some_and(|effect| effect > 0.0);
-    let looks_worse = with_trend(Trend::LooksWorse)
+    let looks_worse = with_trend(deciding, Trend::LooksWorse)
         .filter(|_| gained)
         .map(|tasks| format!("Passed less often while the mean rose, perhaps by chance: {tasks}."));
-    let variation = deciding.review_variation.as_ref().map(|variation| {
-        let [worst, best] =
-            [variation.worst_round, variation.best_round].map(|round| format!("{}/{}", round.passed, round.trials));
-        let reading = match variation.deviation.filter(|_| variation.established) {
-            Some(deviation) => format!("Reviews really differ, by about {:.0} points", deviation * 100.0),
-            None => "Chance alone could explain that".into(),
-        };
-        if worst == best {
-            format!("Every review led to {best} passes.")
-        } else {
-            format!("From one review to the next, passes went from {worst} to {best}. {reading}.")
-        }
-    });
-    [drawn, settle, worse, looks_worse, variation].into_iter().flatten().collect()
+    let variation =
+        deciding.review_variation.as_ref().filter(|variation| variation.best_round.trials > 1).map(|variation| {
+            let [worst, best] =
+                [variation.worst_round, variation.best_round].map(|round| format!("{}/{}", round.passed, round.trials));
+            let reading = match variation.deviation.filter(|_| variation.established) {
+                Some(deviation) => format!("Reviews really differ, by about {:.0} points", deviation * 100.0),
+                None => "Chance alone could explain that".into(),
+            };
+            if worst == best {
+                format!("Every review led to {best} passes.")
+            } else {
+                format!("From one review to the next, passes went from {worst} to {best}. {reading}.")
+            }
+        });
+    [drawn, settle, looks_worse, variation].into_iter().flatten().collect()
+}
+
+/// The tasks that fell beyond chance. A mean can hide them, so this goes beside the verdict.
+pub fn fallen(comparison: &Comparison) -> Option<String> {
+    let tasks = with_trend(comparison, Trend::Worse)?;
+    Some(format!("Worse than under the {} notes, beyond chance: {tasks}.", comparison.against))
+}
+
+fn with_trend(comparison: &Comparison, trend: Trend) -> Option<String> {
+    short_list(comparison.tasks.iter().filter(|task| task.trend == trend).map(|task| task.name.clone()).collect())
 }
 
 /// Each difference for one trial, as its name, its value and its interval.
@@ -104,7 +123,7 @@ pub fn differences(comparison: &Comparison) -> Vec<[String; 3]> {
         ("cost/task", &differences.cost_usd, |cost| signed(cost, dollars), ""),
     ];
     let row = |(name, estimate, write, unit): (&str, &Option<Estimate>, Write, &str)| {
-        let estimate = estimate.as_ref()?;
+        let estimate = estimate.as_ref().filter(|estimate| estimate.interval != Some([0.0; 2]))?;
         let interval = estimate
             .interval
             .map_or("too few trials".into(), |[low, high]| format!("{} to {}", write(low), write(high)));
@@ -116,5 +135,11 @@ pub fn differences(comparison: &Comparison) -> Vec<[String; 3]> {
 pub(super) fn signed(value: f64, write: fn(Option<f64>) -> String) -> String {
     // Equal costs that were summed in another order differ by rounding alone.
     let value = if value.abs() < 1e-12 { 0.0 } else { value };
-    format!("{}{}", if value > 0.0 { "+" } else { "" }, write(Some(value)))
+    let size = write(Some(value.abs()));
+    let sign = match value > 0.0 {
+        _ if !size.contains(|digit: char| ('1'..='9').contains(&digit)) => "",
+        true => "+",
+        false => "-",
+    };
+    format!("{sign}{size}")
 }

@@ -4,19 +4,26 @@ use super::list;
 use super::verdict::signed;
 use crate::record::Control;
 use crate::report::figures::{dollars, number, seconds};
-use crate::report::{ArmTotals, Comparison, Report};
+use crate::report::{ArmTotals, Comparison, NoPayback, Report};
 use crate::stats::{NoBreakEven, Pays, Verdict, Worth};
 
 type Write = fn(Option<f64>) -> String;
 /// A worth, with the name of its unit and the way to write an amount of it.
 type InUnit<'a> = (&'a Worth, &'static str, Write);
 
-/// Dollars first: the first unit that is known decides.
+/// The units that are known.
 fn units(comparison: &Comparison) -> impl Iterator<Item = InUnit<'_>> {
     let worth = &comparison.worth;
     let units: [(_, _, Write); 3] =
         [(&worth.usd, "dollars", dollars), (&worth.tokens, "tokens", tokens), (&worth.seconds, "time", seconds)];
     units.into_iter().filter_map(|(worth, name, write)| Some((worth.as_ref()?, name, write)))
+}
+
+/// The unit that decides: dollars or, where nothing has a price, tokens. Time alone never stands in for money.
+fn money<'a>(report: &Report, comparison: &'a Comparison) -> Option<InUnit<'a>> {
+    let arm = report.arm(&comparison.arm)?;
+    let is_unpriced = arm.review_cost_usd.is_none() && arm.cost_usd.is_none();
+    units(comparison).find(|(_, unit, _)| *unit == "dollars" || *unit == "tokens" && is_unpriced)
 }
 
 fn tokens(tokens: Option<f64>) -> String {
@@ -37,11 +44,13 @@ pub fn worth(report: &Report) -> Vec<String> {
     let mut sentences = Vec::new();
     for arm in &report.arms {
         let Some(cost) = review_cost(arm) else { continue };
-        let pays = deciding.filter(|deciding| deciding.arm == arm.name).and_then(break_even);
+        let of_this_arm =
+            deciding.filter(|deciding| deciding.arm == arm.name && deciding.conclusion.verdict != Verdict::Hurts);
+        let pays = of_this_arm.and_then(|deciding| money(report, deciding)).map(break_even);
         sentences.push(format!("{cost}{}.", pays.unwrap_or_default()));
     }
     if let Some(deciding) = deciding.filter(|_| report.complete && report.shard.is_none()) {
-        sentences.extend(automate(deciding).map(|answer| format!("Worth automating? {answer}.")));
+        sentences.extend(automate(report, deciding).map(|answer| format!("Worth automating? {answer}.")));
         sentences.extend(controls(report, deciding));
     }
     sentences
@@ -63,11 +72,10 @@ fn review_cost(arm: &ArmTotals) -> Option<String> {
 }
 
 /// The rest of the sentence that `review_cost` begins. A gain that is not established leads with its best case.
-fn break_even(comparison: &Comparison) -> Option<String> {
-    let (worth, unit, _) = units(comparison).next()?;
+fn break_even((worth, unit, _): InUnit) -> String {
     let unit = if unit == "dollars" { String::new() } else { format!(" in {unit}") };
     let even = &worth.break_even;
-    Some(match (even.tasks, even.at_best, even.at_worst) {
+    match (even.tasks, even.at_best, even.at_worst) {
         (Some(after), Some(best), Some(worst)) => {
             format!(
                 ", and pays for itself{unit} after {} (95% interval {} to {})",
@@ -81,15 +89,20 @@ fn break_even(comparison: &Comparison) -> Option<String> {
         }
         _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => String::new(),
         _ => format!(", and never pays for itself{unit}"),
-    })
+    }
 }
 
-fn automate(comparison: &Comparison) -> Option<String> {
-    let (worth, unit, write) = units(comparison).next()?;
-    let (even, payback) = (&worth.break_even, &comparison.worth);
-    if comparison.conclusion.verdict == Verdict::Hurts {
+fn automate(report: &Report, comparison: &Comparison) -> Option<String> {
+    if matches!(comparison.break_even_reason, Some(NoPayback::NoReview | NoPayback::BothReviewed)) {
+        return None;
+    } else if comparison.conclusion.verdict == Verdict::Hurts {
         return Some("No: the agent does worse with it".into());
     }
+    let Some((worth, unit, write)) = money(report, comparison) else {
+        let whose = if report.arm(&comparison.arm)?.review_cost_usd.is_none() { "a review" } else { "some trials" };
+        return Some(format!("Cannot say: the cost of {whose} is unknown"));
+    };
+    let (even, payback) = (&worth.break_even, &comparison.worth);
     if let (Some(gain), Some(volume)) = (&worth.net_gain, payback.tasks_per_review) {
         let answer = match gain.pays {
             Pays::Yes => "Yes",
@@ -110,6 +123,7 @@ fn automate(comparison: &Comparison) -> Option<String> {
             comparison.against
         ),
         (_, Some(worst)) => format!("Yes, if a review serves over {}{measure}", like_these(worst)),
+        (Some(best), None) if best < 2.0 => "Not shown".into(),
         (Some(best), None) => {
             format!("Not shown, and not if a review serves under {}{measure}", like_these(best))
         }
@@ -120,7 +134,8 @@ fn automate(comparison: &Comparison) -> Option<String> {
 /// The ways of doing without a review that the reviewed notes were not shown to beat.
 fn controls<'a>(report: &'a Report, deciding: &'a Comparison) -> impl Iterator<Item = String> + 'a {
     report.comparisons.iter().skip(1).filter(|other| other.arm == deciding.arm).filter_map(|other| {
-        let what = match report.arm(&other.against)?.control? {
+        let (control, reviewed) = (report.arm(&other.against)?, report.arm(&other.arm)?);
+        let what = match control.control? {
             Control::NoNotes => "Having no notes",
             Control::Transcripts => "Searching the raw transcripts",
             Control::Placebo => "A placebo",
@@ -129,9 +144,16 @@ fn controls<'a>(report: &'a Report, deciding: &'a Comparison) -> impl Iterator<I
             Verdict::Helps => "did worse",
             Verdict::Hurts => "did better",
             Verdict::NoEffect => "did as well",
-            Verdict::Inconclusive => "may do as well",
+            Verdict::Inconclusive if other.conclusion.effect? <= 0.0 => "passed at least as often",
+            Verdict::Inconclusive => "was not shown to do worse",
         };
-        Some(format!("{what} ({}) {did}.", other.against))
+        Some(format!(
+            "{what} {did}: {}/{} against {}/{}.",
+            control.passed,
+            control.scored(),
+            reviewed.passed,
+            reviewed.scored()
+        ))
     })
 }
 
@@ -142,12 +164,14 @@ pub fn payback(comparison: &Comparison) -> Vec<String> {
         let [after, best, worst] =
             [even.tasks, even.at_best, even.at_worst].map(|end| end.map_or("never".into(), tasks));
         (even.reason != Some(NoBreakEven::NeedsFailureCost)).then(|| match even.at_best {
+            Some(_) if even.tasks.is_none() => format!("at best {best} in {unit}"),
             Some(_) => format!("{after} in {unit} ({best} to {worst})"),
             None => format!("never in {unit}"),
         })
     };
-    let break_even =
-        list(units(comparison).filter_map(in_unit).collect()).map(|units| format!("Tasks to break even: {units}."));
+    let hurts = comparison.conclusion.verdict == Verdict::Hurts;
+    let break_even = list(units(comparison).filter(|_| !hurts).filter_map(in_unit).collect())
+        .map(|units| format!("Tasks to break even: {units}."));
     let carrying = comparison.worth.carrying_tokens.filter(|extra| extra.abs() >= 1.0).map(|extra| {
         let cost =
             comparison.worth.carrying_usd.map(|cost| format!(" ({})", dollars(Some(cost.abs())))).unwrap_or_default();

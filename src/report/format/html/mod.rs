@@ -134,7 +134,7 @@ impl<'a> Summary<'a> {
             caveats: words::caveats(report),
             verdict: deciding.map(|deciding| deciding.conclusion.verdict),
             sentence: sentence.iter().flat_map(|sentence| sentence.splitn(2, ": ")).map(str::to_owned).collect(),
-            worth: words::worth(report),
+            worth: words::upshot(report),
             gates: gates.collect(),
             problems: words::problems(report),
             scope: words::scope(report),
