@@ -206,7 +206,7 @@ fn only_money_answers_whether_a_review_is_worth_its_price() {
     let answer = |path, old, new| {
         let project = costed("");
         project.edit(path, old, new);
-        project.dreamcheck("run suite --rounds 10 --no-early-stop").exits(0)
+        project.dreamcheck("run suite --rounds 10 --no-early-stop --budget 100").exits(0)
     };
     answer("suite/agent.sh", "$DREAMCHECK_USAGE", "/dev/null").says("Cannot say: the cost of some trials is unknown");
     answer("suite/agent.sh", "cost=0.02", "cost=2").says("No: not even the best case pays");
