@@ -17,6 +17,8 @@ use crate::text::{count, excerpt, printable};
 const LINES_IN_FULL: usize = 200;
 const THEN_EVERY: Duration = Duration::from_secs(1);
 
+const FEWEST_ROUNDS_FOR_A_VERDICT: u32 = 3;
+
 pub struct Progress {
     folder: PathBuf,
     budget: Budget,
@@ -80,8 +82,9 @@ impl Progress {
         if header.tasks.is_empty() {
             return;
         }
-        self.overall.set_length((header.trials_per_arm() * header.arms.len() * header.rounds().count()) as u64);
         self.bars.add(self.overall.clone());
+        self.overall.set_length((header.trials_per_arm() * header.arms.len() * header.rounds().count()) as u64);
+
         if !self.bars.is_hidden() {
             self.overall.enable_steady_tick(Duration::from_millis(200));
         }
@@ -117,6 +120,10 @@ impl Progress {
         if self.has_forecast || outcomes.header.shard.is_some() || !outcomes.is_whole(round) {
             return;
         }
+        // An error may have cost nothing, and so says nothing of what a trial costs.
+        if outcomes.scored(round).any(|trial| trial.slot.round == round && trial.score().is_none()) {
+            return;
+        }
         self.has_forecast = true;
         let first_look = outcomes.header.schedule.looks()[0];
         let rounds = outcomes.header.rounds().take_while(|&round| round <= first_look).count();
@@ -124,7 +131,12 @@ impl Progress {
         let Some(is_over) = self.budget.is_exceeded_by(spend) else { return };
         let warning = if is_over { " That is over the budget." } else { "" };
         let (rounds, cost) = (count(first_look, "round"), figures::spend(spend));
-        self.say(&format!("The first possible verdict, after {rounds}, will cost about {cost}.{warning}"));
+        let what = if first_look < FEWEST_ROUNDS_FOR_A_VERDICT {
+            format!("The run, of {rounds},")
+        } else {
+            format!("The first possible verdict, after {rounds},")
+        };
+        self.say(&format!("{what} will cost about {cost}.{warning}"));
     }
 }
 
@@ -161,7 +173,9 @@ fn spend_in(outcomes: &Outcomes, round: u32) -> Spend {
 
 pub fn trial_line(trial: &Trial) -> String {
     let detail = match trial.grades.outcome {
-        Outcome::Error => trial.grades.cause.clone().unwrap_or_default(),
+        outcome if outcome == Outcome::Error || trial.grades.unfinished => {
+            trial.grades.cause.clone().unwrap_or_default()
+        }
         _ => trial.grades.mistakes_made().collect::<Vec<_>>().join(" "),
     };
     let (outcome, time) = (trial.grades.outcome.as_str(), figures::seconds(Some(trial.seconds)));

@@ -76,13 +76,15 @@ impl RunArgs {
         let out = self.out.is_none().then(|| format!("--out {}", output::quoted(folder)));
         let cap = if report.total.cost_usd.is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
         let budget = (report.stopped == Some(Stop::Budget)).then(|| format!("a higher {cap}"));
+        let when =
+            if let Some(Stop::Fatal(_)) = report.stopped { "If that can be put right, resume:" } else { "To resume," };
         let with = words::list(out.into_iter().chain(budget).collect()).map(|changes| format!(" with {changes}"));
         publish(
             report,
             outcomes,
             folder,
             self.json,
-            &format!("To resume, run the same command{}", with.unwrap_or_default()),
+            &format!("{when} run the same command{}", with.unwrap_or_default()),
         )
     }
 }

@@ -18,6 +18,7 @@ pub struct Outcomes {
     pub warnings: Vec<String>,
     /// Absent while the run is going on, and after a crash.
     pub stop: Option<Stop>,
+    pub was_interrupted: bool,
     /// Elapsed time over all sittings that ended in good order.
     pub seconds: f64,
     /// What counts against the budget.
@@ -40,6 +41,7 @@ impl Outcomes {
             versions: BTreeMap::new(),
             warnings: Vec::new(),
             stop: None,
+            was_interrupted: false,
             seconds: 0.0,
             spent: Spent::default(),
             last_work: WorkId::default(),
@@ -81,6 +83,7 @@ impl Outcomes {
             Entry::Warning(warning) => self.warnings.push(warning),
             Entry::Version { model, version } => drop(self.versions.insert(model, version)),
             Entry::Stop { stop, seconds } => {
+                self.was_interrupted |= stop == Stop::Interrupted;
                 self.stop = Some(stop);
                 self.seconds += seconds;
             }

@@ -59,6 +59,7 @@ impl Outcomes {
         self.settled.reviews += other.settled.reviews;
         self.settled.judges += other.settled.judges;
         self.settled.lost += other.spend_of_dropped_attempts();
+        self.was_interrupted |= other.was_interrupted;
         self.seconds += other.seconds;
         self.warnings.extend(other.warnings);
         self.versions.extend(other.versions);

@@ -34,7 +34,7 @@ impl Spending {
             ("reviews", self.reviews),
             ("judges", self.judges),
             ("unscored trials", self.unscored),
-            ("unfinished attempts", self.lost),
+            ("errors and interrupted attempts", self.lost),
         ]
     }
 

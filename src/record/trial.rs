@@ -120,6 +120,9 @@ pub struct Grades {
     pub outcome: Outcome,
     /// Why it did not pass.
     pub cause: Option<String>,
+    /// The agent crashed or ran out of something, which `cause` names.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
     /// Whether each named mistake was made. `None` could not be told.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub mistakes: BTreeMap<String, Option<bool>>,
@@ -134,6 +137,7 @@ impl Grades {
         Self {
             outcome: Outcome::Error,
             cause: Some(cause),
+            unfinished: false,
             mistakes: BTreeMap::new(),
             source_checks: None,
             facts: BTreeMap::new(),

@@ -54,10 +54,6 @@ pub fn arms(report: &Report) -> Vec<Column> {
             !shows_tokens || any(|arm| arm.cost_usd.is_some()),
             column("cost/task", |arm| dollars(arm.per_trial(arm.cost_usd))),
         ),
-        (
-            any(|arm| arm.cost_usd != arm.uncached_cost_usd),
-            column("uncached", |arm| dollars(arm.per_trial(arm.uncached_cost_usd))),
-        ),
     ];
     columns
         .into_iter()

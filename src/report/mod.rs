@@ -69,6 +69,10 @@ pub struct Report {
     pub spending: Spending,
     /// How many trials ended in each error, most common first.
     pub errors: IndexMap<String, usize>,
+    /// The same for trials that failed because the agent did not finish.
+    pub unfinished: IndexMap<String, usize>,
+    /// A sitting was interrupted. Requests that were under way then are in no total.
+    pub was_interrupted: bool,
     pub session_warnings: Vec<String>,
     /// Notes whose facts a judge has yet to settle.
     pub awaiting_judge: usize,
@@ -118,6 +122,10 @@ impl Report {
             gates: Vec::new(),
             total: spending.total(),
             errors: tally(errors.filter_map(|trial| trial.grades.cause.as_ref())),
+            unfinished: tally(
+                scored().filter(|trial| trial.grades.unfinished).filter_map(|trial| trial.grades.cause.as_ref()),
+            ),
+            was_interrupted: outcomes.was_interrupted,
             session_warnings: header.warnings.clone(),
             awaiting_judge: outcomes.snapshots.values().filter(|snapshot| snapshot.awaits_judge).count(),
             review_failures: tally(reviews.filter_map(|review| review.failure.as_ref())),

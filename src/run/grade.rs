@@ -83,6 +83,7 @@ impl Examiner<'_> {
         Ok(Grades {
             outcome,
             cause,
+            unfinished: evidence.ending != Ending::Finished,
             mistakes: mistakes.collect(),
             source_checks: evidence.source_checks.iter().map(|check| check.ruling.truth).min().and_then(Truth::known),
             facts: facts.collect(),

@@ -21,6 +21,9 @@ const MAX_ERRORS_IN_A_ROW: u32 = 60;
 /// A crash loses nothing. A power cut loses at most this much.
 const FLUSH_EVERY: Duration = Duration::from_secs(2);
 
+const UNPRICED: &str = "the budget cannot be enforced, because a request had no price; give [prices] for every model \
+    that is called, with cache_read and cache_write, or use [run] budget_tokens instead";
+
 pub struct Redactors {
     /// For notes, which are read back and must stay as their author wrote them.
     pub secrets: Redactor,
@@ -34,6 +37,7 @@ pub struct Journal {
     redactors: Redactors,
     halted: CancellationToken,
     flusher: Arc<File>,
+    needs_prices: bool,
     pub needs_stated_costs: bool,
 }
 
@@ -84,6 +88,7 @@ impl Journal {
             flusher: Arc::new(log.flusher()?),
             state: Mutex::new(State { log, outcomes, observer, stop: None, errors_in_a_row: 0 }),
             halted: CancellationToken::new(),
+            needs_prices: plan.needs_prices,
             needs_stated_costs: plan.needs_stated_costs,
             redactors,
         }))
@@ -105,7 +110,15 @@ impl Journal {
     /// A meter whose clock starts now, and whose charges go straight to the log.
     pub fn meter(self: &Arc<Self>, work: WorkId, timeout: Duration) -> Meter {
         let journal = Arc::clone(self);
-        self.ledger.meter(Clock::start(timeout), move |spend| journal.record(Entry::Charge(Charge { work, spend })))
+        self.ledger.meter(Clock::start(timeout), move |spend| {
+            journal.record(Entry::Charge(Charge { work, spend }));
+            if journal.needs_prices
+                && spend.cost_usd.is_none()
+                && spend.token_count().is_some_and(|tokens| tokens > 0.0)
+            {
+                journal.halt(Stop::Fatal(UNPRICED.into()));
+            }
+        })
     }
 
     /// A meter for a judge, which may pass the budget: stopping it would waste the work that it judges.

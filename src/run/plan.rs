@@ -42,6 +42,8 @@ pub struct Plan {
     pub(super) seed: Option<u64>,
     /// The user set a cap in dollars, which must then be enforced or refused.
     capped: bool,
+    /// That cap is all that stands between the run and a bill: no model is the free, in-process one.
+    pub(super) needs_prices: bool,
     /// Programs can spend where no meter sees it, so under a cap they must say what they spent.
     pub(super) needs_stated_costs: bool,
 }
@@ -72,6 +74,7 @@ impl Plan {
             |arm: &&Arm| arm.name == suite.compare.arm || Some(&arm.name) == suite.compare.against.as_ref();
         let redrawn = scenario.arms.iter().filter(is_compared).any(|arm| scenario.is_redrawn(arm));
         let cap = options.budget_usd.or(settings.budget_usd.map(|usd| usd.0));
+        let needs_prices = cap.is_some() && !suite.runs_in_process();
         Ok(Self {
             schedule: Schedule::new(rounds, !options.no_early_stop && options.shard.is_none(), redrawn),
             redrawn,
@@ -83,9 +86,8 @@ impl Plan {
             shard: options.shard.filter(|shard| shard.of > 1),
             seed: settings.seed,
             capped: cap.is_some(),
-            needs_stated_costs: cap.is_some()
-                && suite.sandbox.network == Network::All
-                && suite.models().iter().all(|spec| spec.name.provider() != Provider::Local),
+            needs_prices,
+            needs_stated_costs: needs_prices && suite.sandbox.network == Network::All,
         })
     }
 

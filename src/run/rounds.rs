@@ -26,7 +26,9 @@ impl Run {
         let rounds_at_once = if is_redrawn { self.jobs } else { self.jobs.div_ceil(trials_per_round) };
 
         let mut rounds = header.rounds().peekable();
-        for look in header.schedule.looks() {
+        // The first round goes alone, to show what things cost before more reviews are bought.
+        let first_alone = header.rounds().next().filter(|_| is_redrawn && !self.lab.suite.runs_in_process());
+        for look in first_alone.into_iter().chain(header.schedule.looks()) {
             let due: Vec<u32> = std::iter::from_fn(|| rounds.next_if(|&round| round <= look)).collect();
             stream::iter(due)
                 .take_while(|_| ready(!self.journal.is_stopping()))
@@ -41,8 +43,9 @@ impl Run {
             let standing = self.journal.read(Outcomes::standing);
             if self.journal.is_stopping() || standing.last_round <= look {
                 return;
+            } else if header.schedule.is_look(look) {
+                self.journal.tell(Event::Looked { rounds: look });
             }
-            self.journal.tell(Event::Looked { rounds: look });
         }
     }
 

@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use super::file::{AgentTable, ArmTable, FromFile, MethodName, NotesTable, ReviewTable};
 use super::models::Models;
 use super::source::{Place, Source, expand};
+use super::workspaces::LOG_START;
 use super::{Arm, DeclaredReview, Night, Review};
 use crate::either::TextOr;
 use crate::notes::{self, Fact, Notes};
@@ -33,6 +34,7 @@ pub struct Context<'a> {
 
 /// One scenario's folder, and what has been read from it.
 struct Folder<'a> {
+    suite: PathBuf,
     path: &'a Path,
     planted: Vec<Pattern>,
     sessions: HashMap<PathBuf, Arc<[Session]>>,
@@ -73,7 +75,7 @@ impl<'a> Context<'a> {
 
     pub fn arms_in(&self, path: &Path, facts: &IndexMap<String, Fact>, private: &mut Vec<PathBuf>) -> Result<Vec<Arm>> {
         let planted = facts.values().filter_map(Fact::planted).cloned().collect();
-        let mut folder = Folder { path, planted, sessions: HashMap::new(), private };
+        let mut folder = Folder { suite: self.source.file(), path, planted, sessions: HashMap::new(), private };
         self.tables.iter().map(|(name, table)| self.arm(name, table, &mut folder)).collect()
     }
 
@@ -176,7 +178,17 @@ impl Folder<'_> {
         };
         let sources = written.iter().map(source).collect::<Result<Vec<_>>>()?;
         self.private.extend(sources.iter().map(|source| source.path.clone()));
-        place.blame(Notes::load(&sources))
+        let notes = place.blame(Notes::load(&sources))?;
+        let suite = sources.iter().filter_map(|source| self.suite.strip_prefix(&source.path).ok()).next();
+        let is_no_note = |(path, text): &(&str, &str)| {
+            Some(Path::new(path)) == suite || path.ends_with("scenario.toml") || text.as_bytes().starts_with(LOG_START)
+        };
+        if let Some((path, _)) = notes.files().find(is_no_note) {
+            return Err(place.error(format_args!(
+                "these notes hold {path}, which would show the agent the answers; name a folder that holds only notes, or for no notes leave `notes` out"
+            )));
+        }
+        Ok(notes)
     }
 
     fn sessions(&mut self, path: &str, place: &Place) -> Result<Arc<[Session]>> {

@@ -42,13 +42,20 @@ impl Suite {
 
         let context = arms::Context::new(&source, &written.arms, &agent_table, &models)?;
         let mut private = [runs, &[file.canonicalize()?]].concat();
-        for path in &sandbox_table.hide {
-            private.push(top.key("sandbox").key("hide").existing(&source.folder, path)?);
-        }
+        let hidden =
+            sandbox_table.hide.iter().map(|path| top.key("sandbox").key("hide").existing(&source.folder, path));
+        let hidden = hidden.collect::<Result<Vec<_>>>()?;
+        private.extend_from_slice(&hidden);
         let mut scenarios = Vec::new();
         for &(name, source, file) in &parts {
             let arms = context.arms_in(&source.folder, &file.facts, &mut private)?;
             scenarios.push(Scenario { name: name.to_owned(), arms, tasks: Vec::new(), facts: file.facts.clone() });
+        }
+        let inputs = &private[runs.len()..];
+        if let Some(taken) =
+            runs.iter().find(|run| run.canonicalize().is_ok_and(|run| inputs.contains(&run) && !hidden.contains(&run)))
+        {
+            bail!("{} holds notes or sessions, which are never written to; choose another --out", taken.display());
         }
         let mut workspaces = Workspaces::new(&source.folder, &private, context.own_files(), context.placed());
         parts.iter().for_each(|(_, source, file)| workspaces.keep_out(&source.folder, file));
@@ -76,7 +83,7 @@ impl Suite {
                 &top.key("compare"),
             )?,
             script_timeout: agent_table.script_timeout.map_or(timeout, |timeout| timeout.0),
-            file: source.folder.join(file.file_name().unwrap_or_default()),
+            file: source.file(),
             run: written.run.take().unwrap_or_default(),
             prices: written.prices.take().unwrap_or_default(),
             folder: source.folder.clone(),

@@ -48,6 +48,11 @@ impl Source {
         Ok(Self { path: path.to_owned(), text: text::read(path)?, folder })
     }
 
+    /// Absolute.
+    pub fn file(&self) -> PathBuf {
+        self.folder.join(self.path.file_name().unwrap_or_default())
+    }
+
     /// A file beside this one, named as the user would.
     pub fn sibling(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.path.with_file_name("").join(relative)

@@ -15,7 +15,7 @@ use crate::sandbox::{LeaveOut, Workspace};
 
 /// What makes a folder a run.
 pub const LOG_FILE: &str = "log.jsonl";
-const LOG_START: &[u8] = b"{\"run\":{\"format\"";
+pub const LOG_START: &[u8] = b"{\"run\":{\"format\"";
 /// How far below a workspace's top earlier runs are looked for.
 const RUN_DEPTH: usize = 4;
 

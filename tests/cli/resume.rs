@@ -213,3 +213,22 @@ fn a_trial_that_a_scheduler_signalled_first_is_not_scored() {
     kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM).unwrap();
     assert_eq!((child.wait_with_output().unwrap().status.code(), project.logged("trial").len()), (Some(130), 0));
 }
+
+#[test]
+fn a_cap_stops_the_run_at_the_first_request_that_has_no_price() {
+    let server = Server::start(|_| answer("ok").usage(10, 1).cached(500, 0));
+    let project = priced(&server);
+    project.dreamcheck("run suite --jobs 1 --budget 5").exits(3).says("a request had no price");
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn one_whole_round_is_run_before_more_reviews_are_bought() {
+    let server = echo();
+    let report = priced(&server)
+        .dreamcheck("run suite --jobs 8 --budget 3 --json")
+        .exits(3)
+        .says("first possible verdict")
+        .json();
+    assert_eq!((&report["rounds"], &arm(&report, "reviewed")["reviews"]), (&json!(1), &json!(1)));
+}

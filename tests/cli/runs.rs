@@ -230,3 +230,10 @@ fn a_passed_in_secret_is_masked_and_an_ordinary_word_is_not() {
     project.run("--rounds 1");
     assert_eq!(answers(&project)[0], "postgres [redacted]");
 }
+
+#[test]
+fn an_agent_that_always_crashes_is_told_why() {
+    let project = Project::with_regions(TASK).script("suite/agent.sh", "echo No module named anthropic >&2; exit 1");
+    let finished = project.dreamcheck("run suite --rounds 1").exits(0);
+    finished.says("The agent finished no trial: the command exited with status 1: No module named anthropic");
+}

@@ -114,3 +114,16 @@ fn scenarios_resolve_the_arms_inside_each_folder() {
     assert_eq!([passes(0, "old"), passes(0, "reviewed"), passes(1, "old"), passes(1, "reviewed")], [0, 1, 1, 0]);
     assert_eq!(counts(&project.dreamcheck("run suite --rounds 1 --task a --json").exits(0).json(), "old"), [0, 1, 0]);
 }
+
+#[test]
+fn notes_never_hold_the_suite_or_a_run() {
+    let project = Project::with_regions(TASK);
+    project.dreamcheck("run suite --out suite/old").exits(2).says("never written to");
+    project.dreamcheck("run suite --rounds 1 --out suite/old/run").exits(0);
+    project.dreamcheck("run suite").exits(2).says("these notes hold run/log.jsonl");
+    for notes in ["\"\"", "\".\""] {
+        let project = Project::with_regions(TASK);
+        project.edit("suite/suite.toml", "\"old\"", notes);
+        project.dreamcheck("run suite").exits(2).says("these notes hold suite.toml");
+    }
+}

@@ -40,10 +40,19 @@ pub fn caveats(report: &Report) -> Vec<String> {
     let unreviewed = report.arms.iter().filter(|arm| arm.reviews > 0 && arm.reviews_failed == arm.reviews);
     let unreviewed =
         unreviewed.map(|arm| format!("Every review for the arm {} failed, so its notes were never changed.", arm.name));
+    let trials: usize = report.arms.iter().map(|arm| arm.scored()).sum();
+    let stuck = report.unfinished.first().filter(|_| report.unfinished.values().sum::<usize>() == trials);
+    let stuck = stuck.map(|(cause, _)| format!("The agent finished no trial: {}", excerpt(cause, 400)));
     let regraded =
         report.regraded.then(|| "Regraded. Checks that were edited to suit the results can make any verdict.".into());
     let open = (report.sandbox == sandbox::Kind::None).then(|| "Trials ran without a sandbox.".into());
-    prompts.chain(unreviewed).chain(report.stopped.as_ref().map(stop)).chain(open).chain(regraded).collect()
+    prompts
+        .chain(stuck)
+        .chain(unreviewed)
+        .chain(report.stopped.as_ref().map(stop))
+        .chain(open)
+        .chain(regraded)
+        .collect()
 }
 
 /// What follows the verdict: the tasks that it hides, the score by scenario, and whether the review pays.
@@ -67,6 +76,7 @@ pub fn stop(stop: &Stop) -> String {
 pub fn problems(report: &Report) -> Vec<String> {
     let groups = [
         (&report.errors, "trial", "ended in error, and is left out"),
+        (&report.unfinished, "trial", "failed without finishing"),
         (&report.review_failures, "review", "failed, and changed nothing"),
         (&report.warnings, "trial", "gave a warning"),
     ];
@@ -96,6 +106,17 @@ pub fn problems(report: &Report) -> Vec<String> {
     lines
 }
 
+/// Whichever arm runs first pays to fill a cache, so the bill alone is no fair comparison.
+pub fn uncached(report: &Report) -> Option<String> {
+    let was_cached = report.arms.iter().any(|arm| arm.cost_usd != arm.uncached_cost_usd);
+    let costs = report
+        .arms
+        .iter()
+        .filter(|_| was_cached)
+        .map(|arm| format!("{} under {}", figures::dollars(arm.per_trial(arm.uncached_cost_usd)), arm.name));
+    Some(format!("With nothing cached, a task would cost {}.", list(costs.collect())?))
+}
+
 /// All that the run spent, line by line.
 pub fn spending(report: &Report) -> String {
     let lines = report.spending.lines().into_iter().filter(|(_, spend)| *spend != Default::default());
@@ -106,7 +127,11 @@ pub fn spending(report: &Report) -> String {
         (None, Some(_)) => format!("The run used {}, at an unknown cost", figures::spend(report.total)),
         (None, None) => "The run's total cost is unknown".into(),
     };
-    if lines.len() > 1 { format!("{total}: {}.", lines.join(", ")) } else { format!("{total}.") }
+    let is_telling = lines.len() > 1 && lines.iter().any(|line| !line.ends_with(figures::UNKNOWN));
+    let lines = if is_telling { format!(": {}", lines.join(", ")) } else { String::new() };
+    let missed =
+        if report.was_interrupted { " Requests that an interruption cut off may have been billed too." } else { "" };
+    format!("{total}{lines}.{missed}")
 }
 
 /// What the verdict does not claim.

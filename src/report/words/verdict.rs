@@ -52,7 +52,7 @@ pub fn verdict(comparison: &Comparison) -> String {
             format!("Inconclusive: {arm} notes are {figures}, but the errors could overturn that.")
         }
         (_, Some(Reason::Unfinished)) => format!("No verdict yet: so far {arm} notes are {figures}."),
-        _ if high.starts_with('+') => {
+        _ if high.starts_with('+') && high != "+100" => {
             format!("Inconclusive: {arm} notes are {figures}. Any gain is at most {high} points.")
         }
         _ => format!("Inconclusive: {arm} notes are {figures}."),
@@ -68,18 +68,21 @@ pub fn evidence(report: &Report) -> Vec<String> {
         format!("For just the notes that these reviews gave, the verdict is \"{verdict}\" ({low} to {high} points). That says nothing of the next review.")
     });
     let is_worth_settling = conclusion.effect.is_some_and(|effect| effect.abs() >= LEAST_EFFECT_TO_SETTLE);
-    let settle = conclusion.rounds_to_settle.filter(|_| report.shard.is_none() && is_worth_settling).map(|rounds| {
-        let times = f64::from(rounds) / f64::from(report.rounds.max(1));
-        let Spend { cost_usd, tokens, .. } = report.total;
-        let cost = cost_usd.map(|cost| dollars(Some(cost * times)));
-        let cost = cost.or(tokens.map(|tokens| format!("{} tokens", number(Some(tokens.total() as f64 * times)))));
-        let time = figures::seconds(Some(report.elapsed_seconds * times));
-        format!(
-            "If the effect is as it looks, about {} would settle it: {}{time}.",
-            count(rounds, "round"),
-            cost.map(|cost| cost + " and ").unwrap_or_default()
-        )
-    });
+    let settle = conclusion
+        .rounds_to_settle
+        .filter(|_| report.shard.is_none() && report.stopped.is_none() && is_worth_settling)
+        .map(|rounds| {
+            let times = f64::from(rounds) / f64::from(report.rounds.max(1));
+            let Spend { cost_usd, tokens, .. } = report.total;
+            let cost = cost_usd.map(|cost| dollars(Some(cost * times)));
+            let cost = cost.or(tokens.map(|tokens| format!("{} tokens", number(Some(tokens.total() as f64 * times)))));
+            let time = figures::seconds(Some(report.elapsed_seconds * times));
+            format!(
+                "If the effect is as it looks, about {} would settle it: {}{time}.",
+                count(rounds, "round"),
+                cost.map(|cost| cost + " and ").unwrap_or_default()
+            )
+        });
     let gained = conclusion.effect.is_some_and(|effect| effect > 0.0);
     let looks_worse = with_trend(deciding, Trend::LooksWorse)
         .filter(|_| gained)

@@ -27,7 +27,8 @@ fn money<'a>(report: &Report, comparison: &'a Comparison) -> Option<InUnit<'a>> 
 }
 
 fn tokens(tokens: Option<f64>) -> String {
-    format!("{} tokens", number(tokens))
+    let number = number(tokens);
+    format!("{number} {}", if number == "1" { "token" } else { "tokens" })
 }
 
 fn tasks(tasks: f64) -> String {
@@ -116,10 +117,11 @@ fn automate(report: &Report, comparison: &Comparison) -> Option<String> {
             "{answer}: over {volume} tasks, {share:.0}% of them like these, a review nets {net} (95% interval {worst} to {best})"
         ));
     }
+    let prices = if unit == "dollars" { "" } else { ", and give the model a price" };
     let measure = if unit == "dollars" { String::new() } else { format!(", going by {unit}") };
     Some(match (even.at_best, even.at_worst) {
         _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => format!(
-            "That depends on what a failed task costs you, since the {} notes solved none. It takes known prices and [compare] failure_cost_usd",
+            "That depends on what a failed task costs you, since the {} notes solved none. Set [compare] failure_cost_usd{prices}",
             comparison.against
         ),
         (_, Some(worst)) => format!("Yes, if a review serves over {}{measure}", like_these(worst)),
@@ -169,8 +171,8 @@ pub fn payback(comparison: &Comparison) -> Vec<String> {
             None => format!("never in {unit}"),
         })
     };
-    let hurts = comparison.conclusion.verdict == Verdict::Hurts;
-    let break_even = list(units(comparison).filter(|_| !hurts).filter_map(in_unit).collect())
+    let has_gained = comparison.conclusion.effect.is_some_and(|effect| effect > 0.0);
+    let break_even = list(units(comparison).filter(|_| has_gained).filter_map(in_unit).collect())
         .map(|units| format!("Tasks to break even: {units}."));
     let carrying = comparison.worth.carrying_tokens.filter(|extra| extra.abs() >= 1.0).map(|extra| {
         let cost =

@@ -52,7 +52,12 @@ impl<'a> Cost<'a> {
         let deciding = report.comparisons.first();
         Self {
             chart: deciding.and_then(|deciding| Chart::of(deciding, failure_cost)),
-            sentences: deciding.into_iter().flat_map(words::payback).chain([words::spending(report)]).collect(),
+            sentences: deciding
+                .into_iter()
+                .flat_map(words::payback)
+                .chain(words::uncached(report))
+                .chain([words::spending(report)])
+                .collect(),
         }
     }
 }
