@@ -6,7 +6,7 @@ use crate::project::Shape;
 use crate::{heading, scale, synthetic};
 
 const SMALL: Shape = Shape { rounds: 10, repeats: 1, tasks: 5, reviewed: true };
-const LARGE: Shape = Shape { rounds: 100, repeats: 1, tasks: 500, reviewed: true };
+const LARGE: Shape = Shape { rounds: 10, repeats: 1, tasks: 5000, reviewed: true };
 
 const COMMANDS: &[&str] = &[
     "schema",
@@ -37,7 +37,7 @@ pub fn regrade() -> Result<()> {
 }
 
 fn print_table(commands: &[&str]) -> Result<()> {
-    heading(&["command", "100 trials, 5 tasks", "100,000 trials, 500 tasks"]);
+    heading(&["command", "100 trials, 5 tasks", "100,000 trials, 5,000 tasks"]);
     let model = scale::prompt_model()?;
     let (small, large) = (synthetic::finished_run(model, SMALL)?, synthetic::finished_run(model, LARGE)?);
     for command in commands {

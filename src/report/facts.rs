@@ -83,8 +83,10 @@ pub fn totals(outcomes: &Outcomes, standing: Standing) -> Vec<FactTotals> {
         snapshots.entry((&snapshot.key.arm, &snapshot.key.scenario)).or_default().push(snapshot);
     }
     let mut trials = HashMap::<_, Vec<_>>::new();
-    for trial in outcomes.scored(standing.last_round).filter(|trial| !trial.grades.facts.is_empty()) {
-        trials.entry((&trial.slot.arm, &trial.slot.scenario)).or_default().push(trial);
+    for trial in outcomes.scored(standing.last_round) {
+        for fact in trial.grades.facts.keys() {
+            trials.entry((&trial.slot.arm, &trial.slot.scenario, fact)).or_default().push(trial);
+        }
     }
 
     let is_compared = |arm: &ArmInfo| arm.name == header.compare.arm;
@@ -96,7 +98,7 @@ pub fn totals(outcomes: &Outcomes, standing: Standing) -> Vec<FactTotals> {
     let pairs = arms.into_iter().flat_map(|arm| header.facts.iter().map(move |fact| (arm, fact)));
     let of_pair = |(arm, fact): (&ArmInfo, &FactInfo)| {
         let key = (&arm.name, &fact.scenario);
-        let chain = chain(outcomes, fact, trials.get(&key).map_or(&[], Vec::as_slice));
+        let chain = chain(outcomes, fact, trials.get(&(key.0, key.1, &fact.name)).map_or(&[], Vec::as_slice));
         total(arm, fact, snapshots.get(&key).map_or(&[], Vec::as_slice), chain)
     };
     pairs.map(of_pair).collect()

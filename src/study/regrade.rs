@@ -1,6 +1,6 @@
 //! Today's checks applied to a saved run's trials, into a new run. No agent and no review is called.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -53,11 +53,13 @@ pub async fn regrade(run: Arc<Run>, saved: Outcomes, interrupt: impl Future<Outp
                 return run.journal.give_up(halt);
             }
         }
+        let places = scored_task_places(&run.lab.suite.scenarios);
         let regrade = |trial: &Trial| {
+            let task = places.get(&(&*trial.slot.scenario, &*trial.slot.task)).copied();
             let (run_of_task, saved, edits, trial) =
                 (Arc::clone(&run), Arc::clone(&saved), Arc::clone(&edits), trial.clone());
             run.spawn(async move {
-                copy_trial(&run_of_task, &saved, &edits, trial)
+                copy_trial(&run_of_task, &saved, &edits, trial, task)
                     .await
                     .map_err(|halt| run_of_task.journal.give_up(halt))
                     .ok()
@@ -114,6 +116,15 @@ fn scenario<'a>(run: &'a Run, name: &str) -> Result<&'a Scenario> {
         .with_context(|| format!("the suite no longer has the scenario {name}"))
 }
 
+/// Each one's place among its scenario's tasks, by the names of both.
+fn scored_task_places(scenarios: &[Scenario]) -> HashMap<(&str, &str), usize> {
+    let places = scenarios.iter().flat_map(|scenario| {
+        let scored = scenario.tasks.iter().enumerate().filter(|(_, task)| !task.practice);
+        scored.map(|(place, task)| ((&*scenario.name, &*task.name), place))
+    });
+    places.collect()
+}
+
 async fn copy_snapshot(run: &Run, saved: &Snapshot, is_current: bool) -> Result<(), Halt> {
     let (scenario, memory) = (scenario(run, &saved.key.scenario)?, saved.load()?);
     let work = run.journal.next_work();
@@ -130,11 +141,17 @@ async fn copy_snapshot(run: &Run, saved: &Snapshot, is_current: bool) -> Result<
     Ok(())
 }
 
-async fn copy_trial(run: &Run, saved: &Outcomes, edits: &Edits, mut trial: Trial) -> Result<(), Halt> {
+async fn copy_trial(
+    run: &Run,
+    saved: &Outcomes,
+    edits: &Edits,
+    mut trial: Trial,
+    task: Option<usize>,
+) -> Result<(), Halt> {
     let mut evidence = trial.evidence.load()?;
     trial.work = run.journal.begin()?;
     let scenario = scenario(run, &trial.slot.scenario)?;
-    let task = scenario.scored_tasks().find(|task| task.name == trial.slot.task);
+    let task = task.map(|place| &scenario.tasks[place]);
     if let (Some(task), Some(evidence)) = (task, &mut evidence) {
         let notes = saved.memory(&trial.notes)?.notes.delivery(&task.prompts.join("\n"));
         let cell = run.lab.cell_for(task).await?;
