@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Outcome, Outcomes, Slot, SnapshotKey, Trial};
+use super::{Outcome, Outcomes, SnapshotKey, Trial};
 use crate::stats::{self, Conclusion, Pair, Sample};
 
 /// Worked out afresh from the trials each time, so that a resume cannot disagree with the run it continues.
@@ -76,14 +76,17 @@ impl Outcomes {
         let tasks: HashMap<_, _> = header.tasks.iter().map(|task| (&task.scenario, &task.name)).zip(0..).collect();
         let value = |trial: &Trial| measure(trial).filter(|_| trial.grades.outcome != Outcome::Error);
         let last_round = header.last_of(rounds);
-        let pairs = self.scored(last_round).filter(|trial| trial.slot.arm == arm).filter_map(|trial| {
-            let slot = &trial.slot;
+        // In the order of slots, the arms of one repeat of a task stand side by side.
+        let trials: Vec<_> = self.scored(last_round).collect();
+        let pairs = trials.chunk_by(|a, b| a.slot.is_beside(&b.slot)).filter_map(|arms| {
+            let under = |name: &str| arms.iter().find(|trial| trial.slot.arm == name);
+            let slot = &arms[0].slot;
             Some(Pair {
                 scenario: *scenarios.get(&slot.scenario)?,
                 task: *tasks.get(&(&slot.scenario, &slot.task))?,
                 round: slot.round,
-                arm: value(trial),
-                against: value(self.trials.get(&Slot { arm: against.to_owned(), ..slot.clone() })?),
+                arm: value(under(arm)?),
+                against: value(under(against)?),
             })
         });
         let is_redrawn = |name| header.arm(name).is_some_and(|arm| arm.redrawn);

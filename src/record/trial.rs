@@ -42,6 +42,12 @@ impl Slot {
         self.purpose == Purpose::Scored && self.night.is_none()
     }
 
+    /// Whether both are the same repeat of one task in one round, under whichever arms.
+    pub(super) fn is_beside(&self, other: &Self) -> bool {
+        (self.round, self.repeat, &self.task, &self.scenario)
+            == (other.round, other.repeat, &other.task, &other.scenario)
+    }
+
     pub fn task_name(&self) -> String {
         qualified(&self.scenario, &self.task)
     }
