@@ -110,7 +110,7 @@ fn a_dozen_kills_lose_nothing_repeat_nothing_and_leave_nothing() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes half a minute"]
 fn nor_do_two_hundred() {
     kill_at_random_points(200, 2);
 }
