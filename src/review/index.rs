@@ -5,11 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::quote;
+use super::hook::{self, summary};
 use crate::notes::Notes;
-use crate::text;
-
-const MAX_SUMMARY_CHARS: usize = 150;
 
 /// `after`, with an entry for every note that is new or changed and none for a note that is gone.
 ///
@@ -52,20 +49,9 @@ fn entry(file: &str, text: &str, as_wiki: bool) -> String {
 fn resummarise(line: &mut String, old: &str, new: &str) {
     static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^.*?(?:\]\]|\.md[)`]?)[\s:—–-]+").unwrap());
     let Some(start) = LINK.find(line).map(|link| link.end()) else { return };
-    let hook = line[start..].trim_end_matches('…');
-    let word_is_gone = |word| quote::holds(old, word) && !quote::holds(new, word);
-    if quote::holds(old, hook) && !quote::holds(new, hook) || hook.split_whitespace().any(word_is_gone) {
-        line.replace_range(start.., &summary(new));
+    if let Some(hook) = hook::renewed(line[start..].trim_end_matches('…'), old, new) {
+        line.replace_range(start.., &hook);
     }
-}
-
-/// A note's own description or, without one, its first sentence.
-fn summary(note: &str) -> String {
-    let front_matter = note.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
-    let (keys, body) = front_matter.unwrap_or(("", note));
-    let described = keys.lines().find_map(|line| line.strip_prefix("description:"));
-    let first = || body.lines().find(|line| !line.starts_with('#') && line.contains(char::is_alphanumeric));
-    text::excerpt(described.or_else(first).unwrap_or_default().trim_start_matches("- "), MAX_SUMMARY_CHARS)
 }
 
 fn stem(file: &str) -> &str {
@@ -125,6 +111,28 @@ mod tests {
             index_after(&before, &edits),
             "# Notes\n- [Port](port.md) — Use 7140.\n- [Tags](tags.md) — naming\n- [pager](ops/pager.md) — Page n3-finch.\n"
         );
+    }
+
+    #[test]
+    fn an_entry_that_carried_the_old_value_carries_the_new() {
+        let head = "---\nname: deploy\ndescription: staging region\n---\n# Deploy\n";
+        let old = format!("{head}Tag it first. Staging runs in us-east-1.\nKeep logs for 14 days.\n");
+        let moved = ("Staging runs in us-east-1.", "Staging runs in eu-west-1.");
+        let explained = (moved.0, "Staging has moved. It is now eu-west-1.");
+        for (hook, (from, to), expected) in [
+            (moved.0, moved, moved.1),
+            ("staging is us-east-1", moved, moved.1),
+            (moved.0, explained, explained.1),
+            ("us-east-1, 14 days", moved, "Staging runs in eu-west-1. Keep logs for 14 days."),
+            ("logs: 14 d", ("14", "30"), "Keep logs for 30 days."),
+            ("staging region", moved, "staging region"),
+            (moved.0, (moved.0, ""), "staging region"),
+        ] {
+            let entry = |hook| format!("- [Deploy](deploy.md) — {hook}\n");
+            let index = entry(hook);
+            let before = [("MEMORY.md", &*index), ("deploy.md", &*old)];
+            assert_eq!(index_after(&before, &[("deploy.md", Some(&old.replace(from, to)))]), entry(expected));
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod command;
 mod excerpt;
+mod hook;
 mod index;
 mod pages;
 mod proposal;

@@ -81,7 +81,8 @@ impl<'a> Batch<'a> {
     fn add(&self, proposal: &mut Proposal) -> Result<Edits, String> {
         stated(&proposal.what).ok_or("it states no fact")?;
         proposal.path = destination(&self.seen, &proposal.path)?;
-        if quote::holds(self.reviewed.notes.get(&proposal.path).unwrap_or_default(), &proposal.what) {
+        let note = self.reviewed.notes.get(&proposal.path).unwrap_or_default();
+        if says(note, &proposal.what) || says(note, &wording(proposal)) {
             return Err("the notes already say so".into());
         }
         let mut edits = self.edits.get(&proposal.path).cloned().unwrap_or_default();
@@ -129,6 +130,11 @@ impl Edits {
         }
         self.additions.iter().fold(text, |text, addition| appended(&text, addition))
     }
+}
+
+/// Only whole sentences count: "Never deploy to east" does not say "Deploy to east".
+fn says(note: &str, fact: &str) -> bool {
+    quote::find_all(note, fact).into_iter().any(|found| quote::holds(fact, &note[quote::sentences(note, found)]))
 }
 
 /// The one place where the notes hold `outdated`, looking first in the file that the model named.
@@ -239,6 +245,16 @@ mod tests {
             let rejected = reviewed.proposals[0].rejected.as_deref().unwrap();
             assert!(rejected.contains(reason), "{rejected}");
         }
+    }
+
+    #[test]
+    fn a_fact_that_is_only_part_of_a_sentence_is_new_and_is_added_once() {
+        let scoped = || Change { scope: "Staging.".into(), ..change("", "Go east.") };
+        let facts = [change("", "Never deploy to east."), scoped(), change("", "Deploy to east."), scoped()];
+        assert_eq!(
+            apply(facts.into_iter().map(|fact| (1, fact)).collect()).notes.get("runbook.md").unwrap(),
+            format!("{RUNBOOK}- Never deploy to east.\n- Go east (scope: Staging).\n- Deploy to east.\n")
+        );
     }
 
     #[test]

@@ -1,0 +1,71 @@
+//! An index entry's hook: the words after its link, which an agent sees without opening the note.
+
+use indexmap::IndexSet;
+
+use super::quote;
+use crate::text;
+
+const MAX_SUMMARY_CHARS: usize = 150;
+/// Longer than a summary, since the new value may stand at the end.
+const MAX_RENEWED_CHARS: usize = 500;
+
+/// A note's own description or, without one, its first sentence.
+pub fn summary(note: &str) -> String {
+    let first = statements(note).next().unwrap_or_default();
+    text::excerpt(first.trim_start_matches("- "), MAX_SUMMARY_CHARS)
+}
+
+/// What the note now says in place of the sentences that `hook` drew on. `None` while the hook still holds.
+///
+/// A bare summary would leave the old notes with their value before the agent, and the reviewed ones with none.
+pub fn renewed(hook: &str, old: &str, new: &str) -> Option<String> {
+    let is_gone = |words: &str| {
+        [(old, new), (parts(old).1, parts(new).1)].iter().any(|(old, new)| has(old, words) && !has(new, words))
+    };
+    if !is_gone(hook) && !hook.split_whitespace().any(is_gone) {
+        return None;
+    }
+    let (before, after) = (sentences(old), sentences(new));
+    let is_drawn_on = |sentence: &&str| {
+        let is_its_own = |word| before.iter().filter(|other| has(other, word)).count() == 1;
+        let mut shared = hook.split_whitespace().filter(|word| has(sentence, word));
+        has(sentence, hook) || has(hook, sentence) || shared.any(|word| is_gone(word) || is_its_own(word))
+    };
+    let news_of = |line| quote::each_sentence(line).filter(|sentence| !before.contains(sentence)).collect::<Vec<_>>();
+    let news: Vec<_> = statements(new).map(|line| news_of(line).join(" ")).filter(|news| !news.is_empty()).collect();
+    let successor = |sentence: &str| {
+        let likeness = |news: &&String| quote::words(news).intersection(&quote::words(sentence)).count();
+        if after.contains(sentence) {
+            Some(sentence.to_owned())
+        } else {
+            news.iter().rev().max_by_key(likeness).cloned()
+        }
+    };
+    let said: IndexSet<_> = before.iter().copied().filter(is_drawn_on).filter_map(successor).collect();
+    let said = Vec::from_iter(said).join(" ");
+    Some(if said.is_empty() { summary(new) } else { text::excerpt(&said, MAX_RENEWED_CHARS) })
+}
+
+/// As [`quote::holds`], except that a number counts however short it is.
+fn has(text: &str, words: &str) -> bool {
+    let bare = words.trim_matches(|c: char| !c.is_alphanumeric());
+    quote::holds(text, words) || bare.contains(char::is_numeric) && quote::words(text).contains(&bare.to_lowercase())
+}
+
+fn sentences(note: &str) -> IndexSet<&str> {
+    statements(note).flat_map(quote::each_sentence).collect()
+}
+
+/// The note's description, and then its lines of prose.
+fn statements(note: &str) -> impl Iterator<Item = &str> {
+    let (keys, body) = parts(note);
+    let described = keys.lines().find_map(|line| line.strip_prefix("description:"));
+    described
+        .into_iter()
+        .chain(body.lines().filter(|line| !line.starts_with('#') && line.contains(char::is_alphanumeric)))
+}
+
+/// The front matter and the body.
+fn parts(note: &str) -> (&str, &str) {
+    note.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).unwrap_or(("", note))
+}
