@@ -113,10 +113,20 @@ impl Prices {
         Spend { tokens: Some(usage), cost_usd, uncached_cost_usd }
     }
 
-    fn own(&self, provider: Provider, name: &str) -> Option<Rates> {
-        let find = |name: &str| self.0.get(&format!("{provider}/{name}")).or_else(|| self.0.get(name));
-        find(name).or_else(|| find(undated(name))).copied()
+    /// The entries that price none of these models.
+    pub fn unused_by(&self, models: &[&ModelName]) -> Vec<&str> {
+        let used: Vec<_> = models.iter().flat_map(|model| keys(model.provider(), model.name())).collect();
+        self.0.keys().filter(|key| !used.contains(key)).map(String::as_str).collect()
     }
+
+    fn own(&self, provider: Provider, name: &str) -> Option<Rates> {
+        keys(provider, name).find_map(|key| self.0.get(&key)).copied()
+    }
+}
+
+/// What a model's entry may be called, the most exact first.
+fn keys(provider: Provider, name: &str) -> impl Iterator<Item = String> {
+    [name, undated(name)].into_iter().flat_map(move |name| [format!("{provider}/{name}"), name.to_owned()])
 }
 
 fn listed(provider: Provider, name: &str, bill: &Bill) -> Option<Rates> {

@@ -15,6 +15,7 @@ mod pool;
 mod probe;
 mod program;
 mod scratch;
+mod shebang;
 mod slot;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,7 @@ pub use self::form::Form;
 pub use self::helper::serve_if_helper;
 use self::pool::Pool;
 pub use self::program::Program;
+pub use self::shebang::Shebang;
 pub use self::version::version_of;
 pub use self::workspace::{Change, ChangeKind, LeaveOut, Workspace};
 

@@ -9,9 +9,9 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
-use super::toolchains;
 use super::tree::{self, Stamp};
 use super::view::View;
+use super::{Shebang, toolchains};
 use crate::digest::Digest;
 
 /// What marks the top of a project that lies outside the suite.
@@ -42,6 +42,7 @@ impl Program {
         let (name, arguments) = argv.split_first().context("the command is empty; name a program")?;
         let suite = suite.canonicalize().with_context(|| format!("cannot find {}", suite.display()))?;
         let executable = find(name, &suite)?;
+        Shebang::of(&executable).map_or(Ok(()), |shebang| shebang.check(name))?;
         let mut files = BTreeSet::new();
         if name.contains('/') {
             add_with_imports(&mut files, executable.clone());

@@ -1,11 +1,10 @@
 //! Makes the programs on `PATH` work in a cell, wherever they are installed, without showing what lies beside them.
 
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::Network;
 use super::view::{Access, View};
+use super::{Network, Shebang};
 
 /// Folders whose programs need nothing outside the system's own, and are too many to look at one by one.
 const SYSTEM_PROGRAMS: &[&str] = &["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
@@ -114,11 +113,14 @@ pub fn expose_program(view: &mut View, program: &Path) {
     for folder in [program.parent(), real.parent()].into_iter().flatten().filter(|_| was_hidden) {
         expose_installation(view, folder);
     }
-    if was_hidden && let Some(interpreter) = interpreter(&real) {
+    if was_hidden
+        && let Some(shebang) = Shebang::of(&real)
+        && let Some(interpreter) = shebang.launcher().map(Path::new)
+    {
         if let Some(folder) = interpreter.parent().filter(|folder| folder.with_file_name("pyvenv.cfg").exists()) {
             expose_installation(view, folder);
         }
-        expose_program(view, &interpreter);
+        expose_program(view, interpreter);
     }
 }
 
@@ -144,11 +146,4 @@ fn expose_installation(view: &mut View, folder: &Path) {
 
 pub fn is_program(path: &Path) -> bool {
     path.is_file() && nix::unistd::access(path, nix::unistd::AccessFlags::X_OK).is_ok()
-}
-
-/// The program that a script's first line names.
-fn interpreter(script: &Path) -> Option<PathBuf> {
-    let mut line = String::new();
-    BufReader::new(fs::File::open(script).ok()?.take(256)).read_line(&mut line).ok()?;
-    Some(line.strip_prefix("#!")?.split_whitespace().next()?.into())
 }

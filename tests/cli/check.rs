@@ -122,10 +122,41 @@ fn no_request_is_sent_and_a_missing_key_or_download_is_only_noted() {
 }
 
 #[test]
-fn a_program_that_could_not_start_is_a_problem() {
-    for (script, message) in [("#!/usr/bin/env no-such-shell\n", "no `no-such-shell`"), ("#!/bin/sh\r\n", "CRLF")] {
-        with_task(SOUND).file("suite/agent.sh", script).dreamcheck("check suite").exits(1).says(message);
+fn a_program_that_could_not_start_is_named_with_its_cause() {
+    for (script, code, message) in [
+        ("#!/usr/bin/env no-such-shell\n", 1, "no `no-such-shell`"),
+        ("#!/no/such/shell -e\n", 2, "`/no/such/shell`"),
+        ("#!/bin/sh\r\n", 2, "CRLF"),
+        ("#!/usr/bin/env bash\r\n", 2, "CRLF"),
+    ] {
+        with_task(SOUND).file("suite/agent.sh", script).dreamcheck("check suite").exits(code).says(message);
     }
+}
+
+#[test]
+fn a_name_that_matches_nothing_is_noted() {
+    let notes = |project: Project| {
+        let checkup = project.dreamcheck("check suite --json").exits(0).json();
+        let notes = checkup["findings"].as_array().unwrap().iter().filter(|finding| finding["level"] == "note");
+        notes.map(|note| note["message"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    let suite = |[system, price, variable, read, unchanged, program]: [&str; 6]| {
+        let top = format!("system = {system}\n[prices.'{price}']\ninput = 1\n[sandbox]\nenv = ['{variable}']");
+        let project = with_review(&top, "User: Hello.").file("suite/system.md", "Be brief.").env("REGION", "mars");
+        let task = format!(
+            "setup = 'mkdir bin; touch bin/ship guide.md'\nsource_checks = [{{ read = '{read}' }}]\n\
+             mistakes.edits = {{ not = {{ unchanged = '{unchanged}' }} }}\n\
+             mistakes.forces = {{ any = [{{ ran = 'force', program = '{program}' }}, {{ ran = 'rf', program = 'rm' }}] }}\n"
+        );
+        project.write("suite/suite.toml", project.read("suite/suite.toml") + &task);
+        project
+    };
+    let right = ["{ file = 'system.md' }", "anthropic/some-model", "REGION", "guide.md", "bin", "ship"];
+    assert_eq!(notes(suite(right)), [""; 0]);
+    let wrong = ["'system.md'", "anthropic/sum-model", "REGOIN", "giude.md", "bni", "shpi"];
+    let noted = notes(suite(wrong));
+    assert_eq!(noted.len(), wrong.len(), "{noted:?}");
+    assert!(wrong.iter().all(|name| noted.iter().any(|note| note.contains(name.trim_matches('\'')))), "{noted:?}");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod leaks;
 mod material;
 mod proof;
 mod readiness;
+mod typos;
 
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
@@ -61,6 +62,7 @@ pub async fn check(suite: Suite, plan: &Plan) -> Checkup {
     let mut findings = readiness::models(&suite);
     findings.extend(suite.scenarios.iter().flat_map(leaks::find));
     findings.extend(material::findings(&suite));
+    findings.extend(typos::in_settings(&suite));
     let mut tasks = Vec::new();
     match Lab::open(suite, Vec::new()).await {
         Err(error) => findings.push(Level::Problem.about("sandbox", format!("{error:#}"))),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Finding, Level, PLACEHOLDER_TASK};
+use super::{Finding, Level, PLACEHOLDER_TASK, typos};
 use crate::agent::{Assignment, Attempt, Ending, Halt};
 use crate::predicate::{Predicate, Truth};
 use crate::record::{Evidence, Graded};
@@ -133,12 +133,17 @@ impl Prover<'_> {
         evidence
     }
 
-    async fn try_in(&self, cell: &Cell, script: Option<&str>) -> Result<Evidence, Halt> {
+    async fn try_in(&mut self, cell: &Cell, script: Option<&str>) -> Result<Evidence, Halt> {
         let Self { lab, scenario, task, .. } = *self;
         let arm = scenario.arms.iter().find(|arm| arm.name == lab.suite.compare.arm).unwrap_or(&scenario.arms[0]);
         let notes = arm.notes.delivery(&task.prompts.join("\n"));
         let assignment = Assignment { id: "", system: "", prompts: &task.prompts, notes: &notes, sessions: &[] };
         lab.suite.agent.furnish(cell, assignment)?;
+        if script.is_none() {
+            for doubt in typos::in_predicates(task, cell, lab.suite.script_timeout).await? {
+                self.found(Level::Note, doubt);
+            }
+        }
         cell.mark();
         let attempt = self.act(cell, script).await?;
         cell.stop_processes().await?;

@@ -1,9 +1,5 @@
 //! Whether this machine could run the suite: its sandbox, its keys and weights, and its programs.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 
 use super::{Finding, Level};
@@ -12,11 +8,8 @@ use crate::model::{Model, ModelSpec, Readiness};
 use crate::predicate::Predicate;
 use crate::review::Method;
 use crate::run::Lab;
-use crate::sandbox::{Command, Kind, Program};
+use crate::sandbox::{Command, Kind, Program, Shebang};
 use crate::suite::{Suite, Task};
-
-/// As much of a script's first line as the kernel reads.
-const FIRST_LINE_BYTES: u64 = 256;
 
 /// What is missing here is no fault of the suite's, which may be run elsewhere.
 pub fn models(suite: &Suite) -> Vec<Finding> {
@@ -72,10 +65,10 @@ pub async fn programs(lab: &Lab) -> Vec<Finding> {
 async fn find_inside(lab: &Lab, program: &Program) -> Result<()> {
     let executable = program.executable();
     let cell = lab.sandbox.open_for(program).await?;
-    for needed in [executable.to_string_lossy().into_owned()].into_iter().chain(interpreter(executable)) {
-        let look = Command::shell(r#"test -x "$(type -P -- "$NEEDED")""#).env("NEEDED", &needed);
+    let (path, shebang) = (executable.to_string_lossy(), Shebang::of(executable));
+    for needed in [&*path].into_iter().chain(shebang.as_ref().and_then(Shebang::interpreter)) {
+        let look = Command::shell(r#"test -x "$(type -P -- "$NEEDED")""#).env("NEEDED", needed);
         let output = cell.run(look, tokio::time::sleep(lab.suite.script_timeout)).await?;
-        ensure!(!needed.ends_with('\r'), "its lines end in CRLF; save it with LF line endings");
         ensure!(
             output.exit.success(),
             "the sandbox has no `{needed}`; install it, or list its folder in [sandbox] read"
@@ -83,13 +76,4 @@ async fn find_inside(lab: &Lab, program: &Program) -> Result<()> {
     }
     cell.close().await;
     Ok(())
-}
-
-/// The program that a script's `#!` line names.
-fn interpreter(script: &Path) -> Option<String> {
-    let mut start = Vec::new();
-    File::open(script).ok()?.take(FIRST_LINE_BYTES).read_to_end(&mut start).ok()?;
-    let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?);
-    let is_program = |word: &&str| !(word.is_empty() || word.ends_with("/env") || word.starts_with('-'));
-    line.split([' ', '\t']).filter(is_program).find(|word| !word.contains('=')).map(String::from)
 }
