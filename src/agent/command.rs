@@ -1,6 +1,7 @@
 //! The user's own program as the agent: the prompt on stdin, the answer on stdout.
 
 use super::{Assignment, Attempt, Ending, Halt, Hosted, Ran, Stage, stated_usage};
+use crate::model::Gateway;
 use crate::sandbox::{Area, Command, Program};
 use crate::text;
 use crate::transcript::{self, Transcript};
@@ -12,9 +13,9 @@ pub async fn attempt(program: &Program, stage: Stage<'_>, assignment: Assignment
     let mut turns = Ok(Vec::new());
     let last_turn = take_turns(&mut hosted, program, stage, assignment, &mut turns).await;
     stage.cell.stop_processes().await?;
+    let mut warnings = Vec::from_iter(hosted.gateway().and_then(Gateway::other_models));
     let (Ran { ending, output }, seen_by_gateway) = hosted.close(last_turn).await?;
 
-    let mut warnings = Vec::new();
     let written = turns.map(joined).unwrap_or_else(|error| {
         warnings.push(format!("$DREAMCHECK_TRANSCRIPT was not used: {error:#}"));
         None

@@ -65,6 +65,10 @@ impl RunArgs {
         let folder = folder::claim(self.out.as_deref(), &lab.suite.name)?;
         let progress = Progress::new(&folder, plan.budget);
         let bars = progress.bars();
+        for (_, model) in lab.models() {
+            let bars = bars.clone();
+            model.on_wait(move |notice| bars.suspend(|| output::note(notice)));
+        }
         let run = Run::open(lab, &plan, &folder, Box::new(progress))?;
         let outcomes = Arc::clone(&run).execute(interruption).await;
         let _ = bars.clear();

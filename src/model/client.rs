@@ -155,6 +155,13 @@ impl Model {
         }
     }
 
+    /// `listener` is told, in a sentence, of each long wait that the provider asks for.
+    pub fn on_wait(&self, listener: impl Fn(&str) + Send + 'static) {
+        if let Some(upstream) = self.upstream() {
+            upstream.waits.listen(listener);
+        }
+    }
+
     /// The road to the provider, unless the model runs in process.
     pub(super) fn upstream(&self) -> Option<&Upstream> {
         match &self.backend {

@@ -17,6 +17,7 @@ mod spend;
 mod throttle;
 mod truncation;
 mod upstream;
+mod waits;
 mod wire;
 
 pub use client::{Model, Readiness};

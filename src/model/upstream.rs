@@ -14,6 +14,7 @@ use super::endpoint::Endpoint;
 use super::fault::{Cause, Fault, error_in};
 use super::prices::Bill;
 use super::throttle::{Slot, Throttle};
+use super::waits::Waits;
 use super::wire::Wire;
 use super::{Meter, ModelError, ModelName, Prices, Spend};
 
@@ -32,6 +33,7 @@ pub const MAX_BODY_BYTES: usize = 64 << 20;
 
 pub struct Upstream {
     pub endpoint: Endpoint,
+    pub waits: Waits,
     model: ModelName,
     prices: Prices,
     throttle: Throttle,
@@ -49,7 +51,14 @@ pub struct Accepted<'a, T> {
 
 impl Upstream {
     pub fn new(endpoint: Endpoint, model: ModelName, prices: Prices) -> Self {
-        Self { endpoint, model, prices, throttle: Throttle::default(), versions: Mutex::default() }
+        Self {
+            endpoint,
+            waits: Waits::default(),
+            model,
+            prices,
+            throttle: Throttle::default(),
+            versions: Mutex::default(),
+        }
     }
 
     /// Makes attempts until one is accepted or no other could be. The caller pauses the meter's clock,
@@ -81,7 +90,9 @@ impl Upstream {
         let mut spare = SPARE_DELAYS.into_iter();
         let delay = |fault: &Fault, backoff: Option<Duration>| {
             let usual = backoff.or_else(|| spare.next().filter(|_| crowded_out.load(Ordering::Relaxed)))?;
-            Some(fault.wait.unwrap_or(usual))
+            let wait = fault.wait.unwrap_or(usual);
+            self.waits.begin(wait, &format!("{} {}", self.model, fault.message));
+            Some(wait)
         };
         once.retry(BACKOFF).when(worth_retrying).adjust(delay).await.map_err(|fault| self.explain(fault))
     }

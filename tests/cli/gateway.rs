@@ -53,6 +53,29 @@ fn the_gateways_waits_count_against_no_timeout() {
 }
 
 #[test]
+fn a_long_wait_is_told_once_for_all_who_wait() {
+    let server = Server::start(|request| match request.serial {
+        0 | 1 => status(429, "slow down").header("retry-after", "5"),
+        _ => answer("eu-west-1"),
+    });
+    let ran = shell_agent(&server, "", "ask").dreamcheck(&format!("{RUN} --jobs 2")).exits(0);
+    let notice = format!("Waiting 5 s to try again: {HAIKU} answered 429: slow down");
+    // On a busy machine the second request can come late enough to be a wait of its own.
+    let requests = server.requests();
+    let most = if requests[1].received - requests[0].received < Duration::from_secs(1) { 1 } else { 2 };
+    assert!((1..=most).contains(&ran.stderr.matches(&notice).count()), "{}", ran.stderr);
+}
+
+#[test]
+fn an_agent_that_never_asks_for_the_suites_model_is_reported() {
+    let server = Server::start(|_| answer("eu-west-1"));
+    let warnings = |script| shell_agent(&server, "", script).run("--rounds 1")["warnings"].to_string();
+    let warned = warnings("DREAMCHECK_MODEL=claude-opus-5 ask");
+    assert!(warned.contains(&format!("used claude-opus-5, and never the suite's {HAIKU}")), "{warned}");
+    assert!(!warnings("DREAMCHECK_MODEL=claude-opus-5 ask; ask").contains("claude-opus-5"));
+}
+
+#[test]
 fn an_outage_is_an_error_however_the_program_exits() {
     let down = |_: &Request| status(503, "down").header("retry-after", "0");
     let dropped = |_: &Request| answer("eu-west-1").break_stream(Duration::ZERO);

@@ -156,7 +156,9 @@ pub async fn attempt(
     {
         stage.meter.charge(stated_usage::price(usage, None));
     }
+    let other_models = hosted.gateway().and_then(Gateway::other_models);
     let (Reply { ending, answer, mut warnings, .. }, _) = hosted.close(reply).await?;
+    warnings.extend(other_models);
 
     let unconfirmed =
         || Halt::Error(format!("{} {ending} and saved no session to confirm its notes by", profile.title));

@@ -29,7 +29,9 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use self::http::{Responder, Response};
 use self::record::Record;
 use self::route::Ask;
+use super::price_table::undated;
 use super::{Meter, Model, ModelError};
+use crate::text::excerpt;
 use crate::transcript::Transcript;
 
 /// How long a request in flight may take to finish, and so be charged exactly, once its program has ended.
@@ -112,6 +114,14 @@ impl Gateway {
     pub async fn halted(&self) {
         let halted = self.shared.record.lock().unwrap().halted.clone();
         halted.cancelled().await;
+    }
+
+    /// A warning if the program has used only other models than the one that a report will name.
+    pub fn other_models(&self) -> Option<String> {
+        let (own, record) = (self.shared.model.name(), self.shared.record.lock().unwrap());
+        let used: Vec<_> = record.asked.iter().map(String::as_str).collect();
+        (!used.is_empty() && used.iter().all(|name| undated(name) != undated(own.name())))
+            .then(|| format!("the agent used {}, and never the suite's {own}", excerpt(&used.join(", "), 200)))
     }
 
     /// Stops listening, and waits for the requests in flight so that they are charged.

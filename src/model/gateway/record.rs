@@ -1,5 +1,7 @@
 //! What a gateway remembers: the conversation, and what went wrong.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -13,6 +15,8 @@ pub struct Record {
     /// Each message once, in the order of the replies, although every request repeats its whole history.
     messages: Vec<Value>,
     model: Option<String>,
+    /// The models that took a turn, as the program named them.
+    pub asked: BTreeSet<String>,
     error: Option<ModelError>,
     pub halted: CancellationToken,
 }

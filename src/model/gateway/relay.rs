@@ -183,6 +183,7 @@ impl Relay<'_> {
         self.upstream.charge(&self.shared.meter, self.model(), wire.bill(reply));
         let mut record = self.shared.record.lock().unwrap();
         if self.ask.route == Route::Turn(wire) {
+            record.asked.insert(self.model().to_owned());
             record.request(wire, &self.ask.json);
             // A call that came too late to be made must not count as one that ran.
             if !self.shared.closing.is_cancelled() {
