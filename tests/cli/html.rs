@@ -259,3 +259,12 @@ fn the_page_works_in_chromium() {
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
 }
+
+#[test]
+fn a_review_that_cannot_be_read_from_the_log_says_why() {
+    let project = reviewed_run("deploy", "", "", "run --rounds 1");
+    project.edit("out/log.jsonl", "\"open_questions\":[]", "\"open_questions\":77");
+    project.dreamcheck("report out --format html --output out/report.html").exits(0);
+    let text = Page::of(&project).text;
+    assert!(text.contains("This review could not be read from the log:") && text.contains("77"), "{text}");
+}

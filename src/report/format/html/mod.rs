@@ -65,7 +65,7 @@ struct Summary<'a> {
     title: String,
     caveats: Vec<String>,
     verdict: Option<Verdict>,
-    /// The verdict's sentence, up to its first colon and after it.
+    /// The verdict's sentence, up to its colon and after it.
     sentence: Vec<String>,
     worth: Vec<String>,
     gates: Vec<GateLine>,
@@ -124,7 +124,7 @@ fn policy() -> String {
 impl<'a> Summary<'a> {
     fn of(report: &'a Report) -> Self {
         let deciding = report.comparisons.first();
-        let sentence = deciding.map(words::verdict);
+        let sentence = deciding.map(|deciding| halves(&words::verdict(deciding), &deciding.arm));
         let gates = words::gates(report).into_iter().enumerate();
         let gates =
             gates.map(|(index, text)| GateLine { text, passed: report.gates.get(index).map(|gate| gate.passed) });
@@ -133,12 +133,21 @@ impl<'a> Summary<'a> {
             title: words::title(report),
             caveats: words::caveats(report),
             verdict: deciding.map(|deciding| deciding.conclusion.verdict),
-            sentence: sentence.iter().flat_map(|sentence| sentence.splitn(2, ": ")).map(str::to_owned).collect(),
+            sentence: sentence.unwrap_or_default(),
             worth: words::upshot(report),
             gates: gates.collect(),
             problems: words::problems(report),
             scope: words::scope(report),
         }
+    }
+}
+
+/// Splits a verdict at the first colon that is no part of the arm's name.
+fn halves(verdict: &str, arm: &str) -> Vec<String> {
+    let is_in_name = |colon: &usize| verdict.match_indices(arm).any(|(at, _)| (at..at + arm.len()).contains(colon));
+    match verdict.match_indices(": ").map(|(colon, _)| colon).find(|colon| !is_in_name(colon)) {
+        Some(colon) => vec![verdict[..colon].to_owned(), verdict[colon + ": ".len()..].to_owned()],
+        None => vec![verdict.to_owned()],
     }
 }
 
@@ -148,4 +157,15 @@ fn rows(columns: &[Column]) -> Vec<Vec<String>> {
     let headings = columns.iter().map(|column| column.heading.clone()).collect();
     let body = (0..first.cells.len()).map(|row| columns.iter().map(|column| column.cells[row].clone()).collect());
     [headings].into_iter().chain(body).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_colon_in_an_arms_name_does_not_split_the_verdict() {
+        assert_eq!(halves("The v2: short notes help: +9.", "v2: short"), ["The v2: short notes help", "+9."]);
+        assert_eq!(halves("Inconclusive: v2: short is +9.", "v2: short"), ["Inconclusive", "v2: short is +9."]);
+    }
 }

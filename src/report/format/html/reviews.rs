@@ -36,6 +36,8 @@ struct Review {
     figures: Vec<String>,
     /// Absent when the log no longer holds the notes.
     work: Option<Work>,
+    /// What went wrong in reading them.
+    error: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -81,14 +83,17 @@ impl Reviews {
 
 impl Review {
     fn of(outcomes: &Outcomes, snapshot: &Snapshot) -> Self {
-        let account = Account::of(outcomes, snapshot).ok().flatten();
+        let (account, error) = match Account::of(outcomes, snapshot) {
+            Ok(account) => (account, None),
+            Err(error) => (None, Some(excerpt(&format!("{error:#}"), QUOTE_CHARS))),
+        };
         let size = account.iter().map(|account| {
             let [before, after] = [account.bytes_before, account.bytes_after].map(|bytes| number(Some(bytes as f64)));
             format!("{before} → {after} bytes")
         });
         let cost = snapshot.review.iter().flat_map(|review| [seconds(review.seconds), figures::spend(review.spend)]);
         let figures = size.chain(cost.filter(|figure| figure != figures::UNKNOWN)).collect();
-        Self { key: snapshot.key.clone(), figures, work: account.map(Work::of) }
+        Self { key: snapshot.key.clone(), figures, work: account.map(Work::of), error }
     }
 }
 
