@@ -7,6 +7,7 @@ use bytes::Bytes;
 use futures_util::TryFutureExt;
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
+use serde_json::Value;
 
 use super::endpoint::Endpoint;
 use super::fault::Fault;
@@ -103,6 +104,22 @@ impl Model {
         meter: &Meter,
     ) -> Result<(Reply, Spend), ModelError> {
         let request = wire.request(&self.spec, conversation);
+        let (reply, answer, spend) = self.send(upstream, wire, &request, meter).await?;
+        if !matches!(wire, Wire::Ollama { .. }) || !ollama::dropped_a_call(&request, &answer) {
+            return Ok((reply, spend));
+        }
+        let (second, _, more) =
+            self.send(upstream, wire, &ollama::for_a_call(request, &conversation.tools), meter).await?;
+        Ok((ollama::call_in(&second).unwrap_or(reply), spend + more))
+    }
+
+    async fn send(
+        &self,
+        upstream: &Upstream,
+        wire: Wire,
+        request: &Value,
+        meter: &Meter,
+    ) -> Result<(Reply, Value, Spend), ModelError> {
         let body = Bytes::from(request.to_string());
         let attempt = || async {
             let post = upstream.endpoint.request(Method::POST, wire.path(), None).headers(wire.headers());
@@ -117,8 +134,8 @@ impl Model {
             None => meter.clock().add_since(started),
         }
         let spend = upstream.charge(meter, self.name().name(), wire.bill(&answer));
-        upstream.vet(meter, self.name().name(), &request, &answer)?;
-        Ok((reply, spend))
+        upstream.vet(meter, self.name().name(), request, &answer)?;
+        Ok((reply, answer, spend))
     }
 
     pub fn name(&self) -> &ModelName {

@@ -251,8 +251,9 @@ fn ollama() -> Server {
     Server::with_gets(gets, |request| {
         let call = json!({ "function": { "name": "bash", "arguments": { "command": "echo REGION=eu-west-1 > staging.env" } } });
         let calls: Value = (request.tool_results() == 0).then_some(call).into_iter().collect();
+        let content = if request.tool_results() == 0 { "" } else { "Done." };
         let reply = json!({
-            "model": "m", "message": { "role": "assistant", "content": "", "tool_calls": calls }, "done_reason": "stop",
+            "model": "m", "message": { "role": "assistant", "content": content, "tool_calls": calls }, "done_reason": "stop",
             "prompt_eval_count": 100, "eval_count": 20,
             "prompt_eval_duration": 20e9 as u64, "eval_duration": 30e9 as u64, "total_duration": 3650e9 as u64,
         });
@@ -279,4 +280,26 @@ fn ollama_is_told_not_to_truncate_and_timed_without_its_queue() {
 #[test]
 fn a_model_that_ollama_lacks_comes_with_the_command_to_fetch_it() {
     project("ollama/qwen3", &ollama(), "", "").dreamcheck(RUN).exits(2).says("ollama pull qwen3");
+}
+
+#[test]
+fn a_call_that_ollama_dropped_is_asked_for_again_under_a_schema() {
+    let server = Server::with_gets(
+        |_| status(200, json!({ "version": "0.24.0" })),
+        |request| {
+            let call = json!({ "name": "bash", "arguments": { "command": "echo REGION=eu-west-1 > staging.env" } });
+            let content = match (request.tool_results(), request.body.get("format")) {
+                (0, None) => String::new(),
+                (0, Some(_)) => call.to_string(),
+                _ => "Done.".into(),
+            };
+            let message = json!({ "role": "assistant", "content": content });
+            status(
+                200,
+                json!({ "model": "m", "message": message, "done_reason": "stop", "prompt_eval_count": 100, "eval_count": 20 }),
+            )
+        },
+    );
+    let report = project("ollama/m", &server, "", "").run("--rounds 1");
+    assert_eq!([&arm(&report, "reviewed")["passed"], &arm(&report, "reviewed")["tokens"]["input"]], [1, 300]);
 }

@@ -10,10 +10,11 @@ use super::{MAX_OUTPUT_TOKENS, chat, items, set};
 use crate::model::fault::{Cause, Fault};
 use crate::model::prices::Bill;
 use crate::model::upstream::Upstream;
-use crate::model::{Conversation, ModelSpec, Reply};
+use crate::model::{Conversation, ModelSpec, Reply, Tool};
 use crate::transcript::Usage;
 
 pub const DEFAULT_WINDOW: usize = 4096;
+const SHORTEST_CALL_TOKENS: u64 = 6;
 const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 const LOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -65,6 +66,34 @@ pub fn request(spec: &ModelSpec, conversation: &Conversation, window: usize) -> 
 
 pub fn reply(body: &Value) -> Option<Reply> {
     chat::read_message(&body["message"], &body["done_reason"])
+}
+
+/// Ollama drops a call that names no known tool, and what is left looks like an agent that chose to do nothing.
+pub fn dropped_a_call(request: &Value, body: &Value) -> bool {
+    let message = &body["message"];
+    let is_blank = |field| message[field].as_str().is_none_or(|text| text.trim().is_empty());
+    let wrote_a_call = body["eval_count"].as_u64().is_some_and(|tokens| tokens >= SHORTEST_CALL_TOKENS);
+    let shows_nothing = is_blank("content") && is_blank("thinking") && items(&message["tool_calls"]).is_empty();
+    !items(&request["tools"]).is_empty() && body["done_reason"] == "stop" && wrote_a_call && shows_nothing
+}
+
+/// The same request, with its reply held to a call of one of the tools.
+pub fn for_a_call(mut request: Value, tools: &[Tool]) -> Value {
+    let call = |tool: &Tool| {
+        let properties = json!({ "name": { "const": tool.name }, "arguments": tool.parameters });
+        json!({ "type": "object", "properties": properties, "required": ["name", "arguments"] })
+    };
+    request["format"] = json!({ "anyOf": tools.iter().map(call).collect::<Value>() });
+    request
+}
+
+/// The reply to [`for_a_call`], as the call that it spells out.
+pub fn call_in(reply: &Reply) -> Option<Reply> {
+    if !reply.calls.is_empty() {
+        return Some(reply.clone());
+    }
+    let function: Value = serde_json::from_str(&reply.text).ok()?;
+    chat::read_message(&json!({ "content": "", "tool_calls": [{ "function": function }] }), &Value::Null)
 }
 
 pub fn work(body: &Value) -> Option<Duration> {
