@@ -1,7 +1,7 @@
 //! A run's folder: where it goes, and the reports that it is left with.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -21,18 +21,7 @@ pub fn results(out: Option<&Path>) -> Result<Vec<PathBuf>> {
 
 /// `out` if it is a run or free to become one, and otherwise a new folder under `reports/`.
 pub fn claim(out: Option<&Path>, suite: &str) -> Result<PathBuf> {
-    let folder = out.map_or_else(|| new_folder(suite), named_folder)?;
-    hide_from_git(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    Ok(folder)
-}
-
-/// A run quotes sessions and notes, which must not be committed unread. A folder with other files is the user's.
-fn hide_from_git(folder: &Path) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    if fs::read_dir(folder)?.next().is_some() {
-        return Ok(());
-    }
-    fs::write(folder.join(".gitignore"), "# A run quotes sessions and notes. To commit it, delete this file.\n*\n")
+    out.map_or_else(|| new_folder(suite), named_folder)
 }
 
 fn named_folder(out: &Path) -> Result<PathBuf> {

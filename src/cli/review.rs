@@ -1,6 +1,7 @@
 //! `dreamcheck review`.
 
 use std::fs;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -109,7 +110,12 @@ fn review_to_adopt(outcomes: &Outcomes, scenario: &str, needs_facts: bool) -> Re
 }
 
 fn write_store(notes: &Notes, folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    // A store may hold its sessions, which are written back unmasked.
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .with_context(|| format!("cannot make {}", folder.display()))?;
     notes.store_files().into_iter().try_for_each(|(path, bytes)| {
         let path = folder.join(path);
         let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, bytes));

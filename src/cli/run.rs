@@ -39,11 +39,13 @@ pub struct Args {
 pub async fn execute(args: Args) -> Result<Exit> {
     let suite = args.suite.load(args.run.out.as_deref(), false)?;
     let gates = args.gates.load()?;
+    let options = args.run.options();
+    let is_length_open = options.rounds.is_none() && suite.run.rounds.is_none();
     let options = Options {
+        rounds: if is_length_open && args.gates.involve_a_baseline() { Some(GATE_ROUNDS) } else { options.rounds },
         no_early_stop: args.no_early_stop || args.gates.involve_a_baseline(),
-        default_rounds: args.gates.involve_a_baseline().then_some(GATE_ROUNDS),
         shard: args.shard,
-        ..args.run.options()
+        ..options
     };
     let Some(Sitting { folder, outcomes, .. }) = args.run.carry_out(suite, &options, &gates).await? else {
         return Ok(Exit::Interrupted);

@@ -125,6 +125,11 @@ pub struct ModelSpec {
 }
 
 impl ModelSpec {
+    /// The in-process model has no price, and sends no bill.
+    pub fn is_in_process(&self) -> bool {
+        self.name.provider() == Provider::Local
+    }
+
     /// What the in-process model loads: a path beside the suite if there is one, or else the name as it is.
     pub fn local_name(&self) -> String {
         let beside_suite =

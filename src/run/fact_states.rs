@@ -42,7 +42,7 @@ impl Run {
         let waiting = |snapshot: &Snapshot| snapshot.awaits_judge.then(|| snapshot.facts.clone());
         let mut facts = self.journal.read(|outcomes| waiting(outcomes.snapshots.get(key)?))?;
         let work = self.journal.next_work();
-        let meter = self.journal.judge_meter(work, self.lab.suite.script_timeout);
+        let meter = self.journal.judge_meter(work, &self.lab.suite);
         let seed = Digest::of_value(&(self.seed, "facts", key.round, key.night)).seed();
         let judge = Judge { model: self.lab.model(self.lab.suite.judge.as_ref())?, meter: &meter, seed };
         let material: String = notes.files().map(|(path, text)| format!("## {path}\n{text}\n\n")).collect();

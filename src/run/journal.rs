@@ -13,8 +13,9 @@ use tokio_util::sync::CancellationToken;
 use super::trial::ATTEMPTS;
 use super::{Event, Observer, Plan};
 use crate::agent::Halt;
-use crate::model::{Clock, Ledger, Meter};
+use crate::model::{Clock, Ledger, Meter, ModelSpec};
 use crate::record::{Charge, Entry, Header, Line, Log, Outcome, Outcomes, Redactor, Stop, WorkId};
+use crate::suite::Suite;
 
 /// A run whose trials all end in error is spending time, and maybe money, on nothing.
 const MAX_ERRORS_IN_A_ROW: u32 = 60;
@@ -37,7 +38,7 @@ pub struct Journal {
     redactors: Redactors,
     halted: CancellationToken,
     flusher: Arc<File>,
-    needs_prices: bool,
+    is_capped: bool,
     pub needs_stated_costs: bool,
 }
 
@@ -88,7 +89,7 @@ impl Journal {
             flusher: Arc::new(log.flusher()?),
             state: Mutex::new(State { log, outcomes, observer, stop: None, errors_in_a_row: 0 }),
             halted: CancellationToken::new(),
-            needs_prices: plan.needs_prices,
+            is_capped: plan.capped,
             needs_stated_costs: plan.needs_stated_costs,
             redactors,
         }))
@@ -108,22 +109,20 @@ impl Journal {
     }
 
     /// A meter whose clock starts now, and whose charges go straight to the log.
-    pub fn meter(self: &Arc<Self>, work: WorkId, timeout: Duration) -> Meter {
+    pub fn meter(self: &Arc<Self>, work: WorkId, model: Option<&ModelSpec>, timeout: Duration) -> Meter {
+        let needs_prices = self.is_capped && !model.is_some_and(ModelSpec::is_in_process);
         let journal = Arc::clone(self);
         self.ledger.meter(Clock::start(timeout), move |spend| {
             journal.record(Entry::Charge(Charge { work, spend }));
-            if journal.needs_prices
-                && spend.cost_usd.is_none()
-                && spend.token_count().is_some_and(|tokens| tokens > 0.0)
-            {
+            if needs_prices && spend.cost_usd.is_none() && spend.token_count().is_some_and(|tokens| tokens > 0.0) {
                 journal.halt(Stop::Fatal(UNPRICED.into()));
             }
         })
     }
 
     /// A meter for a judge, which may pass the budget: stopping it would waste the work that it judges.
-    pub fn judge_meter(self: &Arc<Self>, work: WorkId, timeout: Duration) -> Meter {
-        self.meter(work, timeout).uncapped()
+    pub fn judge_meter(self: &Arc<Self>, work: WorkId, suite: &Suite) -> Meter {
+        self.meter(work, suite.judge.as_ref(), suite.script_timeout).uncapped()
     }
 
     pub fn redact(&self, text: &str) -> String {

@@ -18,6 +18,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use tokio::sync::Semaphore;
@@ -81,7 +82,7 @@ impl Run {
     }
 
     fn open_as(lab: Lab, plan: &Plan, header: Header, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Self>> {
-        std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        make_folder(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let header = Header { suite_path: plan::way_between(folder, &lab.suite.file), ..header };
         let journal = Journal::open(folder, header, plan, lab.redactors(folder), observer)?;
         let (seed, versions) = journal.read(|outcomes| (outcomes.header.seed, outcomes.versions.clone()));
@@ -145,4 +146,13 @@ impl Run {
             }
         }
     }
+}
+
+/// A run quotes sessions and notes, which must not be committed unread. A folder with other files is the user's.
+fn make_folder(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    if fs::read_dir(folder)?.next().is_some() {
+        return Ok(());
+    }
+    fs::write(folder.join(".gitignore"), "# A run quotes sessions and notes. To commit it, delete this file.\n*\n")
 }

@@ -2,14 +2,14 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::Lab;
 use crate::model::{Budget, Provider};
 use crate::record::{ArmInfo, Control, FORMAT, FactInfo, Header, Shard, TaskInfo};
 use crate::sandbox::Network;
 use crate::stats::Schedule;
-use crate::suite::{Arm, Suite};
+use crate::suite::{Arm, Jobs, Rounds, Suite, Usd};
 
 const DEFAULT_ROUNDS: u32 = 20;
 const DEFAULT_BUDGET: Budget = Budget { usd: 10.0, unpriced_tokens: 10_000_000 };
@@ -19,8 +19,7 @@ const DEFAULT_BUDGET: Budget = Budget { usd: 10.0, unpriced_tokens: 10_000_000 }
 pub struct Options {
     /// The most rounds to run.
     pub rounds: Option<u32>,
-    /// The rounds to run when neither `rounds` nor the suite says.
-    pub default_rounds: Option<u32>,
+
     /// Trials and reviews at once.
     pub jobs: Option<u32>,
     /// The run stops when it has spent this much.
@@ -41,9 +40,7 @@ pub struct Plan {
     /// The suite's own seed. Without one a new run draws its own, and a resumed one keeps it.
     pub(super) seed: Option<u64>,
     /// The user set a cap in dollars, which must then be enforced or refused.
-    capped: bool,
-    /// That cap is all that stands between the run and a bill: no model is the free, in-process one.
-    pub(super) needs_prices: bool,
+    pub(super) capped: bool,
     /// Programs can spend where no meter sees it, so under a cap they must say what they spent.
     pub(super) needs_stated_costs: bool,
 }
@@ -51,12 +48,15 @@ pub struct Plan {
 impl Plan {
     pub fn new(suite: &Suite, options: &Options) -> Result<Self> {
         let settings = &suite.run;
-        let rounds = options
-            .rounds
-            .or(settings.rounds.map(|rounds| rounds.0))
-            .or(options.default_rounds)
-            .unwrap_or(DEFAULT_ROUNDS);
-        ensure!(rounds > 0 && options.jobs != Some(0), "a run needs at least one round and one job");
+        let rounds = options.rounds.or(settings.rounds.map(|rounds| rounds.0)).unwrap_or(DEFAULT_ROUNDS);
+        // A caller of the library has had no command line to check these.
+        Rounds::try_from(i64::from(rounds)).map_err(|error| anyhow!("rounds: {error}"))?;
+        options
+            .jobs
+            .map(|jobs| Jobs::try_from(i64::from(jobs)))
+            .transpose()
+            .map_err(|error| anyhow!("jobs: {error}"))?;
+        options.budget_usd.map(Usd::try_from).transpose().map_err(|error| anyhow!("budget: {error}"))?;
         let scenario = &suite.scenarios[0];
         if let Some(shard) = options.shard {
             ensure!(
@@ -74,7 +74,6 @@ impl Plan {
             |arm: &&Arm| arm.name == suite.compare.arm || Some(&arm.name) == suite.compare.against.as_ref();
         let redrawn = scenario.arms.iter().filter(is_compared).any(|arm| scenario.is_redrawn(arm));
         let cap = options.budget_usd.or(settings.budget_usd.map(|usd| usd.0));
-        let needs_prices = cap.is_some() && !suite.runs_in_process();
         Ok(Self {
             schedule: Schedule::new(rounds, !options.no_early_stop && options.shard.is_none(), redrawn),
             redrawn,
@@ -86,15 +85,14 @@ impl Plan {
             shard: options.shard.filter(|shard| shard.of > 1),
             seed: settings.seed,
             capped: cap.is_some(),
-            needs_prices,
-            needs_stated_costs: needs_prices && suite.sandbox.network == Network::All,
+            needs_stated_costs: cap.is_some() && suite.sandbox.network == Network::All,
         })
     }
 
     /// Refuses a cap in dollars that could not be enforced.
     pub fn check_budget(&self, lab: &Lab) -> Result<()> {
         let is_billed = |spec: &&_| lab.model(Some(spec)).is_some_and(|model| !model.is_priced());
-        let mut models = lab.suite.models().into_iter().filter(|spec| spec.name.provider() != Provider::Local);
+        let mut models = lab.suite.models().into_iter().filter(|spec| !spec.is_in_process());
         if let Some(unpriced) = models.find(is_billed).filter(|_| self.capped) {
             let name = &unpriced.name;
             bail!(

@@ -60,7 +60,7 @@ impl Run {
         sessions: &[Session],
     ) -> Result<Notes, Halt> {
         let work = self.journal.begin()?;
-        let meter = self.journal.meter(work, review.timeout);
+        let meter = self.journal.meter(work, review.model.as_ref(), review.timeout);
         let reviewed = review::review(review::Request {
             method: &review.method,
             model: self.lab.model(review.model.as_ref()),

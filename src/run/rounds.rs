@@ -26,8 +26,10 @@ impl Run {
         let rounds_at_once = if is_redrawn { self.jobs } else { self.jobs.div_ceil(trials_per_round) };
 
         let mut rounds = header.rounds().peekable();
+        let models = self.lab.suite.models();
+        let is_free = !models.is_empty() && models.iter().all(|spec| spec.is_in_process());
         // The first round goes alone, to show what things cost before more reviews are bought.
-        let first_alone = header.rounds().next().filter(|_| is_redrawn && !self.lab.suite.runs_in_process());
+        let first_alone = header.rounds().next().filter(|_| is_redrawn && !is_free);
         for look in first_alone.into_iter().chain(header.schedule.looks()) {
             let due: Vec<u32> = std::iter::from_fn(|| rounds.next_if(|&round| round <= look)).collect();
             stream::iter(due)

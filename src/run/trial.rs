@@ -110,7 +110,7 @@ impl Run {
         suite.agent.furnish(cell, assignment)?;
         cell.mark();
 
-        let meter = self.journal.meter(trial.work, suite.timeout);
+        let meter = self.journal.meter(trial.work, suite.model.as_ref(), suite.timeout);
         let stage = Stage { cell, model: self.lab.model(suite.model.as_ref()), meter: &meter, seed };
         let attempt = suite.agent.attempt(stage, assignment).await;
         trial.seconds = meter.clock().elapsed().as_secs_f64();
@@ -122,7 +122,7 @@ impl Run {
         trial.warnings.append(&mut attempt.warnings);
         cell.stop_processes().await?;
 
-        let meter = self.journal.judge_meter(trial.work, suite.script_timeout);
+        let meter = self.journal.judge_meter(trial.work, suite);
         let judge = self.lab.model(suite.judge.as_ref()).map(|model| Judge { model, meter: &meter, seed });
         let examiner = Examiner { scenario, task, cell, judge, script_timeout: suite.script_timeout };
         let graded = examiner.grade(attempt, assignment.notes).await;
@@ -139,7 +139,7 @@ impl Run {
 
     /// Stops a run whose cap in dollars turns out to be one that cannot be enforced.
     pub(super) fn require_known_cost(&self, spend: Spend, who: &str) {
-        if self.journal.needs_stated_costs && spend.cost_usd.is_none() {
+        if self.journal.needs_stated_costs && spend == Spend::UNKNOWN {
             self.journal.halt(Stop::Fatal(format!(
                 "the budget cannot be enforced: {who} has the network and its cost in dollars is unknown; \
                  have it use the gateway, or write cost_usd to $DREAMCHECK_USAGE"

@@ -159,7 +159,7 @@ async fn copy_trial(
         let unsaved = restore(&cell, evidence).await?;
 
         let suite = &run.lab.suite;
-        let meter = run.journal.meter(trial.work, suite.script_timeout);
+        let meter = run.journal.meter(trial.work, suite.judge.as_ref(), suite.script_timeout);
         let judge = run.lab.model(suite.judge.as_ref()).map(|model| Judge { model, meter: &meter, seed: trial.work.0 });
         let (earlier, name) = (evidence.clone(), trial.slot.task_name());
         let settled = |predicate: &Predicate| {

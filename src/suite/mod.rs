@@ -17,7 +17,7 @@ use std::time::Duration;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::agent::Agent;
-use crate::model::{ModelName, ModelSpec, Prices, Provider};
+use crate::model::{ModelName, ModelSpec, Prices};
 use crate::notes::{Fact, Notes};
 use crate::pattern::Pattern;
 use crate::predicate::Predicate;
@@ -127,11 +127,6 @@ impl Suite {
     pub fn session_warnings(&self) -> Vec<String> {
         let sessions = self.scenarios.iter().flat_map(Scenario::sessions);
         sessions.flat_map(|session| &session.warnings).collect::<IndexSet<_>>().into_iter().cloned().collect()
-    }
-
-    /// Whether the in-process model, which has no price and sends no bill, plays a part.
-    pub fn runs_in_process(&self) -> bool {
-        self.models().iter().any(|spec| spec.name.provider() == Provider::Local)
     }
 
     pub fn repeats(&self) -> u32 {

@@ -8,10 +8,7 @@ pub fn render(report: &Report) -> String {
     let deciding = report.comparisons.first();
     let facts =
         report.facts.iter().map(|fact| format!("Fact {}: {}", words::fact_name(report, fact), words::fact(fact)));
-    let evidence = words::evidence(report)
-        .into_iter()
-        .chain(deciding.into_iter().flat_map(words::payback))
-        .chain(words::uncached(report));
+    let evidence = words::details(report).into_iter();
     let sections = [
         format!("## {}\n", escaped(&words::title(report))),
         list(words::caveats(report)),

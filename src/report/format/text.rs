@@ -25,13 +25,7 @@ pub fn render(report: &Report, colour: bool) -> String {
         table(&grids::tasks(report)),
         facts(report),
         deciding.map(|deciding| table(&grids::differences(deciding))).unwrap_or_default(),
-        paragraphs(
-            "  ",
-            words::evidence(report)
-                .into_iter()
-                .chain(deciding.into_iter().flat_map(words::payback))
-                .chain(words::uncached(report)),
-        ),
+        paragraphs("  ", words::details(report)),
         paragraphs("  ", report.comparisons.iter().skip(1).map(words::verdict)),
         paragraphs("  ", words::problems(report)),
         paragraphs("", [words::spending(report)].into_iter().chain(words::scope(report).map(String::from))),

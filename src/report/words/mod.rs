@@ -106,6 +106,12 @@ pub fn problems(report: &Report) -> Vec<String> {
     lines
 }
 
+/// Everything that is said after the tables of the deciding comparison.
+pub fn details(report: &Report) -> Vec<String> {
+    let payback = report.comparisons.first().into_iter().flat_map(payback);
+    evidence(report).into_iter().chain(payback).chain(uncached(report)).collect()
+}
+
 /// Whichever arm runs first pays to fill a cache, so the bill alone is no fair comparison.
 pub fn uncached(report: &Report) -> Option<String> {
     let was_cached = report.arms.iter().any(|arm| arm.cost_usd != arm.uncached_cost_usd);

@@ -68,7 +68,10 @@ fn kill_until_done(most: usize, random: &mut impl Rng) -> usize {
     let project = project.env("SITE", site.display());
     // The sandbox's helpers run the same file, so a file of its own tells them from other tests'.
     let (usual, binary) = (project.command(RUN), site.join("dreamcheck"));
-    fs::hard_link(usual.get_program(), &binary).or_else(|_| fs::copy(usual.get_program(), &binary).map(drop)).unwrap();
+    if fs::hard_link(usual.get_program(), &binary).is_err() {
+        // A file that this process wrote could still be open in another test's fork, and so could not be run.
+        assert!(std::process::Command::new("cp").arg(usual.get_program()).arg(&binary).status().unwrap().success());
+    }
 
     let mut kills = 0;
     let report = loop {

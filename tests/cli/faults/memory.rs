@@ -17,7 +17,7 @@ fn peak(project: &Project, args: &str) -> u64 {
         peak = seen.unwrap_or(peak);
         sleep(Duration::from_millis(1));
     }
-    assert!(child.wait().unwrap().success(), "{args}");
+    assert!(child.wait().unwrap().success() && peak > 0, "{args}");
     peak
 }
 
