@@ -39,7 +39,7 @@ impl<'a> Hosted<'a> {
 
     /// Runs the program until it exits or the meter's clock runs out.
     pub async fn run(&mut self, command: Command) -> Result<Ran, Halt> {
-        let Stage { cell, seed, model, .. } = self.stage;
+        let Stage { cell, seed, .. } = self.stage;
         let variables = self.gateway.iter().flat_map(Gateway::env);
         let command = variables
             .fold(command, |command, (name, value)| command.env(name, value))
@@ -48,7 +48,7 @@ impl<'a> Hosted<'a> {
             .env("DREAMCHECK_SESSIONS", cell.path(Area::Sessions))
             .env("DREAMCHECK_USAGE", cell.path(Area::Exchange).join(USAGE_FILE));
         let output = cell.run(command, self.over()).await;
-        let output = output.map_err(|error| Halt::Error(format!("the command could not start: {error}")))?;
+        let output = output.map_err(|error| Halt::Error(format!("the command could not run: {error}")))?;
 
         let cause = text::with_last_words(&format!("the command {}", output.exit), &output.stderr);
         let ending = match output.exit {
@@ -56,19 +56,24 @@ impl<'a> Hosted<'a> {
             Exit::TimedOut => Ending::OutOfTime,
             _ => Ending::Failed(cause.clone()),
         };
-        if let Some(file) = cell.read(Area::Exchange, USAGE_FILE)?.filter(|file| !file.is_empty()) {
-            match stated_usage::parse(&file, model.map(|model| &**model)) {
-                Ok(spend) => *self.stated.get_or_insert_default() += spend,
-                Err(error) if ending == Ending::Finished => return Err(Halt::Fatal(format!("{error:#}"))),
-                // A program that died may have been half way through writing it.
-                Err(_) => self.stated = Some(Spend::UNKNOWN),
-            }
-            cell.write(Area::Exchange, USAGE_FILE, b"")?;
+        // A program that died may have been half way through writing it.
+        if let (Err(error), Ending::Finished) = (self.take_statement(), &ending) {
+            return Err(Halt::Fatal(format!("{error:#}; mend the program, and start a new run")));
         }
         match output.exit {
             Exit::Code(TRY_AGAIN) => Err(Halt::Error(cause)),
             _ => Ok(Ran { ending, output }),
         }
+    }
+
+    /// Adds up what the program has said that it spent, and empties the file for its next start.
+    fn take_statement(&mut self) -> anyhow::Result<()> {
+        let Stage { cell, model, .. } = self.stage;
+        let Some(file) = cell.read(Area::Exchange, USAGE_FILE)?.filter(|file| !file.is_empty()) else { return Ok(()) };
+        let spend = stated_usage::parse(&file, model.map(|model| &**model));
+        *self.stated.get_or_insert_default() += *spend.as_ref().unwrap_or(&Spend::UNKNOWN);
+        cell.write(Area::Exchange, USAGE_FILE, b"")?;
+        spend.map(drop)
     }
 
     /// Resolves when time is up, or when the model is gone for good and the program could only keep asking.
@@ -83,19 +88,25 @@ impl<'a> Hosted<'a> {
     /// Closes the gateway, settles the meter, and gives what the gateway saw.
     ///
     /// An error at the gateway outranks `result`: a program whose model went away has not failed.
-    pub async fn close<T>(self, result: Result<T, Halt>) -> Result<(T, Option<Transcript>), Halt> {
-        let Stage { meter, .. } = self.stage;
-        let traffic = match self.gateway {
+    pub async fn close<T>(mut self, result: Result<T, Halt>) -> Result<(T, Option<Transcript>), Halt> {
+        let traffic = match self.gateway.take() {
             Some(gateway) => Some(gateway.close().await),
             None => None,
         };
-        // What the gateway metered is not counted again.
-        if let (Some(stated), None) = (self.stated, meter.total()) {
-            meter.charge(stated);
-        }
         match traffic.map_or((None, None), |traffic| (traffic.error, traffic.transcript)) {
             (None | Some(ModelError::Overflow(_)), transcript) => Ok((result?, transcript)),
             (Some(error), _) => Err(error.into()),
+        }
+    }
+}
+
+impl Drop for Hosted<'_> {
+    /// Settles the meter, also for work that Ctrl-C cut short. What the gateway metered is not counted again.
+    fn drop(&mut self) {
+        // A statement that cannot be read has been counted as unknown.
+        self.take_statement().ok();
+        if let (Some(stated), None) = (self.stated, self.stage.meter.total()) {
+            self.stage.meter.charge(stated);
         }
     }
 }

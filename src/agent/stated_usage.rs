@@ -23,6 +23,8 @@ struct Statement {
     /// The counts may also be nested, as they are in report.json.
     tokens: Option<Box<Statement>>,
     cost_usd: Option<f64>,
+    #[serde(rename = "model")]
+    _model: Option<String>,
 }
 
 impl Statement {

@@ -3,10 +3,10 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
-use crate::record::Outcomes;
+use crate::record::{LOG_FILE, Outcomes};
 use crate::report::{Format, Report};
 use crate::stats::Verdict;
 use crate::suite::SuiteError;
@@ -48,6 +48,8 @@ pub fn print_report(report: &Report, outcomes: &Outcomes, format: Format) -> Res
 }
 
 pub fn save_report(report: &Report, outcomes: &Outcomes, format: Format, path: &Path) -> Result<()> {
+    let is_a_log = path.canonicalize().is_ok_and(|path| path.ends_with(LOG_FILE));
+    ensure!(!is_a_log, "{} is a run's log, which is never overwritten; choose another --output", path.display());
     let save = || format.write(report, outcomes, false, &mut BufWriter::new(std::fs::File::create(path)?));
     save().with_context(|| format!("cannot write {}", path.display()))
 }

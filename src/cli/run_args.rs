@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::progress::Progress;
 use super::{Exit, exit, folder, output};
@@ -96,18 +96,21 @@ impl RunArgs {
 /// Saves the reports and prints one. A report that cannot be saved is still shown: it was paid for.
 pub fn publish(report: &Report, outcomes: &Outcomes, folder: &Path, json: bool, if_incomplete: &str) -> Result<Exit> {
     let saved = folder::save_reports(report, outcomes, folder);
-    output::print_report(report, outcomes, if json { Format::Json } else { Format::Text })?;
+    let printed = output::print_report(report, outcomes, if json { Format::Json } else { Format::Text });
     if let Some(Stop::Fatal(cause)) = &report.stopped {
         output::note(&format!("error: {cause}"));
     }
     let next = if report.complete { &output::next_command(report, folder) } else { if_incomplete };
     let closing = format!("\nReport: {}\n{next}", folder.join(Format::SAVED[0].1).display());
-    if json {
-        output::note(&closing)
-    } else {
-        output::print(&closing)?
-    }
-    Ok(match saved {
+    let printed = printed.and_then(|()| {
+        if json {
+            output::note(&closing);
+            Ok(())
+        } else {
+            output::print(&closing)
+        }
+    });
+    Ok(match saved.and(printed.context("cannot write to stdout")) {
         Ok(()) => Exit::of_run(report),
         Err(error) => {
             output::print_error(&error);

@@ -6,7 +6,8 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::marker::PhantomData;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -114,6 +115,22 @@ impl Log {
         entry.attach(text.starts_with(ATTACHMENT).then(|| (Arc::clone(&self.path), self.length)));
         self.length += text.len() as u64;
         Ok(entry)
+    }
+
+    /// Whether the log's path still leads to the file that is being written.
+    pub fn is_in_place(&self) -> bool {
+        let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
+        self.path.metadata().map(identity).ok() == self.file.metadata().map(identity).ok()
+    }
+
+    /// Writes out a log that is no longer in place, and says where. Whatever took its place is left alone.
+    pub fn rescue(&mut self) -> io::Result<PathBuf> {
+        let folder = self.path.parent().unwrap_or(&self.path);
+        let folder = if self.path.exists() { folder.join("rescued") } else { folder.to_owned() };
+        fs::create_dir_all(&folder)?;
+        self.file.rewind()?;
+        io::copy(&mut self.file, &mut File::create_new(folder.join(LOG_FILE))?)?;
+        Ok(folder)
     }
 
     /// A handle for forcing the log to disk without holding up those who append.

@@ -25,6 +25,8 @@ const FLUSH_EVERY: Duration = Duration::from_secs(2);
 const UNPRICED: &str = "the budget cannot be enforced, because a request had no price; give [prices] for every model \
     that is called, with cache_read and cache_write, or use [run] budget_tokens instead";
 
+const DISPLACED: &str = "the log was removed, moved or replaced during the run";
+
 pub struct Redactors {
     /// For notes, which are read back and must stay as their author wrote them.
     pub secrets: Redactor,
@@ -185,10 +187,13 @@ impl Journal {
         self.halted.clone()
     }
 
-    /// Never resolves unless the disk fails.
+    /// Never resolves unless the log can no longer be kept.
     pub async fn keep_flushed(&self) {
         loop {
             tokio::time::sleep(FLUSH_EVERY).await;
+            if !self.state.lock().unwrap().log.is_in_place() {
+                return self.halt(Stop::Fatal(DISPLACED.into()));
+            }
             let file = Arc::clone(&self.flusher);
             if let Ok(Err(error)) = tokio::task::spawn_blocking(move || file.sync_data()).await {
                 return self.halt(Stop::Fatal(cannot_write(&error)));
@@ -203,6 +208,13 @@ impl Journal {
         }
         let flushed = self.flusher.sync_data();
         let state = &mut *self.state.lock().unwrap();
+        if !state.log.is_in_place() {
+            let rescue = state
+                .log
+                .rescue()
+                .map_or_else(|error| cannot_write(&error), |folder| format!("it is whole in {}", folder.display()));
+            state.outcomes.warnings.push(format!("{DISPLACED}; {rescue}"));
+        }
         let emptied = Outcomes::new(state.outcomes.header.clone());
         let mut outcomes = std::mem::replace(&mut state.outcomes, emptied);
         // A failure to write is the one stop that the log cannot hold.

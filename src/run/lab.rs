@@ -11,25 +11,27 @@ use crate::agent::Halt;
 use crate::model::{Model, ModelSpec};
 use crate::record::Redactor;
 use crate::sandbox::{Cell, Command, Exit, Sandbox};
-use crate::suite::{Suite, Task};
+use crate::suite::{LiveFiles, Suite, Task};
 use crate::text;
 
 pub struct Lab {
     pub suite: Suite,
     pub sandbox: Sandbox,
+    live_files: LiveFiles,
     models: Vec<(ModelSpec, Arc<Model>)>,
 }
 
 impl Lab {
     /// Spends nothing. Only `models` are connected, so work that calls none needs no key.
     pub async fn open(suite: Suite, models: Vec<ModelSpec>) -> Result<Self> {
+        let live_files = LiveFiles::of(&suite);
         let sandbox = Sandbox::start(suite.sandbox.clone()).await?;
         let mut connected = Vec::new();
         for spec in models {
             let model = Model::connect(&spec, &suite.prices).await?;
             connected.push((spec, model));
         }
-        Ok(Self { suite, sandbox, models: connected })
+        Ok(Self { suite, sandbox, live_files, models: connected })
     }
 
     pub fn model(&self, spec: Option<&ModelSpec>) -> Option<&Arc<Model>> {
@@ -45,6 +47,13 @@ impl Lab {
         for (name, model) in self.models() {
             versions.get(&name).inspect(|version| model.pin_version(version));
         }
+    }
+
+    /// Asked before a result is kept.
+    pub(super) fn ensure_unedited(&self) -> Result<(), Halt> {
+        let Some(file) = self.live_files.edited() else { return Ok(()) };
+        let name = file.strip_prefix(&self.suite.folder).unwrap_or(file).display();
+        Err(Halt::Fatal(format!("the suite's {name} changed during the run; undo that, or start a new run")))
     }
 
     /// A fresh cell with the task's workspace, set up.

@@ -72,6 +72,7 @@ impl Run {
             sessions,
         })
         .await?;
+        self.lab.ensure_unedited()?;
         let run = ReviewRun {
             seconds: Some(meter.clock().elapsed().as_secs_f64()),
             spend: settle(&meter, review),

@@ -52,7 +52,7 @@ impl Run {
             };
             // A check that could not tell would not tell next time either, and the agent's work is paid for.
             let is_final = result.is_ok() || job.given.notes.is_err();
-            let logged = self.log(trial, result);
+            let logged = self.log(trial, self.lab.ensure_unedited().and(result));
             if let Ok((cell, _)) = ready {
                 self.finish(task, cell).await;
             }

@@ -85,6 +85,9 @@ impl Cell {
         {
             tokio::time::sleep(SIGNAL_GRACE).await;
         }
+        if self.slot().is_lost() {
+            return Err(io::Error::other("its scratch folder was removed from outside"));
+        }
         let [stdout, stderr] = frame.streams;
         Ok(Output { exit, stdout, stderr })
     }

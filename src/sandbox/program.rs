@@ -74,6 +74,11 @@ impl Program {
         self.digest
     }
 
+    /// The files and folders that it names, and what those import.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter()
+    }
+
     pub fn executable(&self) -> &Path {
         Path::new(&self.argv[0])
     }

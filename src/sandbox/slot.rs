@@ -71,6 +71,11 @@ impl Slot {
         Folder { outside, inside: self.layout.inside(self.kind).join(area.name()), read_limit: area.read_limit() }
     }
 
+    /// Something outside, such as a cleaner of temporary files, has removed its folders. No trial could.
+    pub fn is_lost(&self) -> bool {
+        !self.layout.base.exists()
+    }
+
     pub fn workspace(&self) -> &WorkingCopy {
         &self.workspace
     }

@@ -3,6 +3,7 @@
 mod arms;
 mod file;
 mod identity;
+mod live_files;
 mod load;
 mod models;
 mod settings;
@@ -26,6 +27,7 @@ use crate::sandbox::{Policy, Workspace};
 use crate::transcript::Session;
 pub use file::{Compare, json_schema};
 pub use identity::Identity;
+pub use live_files::LiveFiles;
 pub use settings::{Jobs, Repeats, Rounds, RunSettings, Usd};
 pub use source::SuiteError;
 pub use workspaces::LOG_FILE;

@@ -3,6 +3,7 @@
 mod disk;
 mod kills;
 mod limits;
+mod meddling;
 mod memory;
 mod network;
 mod pitfalls;
