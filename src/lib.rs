@@ -66,7 +66,8 @@ pub async fn run(suite: impl AsRef<Path>, out: impl AsRef<Path>, options: &Optio
     let models = suite.models().into_iter().cloned().collect();
     let lab = Lab::open(suite, models).await?;
     plan.check_budget(&lab)?;
-    let run = Run::open(lab, &plan, &out, Box::new(|_: Event<'_>, _: &Outcomes| {}))?;
+    let header = plan.header(&lab);
+    let run = Run::open(lab, &plan, header, &out, Box::new(|_: Event<'_>, _: &Outcomes| {}))?;
     Report::of(&run.execute(std::future::pending()).await, &report::Gates::default())
 }
 

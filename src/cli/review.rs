@@ -67,8 +67,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let adopt = |(scenario, original): &(String, Notes)| {
         ensure!(exit != Exit::GateFailed, "a gate failed");
         let key = review_to_adopt(&outcomes, scenario, gates.required.contains(&Requirement::Facts))?;
-        let mut nights = std::iter::successors(Some(key.clone()), SnapshotKey::before);
-        if is_command && nights.any(|night| night.night > 0 && !whole_stores.contains_key(&night)) {
+        if is_command && key.lineage().any(|night| night.night > 0 && !whole_stores.contains_key(&night)) {
             output::note(FROM_THE_LOG);
         }
         let notes = match whole_stores.get(&key) {
@@ -94,8 +93,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
 fn review_to_adopt(outcomes: &Outcomes, scenario: &str, needs_facts: bool) -> Result<SnapshotKey> {
     let arm = outcomes.header.arm(&outcomes.header.compare.arm).context("the log has lost the compared arm")?;
     let failure = |last: &Snapshot| {
-        let mut nights = std::iter::successors(Some(last.key.clone()), SnapshotKey::before);
-        nights.find_map(|key| outcomes.snapshots.get(&key)?.review.as_ref()?.failure.as_ref())
+        last.key.lineage().find_map(|key| outcomes.snapshots.get(&key)?.review.as_ref()?.failure.as_ref())
     };
     let is_final = |key: &SnapshotKey| key.arm == arm.name && key.scenario == scenario && key.night == arm.nights;
     let reviews = || outcomes.snapshots.values().filter(|notes| is_final(&notes.key));

@@ -61,7 +61,8 @@ impl RunArgs {
             () = &mut interruption => return Ok(None),
         };
         plan.check_budget(&lab)?;
-        gates.check(&plan.header(&lab))?;
+        let header = plan.header(&lab);
+        gates.check(&header)?;
         let folder = folder::claim(self.out.as_deref(), &lab.suite.name)?;
         let progress = Progress::new(&folder, plan.budget);
         let bars = progress.bars();
@@ -69,7 +70,7 @@ impl RunArgs {
             let bars = bars.clone();
             model.on_wait(move |notice| bars.suspend(|| output::note(notice)));
         }
-        let run = Run::open(lab, &plan, &folder, Box::new(progress))?;
+        let run = Run::open(lab, &plan, header, &folder, Box::new(progress))?;
         let outcomes = Arc::clone(&run).execute(interruption).await;
         let _ = bars.clear();
         let whole_stores = run.whole_stores().clone();

@@ -27,6 +27,11 @@ impl SnapshotKey {
         let night = self.night.checked_sub(1)?;
         Some(Self { round: if night == 0 { 0 } else { self.round }, night, ..self.clone() })
     }
+
+    /// These notes, then those of each night before, back to the ones that no review has touched.
+    pub fn lineage(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), Self::before)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

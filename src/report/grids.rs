@@ -3,7 +3,6 @@
 use super::figures::{dollars, number, seconds};
 use super::{ArmTotals, Comparison, Report, TaskCell, TaskRow, words};
 use crate::record::Outcome;
-use crate::stats::Count;
 
 /// With more trials than this, a task's cell is a count and not a row of dots.
 const MOST_DOTS: usize = 14;
@@ -86,11 +85,10 @@ pub fn differences(comparison: &Comparison) -> Vec<Column> {
 pub fn baseline(report: &Report) -> Vec<Column> {
     let tasks = report.baseline.iter().flat_map(|baseline| &baseline.tasks);
     let moved: Vec<_> = tasks.filter(|task| task.baseline.rate() != task.run.rate()).collect();
-    let of = |count: Count| format!("{}/{}", count.passed, count.trials);
     let columns = [
         Column::new(Holds::Names, "task", moved.iter().map(|task| task.name.clone())),
-        Column::new(Holds::Figures, "baseline", moved.iter().map(|task| of(task.baseline))),
-        Column::new(Holds::Figures, "now", moved.iter().map(|task| of(task.run))),
+        Column::new(Holds::Figures, "baseline", moved.iter().map(|task| task.baseline.to_string())),
+        Column::new(Holds::Figures, "now", moved.iter().map(|task| task.run.to_string())),
     ];
     columns.into_iter().filter(|_| !moved.is_empty()).collect()
 }

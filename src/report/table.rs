@@ -126,8 +126,7 @@ fn review_shares<'a>(outcomes: &Outcomes, trials: &[&'a Trial]) -> HashMap<&'a S
     let mut served = HashMap::<_, f64>::new();
     trials.iter().for_each(|trial| *served.entry(&trial.notes).or_default() += 1.0);
     let share = |key: &SnapshotKey, trials: f64| {
-        let nights = std::iter::successors(Some(key.clone()), SnapshotKey::before);
-        let reviews: Vec<_> = nights.filter_map(|key| outcomes.snapshots.get(&key)?.review.as_ref()).collect();
+        let reviews: Vec<_> = key.lineage().filter_map(|key| outcomes.snapshots.get(&key)?.review.as_ref()).collect();
         let of = |part: fn(&ReviewRun) -> Option<f64>| {
             reviews.iter().try_fold(0.0, |sum, review| Some(sum + part(review)? / trials))
         };

@@ -47,9 +47,28 @@ pub struct Run {
 
 impl Run {
     /// Starts the log in `folder`, or takes up the one that is there if it is of the same experiment.
-    pub fn open(lab: Lab, plan: &Plan, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Self>> {
-        let header = plan.header(&lab);
-        Self::open_as(lab, plan, header, folder, observer)
+    pub fn open(
+        lab: Lab,
+        plan: &Plan,
+        header: Header,
+        folder: &Path,
+        observer: Box<dyn Observer>,
+    ) -> Result<Arc<Self>> {
+        make_folder(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let header = Header { suite_path: plan::way_between(folder, &lab.suite.file), ..header };
+        let journal = Journal::open(folder, header, plan, lab.redactors(folder), observer)?;
+        let (seed, versions) = journal.read(|outcomes| (outcomes.header.seed, outcomes.versions.clone()));
+        lab.pin_versions(&versions);
+        let jobs = plan.jobs as usize;
+        Ok(Arc::new(Self {
+            lab,
+            journal,
+            seed,
+            jobs,
+            permits: Semaphore::new(jobs),
+            tasks: TaskTracker::new(),
+            whole_stores: Mutex::default(),
+        }))
     }
 
     /// Opens a log of its own for more trials of a saved run, if the suite is still as it was.
@@ -66,7 +85,7 @@ impl Run {
             "the suite is no longer the run's, because these have changed: {changes}. Undo that, or run it again"
         );
         lab.pin_versions(&saved.versions);
-        Self::open_as(lab, plan, saved.header.clone(), folder, observer)
+        Self::open(lab, plan, saved.header.clone(), folder, observer)
     }
 
     /// Starts a log that is to be filled from another.
@@ -78,25 +97,7 @@ impl Run {
         observer: Box<dyn Observer>,
     ) -> Result<Arc<Self>> {
         ensure!(!folder.join(LOG_FILE).exists(), "{} already holds a run; choose another --out", folder.display());
-        Self::open_as(lab, plan, header, folder, observer)
-    }
-
-    fn open_as(lab: Lab, plan: &Plan, header: Header, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Self>> {
-        make_folder(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let header = Header { suite_path: plan::way_between(folder, &lab.suite.file), ..header };
-        let journal = Journal::open(folder, header, plan, lab.redactors(folder), observer)?;
-        let (seed, versions) = journal.read(|outcomes| (outcomes.header.seed, outcomes.versions.clone()));
-        lab.pin_versions(&versions);
-        let jobs = plan.jobs as usize;
-        Ok(Arc::new(Self {
-            lab,
-            journal,
-            seed,
-            jobs,
-            permits: Semaphore::new(jobs),
-            tasks: TaskTracker::new(),
-            whole_stores: Mutex::default(),
-        }))
+        Self::open(lab, plan, header, folder, observer)
     }
 
     /// Runs rounds until the verdict is in, something stops the run, or `interrupt` resolves.

@@ -13,6 +13,7 @@ use crate::predicate::Judge;
 use crate::record::{Attached, Entry, Evidence, Grades, Outcome, Slot, Stop, Trial};
 use crate::sandbox::Cell;
 use crate::suite::Task;
+
 /// Tries at work that ends in error, in one sitting.
 pub const ATTEMPTS: u32 = 3;
 

@@ -1,5 +1,6 @@
 //! The outcomes that everything else is computed from.
 
+use std::fmt;
 use std::iter::Sum;
 use std::ops::AddAssign;
 
@@ -70,6 +71,12 @@ impl Place {
 pub struct Count {
     pub passed: u32,
     pub trials: u32,
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.passed, self.trials)
+    }
 }
 
 impl Count {

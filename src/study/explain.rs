@@ -147,8 +147,7 @@ fn cases(outcomes: &Outcomes, inquiry: &Inquiry) -> Result<(Option<u32>, Vec<Cas
 
 impl Case {
     fn new(outcomes: &Outcomes, model: &Trial, old: &SnapshotKey, [arm, against]: [Count; 2]) -> Result<Self> {
-        let nights = std::iter::successors(Some(model.notes.clone()), SnapshotKey::before);
-        let nights = nights.map(|key| outcomes.memory(&key)).collect::<Result<Vec<_>>>()?;
+        let nights = model.notes.lineage().map(|key| outcomes.memory(&key)).collect::<Result<Vec<_>>>()?;
         let (new, old) = (nights[0].notes.clone(), outcomes.memory(old)?.notes);
         let proposals: Vec<_> = nights.into_iter().flat_map(|night| night.proposals).collect();
         let changes = notes::diff(&old, &new);

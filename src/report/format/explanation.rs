@@ -4,7 +4,7 @@ use super::columns::paragraph;
 use super::text::change;
 use crate::report::figures::{points, spend};
 use crate::report::words;
-use crate::stats::{Background, Count};
+use crate::stats::Background;
 use crate::study::{ChangeEffect, Explanation, TaskExplanation};
 use crate::text::count;
 
@@ -29,12 +29,8 @@ pub fn render(explanation: &Explanation) -> String {
 fn task(task: &TaskExplanation, explanation: &Explanation) -> String {
     let Explanation { arm, against, .. } = explanation;
     let (changes, trials) = (count(task.changes as u64, "change"), count(task.trials, "trial"));
-    let heading = format!(
-        "{}: {} under {against}, {} under {arm}; {changes}, {trials}",
-        task.name,
-        fraction(task.against),
-        fraction(task.arm)
-    );
+    let heading =
+        format!("{}: {} under {against}, {} under {arm}; {changes}, {trials}", task.name, task.against, task.arm);
     let has_cause = task.findings.iter().any(|effect| effect.finding.established);
     let closing = match (task.changes, task.complete, has_cause) {
         (0, ..) => "The notes are the same, so the difference lies elsewhere, or is chance.",
@@ -62,15 +58,10 @@ fn effect(effect: &ChangeEffect) -> String {
     } else {
         ""
     };
-    let ([low, high], with, without) =
-        (finding.interval.map(points), fraction(finding.with), fraction(finding.without));
+    let ([low, high], with, without) = (finding.interval.map(points), finding.with, finding.without);
     let text = format!(
         "{verb}: {} points ({low} to {high}), {with} with it and {without} without.{alone}",
         points(finding.effect)
     );
     paragraph("  ", &text) + &change(&effect.diff)
-}
-
-fn fraction(count: Count) -> String {
-    format!("{}/{}", count.passed, count.trials)
 }

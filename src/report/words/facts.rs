@@ -70,8 +70,7 @@ pub fn cures(report: &Report) -> Option<String> {
 }
 
 pub fn passes_by_night(arm: &ArmTotals) -> Option<String> {
-    let earlier =
-        arm.passed_by_night.values().map(|count| format!("{}/{}, ", count.passed, count.trials)).collect::<String>();
+    let earlier = arm.passed_by_night.values().map(|count| format!("{count}, ")).collect::<String>();
     (!earlier.is_empty())
         .then(|| format!("Passes under {} after each night: {earlier}{}/{}.", arm.name, arm.passed, arm.scored()))
 }

@@ -89,8 +89,7 @@ pub fn evidence(report: &Report) -> Vec<String> {
         .map(|tasks| format!("Passed less often while the mean rose, perhaps by chance: {tasks}."));
     let variation =
         deciding.review_variation.as_ref().filter(|variation| variation.best_round.trials > 1).map(|variation| {
-            let [worst, best] =
-                [variation.worst_round, variation.best_round].map(|round| format!("{}/{}", round.passed, round.trials));
+            let [worst, best] = [variation.worst_round, variation.best_round];
             let reading = match variation.deviation.filter(|_| variation.established) {
                 Some(deviation) => format!("Reviews really differ, by about {:.0} points", deviation * 100.0),
                 None => "Chance alone could explain that".into(),

@@ -123,7 +123,7 @@ impl Estimator<'_> {
         let Suite { agent, model, .. } = self.suite;
         let habits = match agent.kind {
             Kind::Cli(_) => CLI,
-            _ if model.as_ref().is_some_and(|model| model.name.provider() == Provider::Local) => LOCAL,
+            _ if model.as_ref().is_some_and(ModelSpec::is_in_process) => LOCAL,
             _ => HOSTED,
         };
         Habits { replies: habits.replies.min(agent.max_turns as usize), ..habits }
