@@ -15,6 +15,7 @@ mod init;
 mod local;
 mod providers;
 mod real_projects;
+mod release;
 mod reviews;
 #[cfg(target_os = "linux")]
 mod sandbox;
