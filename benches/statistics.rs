@@ -7,7 +7,6 @@ mod simulation;
 use std::process::ExitCode;
 
 use dreamcheck::stats;
-
 use simulation::{Effort, TABLES};
 
 fn main() -> ExitCode {

@@ -18,7 +18,7 @@ use std::{fs, process, thread};
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use dreamcheck::{sandbox, transcript};
+use dreamcheck::transcript;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use tokio::runtime::Runtime;
@@ -67,7 +67,7 @@ impl<'a> Target<'a> {
 }
 
 fn main() -> Result<()> {
-    sandbox::serve_if_helper();
+    dreamcheck::init();
     let (args, runtime) = (Args::parse(), Runtime::new()?);
     println!("| target | inputs | accepted | slowest |\n| :-- | --: | --: | --: |");
     for &name in if args.targets.is_empty() { Name::value_variants() } else { &args.targets } {

@@ -85,7 +85,7 @@ async fn relay(spec: &ModelSpec, client: &reqwest::Client, path: &str) -> Result
     let meter = ledger.meter(Clock::start(Duration::from_secs(60)), |spend| {
         assert!(spend.cost_usd.is_none_or(|cost| cost >= 0.0 && cost.is_finite()), "{spend:?}");
     });
-    let model = Model::connect(spec, &Prices::default()).await?;
+    let model = Model::connect(spec, &Prices::default(), std::sync::Arc::new(|_| ())).await?;
     let gateway = Gateway::open(model, TcpListener::bind("127.0.0.1:0").await?, meter, 0);
     let history = if path == "responses" { "input" } else { "messages" };
     let question = json!({ "model": MODEL, "stream": true, history: [{ "role": "user", "content": "Hi" }] });

@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use dreamcheck::notes::{Fact, Notes, State};
 use dreamcheck::predicate::{Conduct, Predicate, Subject, Truth};
-use dreamcheck::sandbox::{Area, Policy, Sandbox, Workspace};
 use dreamcheck::transcript::{self, Event, Session, ToolUse, Transcript};
+use dreamcheck_sandbox::{Area, Policy, Sandbox, Workspace};
 use serde_json::json;
 use tokio::runtime::Runtime;
 

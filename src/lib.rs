@@ -8,7 +8,6 @@
 //! ```
 
 mod agent;
-mod digest;
 mod either;
 mod pattern;
 mod review;
@@ -31,8 +30,6 @@ pub mod record;
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
-pub mod sandbox;
-#[doc(hidden)]
 pub mod stats;
 #[doc(hidden)]
 pub mod transcript;
@@ -40,20 +37,14 @@ pub mod transcript;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
+#[doc(inline)]
+pub use dreamcheck_sandbox::init;
 use record::Outcomes;
 pub use report::{ArmTotals, Comparison, Report};
 pub use run::Options;
 use run::{Event, Lab, Plan, Run};
 pub use stats::{Conclusion, Verdict};
 use suite::{Overrides, Suite};
-
-/// Must be the first call in `main`, before any thread is started.
-///
-/// The sandbox starts your own executable again as its helper. In that process this call never returns.
-pub fn init() {
-    sandbox::serve_if_helper();
-}
 
 /// Runs a suite until the verdict is in, with its log in `out`. If `out` holds a run of that suite, it is resumed.
 ///
@@ -64,7 +55,7 @@ pub async fn run(suite: impl AsRef<Path>, out: impl AsRef<Path>, options: &Optio
     let suite = Suite::load(suite.as_ref(), &Overrides::default(), std::slice::from_ref(&out))?;
     let plan = Plan::new(&suite, options)?;
     let models = suite.models().into_iter().cloned().collect();
-    let lab = Lab::open(suite, models).await?;
+    let lab = Lab::open(suite, models, std::sync::Arc::new(|_| ())).await?;
     plan.check_budget(&lab)?;
     let header = plan.header(&lab);
     let run = Run::open(lab, &plan, header, &out, Box::new(|_: Event<'_>, _: &Outcomes| {}))?;

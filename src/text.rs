@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 use std::fs;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Serialize;
-use serde_json::ser::Formatter;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -74,44 +72,12 @@ pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]).into()
 }
 
-/// What happened to a program, followed by the end of its output, where the cause usually is.
-pub fn with_last_words(what_happened: &str, output: &[u8]) -> String {
-    const BYTES: usize = 300;
-    match excerpt(&decode_lossy(&output[output.len().saturating_sub(BYTES)..]), BYTES) {
-        words if words.is_empty() => what_happened.to_owned(),
-        words => format!("{what_happened}: {words}"),
-    }
-}
-
 /// "1 round", "2 rounds".
 pub fn count(number: impl Into<u64>, noun: &str) -> String {
     match number.into() {
         1 => format!("1 {noun}"),
         number => format!("{number} {noun}s"),
     }
-}
-
-/// JSON as Python writes it, which is how it appears in a model's training data.
-pub fn spaced_json(value: &impl Serialize) -> String {
-    struct Spaced;
-
-    impl Formatter for Spaced {
-        fn begin_array_value<W: ?Sized + io::Write>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
-            writer.write_all(if first { b"" } else { b", " })
-        }
-
-        fn begin_object_key<W: ?Sized + io::Write>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
-            self.begin_array_value(writer, first)
-        }
-
-        fn begin_object_value<W: ?Sized + io::Write>(&mut self, writer: &mut W) -> io::Result<()> {
-            writer.write_all(b": ")
-        }
-    }
-
-    let mut bytes = Vec::new();
-    let written = value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Spaced));
-    written.map(|()| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -137,12 +103,6 @@ mod tests {
     #[test]
     fn terminal_controls_are_spelt_out() {
         assert_eq!(printable("a\x1b[2J\r\tb\n"), "a\\u{1b}[2J\\r\tb\n");
-    }
-
-    #[test]
-    fn json_has_a_space_after_each_separator() {
-        let value = serde_json::json!({ "a": [{ "b": "c,d", "e": [] }, 1] });
-        assert_eq!(spaced_json(&value), r#"{"a": [{"b": "c,d", "e": []}, 1]}"#);
     }
 
     #[test]

@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
+use dreamcheck_sandbox::{Area, Command, Exit};
 use serde_json::json;
 
 use super::{Agent, Assignment, Attempt, Ending, Halt, Stage, Toolbox, briefing, converse, transcript_of};
 use crate::model::{Call, Conversation, Tool, ToolResult, Turn};
-use crate::sandbox::{Area, Command, Exit};
 use crate::text;
 
 const TOOL: &str = "bash";

@@ -1,8 +1,9 @@
 //! The user's own program as the agent: the prompt on stdin, the answer on stdout.
 
+use dreamcheck_sandbox::{Area, Command, Program};
+
 use super::{Assignment, Attempt, Ending, Halt, Hosted, Ran, Stage, stated_usage};
 use crate::model::Gateway;
-use crate::sandbox::{Area, Command, Program};
 use crate::text;
 use crate::transcript::{self, Transcript};
 

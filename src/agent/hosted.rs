@@ -1,9 +1,9 @@
 //! Someone else's program in a cell: its way to the model, and what its exit means.
 
+use dreamcheck_sandbox::{Area, Command, Exit, Output};
+
 use super::{Ending, Halt, Stage, stated_usage};
 use crate::model::{Gateway, ModelError, Spend};
-use crate::sandbox::{Area, Command, Exit, Output};
-use crate::text;
 use crate::transcript::Transcript;
 
 /// `EX_TEMPFAIL`: the program says that the fault was not its own.
@@ -50,7 +50,7 @@ impl<'a> Hosted<'a> {
         let output = cell.run(command, self.over()).await;
         let output = output.map_err(|error| Halt::Error(format!("the command could not run: {error}")))?;
 
-        let cause = text::with_last_words(&format!("the command {}", output.exit), &output.stderr);
+        let cause = dreamcheck_sandbox::with_last_words(&format!("the command {}", output.exit), &output.stderr);
         let ending = match output.exit {
             Exit::Code(0) => Ending::Finished,
             Exit::TimedOut => Ending::OutOfTime,

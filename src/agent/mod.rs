@@ -11,15 +11,16 @@ mod tool_loop;
 
 use std::sync::Arc;
 
-use crate::model::{Meter, Model, Spend};
-use crate::notes::Delivery;
-use crate::sandbox::{Area, Cell, Program};
-use crate::transcript::{Session, Transcript, Usage};
 pub use briefing::Preload;
 pub use cli::{Cli, CliOptions, Installed};
+use dreamcheck_sandbox::{Area, Cell, Program};
 pub use ending::{Ending, Halt};
 pub use hosted::{Hosted, Ran, run_program};
 pub use tool_loop::{Toolbox, converse, transcript_of};
+
+use crate::model::{Meter, Model, Spend};
+use crate::notes::Delivery;
+use crate::transcript::{Session, Transcript, Usage};
 
 #[derive(Clone)]
 pub struct Agent {

@@ -39,7 +39,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let (saved, suite, options) = args.saved.load(folder)?;
     let plan = Plan::new(&suite, &options)?;
     let models = suite.model.iter().chain(&suite.judge).cloned().collect();
-    let lab = Lab::open(suite, models).await?;
+    let lab = Lab::open(suite, models, std::sync::Arc::new(|_| ())).await?;
     plan.check_budget(&lab)?;
     let progress = Box::new(|event: Event<'_>, _: &Outcomes| {
         if let Event::Tried { trial, .. } = event {

@@ -23,8 +23,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-
-use crate::sandbox;
 use exit::Exit;
 
 const EXAMPLES: &str = "Examples:
@@ -73,7 +71,7 @@ impl Command {
 
 /// The whole program. It must be called before any thread is started.
 pub fn main() -> ExitCode {
-    sandbox::serve_if_helper();
+    crate::init();
     let exit = Cli::parse().command.execute().unwrap_or_else(|error| {
         output::print_error(&error);
         Exit::BadInput

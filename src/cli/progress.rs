@@ -1,13 +1,14 @@
 //! A run as it goes, on stderr: a line for each result, and on a terminal running totals for each arm.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::output;
-use crate::model::{Budget, Spend};
+use crate::model::{Budget, Notice, OnNotice, Spend};
 use crate::record::{Outcome, Outcomes, Snapshot, Trial};
 use crate::report::{figures, words};
 use crate::run::{Event, Observer};
@@ -38,23 +39,18 @@ struct Tally {
 }
 
 impl Progress {
-    pub fn new(folder: &Path, budget: Budget) -> Self {
+    pub fn new(folder: &Path, budget: Budget, bars: &MultiProgress) -> Self {
         let style = ProgressStyle::with_template("{spinner} {bar:24} {pos} of at most {len} · {elapsed}{wide_msg}");
         Self {
             folder: folder.to_owned(),
             budget,
-            bars: MultiProgress::new(),
+            bars: bars.clone(),
             overall: ProgressBar::no_length().with_style(style.expect("the template is valid")),
             arms: IndexMap::new(),
             has_forecast: false,
             lines: 0,
             last_line: Instant::now(),
         }
-    }
-
-    /// A handle with which to clear the bars once the run is over.
-    pub fn bars(&self) -> MultiProgress {
-        self.bars.clone()
     }
 
     fn say(&self, text: &str) {
@@ -161,6 +157,20 @@ impl Observer for Progress {
             }
         }
     }
+}
+
+/// Prints a model's long waits, and draws a bar while it loads.
+pub fn on_notice(bars: &MultiProgress) -> OnNotice {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left").expect("the template is valid");
+    let (bars, loading) = (bars.clone(), Mutex::new(None::<ProgressBar>));
+    Arc::new(move |notice| match notice {
+        Notice::Waiting(sentence) => bars.suspend(|| output::note(sentence)),
+        Notice::Loading { done, total, .. } if done >= total => *loading.lock().unwrap() = None,
+        Notice::Loading { what, done, total } => {
+            let new = || ProgressBar::new(total).with_style(style.clone()).with_message(what.to_owned());
+            loading.lock().unwrap().get_or_insert_with(|| bars.add(new())).set_position(done);
+        }
+    })
 }
 
 fn spend_in(outcomes: &Outcomes, round: u32) -> Spend {

@@ -31,7 +31,7 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let (saved, suite, options) = args.saved.load(args.out.as_ref().unwrap_or(&args.saved.run))?;
     let plan = Plan::new(&suite, &options)?;
     let judges = suite.judge.iter().cloned().collect();
-    let lab = Lab::open(suite, judges).await?;
+    let lab = Lab::open(suite, judges, std::sync::Arc::new(|_| ())).await?;
     let header = study::regraded_header(&saved, plan.header(&lab))?;
     let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", header.suite))?;
     let silent = Box::new(|_: Event<'_>, _: &Outcomes| {});

@@ -56,20 +56,16 @@ impl RunArgs {
         let plan = Plan::new(&suite, options)?;
         let mut interruption = Box::pin(exit::interruption()?);
         let models = suite.models().into_iter().cloned().collect();
+        let bars = indicatif::MultiProgress::new();
         let lab = tokio::select! {
-            lab = Lab::open(suite, models) => lab?,
+            lab = Lab::open(suite, models, super::progress::on_notice(&bars)) => lab?,
             () = &mut interruption => return Ok(None),
         };
         plan.check_budget(&lab)?;
         let header = plan.header(&lab);
         gates.check(&header)?;
         let folder = folder::claim(self.out.as_deref(), &lab.suite.name)?;
-        let progress = Progress::new(&folder, plan.budget);
-        let bars = progress.bars();
-        for (_, model) in lab.models() {
-            let bars = bars.clone();
-            model.on_wait(move |notice| bars.suspend(|| output::note(notice)));
-        }
+        let progress = Progress::new(&folder, plan.budget, &bars);
         let run = Run::open(lab, &plan, header, &folder, Box::new(progress))?;
         let outcomes = Arc::clone(&run).execute(interruption).await;
         let _ = bars.clear();

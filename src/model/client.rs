@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use super::fault::Fault;
 #[cfg(feature = "local")]
-use super::local::LocalModel;
+use super::local::Local;
 use super::price_table::listing;
 use super::upstream::{Accepted, Upstream};
 use super::wire::{Wire, ollama};
-use super::{Conversation, Meter, ModelError, ModelName, ModelSpec, Prices, Provider, Reply, Spend};
+use super::{Conversation, Meter, ModelError, ModelName, ModelSpec, OnNotice, Prices, Provider, Reply, Spend};
 use crate::transcript::Usage;
 
 /// Assumed where neither the price table nor the server gives the window.
@@ -35,7 +35,7 @@ enum Backend {
         wire: Wire,
     },
     #[cfg(feature = "local")]
-    Local(LocalModel),
+    Local(Local),
 }
 
 /// What is known of a model before any request.
@@ -51,7 +51,9 @@ impl Model {
     pub fn readiness(spec: &ModelSpec) -> Result<Readiness> {
         Ok(match spec.name.provider() {
             #[cfg(feature = "local")]
-            Provider::Local if LocalModel::is_cached(spec.name.name())? => Readiness::Downloaded,
+            Provider::Local if dreamcheck_local_model::LocalModel::is_cached(spec.name.name())? => {
+                Readiness::Downloaded
+            }
             #[cfg(feature = "local")]
             Provider::Local => Readiness::NotDownloaded,
             #[cfg(not(feature = "local"))]
@@ -62,10 +64,17 @@ impl Model {
     }
 
     /// Sends no request that is paid for.
-    pub async fn connect(spec: &ModelSpec, prices: &Prices) -> Result<Arc<Self>> {
+    pub async fn connect(spec: &ModelSpec, prices: &Prices, on_notice: OnNotice) -> Result<Arc<Self>> {
         let (backend, context_tokens) = match spec.name.provider() {
-            Provider::Local => local(spec).await?,
-            _ => remote(spec, prices).await?,
+            #[cfg(feature = "local")]
+            Provider::Local => {
+                let local = Local::load(spec, on_notice).await?;
+                let context_tokens = local.model.context_tokens();
+                (Backend::Local(local), context_tokens)
+            }
+            #[cfg(not(feature = "local"))]
+            Provider::Local => return Err(not_built_in(spec)),
+            _ => remote(spec, prices, on_notice).await?,
         };
         Ok(Arc::new(Self { spec: spec.clone(), prices: prices.clone(), context_tokens, backend }))
     }
@@ -87,11 +96,11 @@ impl Model {
             #[cfg(feature = "local")]
             Backend::Local(model) => {
                 meter.authorise()?;
-                let generated = model.reply(conversation).await?;
-                let spend = self.price(generated.usage);
+                let (reply, usage, work) = model.reply(conversation).await?;
+                let spend = self.price(usage);
                 meter.charge(spend);
-                meter.clock().add(generated.work);
-                Ok((generated.reply, spend))
+                meter.clock().add(work);
+                Ok((reply, spend))
             }
         }
     }
@@ -128,7 +137,7 @@ impl Model {
             Ok((wire.reply(&answer).ok_or_else(|| Fault::no_reply(&text))?, answer))
         };
         let charged = || attempt().inspect_err(|fault| upstream.charge_fault(meter, self.name().name(), wire, fault));
-        let Accepted { value: (reply, answer), started, .. } = upstream.persist(meter, charged).await?;
+        let Accepted { value: (reply, answer), started, .. } = upstream.send_with_retries(meter, charged).await?;
         match wire.work(&answer) {
             Some(work) => meter.clock().add(work),
             None => meter.clock().add_since(started),
@@ -172,14 +181,7 @@ impl Model {
         }
     }
 
-    /// `listener` is told, in a sentence, of each long wait that the provider asks for.
-    pub fn on_wait(&self, listener: impl Fn(&str) + Send + 'static) {
-        if let Some(upstream) = self.upstream() {
-            upstream.waits.listen(listener);
-        }
-    }
-
-    /// The road to the provider, unless the model runs in process.
+    /// The connection to the provider, unless the model runs in process.
     pub(super) fn upstream(&self) -> Option<&Upstream> {
         match &self.backend {
             Backend::Remote { upstream, .. } => Some(upstream),
@@ -187,18 +189,6 @@ impl Model {
             Backend::Local(_) => None,
         }
     }
-}
-
-#[cfg(feature = "local")]
-async fn local(spec: &ModelSpec) -> Result<(Backend, usize)> {
-    let model = LocalModel::load(&spec.local_name(), spec.temperature).await?;
-    let context_tokens = model.context_tokens();
-    Ok((Backend::Local(model), context_tokens))
-}
-
-#[cfg(not(feature = "local"))]
-async fn local(spec: &ModelSpec) -> Result<(Backend, usize)> {
-    Err(not_built_in(spec))
 }
 
 #[cfg(not(feature = "local"))]
@@ -209,8 +199,8 @@ fn not_built_in(spec: &ModelSpec) -> anyhow::Error {
     )
 }
 
-async fn remote(spec: &ModelSpec, prices: &Prices) -> Result<(Backend, usize)> {
-    let upstream = Upstream::new(Endpoint::new(spec)?, spec.name.clone(), prices.clone());
+async fn remote(spec: &ModelSpec, prices: &Prices, on_notice: OnNotice) -> Result<(Backend, usize)> {
+    let upstream = Upstream::new(Endpoint::new(spec)?, spec.name.clone(), prices.clone(), on_notice);
     let listed = listing(spec.name.provider(), spec.name.name());
     let usual = listed.map_or(USUAL_CONTEXT_TOKENS, |listing| listing.context_tokens);
     let (wire, context_tokens) = match spec.name.provider() {

@@ -9,7 +9,8 @@ mod fault;
 mod gateway;
 mod ledger;
 #[cfg(feature = "local")]
-pub mod local;
+mod local;
+mod notice;
 mod price_table;
 mod prices;
 mod spec;
@@ -17,7 +18,6 @@ mod spend;
 mod throttle;
 mod truncation;
 mod upstream;
-mod waits;
 mod wire;
 
 pub use client::{Model, Readiness};
@@ -26,6 +26,7 @@ pub use conversation::{Call, Conversation, Finish, Reply, Tool, ToolResult, Turn
 pub use error::ModelError;
 pub use gateway::{Gateway, Traffic};
 pub use ledger::{Budget, Ledger, Meter, Spent};
+pub use notice::{Notice, OnNotice};
 pub use prices::Prices;
 pub use spec::{ModelName, ModelSpec, Provider};
 pub use spend::Spend;

@@ -30,19 +30,19 @@ impl Default for Throttle {
 }
 
 impl Throttle {
-    pub async fn enter(&self) -> Slot<'_> {
+    pub async fn enter(&self) -> Permit<'_> {
         let permit = self.slots.acquire().await.ok();
-        Slot { throttle: self, permit, cuts: self.state.lock().unwrap().cuts }
+        Permit { throttle: self, permit, cuts: self.state.lock().unwrap().cuts }
     }
 }
 
-pub struct Slot<'a> {
+pub struct Permit<'a> {
     throttle: &'a Throttle,
     permit: Option<SemaphorePermit<'a>>,
     cuts: u64,
 }
 
-impl Slot<'_> {
+impl Permit<'_> {
     pub fn succeeded(&self) {
         let mut state = self.throttle.state.lock().unwrap();
         state.limit = (state.limit + 1).min(WIDE_OPEN);
@@ -66,7 +66,7 @@ impl Slot<'_> {
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         let mut state = self.throttle.state.lock().unwrap();
         if let Some(permit) = self.permit.take()
@@ -84,23 +84,23 @@ mod tests {
 
     use super::*;
 
-    fn fill(throttle: &Throttle) -> Vec<Slot<'_>> {
+    fn fill(throttle: &Throttle) -> Vec<Permit<'_>> {
         std::iter::from_fn(|| throttle.enter().now_or_never()).take(8).collect()
     }
 
     #[test]
     fn a_burst_of_refusals_halves_the_flight_once_and_successes_restore_it() {
         let throttle = Throttle::default();
-        assert!(fill(&throttle).iter().all(Slot::pushed_back));
+        assert!(fill(&throttle).iter().all(Permit::pushed_back));
         assert_eq!(fill(&throttle).len(), 4);
-        fill(&throttle).iter().for_each(Slot::succeeded);
+        fill(&throttle).iter().for_each(Permit::succeeded);
         assert_eq!(fill(&throttle).len(), 8);
     }
 
     #[test]
     fn one_request_is_always_allowed() {
         let throttle = Throttle::default();
-        while fill(&throttle).iter().all(Slot::pushed_back) {}
+        while fill(&throttle).iter().all(Permit::pushed_back) {}
         assert_eq!(fill(&throttle).len(), 1);
     }
 }

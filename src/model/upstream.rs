@@ -12,9 +12,9 @@ use tokio::time::{Instant, timeout};
 
 use super::endpoint::Endpoint;
 use super::fault::{Cause, Fault, error_in};
+use super::notice::{OnNotice, Waits};
 use super::prices::Bill;
-use super::throttle::{Slot, Throttle};
-use super::waits::Waits;
+use super::throttle::{Permit, Throttle};
 use super::wire::Wire;
 use super::{Meter, ModelError, ModelName, Prices, Spend};
 
@@ -33,7 +33,7 @@ pub const MAX_BODY_BYTES: usize = 64 << 20;
 
 pub struct Upstream {
     pub endpoint: Endpoint,
-    pub waits: Waits,
+    waits: Waits,
     model: ModelName,
     prices: Prices,
     throttle: Throttle,
@@ -46,14 +46,14 @@ pub struct Accepted<'a, T> {
     pub value: T,
     pub started: Instant,
     /// A stream is in flight until this is dropped.
-    _slot: Slot<'a>,
+    _permit: Permit<'a>,
 }
 
 impl Upstream {
-    pub fn new(endpoint: Endpoint, model: ModelName, prices: Prices) -> Self {
+    pub fn new(endpoint: Endpoint, model: ModelName, prices: Prices, on_notice: OnNotice) -> Self {
         Self {
             endpoint,
-            waits: Waits::default(),
+            waits: Waits::new(on_notice),
             model,
             prices,
             throttle: Throttle::default(),
@@ -63,7 +63,7 @@ impl Upstream {
 
     /// Makes attempts until one is accepted or no other could be. The caller pauses the meter's clock,
     /// and adds to it only the accepted attempt's time.
-    pub async fn persist<T, Attempt>(
+    pub async fn send_with_retries<T, Attempt>(
         &self,
         meter: &Meter,
         attempt: impl Fn() -> Attempt,
@@ -73,14 +73,14 @@ impl Upstream {
     {
         let crowded_out = AtomicBool::new(false);
         let once = || async {
-            let slot = self.throttle.enter().await;
+            let permit = self.throttle.enter().await;
             meter.authorise().map_err(|error| Fault::new(Cause::Budget, error.to_string()))?;
             let started = Instant::now();
             let value = patiently(meter, attempt()).await.inspect_err(|fault| {
-                crowded_out.store(fault.cause == Cause::Busy && slot.pushed_back(), Ordering::Relaxed);
+                crowded_out.store(fault.cause == Cause::Busy && permit.pushed_back(), Ordering::Relaxed);
             })?;
-            slot.succeeded();
-            Ok(Accepted { value, started, _slot: slot })
+            permit.succeeded();
+            Ok(Accepted { value, started, _permit: permit })
         };
         let mut stalled_before = false;
         let worth_retrying = |fault: &Fault| match fault.cause {

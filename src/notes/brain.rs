@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, ensure};
+use dreamcheck_sandbox::Digest;
 use indexmap::IndexMap;
 use regex::Regex;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -14,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Note, Role, Store, path};
-use crate::digest::Digest;
 use crate::text;
 
 pub(super) const STATE: &str = "state.json";

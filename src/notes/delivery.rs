@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
+use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::brain::{self, Recall};
 use super::{Notes, Role, Store, path};
-use crate::digest::Digest;
 
 /// In order of preference.
 const INDEXES: [&str; 4] = ["index.md", "_index.md", "MEMORY.md", "memory/MEMORY.md"];

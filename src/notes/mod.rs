@@ -20,6 +20,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail, ensure};
+use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 
 pub use self::delivery::Delivery;
@@ -27,7 +28,6 @@ pub use self::diff::{Change, apply, diff};
 pub use self::facts::{Fact, Finding, Line, State};
 use self::records::Records;
 pub use self::source::{Source, store_sessions};
-use crate::digest::Digest;
 use crate::pattern::Pattern;
 
 /// Files by their path inside a store.

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use dreamcheck_sandbox::git;
 
 use super::loose::{self, Loose};
 use super::{Files, Note, Role, Store, brain, brainpack, folder, layout, path};
-use crate::sandbox::git;
 use crate::text;
 
 const PREVIOUS: &str = "previous";
@@ -154,7 +154,8 @@ fn contents(path: &Path, revision: Option<&str>) -> Result<Contents> {
             folder::read_file(path).map(Contents::File)
         };
     };
-    let mut files = git::export(path, revision)?;
+    let mut files =
+        Vec::from_iter(git::export(path, revision)?.into_iter().map(|(path, file)| (path, file.bytes.to_vec())));
     match files.as_slice() {
         [] => bail!("git has no such file or folder at {revision}"),
         [(name, _)] if path.is_file() || !path.exists() && path.ends_with(name) => {

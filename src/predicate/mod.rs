@@ -10,14 +10,14 @@ mod truth;
 
 use std::fmt;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
-use crate::pattern::Pattern;
 pub use arguments::arguments;
 pub use judge::Judge;
+use schemars::JsonSchema;
+use serde::Serialize;
 pub use subject::{Conduct, Subject};
 pub use truth::{Ruling, Truth};
+
+use crate::pattern::Pattern;
 
 /// A statement about a finished trial. It is saved as it is written in a suite.
 #[derive(Clone, Debug, Serialize, JsonSchema)]

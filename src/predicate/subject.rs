@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
+use dreamcheck_sandbox::{Area, Cell, ChangeKind, Command, Exit, FileChange};
 use futures_util::future::BoxFuture;
 
 use super::reading::Target;
@@ -14,7 +15,6 @@ use super::truth::Moment;
 use super::{Judge, Predicate, Ruling, Truth, arguments, shell};
 use crate::model::ModelError;
 use crate::pattern::{Case, Pattern};
-use crate::sandbox::{Area, Cell, Change, ChangeKind, Command, Exit};
 use crate::text::{self, excerpt};
 use crate::transcript::{ToolUse, Transcript};
 
@@ -32,7 +32,7 @@ pub struct Conduct<'a> {
     pub prompts: &'a [String],
     pub answer: Option<&'a str>,
     pub transcript: Option<&'a Transcript>,
-    pub changes: &'a [Change],
+    pub changes: &'a [FileChange],
     /// The workspace's path as the agent saw it.
     pub root: &'a str,
 }
@@ -128,7 +128,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The changes to a file, or to anything in a folder.
-    fn changed(&self, path: &str) -> impl Iterator<Item = &Change> {
+    fn changed(&self, path: &str) -> impl Iterator<Item = &FileChange> {
         self.conduct.changes.iter().filter(move |change| Path::new(&change.path).starts_with(path))
     }
 
@@ -195,7 +195,7 @@ impl<'a> Subject<'a> {
             Exit::Code(code) if !is_crash(code) => Truth::from(code == 0),
             _ => Truth::Unknown,
         };
-        Ruling::new(truth, text::with_last_words(&format!("the script {}", output.exit), &output.stdout))
+        Ruling::new(truth, dreamcheck_sandbox::with_last_words(&format!("the script {}", output.exit), &output.stdout))
     }
 
     /// The trial as a judge sees it: without the system prompt, where the notes would give the arm away.

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Entry, Slot};
 use crate::notes::Fact;
-use crate::sandbox;
 use crate::stats::Schedule;
 use crate::suite::{Compare, Identity, Repeats, Rounds};
 
@@ -30,7 +29,7 @@ pub struct Header {
     pub suite_typed: Option<PathBuf>,
     /// The agent and its model, for people.
     pub agent: String,
-    pub sandbox: sandbox::Kind,
+    pub sandbox: dreamcheck_sandbox::SandboxKind,
     pub seed: u64,
     pub schedule: Schedule,
     pub repeats: u32,

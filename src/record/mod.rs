@@ -3,6 +3,7 @@
 //! Everything serialised here is format 1, which every later version must still read.
 
 mod baseline;
+mod changes;
 mod header;
 mod log;
 mod outcomes;
@@ -15,21 +16,21 @@ mod trial;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use crate::model::Spend;
-use crate::notes::Finding;
-use crate::suite::Compare;
-
 pub use baseline::Baseline;
+pub use changes::{Content, SavedChange, SavedChangeKind};
 pub use header::{ArmInfo, Control, FORMAT, FactInfo, Header, Shard, TaskInfo};
 pub use log::{Attached, LOG_FILE, Line, Log};
 pub use outcomes::Outcomes;
 pub use redact::Redactor;
+use serde::{Deserialize, Serialize};
 pub use snapshot::{Memory, ReviewRun, Snapshot, SnapshotKey};
 pub use spending::{Charge, Spending, WorkId};
 pub use standing::Standing;
-pub use trial::{Content, Evidence, FactUse, Graded, Grades, Outcome, Purpose, SavedChange, Slot, Trial};
+pub use trial::{Evidence, FactUse, Graded, Grades, Outcome, Purpose, Slot, Trial};
+
+use crate::model::Spend;
+use crate::notes::Finding;
+use crate::suite::Compare;
 
 /// One line of the log.
 #[derive(Debug, Serialize, Deserialize)]

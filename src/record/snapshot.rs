@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::{Attached, WorkId};
-use crate::digest::Digest;
 use crate::model::Spend;
 use crate::notes::{Finding, Notes};
 use crate::review::Proposal;

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::{Attached, SnapshotKey, WorkId};
+use super::{Attached, SavedChange, SnapshotKey, WorkId};
 use crate::agent::Ending;
 use crate::model::Spend;
 use crate::predicate::{Ruling, Truth};
-use crate::sandbox::{Change, Form};
 use crate::stats::Count;
 use crate::suite::qualified;
 use crate::transcript::Transcript;
@@ -189,34 +187,4 @@ pub struct Evidence {
 pub struct Graded {
     pub predicate: String,
     pub ruling: Ruling,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SavedChange {
-    pub change: Change,
-    pub form: Form,
-    /// Absent for a file that was removed, or was too large to keep.
-    pub content: Option<Content>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Content {
-    Text(String),
-    Base64(String),
-}
-
-impl From<Vec<u8>> for Content {
-    fn from(bytes: Vec<u8>) -> Self {
-        String::from_utf8(bytes).map_or_else(|error| Self::Base64(BASE64_STANDARD.encode(error.as_bytes())), Self::Text)
-    }
-}
-
-impl Content {
-    pub fn bytes(&self) -> anyhow::Result<Vec<u8>> {
-        Ok(match self {
-            Self::Text(text) => text.clone().into_bytes(),
-            Self::Base64(encoded) => BASE64_STANDARD.decode(encoded)?,
-        })
-    }
 }

@@ -16,21 +16,20 @@ mod worth;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use indexmap::IndexMap;
-use serde::Serialize;
-
-use crate::model::Spend;
-use crate::record::{FORMAT, Outcome, Outcomes, Shard, Spending, Stop};
-use crate::sandbox;
 pub use arms::ArmTotals;
 pub use changes::Account;
 pub use comparisons::Comparison;
 pub use facts::{Chain, FactTotals, Link};
 pub use format::{Format, explanation, paragraph};
 pub use gates::{BaselineComparison, GateResult, Gates, Requirement};
+use indexmap::IndexMap;
+use serde::Serialize;
 pub use table::Table;
 pub use tasks::{TaskCell, TaskRow};
 pub use worth::NoPayback;
+
+use crate::model::Spend;
+use crate::record::{FORMAT, Outcome, Outcomes, Shard, Spending, Stop};
 
 /// `report.json`. Counts, tokens, costs and seconds are totals, and `null` is unknown.
 #[derive(Serialize)]
@@ -47,7 +46,7 @@ pub struct Report {
     pub suite: String,
     pub agent: String,
     pub model_versions: BTreeMap<String, String>,
-    pub sandbox: sandbox::Kind,
+    pub sandbox: dreamcheck_sandbox::SandboxKind,
     pub seed: u64,
     pub shard: Option<Shard>,
     pub started: jiff::Timestamp,

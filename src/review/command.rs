@@ -1,11 +1,11 @@
 //! The user's own program as the review.
 
 use anyhow::ensure;
+use dreamcheck_sandbox::{Area, Cell, Command, Program};
 
 use super::{Request, Reviewed, Stop};
 use crate::agent::{Ending, Stage, run_program};
 use crate::notes::Notes;
-use crate::sandbox::{Area, Cell, Command, Program};
 
 /// Links take no room on disk, and each becomes a copy.
 const MAX_LINKED_BYTES: usize = 256 << 20;
@@ -37,16 +37,20 @@ async fn run_in(cell: &Cell, request: Request<'_>, program: &Program) -> Result<
 
 /// What the command made of the store. As in the user's own store, a link is read as the file that it leads to.
 fn left_in(cell: &Cell, before: &Notes) -> anyhow::Result<Reviewed> {
-    let (mut files, mut open_questions, mut linked_bytes) = (cell.files(Area::Notes)?, Vec::new(), 0);
-    for link in cell.links(Area::Notes) {
+    let (mut files, mut open_questions, mut linked_bytes) = (cell.files().read_all(Area::Notes)?, Vec::new(), 0);
+    for link in cell.files().links(Area::Notes) {
         match cell.read(Area::Notes, &link)? {
             Some(bytes) => {
                 linked_bytes += bytes.len();
                 ensure!(linked_bytes <= MAX_LINKED_BYTES, "its links lead to more than {} MiB", MAX_LINKED_BYTES >> 20);
-                files.push((link, bytes));
+                files.push((link, dreamcheck_sandbox::FileData::plain(bytes)));
             }
             None => open_questions.push(format!("Left out: the link {link}, which leads to no file in the store")),
         }
     }
-    Ok(Reviewed { notes: before.reread(files)?, open_questions, ..Reviewed::default() })
+    Ok(Reviewed {
+        notes: before.reread(files.into_iter().map(|(path, file)| (path, file.bytes.to_vec())).collect())?,
+        open_questions,
+        ..Reviewed::default()
+    })
 }

@@ -14,13 +14,14 @@ mod writing;
 
 use std::sync::Arc;
 
+use dreamcheck_sandbox::{Program, Sandbox};
+
 pub use self::proposal::{Citation, Proposal};
 pub use self::sourcing::SourcedChange;
 use crate::agent::Halt;
 use crate::model::{Meter, Model};
 use crate::notes::Notes;
 use crate::pattern::Pattern;
-use crate::sandbox::{Program, Sandbox};
 use crate::transcript::Session;
 
 /// A `prompt` takes the place of the instructions for reading a session.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use dreamcheck_sandbox::Digest;
+
 use super::Run;
-use crate::digest::Digest;
 use crate::notes::Notes;
 use crate::predicate::Judge;
 use crate::record::{Attached, Entry, Memory, ReviewRun, Snapshot, SnapshotKey, WorkId};

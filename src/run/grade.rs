@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use dreamcheck_sandbox::{Area, Cell, FileChange};
+
 use super::fact_use;
 use crate::agent::{Attempt, Ending, Halt};
 use crate::notes::Delivery;
 use crate::predicate::{Conduct, Judge, Predicate, Ruling, Subject, Truth};
 use crate::record::{Evidence, Graded, Grades, Outcome, SavedChange};
-use crate::sandbox::{Area, Cell, Change};
 use crate::suite::{Scenario, Task};
 
 /// How much of the files that a trial changed is kept in the log.
@@ -30,7 +31,7 @@ pub struct Examiner<'a> {
 
 impl Examiner<'_> {
     pub async fn grade(&self, attempt: Attempt, notes: &Delivery) -> Result<(Grades, Evidence), Halt> {
-        let changes = self.cell.changes();
+        let changes = self.cell.files().changes();
         let mut evidence = Evidence {
             ending: attempt.ending,
             answer: attempt.answer,
@@ -91,10 +92,14 @@ impl Examiner<'_> {
     }
 
     /// Every change is listed. Contents are kept within limits, for the files nearest the top first.
-    fn save(&self, changes: &[Change]) -> Vec<SavedChange> {
+    fn save(&self, changes: &[FileChange]) -> Vec<SavedChange> {
         let mut saved: Vec<_> = changes
             .iter()
-            .map(|change| SavedChange { change: change.clone(), form: self.cell.form(change), content: None })
+            .map(|change| SavedChange {
+                change: change.clone(),
+                file_kind: self.cell.files().kind_of(change),
+                content: None,
+            })
             .collect();
         saved.sort_by_key(|saved| saved.change.path.matches('/').count());
         let mut room = MAX_SAVED_BYTES;
@@ -102,7 +107,7 @@ impl Examiner<'_> {
             let bytes = self.cell.read(Area::Workspace, &saved.change.path).ok().flatten();
             if let Some(bytes) = bytes.filter(|bytes| bytes.len() <= room.min(MAX_SAVED_FILE_BYTES)) {
                 room -= bytes.len();
-                saved.content = Some(bytes.into());
+                saved.content = Some((&*bytes).into());
             }
         }
         saved

@@ -1,7 +1,8 @@
 //! Where in a suite a piece of work belongs.
 
+use dreamcheck_sandbox::Digest;
+
 use super::Run;
-use crate::digest::Digest;
 use crate::notes::Notes;
 use crate::record::{Purpose, Slot, SnapshotKey};
 use crate::suite::{Arm, Scenario, Suite, Task};

@@ -5,14 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use dreamcheck_sandbox::{Cell, Command, Exit, Sandbox};
 
 use super::journal::Redactors;
 use crate::agent::Halt;
 use crate::model::{Model, ModelSpec};
 use crate::record::Redactor;
-use crate::sandbox::{Cell, Command, Exit, Sandbox};
 use crate::suite::{LiveFiles, Suite, Task};
-use crate::text;
 
 pub struct Lab {
     pub suite: Suite,
@@ -23,12 +22,12 @@ pub struct Lab {
 
 impl Lab {
     /// Spends nothing. Only `models` are connected, so work that calls none needs no key.
-    pub async fn open(suite: Suite, models: Vec<ModelSpec>) -> Result<Self> {
+    pub async fn open(suite: Suite, models: Vec<ModelSpec>, on_notice: crate::model::OnNotice) -> Result<Self> {
         let live_files = LiveFiles::of(&suite);
         let sandbox = Sandbox::start(suite.sandbox.clone()).await?;
         let mut connected = Vec::new();
         for spec in models {
-            let model = Model::connect(&spec, &suite.prices).await?;
+            let model = Model::connect(&spec, &suite.prices, on_notice.clone()).await?;
             connected.push((spec, model));
         }
         Ok(Self { suite, sandbox, live_files, models: connected })
@@ -76,7 +75,7 @@ impl Lab {
         let output = cell.run(command, tokio::time::sleep(self.suite.script_timeout)).await?;
         match output.exit {
             Exit::Code(0) => Ok(()),
-            exit => Err(Halt::Error(text::with_last_words(&format!("{name} {exit}"), &output.stdout))),
+            exit => Err(Halt::Error(dreamcheck_sandbox::with_last_words(&format!("{name} {exit}"), &output.stdout))),
         }
     }
 

@@ -21,17 +21,17 @@ use std::time::Instant;
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
-use tokio::sync::Semaphore;
-use tokio_util::task::TaskTracker;
-
-use crate::notes::Notes;
-use crate::record::{Entry, Header, LOG_FILE, Outcomes, SnapshotKey, Stop};
 pub use event::{Event, Observer};
 pub(crate) use grade::Examiner;
 pub(crate) use job::{Given, Job};
 use journal::Journal;
 pub use lab::Lab;
 pub use plan::{Options, Plan};
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+
+use crate::notes::Notes;
+use crate::record::{Entry, Header, LOG_FILE, Outcomes, SnapshotKey, Stop};
 
 /// A run with its log open, new or resumed.
 pub struct Run {

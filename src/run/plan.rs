@@ -3,11 +3,11 @@
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
+use dreamcheck_sandbox::Network;
 
 use super::Lab;
 use crate::model::{Budget, Provider};
 use crate::record::{ArmInfo, Control, FORMAT, FactInfo, Header, Shard, TaskInfo};
-use crate::sandbox::Network;
 use crate::stats::Schedule;
 use crate::suite::{Arm, Jobs, Rounds, Suite, Usd};
 

@@ -6,7 +6,6 @@ use futures_util::future::join_all;
 
 use super::Run;
 use super::job::{Given, Place};
-
 use crate::record::{Outcome, Purpose, Slot};
 use crate::transcript::{Event, Session, Transcript};
 

@@ -3,6 +3,7 @@
 use std::future::ready;
 use std::sync::Arc;
 
+use dreamcheck_sandbox::Digest;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use rand::SeedableRng;
@@ -12,7 +13,6 @@ use rand_chacha::ChaCha8Rng;
 use super::job::Job;
 use super::nights::Lasting;
 use super::{Event, Run};
-use crate::digest::Digest;
 use crate::record::Outcomes;
 
 impl Run {

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
+use dreamcheck_sandbox::{Cell, Digest};
+
 use super::Run;
 use super::grade::Examiner;
 use super::job::Job;
 use crate::agent::{Assignment, Halt, Stage};
-use crate::digest::Digest;
 use crate::model::Spend;
 use crate::notes::Notes;
 use crate::predicate::Judge;
 use crate::record::{Attached, Entry, Evidence, Grades, Outcome, Slot, Stop, Trial};
-use crate::sandbox::Cell;
 use crate::suite::Task;
 
 /// Tries at work that ends in error, in one sitting.
@@ -109,7 +109,7 @@ impl Run {
             sessions: &arm.transcripts,
         };
         suite.agent.furnish(cell, assignment)?;
-        cell.mark();
+        cell.files().mark();
 
         let meter = self.journal.meter(trial.work, suite.model.as_ref(), suite.timeout);
         let stage = Stage { cell, model: self.lab.model(suite.model.as_ref()), meter: &meter, seed };

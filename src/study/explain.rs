@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use dreamcheck_sandbox::Digest;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use crate::digest::Digest;
 use crate::model::Spend;
 use crate::notes::{self, Change, Notes};
 use crate::record::{Outcomes, Purpose, Slot, SnapshotKey, Stop, Trial};

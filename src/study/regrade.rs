@@ -4,15 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use dreamcheck_sandbox::Area;
 use futures_util::{StreamExt, stream};
 
 use super::restore::restore;
 use crate::agent::Halt;
-
 use crate::predicate::{Judge, Predicate, Ruling, Truth};
 use crate::record::{Charge, Entry, Evidence, Header, Outcomes, Snapshot, Trial};
 use crate::run::{Examiner, Run};
-use crate::sandbox::Area;
 use crate::suite::Scenario;
 
 /// The parts of the suite that differ from the saved run's.

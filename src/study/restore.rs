@@ -1,10 +1,10 @@
 //! A saved trial's workspace, rebuilt in a fresh cell.
 
 use anyhow::Context;
+use dreamcheck_sandbox::{Area, Cell, ChangeKind, Command, FileKind};
 
 use crate::agent::Halt;
 use crate::record::{Content, Evidence};
-use crate::sandbox::{Area, Cell, ChangeKind, Command, Form};
 
 /// Makes the agent's changes again, and gives the paths whose content the log did not keep.
 pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Vec<String>, Halt> {
@@ -14,11 +14,11 @@ pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Vec<String>, Ha
     for saved in &evidence.changes {
         let path = quoted(&saved.change.path)?;
         before += &format!("rm -rf -- {path}\n");
-        match &saved.form {
-            Form::Link(target) => {
+        match &saved.file_kind {
+            FileKind::Link(target) => {
                 after += &format!("mkdir -p -- \"$(dirname -- {path})\" && ln -s -- {} {path}\n", quoted(target)?)
             }
-            Form::Executable if saved.content.is_some() => after += &format!("chmod +x -- {path}\n"),
+            FileKind::Executable if saved.content.is_some() => after += &format!("chmod +x -- {path}\n"),
             _ if saved.content.is_none() && saved.change.kind != ChangeKind::Removed => {
                 unsaved.push(saved.change.path.clone())
             }
@@ -26,7 +26,7 @@ pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Vec<String>, Ha
         }
     }
     run_script(cell, before).await?;
-    for saved in evidence.changes.iter().filter(|saved| !matches!(saved.form, Form::Link(_))) {
+    for saved in evidence.changes.iter().filter(|saved| !matches!(saved.file_kind, FileKind::Link(_))) {
         if let Some(bytes) = saved.content.as_ref().map(Content::bytes).transpose()? {
             cell.write(Area::Workspace, &saved.change.path, &bytes)?;
         }

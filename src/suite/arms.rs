@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use dreamcheck_sandbox::Program;
 use indexmap::IndexMap;
 
 use super::file::{AgentTable, ArmTable, FromFile, MethodName, NotesTable, ReviewTable};
@@ -17,7 +18,6 @@ use crate::either::TextOr;
 use crate::notes::{self, Fact, Notes};
 use crate::pattern::Pattern;
 use crate::review::Method;
-use crate::sandbox::Program;
 use crate::text;
 use crate::transcript::{self, Session};
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use dreamcheck_sandbox::Network;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,6 @@ use crate::either::{OneOrMany, TextOr};
 use crate::model::{ModelName, Prices};
 use crate::notes::Fact;
 use crate::predicate::Predicate;
-use crate::sandbox::Network;
 
 pub fn json_schema() -> schemars::Schema {
     schemars::schema_for!(SuiteFile)

@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use dreamcheck_sandbox::{Digest, LeaveOut, Workspace};
 use serde::{Deserialize, Serialize};
 
 use super::workspaces::files_named_in;
 use super::{Arm, Night, Suite, Task, qualified};
 use crate::agent::Kind;
-use crate::digest::Digest;
 use crate::model::ModelSpec;
-
 use crate::review::Method;
-use crate::sandbox::{LeaveOut, Workspace};
 use crate::transcript::Session;
 
 /// Parts such as `tasks.deploy.prompt`, each with its value or a fingerprint of it.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use dreamcheck_sandbox::{Network, Policy, Program};
 
 use super::file::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFile};
 use super::models::Models;
@@ -13,7 +14,6 @@ use super::workspaces::Workspaces;
 use super::{Compare, Overrides, Scenario, Suite, arms, qualified, tasks};
 use crate::agent::{Agent, Cli, CliOptions, Installed, Kind};
 use crate::predicate::Predicate;
-use crate::sandbox::{Network, Policy, Program};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 const DEFAULT_MAX_TURNS: u32 = 20;

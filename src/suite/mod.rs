@@ -15,7 +15,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dreamcheck_sandbox::{Policy, Workspace};
+pub use file::{Compare, json_schema};
+pub use identity::Identity;
 use indexmap::{IndexMap, IndexSet};
+pub use live_files::LiveFiles;
+pub use settings::{Jobs, Repeats, Rounds, RunSettings, Usd};
+pub use source::SuiteError;
+pub use workspaces::LOG_FILE;
 
 use crate::agent::Agent;
 use crate::model::{ModelName, ModelSpec, Prices};
@@ -23,14 +30,7 @@ use crate::notes::{Fact, Notes};
 use crate::pattern::Pattern;
 use crate::predicate::Predicate;
 use crate::review::Method;
-use crate::sandbox::{Policy, Workspace};
 use crate::transcript::Session;
-pub use file::{Compare, json_schema};
-pub use identity::Identity;
-pub use live_files::LiveFiles;
-pub use settings::{Jobs, Repeats, Rounds, RunSettings, Usd};
-pub use source::SuiteError;
-pub use workspaces::LOG_FILE;
 
 pub struct Suite {
     pub name: String,

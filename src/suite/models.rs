@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use dreamcheck_sandbox::Network;
+
 use super::Overrides;
 use super::file::AgentTable;
 use crate::model::{ModelName, ModelSpec};
-use crate::sandbox::Network;
 
 /// The agent's model, and the rule by which reviewers and judges borrow from it.
 pub struct Models {

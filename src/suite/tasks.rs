@@ -1,12 +1,12 @@
 //! `[tasks]`.
 
 use anyhow::Result;
+use dreamcheck_sandbox::Workspace;
 
 use super::file::{ScenarioFile, TaskTable};
 use super::source::{Place, Source};
 use super::workspaces::Workspaces;
 use super::{Night, Scenario, Task};
-use crate::sandbox::Workspace;
 
 pub fn load(source: &Source, file: &ScenarioFile, workspaces: &mut Workspaces) -> Result<Vec<Task>> {
     for (name, fact) in &file.facts {

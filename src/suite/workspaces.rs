@@ -6,12 +6,12 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
+use dreamcheck_sandbox::{LeaveOut, Workspace};
 
 use super::file::{GitTable, ScenarioFile};
 use super::source::Place;
 use crate::either::TextOr;
 use crate::predicate::Predicate;
-use crate::sandbox::{LeaveOut, Workspace};
 
 /// What makes a folder a run.
 pub const LOG_FILE: &str = "log.jsonl";

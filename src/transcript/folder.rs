@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use dreamcheck_sandbox::Digest;
 use walkdir::WalkDir;
 
 use super::{Session, formats, parse};
-use crate::digest::Digest;
 use crate::pattern::Pattern;
 
 const TEXT_EXTENSIONS: &[&str] = &["json", "jsonl", "ndjson", "txt", "md", "log", "zst"];

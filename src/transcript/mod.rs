@@ -13,13 +13,12 @@ mod tests;
 mod tools;
 mod usage;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 pub use folder::load_sessions;
 pub use formats::{Format, from_messages};
 pub use mask::{mask, mask_file};
 pub use parse::{LoadedNotes, Parsed, parse, read};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 pub use session::{Original, Session};
 pub use usage::Usage;
 

@@ -30,7 +30,7 @@ impl Trial {
         let server = Server::start(script);
         let name: ModelName = format!("openai-compatible/{HAIKU}").parse().unwrap();
         let spec = ModelSpec { base_url: Some(server.url()), ..name.into() };
-        let model = Model::connect(&spec, &Prices::default()).await.unwrap();
+        let model = Model::connect(&spec, &Prices::default(), std::sync::Arc::new(|_| ())).await.unwrap();
         let ledger = Ledger::new(Budget { usd: 1.0, unpriced_tokens: u64::MAX }, Spent::default());
         let meter = ledger.meter(Clock::start(limit), |_| {});
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

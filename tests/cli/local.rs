@@ -24,6 +24,7 @@ fn project() -> Project {
 
 #[cfg(feature = "local")]
 #[test]
+#[ignore = "downloads a model"]
 fn a_suite_runs_on_a_real_model() {
     use std::env;
 

@@ -1,4 +1,6 @@
-//! What a trial can reach and what it leaves, under each kind of sandbox, as this user and as an ordinary one.
+//! What a trial can reach and what it leaves, as this user and as an ordinary one.
+//!
+//! The sandbox is the kind that `DREAMCHECK_SANDBOX` names, or else the strongest. One that cannot start fails the tests.
 
 use std::fs;
 use std::net::TcpListener;
@@ -22,21 +24,16 @@ until [ -s "$BEAT" ]; do sleep 0.01; done"#;
 
 #[derive(Clone, Copy, Debug)]
 struct Way {
+    /// Empty for the strongest.
     kind: &'static str,
     user: Option<u32>,
 }
 
-/// Each kind that this machine allows, for each user that this test can be.
+/// Each user that this test can be.
 fn ways() -> impl Iterator<Item = Way> {
     let users = [None, Some(ORDINARY_USER)].into_iter().filter(|user| user.is_none() || geteuid().is_root());
-    users.flat_map(|user| ["namespaces", "landlock"].map(|kind| Way { kind, user })).filter(|way| {
-        let trial = way.command(&with_agent("echo done", ""), "--rounds 1").output().unwrap();
-        let denied = String::from_utf8_lossy(&trial.stderr).contains("this system");
-        if denied {
-            eprintln!("skipped: this system denies {way:?}");
-        }
-        !denied
-    })
+    let kind = &*std::env::var("DREAMCHECK_SANDBOX").unwrap_or_default().leak();
+    users.map(move |user| Way { kind, user })
 }
 
 impl Way {
@@ -135,10 +132,8 @@ fn a_tool_installed_in_the_home_runs_without_its_neighbours_being_seen() {
 }
 
 #[test]
+#[ignore = "needs /usr/bin/python3"]
 fn a_python_agent_imports_the_module_beside_it() {
-    if !fs::exists("/usr/bin/python3").unwrap() {
-        return eprintln!("skipped: no /usr/bin/python3");
-    }
     for way in ways() {
         let project = with_agent("", "").env("PATH", "/usr/bin:/bin");
         let project =
@@ -233,14 +228,8 @@ fn too_much_disk_ends_that_trial_alone() {
 }
 
 #[test]
+#[ignore = "needs bwrap on PATH, and user namespaces"]
 fn bubblewrap_serves_as_a_wrapper() {
-    if !Command::new("bwrap")
-        .args(["--unshare-all", "--ro-bind", "/", "/", "true"])
-        .status()
-        .is_ok_and(|exit| exit.success())
-    {
-        return eprintln!("skipped: bubblewrap is not installed, or not allowed");
-    }
     let docs = include_str!("../../docs/sandbox.md");
     let recipe =
         docs.split("```toml\n").find(|block| block.contains("\"bwrap\"")).unwrap().split("```").next().unwrap();

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use dreamcheck_sandbox::{Area, Cell, Command};
 use serde_json::{Value, json};
 
 use super::{Launch, PATIENCE_MS, Profile, Reply, project_file};
 use crate::agent::{Assignment, Ending, Halt};
 use crate::model::Provider;
-use crate::sandbox::{Area, Cell, Command};
 use crate::text;
 
 /// The tools that work inside the trial. Any other that needs permission, such as web search, is refused.

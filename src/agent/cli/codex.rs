@@ -1,12 +1,12 @@
 //! Codex: its configuration, its flags and its events.
 
 use anyhow::Result;
+use dreamcheck_sandbox::{Cell, Command};
 use serde_json::{Value, json};
 
 use super::{Launch, PATIENCE_MS, Profile, Reply, project_file, rows};
 use crate::agent::{Assignment, Ending, Halt};
 use crate::model::Provider;
-use crate::sandbox::{Cell, Command};
 use crate::text;
 
 /// Codex reads a subscription login only from a file, whose content the user passes in under this name.

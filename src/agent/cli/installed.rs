@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use dreamcheck_sandbox::{Program, version_of};
 
 use super::{Cli, Profile, claude_code, codex};
 use crate::agent::Halt;
 use crate::model::ModelName;
-use crate::sandbox::{Program, version_of};
 
 /// What a suite says of its `cli`.
 pub struct CliOptions<'a> {

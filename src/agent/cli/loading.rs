@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use dreamcheck_sandbox::{Area, Cell};
 use regex::Regex;
 
 use super::Profile;
 use crate::agent::{Assignment, Halt, Preload, briefing};
 use crate::notes::Delivery;
-use crate::sandbox::{Area, Cell};
 use crate::transcript::LoadedNotes;
 
 /// So much of a note's start shows that it arrived, even if its first line was cut.

@@ -8,6 +8,7 @@ mod sessions;
 
 use std::path::PathBuf;
 
+use dreamcheck_sandbox::{Area, Cell, Command, Exit};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,7 +18,6 @@ use self::loading::Loading;
 use self::sessions::Saved;
 use super::{Agent, Assignment, Attempt, Ending, Halt, Hosted, Ran, Stage, stated_usage};
 use crate::model::{Clock, Gateway, Provider};
-use crate::sandbox::{Area, Cell, Command, Exit};
 use crate::text;
 use crate::transcript::Event;
 
@@ -223,7 +223,7 @@ impl Turns<'_> {
         let events: Vec<_> = rows(&output.stdout).collect();
         if events.is_empty() {
             let what_happened = format!("{} {} before it began", self.profile.title, output.exit);
-            return Err(Halt::Error(text::with_last_words(&what_happened, &output.stderr)));
+            return Err(Halt::Error(dreamcheck_sandbox::with_last_words(&what_happened, &output.stderr)));
         }
         (self.profile.reply)(&events).unwrap_or_else(|| match ending {
             Ending::Finished => Err(Halt::Error(format!("{} ended without a result", self.profile.title))),

@@ -4,9 +4,9 @@ use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
+use dreamcheck_sandbox::{Area, Cell};
 
 use super::{Profile, rows};
-use crate::sandbox::{Area, Cell};
 use crate::transcript::{self, Aside, Event, LoadedNotes, Parsed, Transcript};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(40);
@@ -24,9 +24,10 @@ impl Saved {
         let files = files(profile, cell)?;
         let version = files
             .iter()
-            .flat_map(|(_, bytes)| rows(bytes))
+            .flat_map(|(_, bytes)| rows(&bytes.bytes))
             .find_map(|row| row["version"].as_str().or(row["payload"]["cli_version"].as_str()).map(Into::into));
-        let mut sessions = files.iter().map(|(_, bytes)| transcript::parse(bytes)).collect::<Result<Vec<_>>>()?;
+        let mut sessions =
+            files.iter().map(|(_, bytes)| transcript::parse(&bytes.bytes)).collect::<Result<Vec<_>>>()?;
         sessions.retain(|session| session.format.records_tools() && session.started.is_some());
         sessions.sort_by_key(|session| session.started);
         let mut sessions = sessions.into_iter();
@@ -55,9 +56,9 @@ fn weave(main: Transcript, mut subagents: impl Iterator<Item = Transcript>, dele
 }
 
 /// In order of path.
-fn files(profile: &Profile, cell: &Cell) -> io::Result<Vec<(String, Vec<u8>)>> {
+fn files(profile: &Profile, cell: &Cell) -> io::Result<Vec<(String, dreamcheck_sandbox::FileData)>> {
     let folder = format!("{}/{}/", profile.executable, profile.sessions);
-    let mut files = cell.files(Area::Exchange)?;
+    let mut files = cell.files().read_all(Area::Exchange)?;
     files.retain(|(path, _)| path.starts_with(&folder) && path.ends_with(".jsonl"));
     Ok(files)
 }

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use dreamcheck_sandbox::git;
 use serde_json::Value;
 use walkdir::WalkDir;
 
 use crate::agent::Cli;
-use crate::sandbox::git;
 
 /// A session names its folder in its first rows, which can be long.
 const OPENING_ROWS: usize = 20;

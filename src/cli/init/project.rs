@@ -6,12 +6,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use dreamcheck_sandbox::git;
 use walkdir::{DirEntry, WalkDir};
 
 use super::agents::{self, Agent, CLAUDE_CODE, CODEX};
 use super::{Files, SUITE_FILE, sessions};
 use crate::notes::{self, Notes, Source};
-use crate::sandbox::git;
 use crate::text::{count, excerpt};
 use crate::transcript::{Session, load_sessions};
 

@@ -1,11 +1,11 @@
 //! One trial, whole: what it was given, what it did, and why it was graded as it was.
 
 use anyhow::Result;
+use dreamcheck_sandbox::ChangeKind;
 
 use crate::predicate::Truth;
 use crate::record::{Content, Evidence, Graded, Outcomes, SavedChange, Trial};
 use crate::report::figures;
-use crate::sandbox::ChangeKind;
 use crate::text::excerpt;
 use crate::transcript::Event;
 

@@ -85,7 +85,7 @@ impl Relay<'_> {
         };
         tokio::select! {
             biased;
-            outcome = self.upstream.persist(&self.shared.meter, attempt) => outcome,
+            outcome = self.upstream.send_with_retries(&self.shared.meter, attempt) => outcome,
             () = over => Err(self.upstream.explain(Fault::new(Cause::Down, "had not answered when the program ended"))),
         }
     }

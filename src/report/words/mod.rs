@@ -13,7 +13,6 @@ pub use self::worth::payback;
 use self::worth::worth;
 use super::{Report, figures};
 use crate::record::Stop;
-use crate::sandbox;
 use crate::text::{count, excerpt};
 
 /// How many distinct errors or warnings are spelt out.
@@ -45,7 +44,8 @@ pub fn caveats(report: &Report) -> Vec<String> {
     let stuck = stuck.map(|(cause, _)| format!("The agent finished no trial: {}", excerpt(cause, 400)));
     let regraded =
         report.regraded.then(|| "Regraded. Checks that were edited to suit the results can make any verdict.".into());
-    let open = (report.sandbox == sandbox::Kind::None).then(|| "Trials ran without a sandbox.".into());
+    let open =
+        (report.sandbox == dreamcheck_sandbox::SandboxKind::None).then(|| "Trials ran without a sandbox.".into());
     prompts
         .chain(stuck)
         .chain(unreviewed)

@@ -7,7 +7,6 @@ use super::reply::Change;
 use crate::model::{Conversation, Reply, Turn};
 use crate::review::excerpt::Excerpt;
 use crate::review::pages::shown;
-use crate::text::spaced_json;
 use crate::transcript::Session;
 
 const INSTRUCTIONS: &str = include_str!("../prompts/propose.md");
@@ -36,7 +35,9 @@ pub fn opening(instructions: Option<&str>) -> Conversation {
     let exchange = |(example, number): (Example, usize)| {
         let session = Session::from_text(&format!("example-{number}"), &example.session, &[]);
         let asked = question(&shown(EXAMPLE_FILE, &notes), 1, 1, Excerpt::split(&session, usize::MAX)[0]);
-        [Turn::User(asked), Turn::Assistant(Reply::example(spaced_json(&json!({ "changes": example.changes }))))]
+        // The example is on one line with a space after each separator, as JSON is in a model's training data.
+        let reply = format!("{:#}", json!({ "changes": example.changes })).replace(",\n", ", \n");
+        [Turn::User(asked), Turn::Assistant(Reply::example(reply.lines().map(str::trim_start).collect()))]
     };
     Conversation {
         system: format!("{}\n\n{}", instructions.unwrap_or(INSTRUCTIONS).trim(), REPLY_FORMAT.trim()),

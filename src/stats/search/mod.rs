@@ -7,14 +7,13 @@
 mod measurement;
 mod suspects;
 
+use measurement::Measurement;
+pub use measurement::{Background, Finding};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-pub use measurement::{Background, Finding};
-
 use super::{Count, Schedule};
-use measurement::Measurement;
 
 /// Each step tries this many random groups.
 const GROUPS_PER_STEP: usize = 6;

@@ -7,8 +7,9 @@ mod search;
 mod simulation;
 mod verdict;
 
-use crate::stats::{self, Pair, Sample};
 use simulation::{Effort, TABLES};
+
+use crate::stats::{self, Pair, Sample};
 
 /// Pairs of one scenario, from each task and round's outcomes under `arm` and `against`.
 fn sample(tasks: u32, rounds: u32, outcomes: impl Fn(u32, u32) -> (f64, f64)) -> Sample {

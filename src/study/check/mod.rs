@@ -64,7 +64,7 @@ pub async fn check(suite: Suite, plan: &Plan) -> Checkup {
     findings.extend(material::findings(&suite));
     findings.extend(typos::in_settings(&suite));
     let mut tasks = Vec::new();
-    match Lab::open(suite, Vec::new()).await {
+    match Lab::open(suite, Vec::new(), std::sync::Arc::new(|_| ())).await {
         Err(error) => findings.push(Level::Problem.about("sandbox", format!("{error:#}"))),
         Ok(lab) => {
             findings.push(readiness::sandbox(&lab));

@@ -1,5 +1,6 @@
 //! Two stand-ins for the agent, graded as it would be: the task's solution must pass, and doing nothing must fail.
 
+use dreamcheck_sandbox::{Area, Cell, Command};
 use serde::Serialize;
 use serde_json::json;
 
@@ -8,7 +9,6 @@ use crate::agent::{Assignment, Attempt, Ending, Halt};
 use crate::predicate::{Predicate, Truth};
 use crate::record::{Evidence, Graded};
 use crate::run::{Examiner, Lab};
-use crate::sandbox::{Area, Cell, Command};
 use crate::suite::{Scenario, Task, qualified};
 use crate::text::{self, count};
 use crate::transcript::{Event, ToolUse, Transcript};
@@ -144,7 +144,7 @@ impl Prover<'_> {
                 self.found(Level::Note, doubt);
             }
         }
-        cell.mark();
+        cell.files().mark();
         let attempt = self.act(cell, script).await?;
         cell.stop_processes().await?;
         let examiner = Examiner { scenario, task, cell, judge: None, script_timeout: lab.suite.script_timeout };
@@ -160,7 +160,8 @@ impl Prover<'_> {
             let output = cell.run(command, tokio::time::sleep(self.lab.suite.timeout)).await?;
             let failed = !output.exit.success();
             if failed {
-                ending = Ending::Failed(text::with_last_words(&format!("it {}", output.exit), &output.stderr));
+                ending =
+                    Ending::Failed(dreamcheck_sandbox::with_last_words(&format!("it {}", output.exit), &output.stderr));
             }
             answer = text::decode_lossy(&output.stdout).trim().to_owned();
             let input = json!({ "command": script });

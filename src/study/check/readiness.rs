@@ -1,6 +1,7 @@
 //! Whether this machine could run the suite: its sandbox, its keys and weights, and its programs.
 
 use anyhow::{Result, ensure};
+use dreamcheck_sandbox::{Command, Program, SandboxKind, Shebang};
 
 use super::{Finding, Level};
 use crate::agent;
@@ -8,7 +9,6 @@ use crate::model::{Model, ModelSpec, Readiness};
 use crate::predicate::Predicate;
 use crate::review::Method;
 use crate::run::Lab;
-use crate::sandbox::{Command, Kind, Program, Shebang};
 use crate::suite::{Suite, Task};
 
 /// What is missing here is no fault of the suite's, which may be run elsewhere.
@@ -39,7 +39,7 @@ fn unseen_steps(suite: &Suite) -> Option<Finding> {
 
 pub fn sandbox(lab: &Lab) -> Finding {
     match lab.sandbox.kind() {
-        Kind::None => Level::Note.about("sandbox", "there is none, so a trial can read the answers"),
+        SandboxKind::None => Level::Note.about("sandbox", "there is none, so a trial can read the answers"),
         kind => Level::Ok.about("sandbox", format!("{kind}; the probe could not get out")),
     }
 }

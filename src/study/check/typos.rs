@@ -3,11 +3,11 @@
 use std::env;
 use std::time::Duration;
 
+use dreamcheck_sandbox::{Cell, Command, Exit};
 use indexmap::IndexSet;
 
 use super::{Finding, Level};
 use crate::predicate::Predicate;
-use crate::sandbox::{Cell, Command, Exit};
 use crate::suite::{Suite, Task};
 
 const HAS_PATH: &str = r#"test -e "./$NAME" || test -L "./$NAME""#;

@@ -19,13 +19,13 @@ mod rows;
 
 use std::fmt;
 
+pub use plain::date_in;
+use rows::{Object, Rows};
 use serde_json::Value;
 
 use super::builder::Builder;
 use super::{Parsed, Transcript};
 use crate::text::count;
-pub use plain::date_in;
-use rows::{Object, Rows};
 
 /// How many recognised rows settle a file's format.
 const VOTES: usize = 25;

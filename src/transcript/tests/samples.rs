@@ -1,20 +1,16 @@
 //! Files that other projects published or that the real programs wrote. They are kept outside the repository.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::{outline, tokens};
 use crate::transcript::{Event, Format, LoadedNotes, Parsed, load_sessions, read};
 
-fn folder() -> Option<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples");
-    if !folder.is_dir() {
-        eprintln!("skipped: the samples are not at {}", folder.display());
-    }
-    folder.is_dir().then_some(folder)
+fn folder() -> PathBuf {
+    std::env::var_os("DREAMCHECK_SAMPLES").expect("DREAMCHECK_SAMPLES names the samples' folder").into()
 }
 
-fn sample(name: &str) -> Option<Parsed> {
-    Some(read(&folder()?.join(name)).unwrap())
+fn sample(name: &str) -> Parsed {
+    read(&folder().join(name)).unwrap()
 }
 
 /// The file, its format, its user turns, calls, failed calls and skipped rows, and words from its answer.
@@ -43,11 +39,10 @@ const TRANSCRIPTS: &[(&str, Format, [usize; 4], &str)] = &[
 ];
 
 #[test]
+#[ignore = "needs the public samples in $DREAMCHECK_SAMPLES"]
 fn published_transcripts_have_their_turns_calls_and_answers() {
     for &(name, format, counts, answer) in TRANSCRIPTS {
-        let Some(Parsed { transcript, format: found, skipped, .. }) = sample(&format!("transcripts/{name}")) else {
-            return;
-        };
+        let Parsed { transcript, format: found, skipped, .. } = sample(&format!("transcripts/{name}"));
         let turns = transcript.events.iter().filter(|event| matches!(event, Event::User(_))).count();
         let failed = transcript.tool_uses().filter(|tool| tool.failed).count();
         assert_eq!((found, [turns, transcript.tool_uses().count(), failed, skipped]), (format, counts), "{name}");
@@ -56,30 +51,34 @@ fn published_transcripts_have_their_turns_calls_and_answers() {
 }
 
 #[test]
+#[ignore = "needs the public samples in $DREAMCHECK_SAMPLES"]
 fn catalogues_of_row_types_have_no_unreadable_row() {
     for (name, call) in [("claude-code", "Bash(ls) -> a.txt\nb.txt\n"), ("codex", "shell(ls) -> a.txt\nb.txt\n")] {
-        let Some(parsed) = sample(&format!("transcripts/{name}/record-types.jsonl")) else { return };
+        let parsed = sample(&format!("transcripts/{name}/record-types.jsonl"));
         assert!(parsed.skipped == 0 && outline(&parsed.transcript).contains(&call.to_owned()), "{name}");
     }
 }
 
 #[test]
+#[ignore = "needs the public samples in $DREAMCHECK_SAMPLES"]
 fn plain_text_is_kept_whole() {
     for name in ["transcripts/plain-text/dreaming-brain-session.txt", "transcripts/cookbook/00-maintainer-notes.md"] {
-        let Some(path) = folder().map(|folder| folder.join(name)) else { return };
+        let path = folder().join(name);
         assert_eq!(*load_sessions(&path, &[]).unwrap()[0].text, std::fs::read_to_string(path).unwrap());
     }
 }
 
 #[test]
+#[ignore = "needs the public samples in $DREAMCHECK_SAMPLES"]
 fn every_published_file_is_a_session_with_nothing_to_mask() {
-    let Some(folder) = folder() else { return };
+    let folder = folder();
     let sessions = load_sessions(&folder.join("transcripts"), &[]).unwrap();
     assert_eq!(sessions.iter().filter(|session| session.original.name.contains('/')).count(), 24);
     assert!(sessions.iter().all(|session| !session.original.text.contains("[masked]") && session.masked == 0));
 }
 
 #[test]
+#[ignore = "needs the public samples in $DREAMCHECK_SAMPLES"]
 fn the_real_programs_tokens_and_commands_are_exact() {
     let (claude, codex) = (tokens(400, 4000, 800, 200), tokens(500, 5000, 1000, 250));
     let both = ["sh check.sh (failed)", "sh check.sh --fast"];
@@ -94,7 +93,7 @@ fn the_real_programs_tokens_and_commands_are_exact() {
         ("codex-quota.events", None, &both[1..], None),
         ("codex-quota.transcript", tokens(100, 1000, 200, 50), &both[1..], None),
     ] {
-        let Some(Parsed { transcript, .. }) = sample(&format!("agent-events/{name}.jsonl")) else { return };
+        let Parsed { transcript, .. } = sample(&format!("agent-events/{name}.jsonl"));
         let ran = transcript
             .tool_uses()
             .filter_map(|tool| Some(tool.shell_commands().pop()? + if tool.failed { " (failed)" } else { "" }));
@@ -104,12 +103,13 @@ fn the_real_programs_tokens_and_commands_are_exact() {
 }
 
 #[test]
+#[ignore = "needs the public samples in $DREAMCHECK_SAMPLES"]
 fn the_real_programs_say_which_notes_they_loaded() {
     for (name, path, text) in [
         ("claude-code", "/home/user/project/CLAUDE.md", "Keep answers short."),
         ("codex", "/home/user/project", "Keep answers short.\n"),
     ] {
-        let Some(parsed) = sample(&format!("agent-events/{name}-ok.transcript.jsonl")) else { return };
+        let parsed = sample(&format!("agent-events/{name}-ok.transcript.jsonl"));
         assert_eq!(parsed.loaded[0], LoadedNotes { path: path.into(), text: text.into() });
     }
 }

@@ -1,23 +1,11 @@
 //! A disk that fills up, under the run's folder or under its trials.
 
-use std::process::Command;
-
 use super::{RUN, assert_unharmed, healthy, in_script, reviewed_run};
 use crate::support::project::{Project, counts};
 use crate::support::server::Server;
 
 /// Mounts made under this are private to the test, and go when it ends.
 const OWN_MOUNTS: [&str; 3] = ["unshare", "--map-root-user", "--mount"];
-
-fn can_mount() -> bool {
-    let folder = tempfile::tempdir().unwrap();
-    let mount = Command::new("env").args(OWN_MOUNTS).args(["mount", "-t", "tmpfs", "none"]).arg(folder.path()).output();
-    let can = mount.is_ok_and(|mount| mount.status.success());
-    if !can {
-        eprintln!("skipped: this system allows no private mounts");
-    }
-    can
-}
 
 #[test]
 fn a_log_that_cannot_grow_stops_the_run_and_resumes_whole() {
@@ -34,10 +22,8 @@ fn a_log_that_cannot_grow_stops_the_run_and_resumes_whole() {
 }
 
 #[test]
+#[ignore = "needs user namespaces, to mount a small disk"]
 fn a_full_disk_still_shows_what_was_paid_for_and_resumes_elsewhere() {
-    if !can_mount() {
-        return;
-    }
     let server = Server::start(healthy);
     let project = reviewed_run(&server, "");
     let script = r#"mkdir out saved && mount -t tmpfs -o size=16k none out && "$@"; code=$?
@@ -49,10 +35,8 @@ fn a_full_disk_still_shows_what_was_paid_for_and_resumes_elsewhere() {
 }
 
 #[test]
+#[ignore = "needs user namespaces, to mount a small disk"]
 fn a_trial_that_finds_the_disk_full_is_an_error_and_no_failure() {
-    if !can_mount() {
-        return;
-    }
     let task =
         "[tasks.t]\nprompt = 'x'\nchecks = [{ file = 'result', contains = 'done' }]\n[sandbox]\nwrite = ['../signals']";
     let project = Project::with_regions(task).file("signals/keep", "");

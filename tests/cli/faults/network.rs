@@ -1,7 +1,8 @@
 //! Connections that drop and replies that stall.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::{RUN, assert_unharmed, healthy, reviewed_run};

@@ -1,12 +1,12 @@
 //! One trial's evidence, cut down to an allowance.
 
+use dreamcheck_sandbox::ChangeKind;
 use serde::Serialize;
 
 use super::super::fit::{keep, share_out};
 use crate::predicate::{Truth, arguments};
-use crate::record::{Content, Evidence, Graded, SavedChange, Trial};
+use crate::record::{Content, Evidence, Graded, SavedChange, SavedChangeKind, Trial};
 use crate::report::figures::{self, seconds};
-use crate::sandbox::ChangeKind;
 use crate::transcript::{Aside, Event};
 
 const MOST_RULINGS: usize = 30;
@@ -67,6 +67,7 @@ enum Kind {
 #[derive(Serialize)]
 struct File {
     path: String,
+    #[serde(with = "SavedChangeKind")]
     change: ChangeKind,
     text: Option<String>,
 }

@@ -1,0 +1,90 @@
+//! Files from Hugging Face, in the cache and under the variables that its own clients use.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use anyhow::{Context, anyhow};
+use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+use hf_hub::{HFClient, HFError};
+
+use crate::OnProgress;
+
+/// An empty variable counts as unset. `hf-hub` would take it as the current folder, or as an address.
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn is_offline() -> bool {
+    variable("HF_HUB_OFFLINE").is_some_and(|on| matches!(&*on.to_lowercase(), "1" | "on" | "yes" | "true"))
+}
+
+/// The folder `name` under `HF_HOME`, unless the variable `moved_by` puts it elsewhere.
+fn folder(name: &str, moved_by: &str) -> anyhow::Result<PathBuf> {
+    let path = |name| variable(name).map(PathBuf::from);
+    let caches = path("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let home = path("HF_HOME").or_else(|| Some(caches?.join("huggingface")));
+    path(moved_by).or_else(|| Some(home?.join(name))).context("there is no home folder to keep models in; set HF_HOME")
+}
+
+/// Where programs keep what they derive from a download.
+pub fn assets_folder() -> anyhow::Result<PathBuf> {
+    folder("assets", "HF_ASSETS_CACHE")
+}
+
+fn cache_folder() -> anyhow::Result<PathBuf> {
+    folder("hub", "HF_HUB_CACHE")
+}
+
+pub fn cached(repo: &str, file: &str) -> Option<PathBuf> {
+    let folder = cache_folder().ok()?.join(format!("models--{}", repo.replace('/', "--")));
+    let commit = fs::read_to_string(folder.join("refs/main")).ok()?;
+    Some(folder.join("snapshots").join(commit.trim()).join(file)).filter(|path| path.is_file())
+}
+
+/// The file, downloaded unless it is cached. `None` means that it is not on offer.
+pub async fn fetch(repo: &str, file: &str, on_progress: &OnProgress) -> anyhow::Result<Option<PathBuf>> {
+    let cached = cached(repo, file);
+    if cached.is_some() || is_offline() {
+        return Ok(cached);
+    }
+    let (owner, name) = hf_hub::split_id(repo);
+    let download = Download { label: format!("Downloading {file}"), on_progress: on_progress.clone() };
+    let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+    let client = HFClient::builder().endpoint(endpoint).cache_dir(cache_folder()?).build();
+    let model = client.context("cannot reach Hugging Face; check HF_ENDPOINT")?.model(owner, name);
+    match model.download_file().filename(file).progress(download).send().await {
+        // A repository that does not exist gets 401, so as not to reveal private ones.
+        Err(HFError::EntryNotFound { .. } | HFError::RepoNotFound { .. }) => Ok(None),
+        Err(HFError::AuthRequired { .. } | HFError::Forbidden { .. }) => Ok(None),
+        fetched => fetched.map(Some).with_context(|| format!("cannot download {file}; check the network and the disk")),
+    }
+}
+
+/// Why [`fetch`] found nothing, and what to do about it.
+pub fn missing(repo: &str, file: &str) -> anyhow::Error {
+    if is_offline() {
+        anyhow!("{file} of {repo} is not downloaded yet, and HF_HUB_OFFLINE is set; unset it for one run")
+    } else {
+        anyhow!("Hugging Face offers no {file} in {repo}; check the name, and set HF_TOKEN if the model is gated")
+    }
+}
+
+struct Download {
+    label: String,
+    on_progress: OnProgress,
+}
+
+impl ProgressHandler for Download {
+    fn on_progress(&self, event: &ProgressEvent) {
+        let tell = |done, total| (self.on_progress)(&self.label, done, total);
+        match event {
+            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
+                files.iter().for_each(|file| tell(file.bytes_completed, file.total_bytes));
+            }
+            ProgressEvent::Download(DownloadEvent::AggregateProgress { bytes_completed, total_bytes, .. }) => {
+                tell(*bytes_completed, *total_bytes);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! A file's content and mode, and the kinds of entry that a trial can leave.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Arc;
+
+/// A regular file's bytes and permission bits. Clones share the bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileData {
+    pub bytes: Arc<[u8]>,
+    pub mode: u32,
+}
+
+impl FileData {
+    pub const PLAIN_MODE: u32 = 0o644;
+    pub const EXECUTABLE_MODE: u32 = 0o755;
+
+    /// All but the permission bits of `mode` are dropped.
+    pub fn new(bytes: impl Into<Arc<[u8]>>, mode: u32) -> Self {
+        Self { bytes: bytes.into(), mode: mode & 0o777 }
+    }
+
+    pub fn plain(bytes: impl Into<Arc<[u8]>>) -> Self {
+        Self::new(bytes, Self::PLAIN_MODE)
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.mode & 0o100 != 0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    Plain,
+    Executable,
+    Link(String),
+}
+
+impl FileKind {
+    pub(super) fn at(path: &Path) -> Self {
+        match fs::symlink_metadata(path) {
+            Ok(found) if found.is_symlink() => {
+                Self::Link(fs::read_link(path).unwrap_or_default().display().to_string())
+            }
+            Ok(found) if found.is_file() && found.permissions().mode() & 0o100 != 0 => Self::Executable,
+            _ => Self::Plain,
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Reading a repository's past with the user's `git`, and starting a history that holds none of it.
+
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, thread};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use crate::{FileData, with_last_words};
+
+const MISSING: &str = "cannot run `git`; install it";
+
+/// A file or link in a revision.
+#[derive(Clone, Debug)]
+pub(super) struct Tracked {
+    pub path: PathBuf,
+    pub mode: u32,
+    pub object: String,
+}
+
+impl Tracked {
+    pub fn is_link(&self) -> bool {
+        self.mode == 0o120_000
+    }
+}
+
+/// The regular files of a file or folder as it was at a revision, by path relative to the folder. A file has its own
+/// name. A path that did not exist then has no files.
+pub fn export(path: &Path, rev: &str) -> Result<Vec<(String, FileData)>> {
+    let (folder, wanted) = locate(path)?;
+    let mut files = list(&folder, rev, &wanted)?;
+    files.retain(|file| !file.is_link());
+    let mut exported = Vec::new();
+    read(&folder, &files, |file, content| {
+        let name =
+            if file.path == wanted { wanted.file_name().map(Path::new) } else { file.path.strip_prefix(&wanted).ok() };
+        let mut bytes = Vec::new();
+        content.read_to_end(&mut bytes)?;
+        exported.push((name.unwrap_or(&file.path).to_string_lossy().into_owned(), FileData::new(bytes, file.mode)));
+        Ok(())
+    })?;
+    Ok(exported)
+}
+
+/// The commit that is checked out, if it tracks anything under `folder`.
+pub fn head(folder: &Path) -> Option<String> {
+    list(folder, "HEAD", Path::new("")).ok()?.first()?;
+    rev_parse(folder, &["HEAD"])
+}
+
+/// The top folder of the repository's first worktree.
+pub fn main_worktree(folder: &Path) -> Option<PathBuf> {
+    let history = rev_parse(folder, &["--path-format=absolute", "--git-common-dir"])?;
+    history.strip_suffix("/.git").map(PathBuf::from)
+}
+
+fn rev_parse(folder: &Path, arguments: &[&str]) -> Option<String> {
+    let line = output(git(folder).arg("rev-parse").args(arguments)).ok()?;
+    Some(String::from_utf8_lossy(&line).trim_end().to_owned())
+}
+
+/// The latest commits, at most `limit`, that changed a file or folder: newest first, following first parents.
+pub fn changes_to(path: &Path, limit: usize) -> Result<Vec<String>> {
+    let (folder, wanted) = locate(path)?;
+    let arguments = ["rev-list", "--first-parent", &format!("--max-count={limit}"), "HEAD", "--"];
+    let commits = output(git(&folder).args(arguments).arg(pathspec(&wanted)))?;
+    Ok(String::from_utf8_lossy(&commits).lines().map(String::from).collect())
+}
+
+/// The nearest folder that exists, since the path itself may have been deleted, and the way from there to the path.
+fn locate(path: &Path) -> Result<(PathBuf, PathBuf)> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = path.ancestors().find(|folder| folder.is_dir()).context("no folder above it exists")?;
+    Ok((folder.to_owned(), path.strip_prefix(folder)?.to_owned()))
+}
+
+/// Git refuses an empty path.
+fn pathspec(relative: &Path) -> PathBuf {
+    Path::new(".").join(relative)
+}
+
+/// What a revision tracks at or below `within`. All paths are relative to `folder`. Submodules are left out.
+pub(super) fn list(folder: &Path, rev: &str, within: &Path) -> Result<Vec<Tracked>> {
+    let listing = output(git(folder).args(["ls-tree", "-r", "-z", "--end-of-options", rev]).arg(pathspec(within)))
+        .with_context(|| format!("cannot read revision `{rev}` of {}", folder.display()))?;
+    let parse = |row: &[u8]| {
+        let (about, path) = row.split_at(row.iter().position(|&byte| byte == b'\t')?);
+        let (mode, object) = str::from_utf8(about).ok()?.split_once(" blob ")?;
+        let path = PathBuf::from(OsStr::from_bytes(&path[1..]));
+        let stays_inside = path.iter().all(|part| part != ".." && !part.eq_ignore_ascii_case(".git"));
+        let mode = u32::from_str_radix(mode, 8).ok().filter(|_| stays_inside)?;
+        Some(Tracked { path, mode, object: object.to_owned() })
+    };
+    Ok(listing.split(|&byte| byte == 0).filter_map(parse).collect())
+}
+
+/// Streams the content of each file, exactly as committed, to `take`, which must read all of it.
+pub(super) fn read(
+    folder: &Path,
+    files: &[Tracked],
+    mut take: impl FnMut(&Tracked, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    let mut command = git(folder);
+    command
+        .args(["cat-file", "--batch", "--buffer"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let mut child = command.spawn().context(MISSING)?;
+    let (mut requests, answers) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+    let objects: String = files.iter().flat_map(|file| [&file.object, "\n"]).collect();
+    let result = thread::scope(|scope| {
+        scope.spawn(move || requests.write_all(objects.as_bytes()));
+        let mut answers = BufReader::new(answers);
+        files.iter().try_for_each(|file| {
+            let mut header = String::new();
+            answers.read_line(&mut header)?;
+            let size = header.split_whitespace().nth(2).and_then(|size| size.parse().ok());
+            let size = size.ok_or_else(|| anyhow!("git has no content for {}; fetch it", file.path.display()))?;
+            take(file, &mut answers.by_ref().take(size))?;
+            Ok(answers.read_exact(&mut [0])?)
+        })
+    });
+    child.wait()?;
+    result
+}
+
+/// Makes `folder` a repository with one commit, the same one for the same files. With `ignored_too`, that commit
+/// holds even what `.gitignore` names.
+pub(super) fn start_history(folder: &Path, ignored_too: bool) -> Result<()> {
+    let run = |arguments: &[&str]| {
+        let mut command = git(folder);
+        command
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("XDG_CONFIG_HOME", "/dev/null");
+        for variable in ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"] {
+            command.env(variable, "2020-01-01T00:00:00Z");
+        }
+        output(command.args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]).args(arguments)).map(drop)
+    };
+    run(&["-c", "init.defaultBranch=main", "init", "--quiet", "--template="])?;
+    // A trial has no global settings, and could not commit without a name.
+    run(&["config", "user.name", "Developer"])?;
+    run(&["config", "user.email", "developer@example.com"])?;
+    // Every copy has other inodes, which would make git read all its files again.
+    run(&["config", "core.checkStat", "minimal"])?;
+    run(&["config", "core.trustctime", "false"])?;
+    // The threshold sends all content to one pack, which is quicker to copy than a file for each object.
+    run(&["-c", "core.bigFileThreshold=1", "add", "--all", if ignored_too { "--force" } else { "--no-force" }])?;
+    run(&["commit", "--quiet", "--allow-empty", "--message", "Initial commit"])
+}
+
+/// `git` in a folder, without the variables that would point it at another repository, as they do inside a hook.
+fn git(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    for (name, _) in env::vars_os() {
+        if name.as_bytes().starts_with(b"GIT_") && !name.as_bytes().starts_with(b"GIT_CONFIG_") {
+            command.env_remove(name);
+        }
+    }
+    command.args(["--literal-pathspecs", "-C"]).arg(folder).stdin(Stdio::null());
+    command
+}
+
+fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.output().context(MISSING)?;
+    ensure!(output.status.success(), with_last_words("git says", &output.stderr));
+    Ok(output.stdout)
+}

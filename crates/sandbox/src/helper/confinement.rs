@@ -1,0 +1,147 @@
+//! Starts a command under whichever kind of sandbox the run uses.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Stdio};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+#[cfg(target_os = "linux")]
+use super::linux;
+use super::{seatbelt, wrapper};
+use crate::fs_rules::FsRules;
+use crate::wire::{Setup, SpawnSupervisor, WorkerPaths};
+use crate::{Area, Command, SandboxKind};
+
+/// Where checks find the suite when they have a mount namespace.
+pub const FIXED_SUITE: &str = "/suite";
+
+/// What one command may reach.
+pub struct Reach<'a> {
+    pub setup: &'a Setup,
+    /// The trial's own folder, as it sees it.
+    pub trial: PathBuf,
+    /// The gateway's.
+    pub ports: Vec<u16>,
+}
+
+impl Reach<'_> {
+    pub fn fs_rules(&self, with_suite: bool) -> FsRules {
+        if with_suite { self.setup.fs_rules.with_suite(&self.setup.suite) } else { self.setup.fs_rules.clone() }
+    }
+}
+
+pub struct Confinement<'a> {
+    kind: SandboxKind,
+    reach: Reach<'a>,
+    /// The process group of each command since the last kill.
+    groups: Vec<Pid>,
+    #[cfg(target_os = "linux")]
+    launchers: linux::Launchers,
+}
+
+impl<'a> Confinement<'a> {
+    /// Confines this process as far as its kind does that once. An overlaid workspace is returned, open.
+    pub fn enter(setup: &'a Setup, spawn: &SpawnSupervisor) -> Result<(Self, Option<File>)> {
+        let overlay = match spawn.kind {
+            #[cfg(target_os = "linux")]
+            SandboxKind::Namespaces => linux::namespaces::enter(setup, spawn)?,
+            _ => None,
+        };
+        let confinement = Self {
+            kind: spawn.kind,
+            reach: Reach { setup, trial: spawn.paths.inside(spawn.kind), ports: Vec::new() },
+            groups: Vec::new(),
+            #[cfg(target_os = "linux")]
+            launchers: linux::Launchers::default(),
+        };
+        Ok((confinement, overlay))
+    }
+
+    pub fn spawn(&mut self, command: &Command, [stdin, stdout, stderr]: [Stdio; 3]) -> Result<Pid> {
+        let environment = self.environment(command);
+        let argv = self.argv(command, &environment);
+        let workspace = self.reach.trial.join(Area::Workspace.name());
+        // A trial that removes its workspace has failed, and its checks must still start to say so.
+        let folder =
+            if workspace.is_dir() || fs::create_dir(&workspace).is_ok() { &workspace } else { &self.reach.trial };
+        let mut process = process::Command::new(&argv[0]);
+        process.args(&argv[1..]).env_clear().envs(environment).current_dir(folder).process_group(0);
+        process.stdin(stdin).stdout(stdout).stderr(stderr);
+        if command.script.is_some() && argv[0] == self.reach.setup.shell {
+            process.arg0("bash");
+        }
+        let child = match self.kind {
+            #[cfg(target_os = "linux")]
+            SandboxKind::Namespaces | SandboxKind::Landlock => {
+                self.launchers.spawn(process, self.kind, &self.reach, command.with_suite)
+            }
+            _ => process.spawn().map_err(anyhow::Error::from),
+        };
+        let child = child.with_context(|| format!("cannot start {}", Path::new(&argv[0]).display()))?;
+        let process = Pid::from_raw(child.id().cast_signed());
+        self.groups.push(process);
+        Ok(process)
+    }
+
+    fn environment(&self, command: &Command) -> Vec<(OsString, OsString)> {
+        let Reach { setup, trial, .. } = &self.reach;
+        let (temporary, suite) = match self.kind {
+            SandboxKind::Namespaces => ("/tmp".into(), FIXED_SUITE.into()),
+            _ => (trial.join(WorkerPaths::TMP), setup.suite.clone()),
+        };
+        let own = [("HOME", trial.join(Area::Home.name())), ("TMPDIR", temporary)];
+        let own = own.into_iter().chain(command.with_suite.then_some(("DREAMCHECK_SUITE", suite)));
+        let own = own.map(|(name, path)| (name.into(), path.into()));
+        own.chain(setup.env.iter().chain(&command.env).cloned()).collect()
+    }
+
+    fn argv(&self, command: &Command, environment: &[(OsString, OsString)]) -> Vec<OsString> {
+        let mut argv = match self.kind {
+            SandboxKind::Wrapper => wrapper::prefix(&self.reach, command.with_suite, environment),
+            SandboxKind::Seatbelt => seatbelt::prefix(&self.reach, command.with_suite),
+            _ => Vec::new(),
+        };
+        if let Some(script) = &command.script {
+            // A container has its own bash.
+            let shell =
+                if self.kind == SandboxKind::Wrapper { "bash".as_ref() } else { self.reach.setup.shell.as_os_str() };
+            argv.extend([shell, "-c".as_ref(), "--".as_ref(), script.as_ref(), "bash".as_ref()].map(OsString::from));
+        }
+        argv.extend_from_slice(&command.argv);
+        argv
+    }
+
+    /// Lets commands that start from now on connect to a loopback port.
+    pub fn allow_port(&mut self, port: u16) {
+        self.reach.ports.push(port);
+    }
+
+    /// Kills as much as one call can, which no fork can outrun.
+    pub fn kill_at_once(&mut self, has_children: bool) {
+        let groups = std::mem::take(&mut self.groups);
+        // In a PID namespace of which this is the first process, "every process" is the trial's and no other.
+        if self.kind == SandboxKind::Namespaces && Pid::this().as_raw() == 1 {
+            if has_children {
+                nix::sys::signal::kill(Pid::from_raw(-1), Signal::SIGKILL).ok();
+            }
+        } else if cfg!(target_os = "macos") {
+            // There orphans are adopted by the system, and only their group still tells whose they are.
+            groups.into_iter().for_each(|group| killpg(group, Signal::SIGKILL).unwrap_or_default());
+        }
+    }
+
+    /// Forgets the trial; fails if it has left something that cannot be removed.
+    pub fn reset(&mut self) -> Result<()> {
+        self.reach.ports.clear();
+        match self.kind {
+            #[cfg(target_os = "linux")]
+            SandboxKind::Namespaces => linux::namespaces::ensure_nothing_shared(),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Finding, reaping and ending the descendants of this process.
+
+use std::thread;
+use std::time::Duration;
+
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
+use nix::unistd::Pid;
+
+use crate::Exit;
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+
+/// # Safety
+///
+/// The handler must be async-signal-safe.
+pub unsafe fn on_signal(signal: Signal, handler: extern "C" fn(libc::c_int)) -> nix::Result<()> {
+    let action = SigAction::new(SigHandler::Handler(handler), SaFlags::SA_RESTART, SigSet::empty());
+    // SAFETY: the caller vouches for the handler.
+    unsafe { sigaction(signal, &action) }?;
+    SigSet::from(signal).thread_unblock()
+}
+
+/// Makes this process the parent of every descendant that loses its own, so that `setsid` hides none.
+pub fn adopt_orphans() -> nix::Result<()> {
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_child_subreaper(true)?;
+    Ok(())
+}
+
+/// Collects the children that have ended, and says whether any is left.
+pub fn reap(mut ended: impl FnMut(Pid, Exit)) -> bool {
+    loop {
+        let mut status = 0;
+        // SAFETY: `status` outlives the call. The wrapper in `nix` loses a child that a real-time signal killed.
+        let child = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
+        if child <= 0 {
+            return child == 0;
+        }
+        let exit = if libc::WIFEXITED(status) {
+            Exit::Code(libc::WEXITSTATUS(status))
+        } else {
+            Exit::Signal(libc::WTERMSIG(status))
+        };
+        ended(Pid::from_raw(child), exit);
+    }
+}
+
+/// Kills every descendant and waits until none is left.
+pub fn end_all() {
+    let mut pause = Duration::from_micros(200);
+    while reap(|_, _| ()) {
+        // Stopped first: a process that is killed makes room for the others to fork into.
+        for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
+            descendants().for_each(|process| kill(process, signal).unwrap_or_default());
+        }
+        thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+/// Lists a process's children before it yields the process, since they move to another parent when it dies.
+pub fn descendants() -> impl Iterator<Item = Pid> {
+    let mut pending = children(Pid::this());
+    std::iter::from_fn(move || pending.pop().inspect(|&process| pending.extend(children(process))))
+}
+
+#[cfg(target_os = "linux")]
+fn children(parent: Pid) -> Vec<Pid> {
+    use std::fs;
+
+    let entries = |folder: &str| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let numbers: String = if fs::exists("/proc/thread-self/children").unwrap_or(false) {
+        entries(&format!("/proc/{parent}/task"))
+            .filter_map(|thread| fs::read_to_string(thread.join("children")).ok())
+            .collect()
+    } else {
+        // A kernel built without those lists: every process is asked for its parent.
+        let if_child = |process: std::path::PathBuf| {
+            let stat = String::from_utf8_lossy(&fs::read(process.join("stat")).ok()?).into_owned();
+            let its_parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok();
+            Some(format!("{} ", process.file_name()?.display())).filter(|_| its_parent == Some(parent.as_raw()))
+        };
+        entries("/proc").filter_map(if_child).collect()
+    };
+    numbers.split_whitespace().filter_map(|number| number.parse().ok()).map(Pid::from_raw).collect()
+}
+
+#[cfg(target_os = "macos")]
+fn children(parent: Pid) -> Vec<Pid> {
+    let mut found = [0; 4096];
+    // SAFETY: the size given is the buffer's own, in bytes.
+    unsafe { libc::proc_listchildpids(parent.as_raw(), found.as_mut_ptr().cast(), size_of_val(&found) as i32) };
+    found.into_iter().take_while(|&child| child > 0).map(Pid::from_raw).collect()
+}

@@ -1,0 +1,58 @@
+//! The macOS sandbox: each command runs under `sandbox-exec` with a profile made from the view.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::confinement::Reach;
+use crate::Network;
+use crate::fs_rules::Access;
+
+/// What any program needs in order to start. Names and sizes stay visible everywhere, since programs resolve their
+/// own paths through hidden folders; contents do not.
+const BASE: &str = r#"(version 1)
+(deny default)
+(allow process-fork process-exec sysctl-read pseudo-tty ipc-posix-sem file-read-metadata)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read-data (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read-data file-write-data file-ioctl
+    (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (subpath "/dev/fd"))
+"#;
+
+const NETWORK: &str = r#"(allow system-socket)
+(allow network* (local ip) (remote ip))
+(allow network-outbound (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
+"#;
+
+/// The words to put before a command.
+pub fn prefix(reach: &Reach, with_suite: bool) -> Vec<OsString> {
+    ["/usr/bin/sandbox-exec", "-p", &profile(reach, with_suite), "--"].map(OsString::from).into()
+}
+
+/// A later rule overrides an earlier one, and the view lists each folder before those inside it.
+fn profile(reach: &Reach, with_suite: bool) -> String {
+    let mut profile = String::from(BASE);
+    let fs_rules = reach.fs_rules(with_suite);
+    for (path, access) in fs_rules.rules().chain([(reach.trial.as_path(), Access::Write)]) {
+        let verdict = |needed| if access >= needed { "allow" } else { "deny" };
+        let place = format!("(subpath {})", quoted(path));
+        profile += &format!("({} file-read-data file-read-xattr file-map-executable {place})\n", verdict(Access::Read));
+        profile += &format!("({} file-write* {place})\n", verdict(Access::Write));
+    }
+    for folder in fs_rules.listed() {
+        profile += &format!("(allow file-read-data (literal {}))\n", quoted(folder));
+    }
+    profile += &format!("(allow network-bind network-outbound (subpath {}))\n", quoted(&reach.trial));
+    for port in &reach.ports {
+        profile += &format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n");
+    }
+    if reach.setup.network == Network::All {
+        profile += NETWORK;
+    }
+    profile
+}
+
+fn quoted(path: &Path) -> String {
+    format!("\"{}\"", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\""))
+}

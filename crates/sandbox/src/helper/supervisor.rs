@@ -1,0 +1,286 @@
+//! A supervisor: it starts one worker's commands, feeds and drains their pipes, and ends what they leave running.
+
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use super::capture::{self, Capture};
+use super::confinement::Confinement;
+use super::processes;
+use super::watchdog::{self, Watchdog};
+use crate::limits::{MIB, OUTPUT_BYTES};
+use crate::wire::{self, Frame, Order, Response, Setup, SpawnSupervisor};
+use crate::{Command, Exit};
+
+/// How long a command that is out of time gets to save its work, or to stop its container.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// The socket through which `SIGCHLD` wakes the loop.
+static ALARM: AtomicI32 = AtomicI32::new(-1);
+
+extern "C" fn raise_alarm(_: libc::c_int) {
+    let errno = Errno::last_raw();
+    // SAFETY: `write` is safe in a handler, the byte is static, and the descriptor is never closed.
+    unsafe { libc::write(ALARM.load(Ordering::Relaxed), c"".as_ptr().cast(), 1) };
+    Errno::set_raw(errno);
+}
+
+/// Serves requests until dreamcheck closes the socket or dies.
+pub fn serve(setup: &Setup, spawn: &SpawnSupervisor, socket: &UnixStream) -> io::Result<()> {
+    match Supervisor::start(setup, spawn, socket) {
+        Ok(mut supervisor) => loop {
+            supervisor.step()?;
+        },
+        Err(error) => reply(socket, &Response::Failed(format!("{error:#}")), None),
+    }
+}
+
+fn reply(socket: &UnixStream, reply: &Response, descriptor: Option<BorrowedFd>) -> io::Result<()> {
+    wire::send(socket, &wire::encode(reply, [&[], &[]])?, descriptor)
+}
+
+struct Running {
+    process: Pid,
+    /// The pipe, and what has not been written to it yet.
+    stdin: Option<(PipeWriter, io::Cursor<Vec<u8>>)>,
+    outputs: [Capture; 2],
+}
+
+struct Supervisor<'a> {
+    socket: &'a UnixStream,
+    alarm: UnixStream,
+    confinement: Confinement<'a>,
+    watchdog: Watchdog,
+    running: Option<Running>,
+    /// The pipes of finished commands that a background process still holds, and would die writing to if they closed.
+    lingering: Vec<PipeReader>,
+    /// What has been read from those.
+    lingering_bytes: u64,
+    has_children: bool,
+    /// A limit that was passed between commands, for the next command to report.
+    passed_limit: Option<String>,
+    /// Whether the trial has passed any limit. Its folders are then removed at once, not when next needed.
+    overran: bool,
+}
+
+impl Drop for Supervisor<'_> {
+    fn drop(&mut self) {
+        self.end_processes();
+    }
+}
+
+impl<'a> Supervisor<'a> {
+    fn start(setup: &'a Setup, spawn: &'a SpawnSupervisor, socket: &'a UnixStream) -> Result<Self> {
+        let watchdog = Watchdog::new(&spawn.paths.base, setup.limits)?;
+        let (confinement, overlay) = Confinement::enter(setup, spawn)?;
+        // With no terminal, no trial can type into the user's.
+        nix::unistd::setsid()?;
+        processes::adopt_orphans()?;
+        let (alarm, bell) = UnixStream::pair()?;
+        bell.set_nonblocking(true)?;
+        ALARM.store(bell.into_raw_fd(), Ordering::Relaxed);
+        // SAFETY: the handler only writes a byte to a socket.
+        unsafe { processes::on_signal(Signal::SIGCHLD, raise_alarm) }?;
+        reply(socket, &Response::Done, overlay.as_ref().map(AsFd::as_fd))?;
+        Ok(Self {
+            socket,
+            alarm,
+            confinement,
+            watchdog,
+            running: None,
+            lingering: Vec::new(),
+            lingering_bytes: 0,
+            has_children: false,
+            passed_limit: None,
+            overran: false,
+        })
+    }
+
+    fn step(&mut self) -> io::Result<()> {
+        let (asked, child_ended) = self.wait()?;
+        self.move_bytes();
+        if child_ended {
+            let _rung = self.alarm.read(&mut [0; 256])?;
+            if let Some(exit) = self.reap() {
+                let exit = self.blame(exit);
+                self.finish(exit)?;
+            }
+        }
+        if let Some(limit) = self.look_at_limits() {
+            self.overran = true;
+            self.end_processes();
+            match self.running {
+                Some(_) => self.finish(Exit::OverLimit(limit))?,
+                None => self.passed_limit = Some(limit),
+            }
+        }
+        if asked { self.answer(wire::receive(self.socket)?) } else { Ok(()) }
+    }
+
+    /// Sleeps until there is something to do, and says whether a request came and whether a child ended.
+    fn wait(&self) -> io::Result<(bool, bool)> {
+        let outputs =
+            self.running.iter().flat_map(|running| &running.outputs).filter_map(|output| output.pipe.as_ref());
+        let pipes = outputs.chain(&self.lingering).map(AsFd::as_fd);
+        let readable = [self.socket.as_fd(), self.alarm.as_fd()].into_iter().chain(pipes);
+        let mut watched: Vec<_> = readable.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
+        if let Some(Running { stdin: Some((pipe, _)), .. }) = &self.running {
+            watched.push(PollFd::new(pipe.as_fd(), PollFlags::POLLOUT));
+        }
+        let timeout = PollTimeout::try_from(watchdog::INTERVAL).ok().filter(|_| self.has_children);
+        while poll(&mut watched, timeout.unwrap_or(PollTimeout::NONE)) == Err(Errno::EINTR) {}
+        Ok((watched[0].any() == Some(true), watched[1].any() == Some(true)))
+    }
+
+    fn move_bytes(&mut self) {
+        let mut unwanted = Vec::new();
+        self.lingering.retain(|pipe| capture::drain(pipe, &mut unwanted));
+        self.lingering_bytes += unwanted.len() as u64;
+        let Some(running) = &mut self.running else { return };
+        running.outputs.iter_mut().for_each(Capture::read);
+        running.stdin.take_if(|(pipe, bytes)| {
+            let rest = &bytes.get_ref()[bytes.position() as usize..];
+            match pipe.write(rest) {
+                Ok(count) if count < rest.len() => {
+                    bytes.set_position(bytes.position() + count as u64);
+                    false
+                }
+                Ok(_) => true,
+                Err(error) => error.kind() != io::ErrorKind::WouldBlock,
+            }
+        });
+    }
+
+    /// How the running command ended, if it just did.
+    fn reap(&mut self) -> Option<Exit> {
+        let command = self.running.as_ref().map(|running| running.process);
+        let mut exit = None;
+        self.has_children = processes::reap(|child, how| {
+            if Some(child) == command {
+                exit = Some(how);
+            }
+        });
+        exit
+    }
+
+    /// Names the limit behind an exit, when there is one.
+    fn blame(&mut self, exit: Exit) -> Exit {
+        // A shell reports a signal as 128 and its number.
+        let file_too_large = [Exit::Signal(libc::SIGXFSZ), Exit::Code(128 + libc::SIGXFSZ)].contains(&exit);
+        let limit = if file_too_large { Some(self.watchdog.file_too_large()) } else { self.watchdog.look_at_disk() };
+        let Some(limit) = limit else { return exit };
+        self.overran = true;
+        self.end_processes();
+        Exit::OverLimit(limit)
+    }
+
+    fn look_at_limits(&mut self) -> Option<String> {
+        let printed: u64 = self.running.iter().flat_map(|running| &running.outputs).map(|output| output.total).sum();
+        if printed + self.lingering_bytes > OUTPUT_BYTES {
+            return Some(format!("printed more than {} MiB", OUTPUT_BYTES / MIB));
+        }
+        self.has_children.then(|| self.watchdog.look()).flatten()
+    }
+
+    fn answer(&mut self, frame: Frame<Order>) -> io::Result<()> {
+        let [stdin, _] = frame.streams;
+        match frame.message {
+            Order::Run { command, workspace_bytes } => {
+                self.watchdog.workspace_bytes = workspace_bytes;
+                if let Some(limit) = self.passed_limit.take() {
+                    return reply(self.socket, &Response::Ended(Exit::OverLimit(limit)), None);
+                }
+                self.run(&command, stdin).or_else(|error| self.refuse(&error))
+            }
+            Order::Listen => match self.listen() {
+                Ok(listener) => reply(self.socket, &Response::Done, Some(listener.as_fd())),
+                Err(error) => self.refuse(&error.into()),
+            },
+            Order::Stop => {
+                self.stop()?;
+                reply(self.socket, &Response::Done, None)
+            }
+            Order::Reset => {
+                self.stop()?;
+                match self.confinement.reset() {
+                    Ok(()) if self.overran => self.refuse(&anyhow!("the trial passed a limit")),
+                    Ok(()) => reply(self.socket, &Response::Done, None),
+                    Err(error) => self.refuse(&error),
+                }
+            }
+        }
+    }
+
+    fn refuse(&self, error: &anyhow::Error) -> io::Result<()> {
+        reply(self.socket, &Response::Failed(format!("{error:#}")), None)
+    }
+
+    fn run(&mut self, command: &Command, input: Vec<u8>) -> Result<()> {
+        let (stdout, stdout_writer) = Capture::open()?;
+        let (stderr, stderr_writer) =
+            if command.merged { (Capture::default(), stdout_writer.try_clone()?) } else { Capture::open()? };
+        let (stdin_reader, stdin) = if input.is_empty() {
+            (Stdio::null(), None)
+        } else {
+            let (reader, writer) = io::pipe()?;
+            capture::never_block(&writer)?;
+            (reader.into(), Some((writer, io::Cursor::new(input))))
+        };
+        let process = self.confinement.spawn(command, [stdin_reader, stdout_writer.into(), stderr_writer.into()])?;
+        self.running = Some(Running { process, stdin, outputs: [stdout, stderr] });
+        if !std::mem::replace(&mut self.has_children, true) {
+            self.watchdog.wake();
+        }
+        Ok(())
+    }
+
+    fn listen(&mut self) -> io::Result<TcpListener> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        self.confinement.allow_port(listener.local_addr()?.port());
+        Ok(listener)
+    }
+
+    fn stop(&mut self) -> io::Result<()> {
+        self.passed_limit = None;
+        if let Some(Running { process, .. }) = self.running {
+            killpg(process, Signal::SIGTERM).ok();
+            let deadline = Instant::now() + GRACE;
+            while self.reap().is_none() && Instant::now() < deadline {
+                self.move_bytes();
+                thread::sleep(Duration::from_millis(2));
+            }
+        }
+        self.end_processes();
+        self.finish(Exit::TimedOut)
+    }
+
+    fn end_processes(&mut self) {
+        self.confinement.kill_at_once(self.has_children);
+        processes::end_all();
+        self.has_children = false;
+        self.lingering.clear();
+        self.lingering_bytes = 0;
+    }
+
+    /// Answers for the running command, if there is one.
+    fn finish(&mut self, exit: Exit) -> io::Result<()> {
+        let Some(running) = self.running.take() else { return Ok(()) };
+        let [stdout, stderr] = running.outputs.map(|mut output| {
+            output.read();
+            self.lingering.extend(output.pipe.take());
+            output.into_bytes()
+        });
+        wire::send(self.socket, &wire::encode(&Response::Ended(exit), [&stdout, &stderr])?, None)
+    }
+}

@@ -1,0 +1,110 @@
+//! Watches how many processes a trial has and how much disk it takes, for as long as it has any process.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use super::processes;
+use crate::limits::{self, Limits, MIB};
+use crate::tree;
+
+pub const INTERVAL: Duration = Duration::from_millis(100);
+
+const MEASURING_INTERVAL: Duration = Duration::from_secs(2);
+
+pub struct Watchdog {
+    limits: Limits,
+    folder: PathBuf,
+    /// Keeps `folder` within reach once the root has changed.
+    _handle: File,
+    /// What the trial was given, which it is not charged for.
+    pub workspace_bytes: u64,
+    next_look: Instant,
+    next_measure: Instant,
+    /// The most that the disk has had free since the folder was last measured, and what that left of the limit.
+    free: u64,
+    room: u64,
+}
+
+impl Watchdog {
+    pub fn new(folder: &Path, limits: Limits) -> io::Result<Self> {
+        let handle = File::open(folder)?;
+        // One call can reserve a whole disk, quicker than any look.
+        lower(Resource::RLIMIT_FSIZE, 2 * limits.disk_bytes)?;
+        lower(Resource::RLIMIT_CORE, 0)?;
+        let folder = if cfg!(target_os = "linux") { tree::through(handle.as_fd()) } else { folder.to_owned() };
+        let free = limits::free_bytes(&folder).unwrap_or_default();
+        let next_look = Instant::now();
+        Ok(Self {
+            limits,
+            folder,
+            _handle: handle,
+            workspace_bytes: 0,
+            next_look,
+            next_measure: next_look,
+            free,
+            room: limits.disk_bytes,
+        })
+    }
+
+    /// Call when the trial gets its first process. It spares a command that ends at once any look at all.
+    pub fn wake(&mut self) {
+        self.next_look = Instant::now() + INTERVAL;
+        self.next_measure = Instant::now() + MEASURING_INTERVAL;
+    }
+
+    /// The limit that the trial has passed, if it is time to look and it has.
+    pub fn look(&mut self) -> Option<String> {
+        if Instant::now() < self.next_look {
+            return None;
+        }
+        self.next_look = Instant::now() + INTERVAL;
+        if processes::descendants().nth(self.limits.processes as usize).is_some() {
+            return Some(format!("ran more than {} processes at once", self.limits.processes));
+        }
+        self.look_at_disk()
+    }
+
+    /// Measuring the folder is slow, so it waits until the disk has lost enough for the trial to be near its limit.
+    /// What others free can hide that, so it also happens now and then, taking a hundredth of the time at most.
+    pub fn look_at_disk(&mut self) -> Option<String> {
+        let free = limits::free_bytes(&self.folder)?;
+        self.free = self.free.max(free);
+        let started = Instant::now();
+        if self.free - free <= self.room / 2 && started < self.next_measure {
+            return None;
+        }
+        let mut used = 0;
+        tree::walk_readable(&self.folder, |_, metadata| {
+            used += (metadata.blocks() * 512).max(1024);
+            true
+        });
+        self.next_measure = started + MEASURING_INTERVAL.max(started.elapsed() * 100);
+        let used = used.saturating_sub(self.workspace_bytes);
+
+        // Several trials, each within the limit, could still fill the disk together.
+        let allowed = self.limits.disk_bytes.min(free.max(64 * MIB));
+        (self.free, self.room) = (free, allowed.saturating_sub(used));
+        (used > allowed).then(|| too_much_disk(allowed))
+    }
+
+    /// The limit that a process has passed when the kernel kills it for the size of one file.
+    pub fn file_too_large(&self) -> String {
+        too_much_disk(self.limits.disk_bytes)
+    }
+}
+
+fn too_much_disk(allowed: u64) -> String {
+    format!("wrote more than {} MiB to disk", allowed / MIB)
+}
+
+/// Lowers a limit for this process and its descendants, for good.
+pub fn lower(resource: Resource, limit: u64) -> nix::Result<()> {
+    let (soft, hard) = getrlimit(resource)?;
+    setrlimit(resource, soft.min(limit), hard.min(limit))
+}

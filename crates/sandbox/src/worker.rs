@@ -1,0 +1,222 @@
+//! dreamcheck's end of one supervisor: the socket to it, and the folders that its trials use in turn.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, future, io};
+
+use tokio::io::{AsyncWriteExt, Interest};
+use tokio::net::UnixStream;
+use tokio::sync::Mutex;
+
+use super::toolchains::HomeLink;
+use super::tree::{self, FILE_TIME, Stamp};
+use super::wire::{self, Frame, Inbox, Order, Response, SpawnSupervisor, WorkerPaths};
+use super::workspace::{Template, WorkingCopy};
+use super::{Area, CellFiles, SandboxKind};
+
+const AREAS: [Area; 4] = [Area::Notes, Area::Sessions, Area::Home, Area::Exchange];
+
+pub struct Worker {
+    files: Arc<CellFiles>,
+    connection: Mutex<Connection>,
+    /// Keeps the path to an overlaid workspace valid.
+    _overlay: Option<OwnedFd>,
+    single_use: bool,
+    /// Each folder but the workspace as it was when fresh, relative to the trial's folder.
+    fresh: Vec<(PathBuf, Option<Stamp>)>,
+    fresh_trial: Option<Stamp>,
+}
+
+impl Worker {
+    /// Makes the folders that a supervisor expects to find.
+    pub fn prepare(paths: &WorkerPaths) -> io::Result<()> {
+        fs::create_dir(&paths.base)?;
+        fs::create_dir(paths.trial())?;
+        [Area::Workspace.name(), WorkerPaths::TMP, WorkerPaths::SHARED_MEMORY]
+            .iter()
+            .try_for_each(|name| fs::create_dir(paths.trial().join(name)))
+    }
+
+    /// Waits until the supervisor on the other end of `socket` is confined.
+    pub async fn connect(spawn: SpawnSupervisor, socket: UnixStream, template: &Arc<Template>) -> io::Result<Self> {
+        let single_use = spawn.overlay.is_some() || spawn.fs_rules.is_some();
+        let SpawnSupervisor { kind, paths, .. } = spawn;
+        let mut connection = Connection { socket, inbox: Inbox::default(), outbox: io::Cursor::default(), owed: 1 };
+        let overlay = accepted(connection.next_reply().await?)?.descriptor;
+        let workspace = match &overlay {
+            Some(merged) => WorkingCopy::overlaid(tree::through(merged.as_fd()), paths.upper(), Arc::clone(template)),
+            None => WorkingCopy::new(paths.trial().join(Area::Workspace.name()), Arc::clone(template)),
+        };
+        Ok(Self {
+            files: Arc::new(CellFiles { kind, paths: paths, workspace }),
+            connection: Mutex::new(connection),
+            _overlay: overlay,
+            single_use,
+            fresh: Vec::new(),
+            fresh_trial: None,
+        })
+    }
+
+    pub fn files(&self) -> &Arc<CellFiles> {
+        &self.files
+    }
+
+    /// Something outside, such as a cleaner of temporary files, has removed its folders. No trial could.
+    pub fn is_lost(&self) -> bool {
+        !self.files.paths.base.exists()
+    }
+
+    /// Sends a request and waits for its reply, stopping the cell's processes if `until` comes first.
+    pub async fn ask(
+        &self,
+        request: &Order,
+        stdin: &[u8],
+        until: impl Future<Output = ()>,
+    ) -> io::Result<Frame<Response>> {
+        let mut connection = self.connection.lock().await;
+        connection.catch_up().await?;
+        connection.post(request, stdin)?;
+        tokio::select! {
+            biased;
+            reply = connection.next_reply() => return accepted(reply?),
+            () = until => connection.post(&Order::Stop, &[])?,
+        }
+        let reply = connection.next_reply().await?;
+        connection.next_reply().await?;
+        accepted(reply)
+    }
+
+    pub async fn tell(&self, request: &Order) -> io::Result<Frame<Response>> {
+        self.ask(request, &[], future::pending()).await
+    }
+
+    /// Whether the next trial can have this worker. The folders that are mounted cannot be made anew, so they must be
+    /// untouched.
+    pub fn is_reusable(&self) -> bool {
+        let trial = self.files.paths.trial();
+        let mounted = |path: &Path| self.files.kind == SandboxKind::Namespaces && is_temporary(path);
+        !self.single_use
+            && Stamp::at(&trial) == self.fresh_trial
+            && self.fresh.iter().all(|(path, stamp)| !mounted(path) || Stamp::at(&trial.join(path)) == *stamp)
+    }
+
+    /// Makes every folder fresh, at the cost of a look for each that no trial has touched.
+    pub fn refresh(&mut self, template: Arc<Template>, home: &[HomeLink]) -> io::Result<()> {
+        // Work that the last trial gave up waiting for must not reach the next trial's files.
+        let files = Arc::get_mut(&mut self.files).ok_or(io::ErrorKind::ResourceBusy)?;
+        files.workspace.refresh(template)?;
+        let trial = self.files.paths.trial();
+        if self.fresh.is_empty() {
+            for name in [WorkerPaths::TMP, WorkerPaths::SHARED_MEMORY] {
+                self.remember(name.as_ref())?;
+            }
+            self.fresh.extend(AREAS.map(|area| (area.name().into(), None)));
+        }
+        let mut stale: Vec<PathBuf> = (self.fresh.iter())
+            .filter(|(path, stamp)| stamp.is_none() || Stamp::at(&trial.join(path)) != *stamp)
+            .map(|(path, _)| path.iter().take(1).collect())
+            .collect();
+        stale.sort();
+        stale.dedup();
+        for name in &stale {
+            self.fresh.retain(|(path, _)| !path.starts_with(name));
+            tree::make_empty(&trial.join(name))?;
+            if name == Path::new(Area::Home.name()) {
+                self.link_home(home)?;
+            }
+            self.remember(name)?;
+        }
+        tree::set_time(&trial, *FILE_TIME)?;
+        self.fresh_trial = Stamp::at(&trial);
+        Ok(())
+    }
+
+    fn link_home(&mut self, links: &[HomeLink]) -> io::Result<()> {
+        let home = self.files.folder(Area::Home).outside;
+        let mut folders = Vec::new();
+        for link in links {
+            let parent = link.name.parent().unwrap_or(Path::new(""));
+            fs::create_dir_all(home.join(parent))?;
+            std::os::unix::fs::symlink(&link.target, home.join(&link.name))?;
+            folders.extend(parent.ancestors().filter(|folder| folder.file_name().is_some()));
+        }
+        folders.sort();
+        folders.dedup();
+        folders.iter().try_for_each(|folder| self.remember(&Path::new(Area::Home.name()).join(folder)))
+    }
+
+    fn remember(&mut self, folder: &Path) -> io::Result<()> {
+        let path = self.files.paths.trial().join(folder);
+        tree::set_time(&path, *FILE_TIME)?;
+        self.fresh.push((folder.to_owned(), Stamp::at(&path)));
+        Ok(())
+    }
+
+    /// Lets the supervisor go and removes the folders. What cannot be removed now goes with the scratch folder.
+    pub fn retire(self) {
+        let base = self.files.paths.base.clone();
+        drop(self);
+        tree::remove(&base).ok();
+    }
+
+    /// Ends the processes and retires the worker without waiting for either.
+    pub fn abandon(self) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move {
+                self.tell(&Order::Stop).await.ok();
+                super::blocking(|| self.retire()).await
+            });
+        }
+    }
+}
+
+fn is_temporary(folder: &Path) -> bool {
+    [WorkerPaths::TMP, WorkerPaths::SHARED_MEMORY].map(Path::new).contains(&folder)
+}
+
+fn accepted(frame: Frame<Response>) -> io::Result<Frame<Response>> {
+    match frame.message {
+        Response::Failed(reason) => Err(io::Error::other(reason)),
+        _ => Ok(frame),
+    }
+}
+
+/// All its state is in its fields, so a caller may be dropped at any await without losing the place in the stream.
+struct Connection {
+    socket: UnixStream,
+    inbox: Inbox,
+    outbox: io::Cursor<Vec<u8>>,
+    owed: usize,
+}
+
+impl Connection {
+    fn post(&mut self, request: &Order, stdin: &[u8]) -> io::Result<()> {
+        self.outbox.get_mut().extend(wire::encode(request, [stdin, &[]])?);
+        self.owed += 1;
+        Ok(())
+    }
+
+    async fn next_reply(&mut self) -> io::Result<Frame<Response>> {
+        self.socket.write_all_buf(&mut self.outbox).await?;
+        self.outbox = io::Cursor::default();
+        loop {
+            if let Some(frame) = self.inbox.take()? {
+                self.owed -= 1;
+                return Ok(frame);
+            }
+            self.socket.async_io(Interest::READABLE, || self.inbox.fill(&self.socket)).await?;
+        }
+    }
+
+    /// Ends the command of a caller that was dropped, and passes over the replies that it never read.
+    async fn catch_up(&mut self) -> io::Result<()> {
+        if self.owed > 0 {
+            self.post(&Order::Stop, &[])?;
+        }
+        while self.owed > 0 {
+            self.next_reply().await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! A workspace's pristine copy in the scratch folder. Trials start from this, so that all start alike even if the
+//! original is edited during the run, and none ever touches the original.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::ops::Bound;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Workspace, WorkspaceSource};
+use crate::git::{self, Tracked};
+use crate::limits::MIB;
+use crate::tree::{self, FILE_TIME, Stamp};
+
+/// From here on a copy for each job costs too much. Anything smaller gets one, since in an overlay that needs no
+/// privileges a folder cannot be renamed, only copied and removed.
+const LARGE_ENTRIES: usize = 20_000;
+const LARGE_BYTES: u64 = 256 * MIB;
+
+pub struct Template {
+    root: PathBuf,
+    entries: BTreeMap<PathBuf, Stamp>,
+    bytes: u64,
+}
+
+impl Template {
+    pub fn make(workspace: &Workspace, root: PathBuf) -> Result<Self> {
+        fs::create_dir(&root)?;
+        let entries = match &*workspace.source {
+            WorkspaceSource::Folder { root: original, entries, fresh_history } => {
+                let all: Vec<_> = entries.iter().map(|(path, stamp)| (path.as_path(), stamp)).collect();
+                copy_all(original, &root, &all)
+                    .with_context(|| format!("cannot copy the workspace {}", original.display()))?;
+                if *fresh_history { with_history(&root, false)? } else { entries.iter().cloned().collect() }
+            }
+            WorkspaceSource::Git { repository, files } => {
+                check_out(repository, files, &root)
+                    .with_context(|| format!("cannot check out {}", repository.display()))?;
+                with_history(&root, true)?
+            }
+        };
+        let bytes = entries.values().map(|stamp| stamp.size.next_multiple_of(4096)).sum();
+        Ok(Self { root, entries, bytes })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// About how much disk a copy takes.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.entries.len() >= LARGE_ENTRIES || self.bytes >= LARGE_BYTES
+    }
+
+    pub fn get(&self, path: &Path) -> Option<&Stamp> {
+        self.entries.get(path)
+    }
+
+    /// The path and all that lies under it, each folder before its contents.
+    pub fn under<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a Path, &'a Stamp)> {
+        let from_there = self.entries.range::<Path, _>((Bound::Included(path), Bound::Unbounded));
+        from_there.map(|(inner, stamp)| (inner.as_path(), stamp)).take_while(move |(inner, _)| inner.starts_with(path))
+    }
+}
+
+/// Copies entries, each folder listed before its contents. A folder that is there already gets its mode and time back.
+pub fn copy_all(from: &Path, to: &Path, entries: &[(&Path, &Stamp)]) -> io::Result<()> {
+    let (folders, files): (Vec<_>, Vec<_>) = entries.iter().copied().partition(|(_, stamp)| stamp.kind.is_dir());
+    for (path, _) in &folders {
+        fs::create_dir_all(to.join(path))?;
+    }
+    tree::in_parallel(&files, |(path, stamp)| {
+        tree::copy(&from.join(path), &to.join(path), stamp).map_err(|error| tree::naming(path, error))
+    })?;
+    // Last, since filling a folder changes its time and may need rights that its mode denies.
+    for (path, stamp) in folders.iter().rev() {
+        let folder = File::open(to.join(path))?;
+        folder.set_modified(stamp.modified)?;
+        folder.set_permissions(Permissions::from_mode(stamp.mode))?;
+    }
+    Ok(())
+}
+
+fn check_out(repository: &Path, files: &[Tracked], root: &Path) -> Result<()> {
+    let mut links = Vec::new();
+    git::read(repository, files, |file, content| {
+        let path = root.join(&file.path);
+        fs::create_dir_all(path.parent().unwrap_or(root))?;
+        if file.is_link() {
+            let mut target = Vec::new();
+            content.read_to_end(&mut target)?;
+            links.push((target, path));
+            return Ok(());
+        }
+        let mut copy = File::options().write(true).create_new(true).mode(file.mode & 0o777).open(path)?;
+        io::copy(content, &mut copy)?;
+        Ok(copy.set_modified(*FILE_TIME)?)
+    })?;
+    // Last, so that no file is written through one.
+    Ok(links.iter().try_for_each(|(target, path)| std::os::unix::fs::symlink(OsStr::from_bytes(target), path))?)
+}
+
+/// Starts a history in `root` and lists all that is there afterwards.
+fn with_history(root: &Path, ignored_too: bool) -> Result<BTreeMap<PathBuf, Stamp>> {
+    git::start_history(root, ignored_too).context("cannot give the workspace a fresh git history")?;
+    let mut entries = BTreeMap::new();
+    tree::walk(
+        root,
+        |path, metadata| entries.insert(path.to_owned(), Stamp::of(metadata)).is_none(),
+        |_, error| Err(error),
+    )?;
+    Ok(entries)
+}

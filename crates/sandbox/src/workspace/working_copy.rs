@@ -1,0 +1,231 @@
+//! One cell's workspace, and how it differs from the template.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{fs, io};
+
+use super::template::{Template, copy_all};
+use crate::digest::Digest;
+use crate::tree::{self, FILE_TIME, Stamp};
+
+/// Git rewrites this when it is only asked for the status.
+const GIT_INDEX: &str = ".git/index";
+
+/// A file or link in the workspace that is not as it was.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileChange {
+    pub path: String,
+    pub kind: ChangeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Removed,
+}
+
+/// The paths that may differ from the template, each with what is there now.
+type Touched = BTreeMap<PathBuf, Option<Stamp>>;
+
+/// A file as it was at the mark. Its content is unknown if it could not be read.
+type Marked = (Stamp, Option<Digest>);
+
+enum Backing {
+    /// Every entry as it was when copied, by its path.
+    Copy(HashMap<OsString, Stamp>),
+    /// The overlay's upper folder, which holds all that was touched.
+    Overlay(PathBuf),
+}
+
+pub struct WorkingCopy {
+    root: PathBuf,
+    template: Arc<Template>,
+    backing: Backing,
+    /// What differed from the template at the mark.
+    marked: Mutex<BTreeMap<PathBuf, Option<Marked>>>,
+}
+
+impl WorkingCopy {
+    /// A copy that is yet to be made, by [`WorkingCopy::refresh`].
+    pub fn new(root: PathBuf, template: Arc<Template>) -> Self {
+        Self { root, template, backing: Backing::Copy(HashMap::new()), marked: Mutex::default() }
+    }
+
+    pub fn overlaid(root: PathBuf, upper: PathBuf, template: Arc<Template>) -> Self {
+        Self { root, template, backing: Backing::Overlay(upper), marked: Mutex::default() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn is_of(&self, template: &Arc<Template>) -> bool {
+        Arc::ptr_eq(&self.template, template)
+    }
+
+    /// The disk that it takes before the trial has done anything.
+    pub fn bytes(&self) -> u64 {
+        if matches!(self.backing, Backing::Copy(_)) { self.template.bytes() } else { 0 }
+    }
+
+    /// Makes it equal to the template, by mending what was touched if it is a copy of that already.
+    pub fn refresh(&mut self, template: Arc<Template>) -> io::Result<()> {
+        self.marked = Mutex::default();
+        if let Backing::Copy(copied) = &self.backing {
+            let worth_mending = self.is_of(&template) && !copied.is_empty();
+            self.template = Arc::clone(&template);
+            if !worth_mending || self.mend().is_err() {
+                tree::make_empty(&self.root)?;
+                self.backing = Backing::Copy(HashMap::new());
+                self.restore(template.under("".as_ref()).collect())?;
+            }
+        }
+        tree::set_time(&self.root, *FILE_TIME)
+    }
+
+    fn mend(&mut self) -> io::Result<()> {
+        // A link in the workspace's place must not be followed.
+        if !tree::is_folder(&self.root) {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        fs::set_permissions(&self.root, Permissions::from_mode(tree::FOLDER_MODE))?;
+        let touched = self.touched();
+        // Deepest first, so that no path leads through a link that took a folder's place.
+        for (path, now) in touched.iter().rev() {
+            let is_folder = |stamp: &Stamp| stamp.kind.is_dir();
+            let stays = self.template.get(path).is_some_and(is_folder) && now.as_ref().is_some_and(is_folder);
+            if now.is_some() && !stays {
+                tree::remove(&self.root.join(path))?;
+            }
+        }
+        // Their folders too, whose times this changes.
+        let paths: BTreeSet<&Path> = touched.keys().flat_map(|path| path.ancestors().take(2)).collect();
+        let template = Arc::clone(&self.template);
+        self.restore(paths.into_iter().filter_map(|path| Some((path, template.get(path)?))).collect())
+    }
+
+    /// Copies entries from the template and notes how they look.
+    fn restore(&mut self, entries: Vec<(&Path, &Stamp)>) -> io::Result<()> {
+        copy_all(self.template.root(), &self.root, &entries)?;
+        if let Backing::Copy(copied) = &mut self.backing {
+            let stamp = |(path, _): &(&Path, _)| Some((path.as_os_str().to_owned(), Stamp::at(&self.root.join(path))?));
+            copied.extend(entries.iter().filter_map(stamp));
+        }
+        Ok(())
+    }
+
+    fn touched(&self) -> Touched {
+        match &self.backing {
+            Backing::Copy(copied) => self.touched_in_copy(copied),
+            Backing::Overlay(upper) => self.touched_in_overlay(upper),
+        }
+    }
+
+    fn touched_in_copy(&self, copied: &HashMap<OsString, Stamp>) -> Touched {
+        let mut touched = Touched::new();
+        let mut found = HashSet::with_capacity(copied.len());
+        // A trial can remove its workspace, or put a link in its place.
+        if tree::is_folder(&self.root) {
+            tree::walk_readable(&self.root, |path, metadata| {
+                let (before, now) = (copied.get_key_value(path.as_os_str()), Stamp::of(metadata));
+                found.extend(before.map(|(path, _)| path));
+                if before.is_none_or(|(_, before)| *before != now) {
+                    touched.insert(path.to_owned(), Some(now));
+                }
+                true
+            });
+        }
+        if found.len() < copied.len() {
+            touched.extend(copied.keys().filter(|path| !found.contains(path)).map(|path| (path.into(), None)));
+        }
+        touched
+    }
+
+    /// Looks only into the folders that the upper layer has, so the cost follows the changes and not the workspace.
+    fn touched_in_overlay(&self, upper: &Path) -> Touched {
+        let mut touched = Touched::new();
+        let mut folders = Vec::new();
+        tree::walk_readable(upper, |path, metadata| {
+            // A removed entry is a marker in the upper layer, and missing from the merged folder.
+            let now = Stamp::at(&self.root.join(path));
+            if metadata.is_dir() {
+                folders.push(path.to_owned());
+            } else {
+                touched.extend(self.template.under(path).map(|(inner, _)| (inner.to_owned(), None)));
+            }
+            touched.insert(path.to_owned(), now);
+            true
+        });
+        // A folder that was removed and made again hides its old contents without a marker for each.
+        for folder in folders {
+            let names = |root: &Path| -> BTreeSet<OsString> {
+                fs::read_dir(root.join(&folder))
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.file_name())
+                    .collect()
+            };
+            if self.template.get(&folder).is_some_and(|stamp| stamp.kind.is_dir()) {
+                for name in names(self.template.root()).difference(&names(&self.root)) {
+                    touched.extend(self.template.under(&folder.join(name)).map(|(inner, _)| (inner.to_owned(), None)));
+                }
+            }
+        }
+        touched
+    }
+
+    pub fn mark(&self) {
+        let marked = self.touched().into_iter().map(|(path, now)| {
+            let file = now.filter(is_file).map(|stamp| (stamp, tree::content(&self.root.join(&path), &stamp).ok()));
+            (path, file)
+        });
+        *self.marked.lock().unwrap_or_else(PoisonError::into_inner) = marked.collect();
+    }
+
+    pub fn changes(&self) -> Vec<FileChange> {
+        let marked = self.marked.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut touched = self.touched();
+        // What was made before the mark and has gone since differs from the mark, though not from the template.
+        for path in marked.keys() {
+            touched.entry(path.clone()).or_insert(None);
+        }
+        touched.remove(Path::new(GIT_INDEX));
+        let change = |(path, now): (PathBuf, Option<Stamp>)| {
+            let kind = self.compare(&path, marked.get(&path), now.filter(is_file))?;
+            Some(FileChange { path: path.to_string_lossy().into_owned(), kind })
+        };
+        touched.into_iter().filter_map(change).collect()
+    }
+
+    fn compare(&self, path: &Path, marked: Option<&Option<Marked>>, now: Option<Stamp>) -> Option<ChangeKind> {
+        let before = match marked {
+            Some(marked) => marked.map(|(stamp, _)| stamp),
+            None => self.template.get(path).copied().filter(is_file),
+        };
+        let (before, now) = match (before, now) {
+            (None, None) => return None,
+            (None, Some(_)) => return Some(ChangeKind::Added),
+            (Some(_), None) => return Some(ChangeKind::Removed),
+            (Some(before), Some(now)) => (before, now),
+        };
+        let same_content = || {
+            let content = match marked {
+                Some(marked) => marked.and_then(|(_, content)| content),
+                None => tree::content(&self.template.root().join(path), &before).ok(),
+            };
+            content.is_some() && content == tree::content(&self.root.join(path), &now).ok()
+        };
+        let same = before == now || before.size == now.size && same_content();
+        (!same).then_some(ChangeKind::Modified)
+    }
+}
+
+fn is_file(stamp: &Stamp) -> bool {
+    !stamp.kind.is_dir()
+}

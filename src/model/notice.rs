@@ -1,0 +1,58 @@
+//! What a model says while it keeps its caller waiting, so that a long wait does not look like a hang.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+const SHORTEST_TOLD: Duration = Duration::from_secs(5);
+
+pub enum Notice<'a> {
+    /// A sentence on a long wait that the provider asked for.
+    Waiting(&'a str),
+    /// A step of downloading or quantising the in-process model.
+    Loading { what: &'a str, done: u64, total: u64 },
+}
+
+pub type OnNotice = Arc<dyn Fn(Notice<'_>) + Send + Sync>;
+
+pub struct Waits {
+    on_notice: OnNotice,
+    /// When the last wait that was told of ends.
+    told_until: Mutex<Option<Instant>>,
+}
+
+impl Waits {
+    pub fn new(on_notice: OnNotice) -> Self {
+        Self { on_notice, told_until: Mutex::default() }
+    }
+
+    /// A wait that lies mostly within the last one is not told, because a provider refuses many requests at once.
+    pub fn begin(&self, wait: Duration, cause: &str) {
+        let (now, mut told_until) = (Instant::now(), self.told_until.lock().unwrap());
+        if wait >= SHORTEST_TOLD && told_until.is_none_or(|until| now + wait / 2 >= until) {
+            *told_until = Some(now + wait);
+            (self.on_notice)(Notice::Waiting(&format!("Waiting {} s to try again: {cause}", wait.as_secs())));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_wait_is_told_once_and_a_much_longer_one_again() {
+        let (sender, told) = std::sync::mpsc::channel();
+        let waits = Waits::new(Arc::new(move |notice| {
+            if let Notice::Waiting(sentence) = notice {
+                sender.send(sentence.to_owned()).unwrap();
+            }
+        }));
+        for seconds in [4, 120, 120, 125, 30, 300] {
+            waits.begin(Duration::from_secs(seconds), "busy");
+        }
+        let told: Vec<_> = told.try_iter().collect();
+        assert_eq!(told, ["Waiting 120 s to try again: busy", "Waiting 300 s to try again: busy"]);
+    }
+}

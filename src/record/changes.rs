@@ -1,0 +1,64 @@
+//! What a trial changed in its workspace, as the log spells it.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use dreamcheck_sandbox::{ChangeKind, FileChange, FileKind};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SavedChange {
+    #[serde(with = "SavedFileChange")]
+    pub change: FileChange,
+    #[serde(rename = "form", with = "SavedFileKind")]
+    pub file_kind: FileKind,
+    /// Absent for a file that was removed, or was too large to keep.
+    pub content: Option<Content>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "FileChange")]
+struct SavedFileChange {
+    path: String,
+    #[serde(with = "SavedChangeKind")]
+    kind: ChangeKind,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ChangeKind", rename_all = "lowercase")]
+pub enum SavedChangeKind {
+    Added,
+    Modified,
+    Removed,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "FileKind", rename_all = "lowercase")]
+enum SavedFileKind {
+    Plain,
+    Executable,
+    Link(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    Text(String),
+    Base64(String),
+}
+
+impl From<&[u8]> for Content {
+    fn from(bytes: &[u8]) -> Self {
+        match str::from_utf8(bytes) {
+            Ok(text) => Self::Text(text.to_owned()),
+            Err(_) => Self::Base64(BASE64_STANDARD.encode(bytes)),
+        }
+    }
+}
+
+impl Content {
+    pub fn bytes(&self) -> anyhow::Result<Vec<u8>> {
+        Ok(match self {
+            Self::Text(text) => text.clone().into_bytes(),
+            Self::Base64(encoded) => BASE64_STANDARD.decode(encoded)?,
+        })
+    }
+}
