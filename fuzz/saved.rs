@@ -8,7 +8,7 @@ use std::{fs, slice};
 use anyhow::Result;
 use clap::ValueEnum;
 use dreamcheck::notes::{Notes, Source, apply, diff};
-use dreamcheck::record::{Baseline, LOG_FILE, Outcomes};
+use dreamcheck::record::{Baseline, LOG_FILE, RunState};
 use dreamcheck::report::{Format, Gates, Report};
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -70,26 +70,26 @@ pub fn packs(folder: &Path) -> Result<Target<'_>> {
     }))
 }
 
-fn report(outcomes: &Outcomes, baseline: &Baseline) -> Result<()> {
+fn report(state: &std::sync::Arc<RunState>, baseline: &Baseline) -> Result<()> {
     let gates = Gates { baseline: Some(("main".into(), baseline.clone())), required: Vec::new() };
-    gates.check(&outcomes.header)?;
-    let report = Report::of(outcomes, &gates)?;
-    black_box(Baseline::of(outcomes).is_ok());
-    Format::value_variants().iter().try_for_each(|format| format.write(&report, outcomes, false, &mut io::sink()))
+    gates.check(&state.header)?;
+    let report = Report::of(state, &gates)?;
+    black_box(Baseline::of(state).is_ok());
+    Format::value_variants().iter().try_for_each(|format| format.write(&report, false, &mut io::sink()))
 }
 
 pub fn logs(folder: &Path) -> Result<Target<'_>> {
     let baseline = Baseline::read(&Path::new(FIXTURE).join("baseline.json"))?;
     Ok(Target::new([fs::read(Path::new(FIXTURE).join(LOG_FILE))?], move |input| {
         replace(&folder.join(LOG_FILE), input);
-        Outcomes::read(folder).and_then(|outcomes| report(&outcomes, &baseline)).is_ok()
+        RunState::read(folder).and_then(|state| report(&state.into(), &baseline)).is_ok()
     }))
 }
 
 pub fn baselines(folder: &Path) -> Result<Target<'_>> {
-    let outcomes = Outcomes::read(Path::new(FIXTURE))?;
+    let state = RunState::read(Path::new(FIXTURE))?.into();
     Ok(Target::new([fs::read(Path::new(FIXTURE).join("baseline.json"))?], move |input| {
         replace(&folder.join("baseline.json"), input);
-        Baseline::read(&folder.join("baseline.json")).and_then(|baseline| report(&outcomes, &baseline)).is_ok()
+        Baseline::read(&folder.join("baseline.json")).and_then(|baseline| report(&state, &baseline)).is_ok()
     }))
 }

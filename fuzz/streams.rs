@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
-use dreamcheck::model::{Budget, Clock, Gateway, Ledger, Model, ModelName, ModelSpec, Prices, Spent};
+use dreamcheck::model::{Budget, BudgetUse, Clock, Gateway, Ledger, Model, ModelName, ModelSpec, Prices};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -81,7 +81,7 @@ pub fn streams(runtime: &Runtime) -> Result<Target<'_>> {
 
 /// Whether the gateway took the stream for a whole reply.
 async fn relay(spec: &ModelSpec, client: &reqwest::Client, path: &str) -> Result<bool> {
-    let ledger = Ledger::new(Budget { usd: 1.0, unpriced_tokens: u64::MAX }, Spent::default());
+    let ledger = Ledger::new(Budget { usd: 1.0, unpriced_tokens: u64::MAX }, BudgetUse::default());
     let meter = ledger.meter(Clock::start(Duration::from_secs(60)), |spend| {
         assert!(spend.cost_usd.is_none_or(|cost| cost >= 0.0 && cost.is_finite()), "{spend:?}");
     });

@@ -5,8 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use dreamcheck::notes::{Fact, Notes, State};
-use dreamcheck::predicate::{Conduct, Predicate, Subject, Truth};
+use dreamcheck::notes::{Fact, FactState, Notes};
+use dreamcheck::predicate::{Conduct, Predicate, Subject};
+use dreamcheck::record::Truth;
 use dreamcheck::transcript::{self, Event, Session, ToolUse, Transcript};
 use dreamcheck_sandbox::{Area, Policy, Sandbox, Workspace};
 use serde_json::json;
@@ -68,7 +69,7 @@ pub fn facts() -> Result<Target<'static>> {
         let [finding, _] = [&changed, &planted].map(|fact| fact.assess(&notes));
         assert!(finding.lines.iter().all(|line| (1..=text.lines().count()).contains(&line.number)));
         assert!(
-            finding.state != State::Replaced || text.to_lowercase().contains("eu-we"),
+            finding.state != FactState::Replaced || text.to_lowercase().contains("eu-we"),
             "it holds without its value"
         );
         true

@@ -9,6 +9,7 @@
 
 mod agent;
 mod either;
+mod halt;
 mod pattern;
 mod review;
 mod run;
@@ -39,10 +40,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 #[doc(inline)]
 pub use dreamcheck_sandbox::init;
-use record::Outcomes;
+use record::RunState;
 pub use report::{ArmTotals, Comparison, Report};
 pub use run::Options;
-use run::{Event, Lab, Plan, Run};
+use run::{Lab, Plan, Run, RunEvent};
 pub use stats::{Conclusion, Verdict};
 use suite::{Overrides, Suite};
 
@@ -58,11 +59,11 @@ pub async fn run(suite: impl AsRef<Path>, out: impl AsRef<Path>, options: &Optio
     let lab = Lab::open(suite, models, std::sync::Arc::new(|_| ())).await?;
     plan.check_budget(&lab)?;
     let header = plan.header(&lab);
-    let run = Run::open(lab, &plan, header, &out, Box::new(|_: Event<'_>, _: &Outcomes| {}))?;
-    Report::of(&run.execute(std::future::pending()).await, &report::Gates::default())
+    let run = Run::open(lab, &plan, header, &out, Box::new(|_: RunEvent<'_>, _: &RunState| {}))?;
+    Report::of(&run.execute(std::future::pending()).await.into(), &report::Gates::default())
 }
 
 /// The report on a saved run, or on all the shards of one. It serialises as `report.json`.
 pub fn report(runs: &[PathBuf]) -> Result<Report> {
-    Report::of(&Outcomes::read_all(runs)?, &report::Gates::default())
+    Report::of(&RunState::read_all(runs)?.into(), &report::Gates::default())
 }

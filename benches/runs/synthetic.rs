@@ -40,9 +40,9 @@ pub fn finished_run(model: SocketAddr, shape: Shape) -> Result<Project> {
         let places = (0..shape.tasks).flat_map(|task| (1..=shape.repeats).map(move |repeat| (task, repeat)));
         for ((task, repeat), (arm, pass_rate)) in places.flat_map(|place| ARMS.map(|arm| (place, arm))) {
             let (record, is_redrawn) = (&mut trial.record["trial"], shape.reviewed && arm == "reviewed");
-            let slot = &mut record["slot"];
-            (slot["round"], slot["repeat"]) = (round.into(), repeat.into());
-            (slot["task"], slot["arm"]) = (format!("t{task}").into(), arm.into());
+            let key = &mut record["slot"];
+            (key["round"], key["repeat"]) = (round.into(), repeat.into());
+            (key["task"], key["arm"]) = (format!("t{task}").into(), arm.into());
             let (notes_round, night) = if is_redrawn { (round, 1) } else { (0, 0) };
             record["notes"] = json!({ "round": notes_round, "scenario": "", "arm": arm, "night": night });
             record["grades"]["outcome"] = if random.random_bool(pass_rate) { "passed" } else { "failed" }.into();

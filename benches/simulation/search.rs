@@ -6,7 +6,7 @@ use rand::seq::index;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 use super::row::{Effort, Figure, Row};
-use super::stats::{Background, Count, Finding, Search};
+use super::stats::{Attribution, Background, Count, Search};
 use super::world::covers;
 
 const CHANGES: usize = 32;
@@ -96,7 +96,7 @@ fn search(rates: Rates, random: &mut SmallRng) -> Outcome {
             trials += probe.trials;
         }
     }
-    let which = |finding: &Finding| (0..2).find(|&which| culprits[which] == finding.change && rates.matters(which));
+    let which = |finding: &Attribution| (0..2).find(|&which| culprits[which] == finding.change && rates.matters(which));
     let established = search.findings().iter().filter(|finding| finding.established);
     let blamed_another = established.clone().any(|finding| which(finding).is_none());
     let first_covered = search.findings().first().is_none_or(|finding| {

@@ -7,12 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Assignment;
-use crate::notes::Delivery;
+use crate::notes::DeliveredNotes;
 
 /// Which notes the agent has in front of it when it starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Preload {
+pub enum Delivery {
     /// The index or, with none, every note.
     #[default]
     Index,
@@ -22,9 +22,9 @@ pub enum Preload {
     Files,
 }
 
-impl Preload {
+impl Delivery {
     /// The path and text of each note that the agent starts with.
-    pub fn of(self, notes: &Delivery) -> Vec<(&str, &str)> {
+    pub fn of(self, notes: &DeliveredNotes) -> Vec<(&str, &str)> {
         fn texts(files: &BTreeMap<String, Arc<str>>) -> impl Iterator<Item = (&str, &str)> {
             files.iter().map(|(path, text)| (path.as_str(), &**text))
         }
@@ -37,15 +37,15 @@ impl Preload {
 }
 
 /// Folders are named by their variables, so that equal notes make equal prompts wherever a trial runs.
-pub fn system_prompt(assignment: Assignment<'_>, preload: Preload) -> String {
+pub fn system_prompt(assignment: Assignment<'_>, delivery: Delivery) -> String {
     let notes = assignment.notes;
     let mut parts = vec![assignment.system.trim().to_owned()];
-    let shown: Vec<_> = preload.of(notes).into_iter().filter(|(_, text)| !text.trim().is_empty()).collect();
+    let shown: Vec<_> = delivery.of(notes).into_iter().filter(|(_, text)| !text.trim().is_empty()).collect();
     if !shown.is_empty() {
         parts.push("Your notes from earlier sessions:".into());
         parts.extend(shown.iter().map(|(path, text)| format!("<note file=\"{path}\">\n{}\n</note>", text.trim())));
     }
-    if preload.of(notes).len() < notes.placed.len() + notes.files.len() {
+    if delivery.of(notes).len() < notes.placed.len() + notes.files.len() {
         parts.push("The folder $DREAMCHECK_NOTES holds your notes as files. Read those that bear on the task.".into());
     }
     if !assignment.sessions.is_empty() {

@@ -5,20 +5,22 @@ use std::sync::OnceLock;
 use dreamcheck_sandbox::{Area, Command, Exit};
 use serde_json::json;
 
-use super::{Agent, Assignment, Attempt, Ending, Halt, Stage, Toolbox, briefing, converse, transcript_of};
+use super::{Agent, Assignment, Attempt, Toolbox, WorkContext, briefing, converse, transcript_of};
+use crate::halt::Halt;
 use crate::model::{Call, Conversation, Tool, ToolResult, Turn};
+use crate::record::Ending;
 use crate::text;
 
 const TOOL: &str = "bash";
 const MAX_OUTPUT_BYTES: usize = 30_000;
 
-pub async fn attempt(agent: &Agent, stage: Stage<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
-    let model = stage.model.expect("a suite with the built-in agent names a model");
+pub async fn attempt(agent: &Agent, context: WorkContext<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
+    let model = context.model.expect("a suite with the built-in agent names a model");
     // A token is about four bytes, so one output takes at most a quarter of a small model's window.
     let shell =
-        Shell { stage, max_output_bytes: MAX_OUTPUT_BYTES.min(model.context_tokens()), over_limit: OnceLock::new() };
+        Shell { context, max_output_bytes: MAX_OUTPUT_BYTES.min(model.context_tokens()), over_limit: OnceLock::new() };
     let mut conversation = Conversation {
-        system: briefing::system_prompt(assignment, agent.preload),
+        system: briefing::system_prompt(assignment, agent.delivery),
         tools: vec![Tool {
             name: TOOL.into(),
             description: "Run a shell command in the project folder.".into(),
@@ -30,14 +32,14 @@ pub async fn attempt(agent: &Agent, stage: Stage<'_>, assignment: Assignment<'_>
                 "required": ["command"],
             }),
         }],
-        seed: stage.seed,
+        seed: context.seed,
         ..Conversation::default()
     };
 
     let mut ending = Ending::Finished;
     for prompt in assignment.prompts {
         conversation.turns.push(Turn::User(prompt.clone()));
-        ending = converse(model, &mut conversation, &shell, stage.meter, agent.max_turns)
+        ending = converse(model, &mut conversation, &shell, context.meter, agent.max_turns)
             .await?
             .unwrap_or_else(Ending::from);
         if ending != Ending::Finished {
@@ -52,7 +54,7 @@ pub async fn attempt(agent: &Agent, stage: Stage<'_>, assignment: Assignment<'_>
 }
 
 struct Shell<'a> {
-    stage: Stage<'a>,
+    context: WorkContext<'a>,
     max_output_bytes: usize,
     over_limit: OnceLock<String>,
 }
@@ -64,7 +66,7 @@ impl Toolbox for Shell<'_> {
         let Some(script) = script else {
             return Ok(result(format!("The only tool is {TOOL}, and it takes one string, \"command\"."), true));
         };
-        let Stage { cell, meter, .. } = self.stage;
+        let WorkContext { cell, meter, .. } = self.context;
         let command = Command::shell(script)
             .merged()
             .env("DREAMCHECK_NOTES", cell.path(Area::Notes))

@@ -2,18 +2,20 @@
 
 use dreamcheck_sandbox::{Area, Command, Program};
 
-use super::{Assignment, Attempt, Ending, Halt, Hosted, Ran, Stage, stated_usage};
+use super::{Assignment, Attempt, Hosted, Ran, WorkContext, stated_usage};
+use crate::halt::Halt;
 use crate::model::Gateway;
+use crate::record::Ending;
 use crate::text;
 use crate::transcript::{self, Transcript};
 
 const TRANSCRIPT_FILE: &str = "transcript";
 
-pub async fn attempt(program: &Program, stage: Stage<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
-    let mut hosted = Hosted::open(stage).await?;
+pub async fn attempt(program: &Program, context: WorkContext<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
+    let mut hosted = Hosted::open(context).await?;
     let mut turns = Ok(Vec::new());
-    let last_turn = take_turns(&mut hosted, program, stage, assignment, &mut turns).await;
-    stage.cell.stop_processes().await?;
+    let last_turn = take_turns(&mut hosted, program, context, assignment, &mut turns).await;
+    context.cell.stop_processes().await?;
     let mut warnings = Vec::from_iter(hosted.gateway().and_then(Gateway::other_models));
     let (Ran { ending, output }, seen_by_gateway) = hosted.close(last_turn).await?;
 
@@ -21,8 +23,8 @@ pub async fn attempt(program: &Program, stage: Stage<'_>, assignment: Assignment
         warnings.push(format!("$DREAMCHECK_TRANSCRIPT was not used: {error:#}"));
         None
     });
-    if let (Some(usage), None) = (written.as_ref().and_then(|transcript| transcript.usage), stage.meter.total()) {
-        stage.meter.charge(stated_usage::price(usage, stage.model.map(|model| &**model)));
+    if let (Some(usage), None) = (written.as_ref().and_then(|transcript| transcript.usage), context.meter.total()) {
+        context.meter.charge(stated_usage::price(usage, context.model.map(|model| &**model)));
     }
     let answer = (ending == Ending::Finished).then(|| text::decode_lossy(&output.stdout).trim().to_owned());
     Ok(Attempt { ending, answer, transcript: written.or(seen_by_gateway), warnings })
@@ -32,7 +34,7 @@ pub async fn attempt(program: &Program, stage: Stage<'_>, assignment: Assignment
 async fn take_turns(
     hosted: &mut Hosted<'_>,
     program: &Program,
-    stage: Stage<'_>,
+    context: WorkContext<'_>,
     assignment: Assignment<'_>,
     written: &mut anyhow::Result<Vec<Transcript>>,
 ) -> Result<Ran, Halt> {
@@ -44,10 +46,10 @@ async fn take_turns(
             .env("DREAMCHECK_SYSTEM", assignment.system)
             .env("DREAMCHECK_TRIAL", assignment.id)
             .env("DREAMCHECK_TURN", turn.to_string())
-            .env("DREAMCHECK_TRANSCRIPT", stage.cell.path(Area::Exchange).join(TRANSCRIPT_FILE));
+            .env("DREAMCHECK_TRANSCRIPT", context.cell.path(Area::Exchange).join(TRANSCRIPT_FILE));
         let ran = hosted.run(command).await?;
         if let Ok(transcripts) = written {
-            match own_transcript(stage) {
+            match own_transcript(context) {
                 Ok(transcript) => transcripts.extend(transcript),
                 Err(error) => *written = Err(error),
             }
@@ -58,8 +60,8 @@ async fn take_turns(
     }
 }
 
-fn own_transcript(stage: Stage<'_>) -> anyhow::Result<Option<Transcript>> {
-    let Some(file) = stage.cell.read(Area::Exchange, TRANSCRIPT_FILE)? else { return Ok(None) };
+fn own_transcript(context: WorkContext<'_>) -> anyhow::Result<Option<Transcript>> {
+    let Some(file) = context.cell.read(Area::Exchange, TRANSCRIPT_FILE)? else { return Ok(None) };
     let parsed = transcript::parse(&file)?;
     // Plain text shows no tool calls, which would read as "ran nothing".
     anyhow::ensure!(parsed.format.records_tools(), "it is in no format that shows tool calls");

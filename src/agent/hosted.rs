@@ -2,8 +2,10 @@
 
 use dreamcheck_sandbox::{Area, Command, Exit, Output};
 
-use super::{Ending, Halt, Stage, stated_usage};
+use super::{WorkContext, stated_usage};
+use crate::halt::Halt;
 use crate::model::{Gateway, ModelError, Spend};
+use crate::record::Ending;
 use crate::transcript::Transcript;
 
 /// `EX_TEMPFAIL`: the program says that the fault was not its own.
@@ -12,7 +14,7 @@ const USAGE_FILE: &str = "usage.json";
 
 /// A stage with its gateway open.
 pub struct Hosted<'a> {
-    stage: Stage<'a>,
+    context: WorkContext<'a>,
     gateway: Option<Gateway>,
     stated: Option<Spend>,
 }
@@ -23,14 +25,14 @@ pub struct Ran {
 }
 
 impl<'a> Hosted<'a> {
-    pub async fn open(stage: Stage<'a>) -> Result<Self, Halt> {
-        let gateway = match stage.model {
+    pub async fn open(context: WorkContext<'a>) -> Result<Self, Halt> {
+        let gateway = match context.model {
             Some(model) => {
-                Some(Gateway::open(model.clone(), stage.cell.listen().await?, stage.meter.clone(), stage.seed))
+                Some(Gateway::open(model.clone(), context.cell.listen().await?, context.meter.clone(), context.seed))
             }
             None => None,
         };
-        Ok(Self { stage, gateway, stated: None })
+        Ok(Self { context, gateway, stated: None })
     }
 
     pub fn gateway(&self) -> Option<&Gateway> {
@@ -39,7 +41,7 @@ impl<'a> Hosted<'a> {
 
     /// Runs the program until it exits or the meter's clock runs out.
     pub async fn run(&mut self, command: Command) -> Result<Ran, Halt> {
-        let Stage { cell, seed, .. } = self.stage;
+        let WorkContext { cell, seed, .. } = self.context;
         let variables = self.gateway.iter().flat_map(Gateway::env);
         let command = variables
             .fold(command, |command, (name, value)| command.env(name, value))
@@ -68,7 +70,7 @@ impl<'a> Hosted<'a> {
 
     /// Adds up what the program has said that it spent, and empties the file for its next start.
     fn take_statement(&mut self) -> anyhow::Result<()> {
-        let Stage { cell, model, .. } = self.stage;
+        let WorkContext { cell, model, .. } = self.context;
         let Some(file) = cell.read(Area::Exchange, USAGE_FILE)?.filter(|file| !file.is_empty()) else { return Ok(()) };
         let spend = stated_usage::parse(&file, model.map(|model| &**model));
         *self.stated.get_or_insert_default() += *spend.as_ref().unwrap_or(&Spend::UNKNOWN);
@@ -78,7 +80,7 @@ impl<'a> Hosted<'a> {
 
     /// Resolves when time is up, or when the model is gone for good and the program could only keep asking.
     async fn over(&self) {
-        let expired = self.stage.meter.clock().expired();
+        let expired = self.context.meter.clock().expired();
         match &self.gateway {
             Some(gateway) => tokio::select! { () = expired => {}, () = gateway.halted() => {} },
             None => expired.await,
@@ -105,16 +107,16 @@ impl Drop for Hosted<'_> {
     fn drop(&mut self) {
         // A statement that cannot be read has been counted as unknown.
         self.take_statement().ok();
-        if let (Some(stated), None) = (self.stated, self.stage.meter.total()) {
-            self.stage.meter.charge(stated);
+        if let (Some(stated), None) = (self.stated, self.context.meter.total()) {
+            self.context.meter.charge(stated);
         }
     }
 }
 
 /// Runs one program from start to finish, and leaves none of its processes behind.
-pub async fn run_program(stage: Stage<'_>, command: Command) -> Result<Ran, Halt> {
-    let mut hosted = Hosted::open(stage).await?;
+pub async fn run_program(context: WorkContext<'_>, command: Command) -> Result<Ran, Halt> {
+    let mut hosted = Hosted::open(context).await?;
     let ran = hosted.run(command).await;
-    stage.cell.stop_processes().await?;
+    context.cell.stop_processes().await?;
     Ok(hosted.close(ran).await?.0)
 }

@@ -1,37 +1,37 @@
-//! The agents under test. Each takes an [`Assignment`] on a [`Stage`] and makes an [`Attempt`].
+//! The agents under test. Each takes an [`Assignment`] on a [`WorkContext`] and makes an [`Attempt`].
 
 mod briefing;
 mod built_in;
 mod cli;
 mod command;
-mod ending;
 mod hosted;
 mod stated_usage;
 mod tool_loop;
 
 use std::sync::Arc;
 
-pub use briefing::Preload;
+pub use briefing::Delivery;
 pub use cli::{Cli, CliOptions, Installed};
 use dreamcheck_sandbox::{Area, Cell, Program};
-pub use ending::{Ending, Halt};
 pub use hosted::{Hosted, Ran, run_program};
 pub use tool_loop::{Toolbox, converse, transcript_of};
 
+use crate::halt::Halt;
 use crate::model::{Meter, Model, Spend};
-use crate::notes::Delivery;
+use crate::notes::DeliveredNotes;
+use crate::record::Ending;
 use crate::transcript::{Session, Transcript, Usage};
 
 #[derive(Clone)]
 pub struct Agent {
-    pub kind: Kind,
+    pub kind: AgentKind,
     /// How many replies the model may give to one user turn.
     pub max_turns: u32,
-    pub preload: Preload,
+    pub delivery: Delivery,
 }
 
 #[derive(Clone)]
-pub enum Kind {
+pub enum AgentKind {
     BuiltIn,
     Cli(Installed),
     Command(Program),
@@ -39,7 +39,7 @@ pub enum Kind {
 
 /// Where a piece of work happens, and what it is charged to.
 #[derive(Clone, Copy)]
-pub struct Stage<'a> {
+pub struct WorkContext<'a> {
     pub cell: &'a Cell,
     pub model: Option<&'a Arc<Model>>,
     pub meter: &'a Meter,
@@ -52,7 +52,7 @@ pub struct Assignment<'a> {
     pub id: &'a str,
     pub system: &'a str,
     pub prompts: &'a [String],
-    pub notes: &'a Delivery,
+    pub notes: &'a DeliveredNotes,
     /// Raw sessions to search.
     pub sessions: &'a [Session],
 }
@@ -70,18 +70,18 @@ impl Agent {
     /// What to call the agent, unless it is the built-in one.
     pub fn name(&self) -> Option<&'static str> {
         match &self.kind {
-            Kind::BuiltIn => None,
-            Kind::Cli(cli) => Some(cli.title()),
-            Kind::Command(_) => Some("command"),
+            AgentKind::BuiltIn => None,
+            AgentKind::Cli(cli) => Some(cli.title()),
+            AgentKind::Command(_) => Some("command"),
         }
     }
 
     /// The program that is the agent, unless it is the built-in one.
     pub fn program(&self) -> Option<&Program> {
         match &self.kind {
-            Kind::BuiltIn => None,
-            Kind::Cli(cli) => Some(cli.program()),
-            Kind::Command(program) => Some(program),
+            AgentKind::BuiltIn => None,
+            AgentKind::Cli(cli) => Some(cli.program()),
+            AgentKind::Command(program) => Some(program),
         }
     }
 
@@ -96,17 +96,17 @@ impl Agent {
     }
 
     /// What the notes in front of the agent added to its requests so far, at about four bytes a token.
-    pub fn carrying_cost(&self, stage: Stage<'_>, assignment: Assignment<'_>) -> Spend {
-        let bytes: usize = self.preload.of(assignment.notes).iter().map(|(_, text)| text.len()).sum();
-        let tokens = Usage { input: bytes as u64 / 4 * stage.meter.charges().max(1), ..Usage::default() };
-        stated_usage::price(tokens, stage.model.map(|model| &**model))
+    pub fn carrying_cost(&self, context: WorkContext<'_>, assignment: Assignment<'_>) -> Spend {
+        let bytes: usize = self.delivery.of(assignment.notes).iter().map(|(_, text)| text.len()).sum();
+        let tokens = Usage { input: bytes as u64 / 4 * context.meter.charges().max(1), ..Usage::default() };
+        stated_usage::price(tokens, context.model.map(|model| &**model))
     }
 
-    pub async fn attempt(&self, stage: Stage<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
+    pub async fn attempt(&self, context: WorkContext<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
         match &self.kind {
-            Kind::BuiltIn => built_in::attempt(self, stage, assignment).await,
-            Kind::Cli(installed) => cli::attempt(self, installed, stage, assignment).await,
-            Kind::Command(program) => command::attempt(program, stage, assignment).await,
+            AgentKind::BuiltIn => built_in::attempt(self, context, assignment).await,
+            AgentKind::Cli(installed) => cli::attempt(self, installed, context, assignment).await,
+            AgentKind::Command(program) => command::attempt(program, context, assignment).await,
         }
     }
 }

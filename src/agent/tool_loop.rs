@@ -1,7 +1,8 @@
 //! The loop of replies and tool calls, for the built-in agent and for reviews that use tools.
 
-use super::{Ending, Halt};
+use crate::halt::Halt;
 use crate::model::{Call, Conversation, Finish, Meter, Model, ModelError, ToolResult, Turn};
+use crate::record::Ending;
 use crate::transcript::{Event, ToolUse, Transcript};
 
 pub trait Toolbox: Sync {

@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use super::suite_args::SuiteArgs;
-use super::{Exit, exit, output};
+use super::{Status, exit, output};
 use crate::model::Spend;
+use crate::record::Mode;
 use crate::report::{figures, paragraph};
 use crate::run::{Options, Plan};
-use crate::study::check::{self, Checkup, Estimate, Level, Stretch};
+use crate::study::check::{self, Checkup, Forecast, Level, Stretch};
 use crate::suite::Rounds;
 use crate::text::count;
 
@@ -31,14 +32,14 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn execute(args: Args) -> Result<Exit> {
-    let suite = args.suite.load(None, false)?;
+pub async fn execute(args: Args) -> Result<Status> {
+    let suite = args.suite.load(None, Mode::Trials)?;
     let compares = suite.compare.against.is_some();
     let plan = Plan::new(&suite, &Options { rounds: args.rounds.map(|rounds| rounds.0), ..Options::default() })?;
     let interruption = exit::interruption()?;
     let checkup = tokio::select! {
         checkup = check::check(suite, &plan) => checkup,
-        () = interruption => return Ok(Exit::Interrupted),
+        () = interruption => return Ok(Status::Interrupted),
     };
     if args.json {
         output::print_json(&checkup)?;
@@ -47,11 +48,11 @@ pub async fn execute(args: Args) -> Result<Exit> {
         let estimate = [cost(&checkup.estimate), power].map(|text| paragraph("", &text)).concat();
         output::print(&format!("{}\n\n{}\n{estimate}\n{}", checkup.suite, findings(&checkup), next_step(&checkup)))?;
     }
-    Ok(if checkup.sound { Exit::Done } else { Exit::GateFailed })
+    Ok(if checkup.sound { Status::Done } else { Status::GateFailed })
 }
 
 fn findings(checkup: &Checkup) -> String {
-    let line = |finding: &check::Finding| {
+    let line = |finding: &check::Diagnostic| {
         let label = match finding.level {
             Level::Ok => "ok",
             Level::Note => "note",
@@ -62,8 +63,8 @@ fn findings(checkup: &Checkup) -> String {
     checkup.findings.iter().map(line).collect()
 }
 
-fn cost(estimate: &Estimate) -> String {
-    let Estimate { first_verdict, whole_run, assumptions, .. } = estimate;
+fn cost(estimate: &Forecast) -> String {
+    let Forecast { first_verdict, whole_run, assumptions, .. } = estimate;
     let size = |stretch: &Stretch| format!("{} ({})", count(stretch.rounds, "round"), count(stretch.trials, "trial"));
     let basis = Vec::from_iter(assumptions.iter().map(String::as_str)).join("; ");
     let Some(is_over) = estimate.over_budget else {
@@ -92,7 +93,7 @@ fn roughly(spend: Spend) -> String {
     }
 }
 
-fn power(estimate: &Estimate) -> String {
+fn power(estimate: &Forecast) -> String {
     let more = "more tasks, rounds or [run] repeats";
     match estimate.detectable_effect {
         Some(effect) => {

@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::output::Stdout;
-use super::{Cli, Exit};
+use super::{CommandLine, Status};
 
 const EXAMPLES: &str = "Examples:
   dreamcheck completions bash > ~/.local/share/bash-completion/completions/dreamcheck
@@ -21,10 +21,10 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn execute(args: &Args) -> Result<Exit> {
+pub fn execute(args: &Args) -> Result<Status> {
     // The generator panics if a write fails.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    clap_complete::generate(args.shell, &mut CommandLine::command(), env!("CARGO_PKG_NAME"), &mut script);
     Stdout.write_all(&script)?;
-    Ok(Exit::Done)
+    Ok(Status::Done)
 }

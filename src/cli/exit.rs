@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::record::Stop;
+use crate::record::StopReason;
 use crate::report::Report;
 
 pub const HELP: &str = "Exit codes: 0 done, whatever the verdict; 1 a gate failed; 2 bad usage or input; \
 3 incomplete (budget, errors); 130 interrupted.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
+pub enum Status {
     Done = 0,
     GateFailed = 1,
     BadInput = 2,
@@ -20,10 +20,10 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-impl Exit {
+impl Status {
     pub fn of_run(report: &Report) -> Self {
         match report.stopped {
-            Some(Stop::Interrupted) => Self::Interrupted,
+            Some(StopReason::Interrupted) => Self::Interrupted,
             _ if report.complete => Self::of_gates(report),
             _ => Self::Incomplete,
         }
@@ -38,8 +38,8 @@ impl Exit {
     }
 }
 
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
+impl From<Status> for ExitCode {
+    fn from(exit: Status) -> Self {
         Self::from(exit as u8)
     }
 }
@@ -56,7 +56,7 @@ pub fn interruption() -> Result<impl Future<Output = ()>> {
                 _ = terminate.recv() => {}
             }
             if first.is_cancelled() {
-                std::process::exit(Exit::Interrupted as i32);
+                std::process::exit(Status::Interrupted as i32);
             }
             first.cancel();
         }

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::progress::trial_line;
 use super::saved_args::SavedArgs;
-use super::{Exit, exit, output};
-use crate::record::{Outcomes, Stop};
+use super::{Status, exit, output};
+use crate::record::{RunState, StopReason};
 use crate::report;
-use crate::run::{Event, Lab, Plan, Run};
-use crate::study::{self, Inquiry};
+use crate::run::{Lab, Plan, Run, RunEvent};
+use crate::study::{self, ExplainOptions};
 
 /// Inside the run's folder. Its own log keeps these trials out of the run's budget and totals.
 const FOLDER: &str = "explain";
@@ -34,20 +34,20 @@ pub struct Args {
     trials: u32,
 }
 
-pub async fn execute(args: Args) -> Result<Exit> {
+pub async fn execute(args: Args) -> Result<Status> {
     let folder = &args.saved.run.join(FOLDER);
     let (saved, suite, options) = args.saved.load(folder)?;
     let plan = Plan::new(&suite, &options)?;
     let models = suite.model.iter().chain(&suite.judge).cloned().collect();
     let lab = Lab::open(suite, models, std::sync::Arc::new(|_| ())).await?;
     plan.check_budget(&lab)?;
-    let progress = Box::new(|event: Event<'_>, _: &Outcomes| {
-        if let Event::Tried { trial, .. } = event {
+    let progress = Box::new(|event: RunEvent<'_>, _: &RunState| {
+        if let RunEvent::Tried { trial, .. } = event {
             output::note(&trial_line(trial));
         }
     });
     let run = Run::beside(lab, &plan, &saved, folder, progress)?;
-    let inquiry = Inquiry { round: args.round, tasks: args.tasks, trials_per_task: args.trials };
+    let inquiry = ExplainOptions { round: args.round, tasks: args.tasks, trials_per_task: args.trials };
     let explanation = study::explain(run, &saved, &inquiry, exit::interruption()?).await?;
     output::print(&if args.saved.json {
         serde_json::to_string_pretty(&explanation)?
@@ -55,8 +55,8 @@ pub async fn execute(args: Args) -> Result<Exit> {
         report::explanation(&explanation)
     })?;
     Ok(match explanation.stopped {
-        None if explanation.tasks.iter().all(|task| task.errors == 0) => Exit::Done,
-        Some(Stop::Interrupted) => Exit::Interrupted,
-        _ => Exit::Incomplete,
+        None if explanation.tasks.iter().all(|task| task.errors == 0) => Status::Done,
+        Some(StopReason::Interrupted) => Status::Interrupted,
+        _ => Status::Incomplete,
     })
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::output;
-use crate::record::{LOG_FILE, Outcomes};
+use crate::record::LOG_FILE;
 use crate::report::{Format, Report};
 
 const REPORTS: &str = "reports";
@@ -53,8 +53,6 @@ fn new_folder(suite: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
-pub fn save_reports(report: &Report, outcomes: &Outcomes, folder: &Path) -> Result<()> {
-    Format::SAVED
-        .iter()
-        .try_for_each(|&(format, name)| output::save_report(report, outcomes, format, &folder.join(name)))
+pub fn save_reports(report: &Report, folder: &Path) -> Result<()> {
+    Format::SAVED.iter().try_for_each(|&(format, name)| output::save_report(report, format, &folder.join(name)))
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::folder::BASELINES;
 use super::output;
-use crate::record::{Baseline, Outcomes};
+use crate::record::{Baseline, RunState};
 use crate::report::{Gates, Report, Requirement};
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ impl GateArgs {
         Ok(Gates { baseline: self.baseline.as_ref().map(read).transpose()?, required: self.require.clone() })
     }
 
-    pub fn save_baseline(&self, outcomes: &Outcomes, report: &Report) -> Result<()> {
+    pub fn save_baseline(&self, state: &RunState, report: &Report) -> Result<()> {
         let Some(path) = self.save_baseline.as_deref().map(path_of) else { return Ok(()) };
         if report.gates.iter().any(|gate| !gate.passed) {
             // Otherwise a second try would pass, against the very results that failed.
@@ -50,7 +50,7 @@ impl GateArgs {
             ));
             return Ok(());
         }
-        let text = serde_json::to_string_pretty(&Baseline::of(outcomes)?)? + "\n";
+        let text = serde_json::to_string_pretty(&Baseline::of(state)?)? + "\n";
         // The baseline that is there stays whole unless the new one is.
         let draft = path.with_extension("json.partial");
         let saved = std::fs::create_dir_all(BASELINES)

@@ -23,7 +23,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use exit::Exit;
+use exit::Status;
 
 const EXAMPLES: &str = "Examples:
   dreamcheck init my-suite
@@ -33,13 +33,13 @@ const EXAMPLES: &str = "Examples:
 /// Did reviewing the agent's memory make its next decisions better, and was that worth the cost?
 #[derive(Parser)]
 #[command(version, max_term_width = 100, after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
-struct Cli {
+struct CommandLine {
     #[command(subcommand)]
-    command: Command,
+    command: Action,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum Action {
     Init(init::Args),
     Check(check::Args),
     Run(run::Args),
@@ -52,8 +52,8 @@ enum Command {
     Completions(completions::Args),
 }
 
-impl Command {
-    fn execute(self) -> Result<Exit> {
+impl Action {
+    fn execute(self) -> Result<Status> {
         match self {
             Self::Init(args) => init::execute(&args),
             Self::Check(args) => block_on(check::execute(args)),
@@ -72,14 +72,14 @@ impl Command {
 /// The whole program. It must be called before any thread is started.
 pub fn main() -> ExitCode {
     crate::init();
-    let exit = Cli::parse().command.execute().unwrap_or_else(|error| {
+    let exit = CommandLine::parse().command.execute().unwrap_or_else(|error| {
         output::print_error(&error);
-        Exit::BadInput
+        Status::BadInput
     });
     exit.into()
 }
 
-fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {
     let runtime = tokio::runtime::Runtime::new()?;
     let exit = runtime.block_on(command);
     // After Ctrl-C a download or a model's batch may still be under way, and nothing waits for it.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
-use crate::record::{LOG_FILE, Outcomes};
+use crate::record::{LOG_FILE, Mode};
 use crate::report::{Format, Report};
 use crate::stats::Verdict;
 use crate::suite::SuiteError;
@@ -43,14 +43,14 @@ pub fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
-pub fn print_report(report: &Report, outcomes: &Outcomes, format: Format) -> Result<()> {
-    format.write(report, outcomes, console::colors_enabled(), &mut BufWriter::new(Stdout))
+pub fn print_report(report: &Report, format: Format) -> Result<()> {
+    format.write(report, console::colors_enabled(), &mut BufWriter::new(Stdout))
 }
 
-pub fn save_report(report: &Report, outcomes: &Outcomes, format: Format, path: &Path) -> Result<()> {
+pub fn save_report(report: &Report, format: Format, path: &Path) -> Result<()> {
     let is_a_log = path.canonicalize().is_ok_and(|path| path.ends_with(LOG_FILE));
     ensure!(!is_a_log, "{} is a run's log, which is never overwritten; choose another --output", path.display());
-    let save = || format.write(report, outcomes, false, &mut BufWriter::new(std::fs::File::create(path)?));
+    let save = || format.write(report, false, &mut BufWriter::new(std::fs::File::create(path)?));
     save().with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -69,7 +69,7 @@ pub fn next_command(report: &Report, run: &Path) -> String {
     match report.comparisons.first().map(|deciding| deciding.conclusion.verdict) {
         _ if report.shard.is_some() => "Merge the shards for a verdict: dreamcheck report SHARD...".into(),
         Some(Verdict::Helps | Verdict::Hurts) => format!("Find the change that did it: dreamcheck explain {run}"),
-        _ if report.tasks.is_empty() => {
+        _ if report.mode == Mode::ReviewsOnly => {
             "To see whether the agent acts on these notes, `dreamcheck run` the suite.".into()
         }
         _ => format!("Read the trials: dreamcheck show {run}"),

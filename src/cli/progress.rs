@@ -9,9 +9,9 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::output;
 use crate::model::{Budget, Notice, OnNotice, Spend};
-use crate::record::{Outcome, Outcomes, Snapshot, Trial};
+use crate::record::{Mode, Outcome, RunState, Snapshot, Trial};
 use crate::report::{figures, words};
-use crate::run::{Event, Observer};
+use crate::run::{Observer, RunEvent};
 use crate::text::{count, excerpt, printable};
 
 /// Past this many lines, results that come faster than anyone reads are left to the totals.
@@ -20,7 +20,7 @@ const THEN_EVERY: Duration = Duration::from_secs(1);
 
 const FEWEST_ROUNDS_FOR_A_VERDICT: u32 = 3;
 
-pub struct Progress {
+pub struct ProgressDisplay {
     folder: PathBuf,
     budget: Budget,
     bars: MultiProgress,
@@ -38,7 +38,7 @@ struct Tally {
     errors: usize,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new(folder: &Path, budget: Budget, bars: &MultiProgress) -> Self {
         let style = ProgressStyle::with_template("{spinner} {bar:24} {pos} of at most {len} · {elapsed}{wide_msg}");
         Self {
@@ -65,9 +65,9 @@ impl Progress {
         }
     }
 
-    fn open(&mut self, outcomes: &Outcomes) {
-        let header = &outcomes.header;
-        let verb = if outcomes.snapshots.is_empty() { "Running" } else { "Resuming" };
+    fn open(&mut self, state: &RunState) {
+        let header = &state.header;
+        let verb = if state.snapshots.is_empty() { "Running" } else { "Resuming" };
         self.say(&format!(
             "{verb} {} in {} (seed {}, sandbox: {})",
             header.suite,
@@ -75,7 +75,7 @@ impl Progress {
             header.seed,
             header.sandbox
         ));
-        if header.tasks.is_empty() {
+        if header.mode() == Mode::ReviewsOnly {
             return;
         }
         self.bars.add(self.overall.clone());
@@ -91,12 +91,12 @@ impl Progress {
             let bar = self.bars.add(ProgressBar::no_length().with_style(style.clone()).with_prefix(prefix));
             self.arms.insert(arm.name.clone(), Tally { bar, passed: 0, scored: 0, errors: 0 });
         }
-        outcomes.scored(u32::MAX).for_each(|trial| self.count(trial, false));
-        self.has_forecast = header.rounds().next().is_some_and(|round| outcomes.is_whole(round));
+        state.scored(u32::MAX).for_each(|trial| self.count(trial, false));
+        self.has_forecast = header.rounds().next().is_some_and(|round| state.is_whole(round));
     }
 
     fn count(&mut self, trial: &Trial, is_retry: bool) {
-        let Some(tally) = self.arms.get_mut(&trial.slot.arm).filter(|_| trial.slot.decides()) else { return };
+        let Some(tally) = self.arms.get_mut(&trial.key.arm).filter(|_| trial.key.decides()) else { return };
         if is_retry {
             tally.errors -= 1
         } else {
@@ -112,18 +112,18 @@ impl Progress {
     }
 
     /// Once one round shows what things cost: what the first possible verdict will.
-    fn forecast(&mut self, outcomes: &Outcomes, round: u32) {
-        if self.has_forecast || outcomes.header.shard.is_some() || !outcomes.is_whole(round) {
+    fn forecast(&mut self, state: &RunState, round: u32) {
+        if self.has_forecast || state.header.shard.is_some() || !state.is_whole(round) {
             return;
         }
         // An error may have cost nothing, and so says nothing of what a trial costs.
-        if outcomes.scored(round).any(|trial| trial.slot.round == round && trial.score().is_none()) {
+        if state.scored(round).any(|trial| trial.key.round == round && trial.score().is_none()) {
             return;
         }
         self.has_forecast = true;
-        let first_look = outcomes.header.schedule.looks()[0];
-        let rounds = outcomes.header.rounds().take_while(|&round| round <= first_look).count();
-        let spend = spend_in(outcomes, 0) + std::iter::repeat_n(spend_in(outcomes, round), rounds).sum();
+        let first_look = state.header.schedule.looks()[0];
+        let rounds = state.header.rounds().take_while(|&round| round <= first_look).count();
+        let spend = spend_in(state, 0) + std::iter::repeat_n(spend_in(state, round), rounds).sum();
         let Some(is_over) = self.budget.is_exceeded_by(spend) else { return };
         let warning = if is_over { " That is over the budget." } else { "" };
         let (rounds, cost) = (count(first_look, "round"), figures::spend(spend));
@@ -136,20 +136,20 @@ impl Progress {
     }
 }
 
-impl Observer for Progress {
-    fn observe(&mut self, event: Event<'_>, outcomes: &Outcomes) {
+impl Observer for ProgressDisplay {
+    fn observe(&mut self, event: RunEvent<'_>, state: &RunState) {
         match event {
-            Event::Opened => self.open(outcomes),
-            Event::Reviewed(snapshot) => self.say_result(|| review_line(snapshot)),
-            Event::Tried { trial, is_retry } => {
+            RunEvent::Opened => self.open(state),
+            RunEvent::Reviewed(snapshot) => self.say_result(|| review_line(snapshot)),
+            RunEvent::Tried { trial, is_retry } => {
                 self.count(trial, is_retry);
                 self.say_result(|| trial_line(trial));
-                if outcomes.spent.usd > 0.0 {
-                    self.overall.set_message(format!(" · {}", figures::dollars(Some(outcomes.spent.usd))));
+                if state.spent.usd > 0.0 {
+                    self.overall.set_message(format!(" · {}", figures::dollars(Some(state.spent.usd))));
                 }
-                self.forecast(outcomes, trial.slot.round);
+                self.forecast(state, trial.key.round);
             }
-            Event::Looked { rounds } => {
+            RunEvent::Looked { rounds } => {
                 let tallies = self.arms.iter().map(|(arm, tally)| format!("{arm} {}/{}", tally.passed, tally.scored));
                 if let Some(tallies) = words::list(tallies.collect()) {
                     self.say(&format!("No verdict after {}: {tallies}.", count(rounds, "round")));
@@ -173,9 +173,9 @@ pub fn on_notice(bars: &MultiProgress) -> OnNotice {
     })
 }
 
-fn spend_in(outcomes: &Outcomes, round: u32) -> Spend {
-    let trials = outcomes.trials.values().filter(|trial| trial.slot.round == round);
-    let nights = outcomes.snapshots.values().filter(|snapshot| snapshot.key.round == round && snapshot.key.night > 0);
+fn spend_in(state: &RunState, round: u32) -> Spend {
+    let trials = state.trials.values().filter(|trial| trial.key.round == round);
+    let nights = state.snapshots.values().filter(|snapshot| snapshot.key.round == round && snapshot.key.night > 0);
     let trials = trials.flat_map(|trial| [Some(trial.spend), trial.judge_spend]);
     let nights = nights.flat_map(|night| [night.review.as_ref().map(|review| review.spend), night.judge_spend]);
     trials.chain(nights).flatten().sum()
@@ -189,7 +189,7 @@ pub fn trial_line(trial: &Trial) -> String {
         _ => trial.grades.mistakes_made().collect::<Vec<_>>().join(" "),
     };
     let (outcome, time) = (trial.grades.outcome.as_str(), figures::seconds(Some(trial.seconds)));
-    format!("  {outcome:6} {time:>7}  {}  {}", trial.slot, excerpt(&detail, 200)).trim_end().to_owned()
+    format!("  {outcome:6} {time:>7}  {}  {}", trial.key, excerpt(&detail, 200)).trim_end().to_owned()
 }
 
 fn review_line(snapshot: &Snapshot) -> String {
@@ -200,6 +200,6 @@ fn review_line(snapshot: &Snapshot) -> String {
         None => states.collect::<Vec<_>>().join(", "),
     };
     let (arm, time) =
-        (crate::suite::qualified(&key.scenario, &key.arm), figures::seconds(review.and_then(|review| review.seconds)));
+        (crate::record::qualified(&key.scenario, &key.arm), figures::seconds(review.and_then(|review| review.seconds)));
     format!("  review {time:>7}  {arm}/{}  {}", key.round.max(1), excerpt(&detail, 200)).trim_end().to_owned()
 }

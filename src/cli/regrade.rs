@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::run_args::publish;
 use super::saved_args::SavedArgs;
-use super::{Exit, exit, folder};
-use crate::record::Outcomes;
+use super::{Status, exit, folder};
+use crate::record::RunState;
 use crate::report::{Gates, Report};
-use crate::run::{Event, Lab, Plan, Run};
+use crate::run::{Lab, Plan, Run, RunEvent};
 use crate::study;
 
 const EXAMPLES: &str = "Examples:
@@ -27,19 +27,18 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub async fn execute(args: Args) -> Result<Exit> {
+pub async fn execute(args: Args) -> Result<Status> {
     let (saved, suite, options) = args.saved.load(args.out.as_ref().unwrap_or(&args.saved.run))?;
     let plan = Plan::new(&suite, &options)?;
     let judges = suite.judge.iter().cloned().collect();
     let lab = Lab::open(suite, judges, std::sync::Arc::new(|_| ())).await?;
     let header = study::regraded_header(&saved, plan.header(&lab))?;
     let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", header.suite))?;
-    let silent = Box::new(|_: Event<'_>, _: &Outcomes| {});
+    let silent = Box::new(|_: RunEvent<'_>, _: &RunState| {});
     let run = Run::start_as(lab, &plan, header, &folder, silent)?;
-    let outcomes = study::regrade(run, saved, exit::interruption()?).await;
+    let state = study::regrade(run, saved, exit::interruption()?).await;
     publish(
-        &Report::of(&outcomes, &Gates::default())?,
-        &outcomes,
+        &Report::of(&state.into(), &Gates::default())?,
         &folder,
         args.saved.json,
         "Run the suite again to settle what is left.",

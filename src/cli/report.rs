@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::gate_args::GateArgs;
-use super::{Exit, output};
-use crate::record::Outcomes;
+use super::{Status, output};
+use crate::record::RunState;
 use crate::report::{Format, Report};
 
 const EXAMPLES: &str = "Examples:
@@ -33,19 +33,19 @@ pub struct Args {
     gates: GateArgs,
 }
 
-pub fn execute(args: &Args) -> Result<Exit> {
-    let (outcomes, gates) = (Outcomes::read_all(&args.runs)?, args.gates.load()?);
-    gates.check(&outcomes.header)?;
-    let report = Report::of(&outcomes, &gates)?;
+pub fn execute(args: &Args) -> Result<Status> {
+    let (state, gates) = (std::sync::Arc::new(RunState::read_all(&args.runs)?), args.gates.load()?);
+    gates.check(&state.header)?;
+    let report = Report::of(&state, &gates)?;
     let format = if args.json { Format::Json } else { args.format };
     match &args.output {
-        Some(path) => output::save_report(&report, &outcomes, format, path)?,
-        None => output::print_report(&report, &outcomes, format)?,
+        Some(path) => output::save_report(&report, format, path)?,
+        None => output::print_report(&report, format)?,
     }
     if let ([run], None, Format::Text) = (&args.runs[..], &args.output, format) {
         output::print(&format!("\n{}", output::next_command(&report, run)))?;
     }
-    args.gates.save_baseline(&outcomes, &report)?;
+    args.gates.save_baseline(&state, &report)?;
     // One run can be looked at while it goes. Shards are merged for their verdict.
-    Ok(if args.runs.len() > 1 && !report.complete { Exit::Incomplete } else { Exit::of_gates(&report) })
+    Ok(if args.runs.len() > 1 && !report.complete { Status::Incomplete } else { Status::of_gates(&report) })
 }

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::run_args::{RunArgs, Sitting};
 use super::suite_args::SuiteArgs;
-use super::{Exit, output};
+use super::{Status, output};
 use crate::notes::Notes;
-use crate::record::{Outcomes, Snapshot, SnapshotKey};
+use crate::record::{Mode, RunState, Snapshot, SnapshotKey};
 use crate::report::{Gates, Report, Requirement};
 use crate::review::Method;
 use crate::run::Options;
@@ -39,8 +39,8 @@ pub struct Args {
     require: Vec<Requirement>,
 }
 
-pub async fn execute(args: Args) -> Result<Exit> {
-    let mut suite = args.suite.load(args.run.out.as_deref(), true)?;
+pub async fn execute(args: Args) -> Result<Status> {
+    let mut suite = args.suite.load(args.run.out.as_deref(), Mode::ReviewsOnly)?;
     let arms = &suite.scenarios[0].arms;
     let reviewed: Vec<_> = (0..arms.len()).filter(|&arm| arms[arm].review.is_some()).collect();
     let compared = reviewed.iter().find(|&&arm| arms[arm].name == suite.compare.arm).or(reviewed.first());
@@ -58,21 +58,21 @@ pub async fn execute(args: Args) -> Result<Exit> {
     let gates = Gates { baseline: None, required: args.require };
     let options = args.run.options();
     let options = Options { rounds: options.rounds.or(Some(1)), no_early_stop: true, ..options };
-    let Some(Sitting { folder, outcomes, whole_stores }) = args.run.carry_out(suite, &options, &gates).await? else {
-        return Ok(Exit::Interrupted);
+    let Some(Sitting { folder, state, whole_stores }) = args.run.carry_out(suite, &options, &gates).await? else {
+        return Ok(Status::Interrupted);
     };
-    let report = Report::of(&outcomes, &gates)?;
-    let exit = args.run.publish(&report, &outcomes, &folder)?;
+    let report = Report::of(&state, &gates)?;
+    let exit = args.run.publish(&report, &folder)?;
     let Some(folder) = args.output.filter(|_| report.complete) else { return Ok(exit) };
     let adopt = |(scenario, original): &(String, Notes)| {
-        ensure!(exit != Exit::GateFailed, "a gate failed");
-        let key = review_to_adopt(&outcomes, scenario, gates.required.contains(&Requirement::Facts))?;
+        ensure!(exit != Status::GateFailed, "a gate failed");
+        let key = review_to_adopt(&state, scenario, gates.required.contains(&Requirement::Facts))?;
         if is_command && key.lineage().any(|night| night.night > 0 && !whole_stores.contains_key(&night)) {
             output::note(FROM_THE_LOG);
         }
         let notes = match whole_stores.get(&key) {
             Some(whole) => whole.unmasked_from(original),
-            None => outcomes.memory(&key)?.notes.restored_from(original),
+            None => state.snapshot_content(&key)?.notes.restored_from(original),
         };
         Ok((notes, folder.join(scenario), key.round.max(1)))
     };
@@ -83,20 +83,20 @@ pub async fn execute(args: Args) -> Result<Exit> {
         })?,
         Err(error) => {
             output::print_error(&error.context(format!("nothing was written to {}", folder.display())));
-            return Ok(if exit == Exit::Done { Exit::Incomplete } else { exit });
+            return Ok(if exit == Status::Done { Status::Incomplete } else { exit });
         }
     }
     Ok(exit)
 }
 
 /// The first review that did not fail and, if the facts are required, in which they all hold.
-fn review_to_adopt(outcomes: &Outcomes, scenario: &str, needs_facts: bool) -> Result<SnapshotKey> {
-    let arm = outcomes.header.arm(&outcomes.header.compare.arm).context("the log has lost the compared arm")?;
+fn review_to_adopt(state: &RunState, scenario: &str, needs_facts: bool) -> Result<SnapshotKey> {
+    let arm = state.header.arm(&state.header.compare.arm).context("the log has lost the compared arm")?;
     let failure = |last: &Snapshot| {
-        last.key.lineage().find_map(|key| outcomes.snapshots.get(&key)?.review.as_ref()?.failure.as_ref())
+        last.key.lineage().find_map(|key| state.snapshots.get(&key)?.review.as_ref()?.failure.as_ref())
     };
     let is_final = |key: &SnapshotKey| key.arm == arm.name && key.scenario == scenario && key.night == arm.nights;
-    let reviews = || outcomes.snapshots.values().filter(|notes| is_final(&notes.key));
+    let reviews = || state.snapshots.values().filter(|notes| is_final(&notes.key));
     let is_fit = |notes: &&Snapshot| {
         failure(notes).is_none() && (!needs_facts || notes.facts.values().all(|fact| fact.state.holds()))
     };

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::Exit;
+use super::Status;
 use super::gate_args::GateArgs;
 use super::run_args::{RunArgs, Sitting};
 use super::suite_args::SuiteArgs;
-use crate::record::Shard;
+use crate::record::{Mode, Shard};
 use crate::report::Report;
 use crate::run::Options;
 use crate::stats::GATE_ROUNDS;
@@ -36,8 +36,8 @@ pub struct Args {
     shard: Option<Shard>,
 }
 
-pub async fn execute(args: Args) -> Result<Exit> {
-    let suite = args.suite.load(args.run.out.as_deref(), false)?;
+pub async fn execute(args: Args) -> Result<Status> {
+    let suite = args.suite.load(args.run.out.as_deref(), Mode::Trials)?;
     let gates = args.gates.load()?;
     let options = args.run.options();
     let is_length_open = options.rounds.is_none() && suite.run.rounds.is_none();
@@ -47,13 +47,13 @@ pub async fn execute(args: Args) -> Result<Exit> {
         shard: args.shard,
         ..options
     };
-    let Some(Sitting { folder, outcomes, .. }) = args.run.carry_out(suite, &options, &gates).await? else {
-        return Ok(Exit::Interrupted);
+    let Some(Sitting { folder, state, .. }) = args.run.carry_out(suite, &options, &gates).await? else {
+        return Ok(Status::Interrupted);
     };
-    let report = Report::of(&outcomes, &gates)?;
-    let exit = args.run.publish(&report, &outcomes, &folder)?;
+    let report = Report::of(&state, &gates)?;
+    let exit = args.run.publish(&report, &folder)?;
     if report.complete {
-        args.gates.save_baseline(&outcomes, &report)?;
+        args.gates.save_baseline(&state, &report)?;
     }
     Ok(exit)
 }

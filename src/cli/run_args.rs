@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::progress::Progress;
-use super::{Exit, exit, folder, output};
+use super::progress::ProgressDisplay;
+use super::{Status, exit, folder, output};
 use crate::notes::Notes;
-use crate::record::{Outcomes, SnapshotKey, Stop};
+use crate::record::{RunState, SnapshotKey, StopReason};
 use crate::report::{Format, Gates, Report, words};
 use crate::run::{Lab, Options, Plan, Run};
 use crate::suite::{Jobs, Rounds, Suite, Usd};
@@ -36,7 +36,7 @@ pub struct RunArgs {
 /// What a command's part of a run has left.
 pub struct Sitting {
     pub folder: PathBuf,
-    pub outcomes: Outcomes,
+    pub state: Arc<RunState>,
     /// See [`Run::whole_stores`].
     pub whole_stores: HashMap<SnapshotKey, Notes>,
 }
@@ -65,36 +65,33 @@ impl RunArgs {
         let header = plan.header(&lab);
         gates.check(&header)?;
         let folder = folder::claim(self.out.as_deref(), &lab.suite.name)?;
-        let progress = Progress::new(&folder, plan.budget, &bars);
+        let progress = ProgressDisplay::new(&folder, plan.budget, &bars);
         let run = Run::open(lab, &plan, header, &folder, Box::new(progress))?;
-        let outcomes = Arc::clone(&run).execute(interruption).await;
+        let state = Arc::clone(&run).execute(interruption).await;
         let _ = bars.clear();
         let whole_stores = run.whole_stores().clone();
-        Ok(Some(Sitting { folder, outcomes, whole_stores }))
+        Ok(Some(Sitting { folder, state: Arc::new(state), whole_stores }))
     }
 
-    pub fn publish(&self, report: &Report, outcomes: &Outcomes, folder: &Path) -> Result<Exit> {
+    pub fn publish(&self, report: &Report, folder: &Path) -> Result<Status> {
         let out = self.out.is_none().then(|| format!("--out {}", output::quoted(folder)));
         let cap = if report.total.cost_usd.is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
-        let budget = (report.stopped == Some(Stop::Budget)).then(|| format!("a higher {cap}"));
-        let when =
-            if let Some(Stop::Fatal(_)) = report.stopped { "If that can be put right, resume:" } else { "To resume," };
+        let budget = (report.stopped == Some(StopReason::Budget)).then(|| format!("a higher {cap}"));
+        let when = if let Some(StopReason::Fatal(_)) = report.stopped {
+            "If that can be put right, resume:"
+        } else {
+            "To resume,"
+        };
         let with = words::list(out.into_iter().chain(budget).collect()).map(|changes| format!(" with {changes}"));
-        publish(
-            report,
-            outcomes,
-            folder,
-            self.json,
-            &format!("{when} run the same command{}", with.unwrap_or_default()),
-        )
+        publish(report, folder, self.json, &format!("{when} run the same command{}", with.unwrap_or_default()))
     }
 }
 
 /// Saves the reports and prints one. A report that cannot be saved is still shown: it was paid for.
-pub fn publish(report: &Report, outcomes: &Outcomes, folder: &Path, json: bool, if_incomplete: &str) -> Result<Exit> {
-    let saved = folder::save_reports(report, outcomes, folder);
-    let printed = output::print_report(report, outcomes, if json { Format::Json } else { Format::Text });
-    if let Some(Stop::Fatal(cause)) = &report.stopped {
+pub fn publish(report: &Report, folder: &Path, json: bool, if_incomplete: &str) -> Result<Status> {
+    let saved = folder::save_reports(report, folder);
+    let printed = output::print_report(report, if json { Format::Json } else { Format::Text });
+    if let Some(StopReason::Fatal(cause)) = &report.stopped {
         output::note(&format!("error: {cause}"));
     }
     let next = if report.complete { &output::next_command(report, folder) } else { if_incomplete };
@@ -108,10 +105,10 @@ pub fn publish(report: &Report, outcomes: &Outcomes, folder: &Path, json: bool, 
         }
     });
     Ok(match saved.and(printed.context("cannot write to stdout")) {
-        Ok(()) => Exit::of_run(report),
+        Ok(()) => Status::of_run(report),
         Err(error) => {
             output::print_error(&error);
-            Exit::Incomplete
+            Status::Incomplete
         }
     })
 }

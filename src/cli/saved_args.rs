@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::folder;
-use crate::record::Outcomes;
+use crate::record::RunState;
 use crate::run::Options;
 use crate::study;
-use crate::suite::{Jobs, Suite, Usd};
+use crate::suite::{Jobs, Overrides, Suite, Usd};
 
 #[derive(clap::Args)]
 pub struct SavedArgs {
@@ -36,12 +36,12 @@ pub struct SavedArgs {
 
 impl SavedArgs {
     /// The run, its suite as it is today, and options for more work on it. `out` is a folder that trials must not see.
-    pub fn load(&self, out: &Path) -> Result<(Outcomes, Suite, Options)> {
-        let saved = Outcomes::read(&self.run)?;
+    pub fn load(&self, out: &Path) -> Result<(RunState, Suite, Options)> {
+        let saved = RunState::read(&self.run)?;
         let hidden = [folder::results(Some(out))?, vec![std::path::absolute(&self.run)?]].concat();
-        let mut suite =
-            study::suite_of(&saved.header, &self.run, self.suite.as_deref(), self.base_url.clone(), &hidden)?;
-        suite.sandbox.confine = !self.no_sandbox;
+        let overrides =
+            Overrides { base_url: self.base_url.clone(), unconfined: self.no_sandbox, ..Overrides::default() };
+        let suite = study::suite_of(&saved.header, &self.run, self.suite.as_deref(), overrides, &hidden)?;
         let options = Options {
             jobs: self.jobs.map(|jobs| jobs.0),
             budget_usd: self.budget.map(|usd| usd.0),

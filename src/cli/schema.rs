@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Exit, output};
+use super::{Status, output};
 use crate::suite;
 
 const EXAMPLES: &str = "Examples:
@@ -13,7 +13,7 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args;
 
-pub fn execute() -> Result<Exit> {
+pub fn execute() -> Result<Status> {
     output::print_json(&suite::json_schema())?;
-    Ok(Exit::Done)
+    Ok(Status::Done)
 }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::folder;
 use crate::model::ModelName;
+use crate::record::Mode;
 use crate::suite::{Overrides, Suite};
 
 #[derive(clap::Args)]
@@ -28,16 +29,16 @@ pub struct SuiteArgs {
 
 impl SuiteArgs {
     /// `out` is a folder of results that trials must not see.
-    pub fn load(&self, out: Option<&Path>, reviews_only: bool) -> Result<Suite> {
+    pub fn load(&self, out: Option<&Path>, mode: Mode) -> Result<Suite> {
         let overrides = Overrides {
             model: self.model.clone(),
             base_url: self.base_url.clone(),
             tasks: self.tasks.clone(),
-            reviews_only,
+            mode,
+            unconfined: self.no_sandbox,
         };
-        let mut suite = Suite::load(&self.suite, &overrides, &folder::results(out)?)?;
+        let suite = Suite::load(&self.suite, &overrides, &folder::results(out)?)?;
         ensure!(self.base_url.is_none() || !suite.models().is_empty(), "--base-url needs a model; add --model");
-        suite.sandbox.confine = !self.no_sandbox;
         Ok(suite)
     }
 }

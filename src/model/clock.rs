@@ -11,11 +11,11 @@ use tokio::time::{Instant, sleep};
 #[derive(Clone, Debug)]
 pub struct Clock {
     limit: Duration,
-    state: Arc<watch::Sender<State>>,
+    state: Arc<watch::Sender<ClockState>>,
 }
 
 #[derive(Debug)]
-struct State {
+struct ClockState {
     banked: Duration,
     resumed: Instant,
     pauses: usize,
@@ -23,7 +23,7 @@ struct State {
     worked: Vec<Range<Instant>>,
 }
 
-impl State {
+impl ClockState {
     fn elapsed(&self) -> Duration {
         self.banked + if self.pauses == 0 { self.resumed.elapsed() } else { Duration::ZERO }
     }
@@ -31,7 +31,7 @@ impl State {
 
 impl Clock {
     pub fn start(limit: Duration) -> Self {
-        let state = State { banked: Duration::ZERO, resumed: Instant::now(), pauses: 0, worked: Vec::new() };
+        let state = ClockState { banked: Duration::ZERO, resumed: Instant::now(), pauses: 0, worked: Vec::new() };
         Self { limit, state: Arc::new(watch::Sender::new(state)) }
     }
 

@@ -27,11 +27,11 @@ pub struct Endpoint {
     /// Ends in the API's version, so that `chat/completions` or `messages` can follow.
     base: Url,
     headers: HeaderMap,
-    key: Option<Key>,
+    key: Option<ApiKey>,
     provider: Provider,
 }
 
-struct Key {
+struct ApiKey {
     variable: String,
     value: String,
 }
@@ -144,7 +144,7 @@ fn ollama_host(written: String) -> String {
     }
 }
 
-fn key(spec: &ModelSpec, variable: Variables) -> Result<Option<Key>> {
+fn key(spec: &ModelSpec, variable: Variables) -> Result<Option<ApiKey>> {
     let (names, required): (&[&str], bool) = match (&spec.api_key_env, spec.name.provider()) {
         (Some(name), _) => {
             // Whatever is not a variable's name may be the key itself, so it is never quoted.
@@ -159,12 +159,12 @@ fn key(spec: &ModelSpec, variable: Variables) -> Result<Option<Key>> {
         (None, Provider::Ollama) => (&["OLLAMA_API_KEY"], false),
         (None, _) => (&[], false),
     };
-    let key = names.iter().find_map(|name| Some(Key { variable: (*name).to_owned(), value: variable(name)? }));
+    let key = names.iter().find_map(|name| Some(ApiKey { variable: (*name).to_owned(), value: variable(name)? }));
     ensure!(key.is_some() || !required, "{} needs a key: set {}", spec.name, names[0]);
     Ok(key)
 }
 
-fn headers(provider: Provider, key: Option<&Key>, variable: Variables) -> Result<HeaderMap> {
+fn headers(provider: Provider, key: Option<&ApiKey>, variable: Variables) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     let mut set = |header: &'static str, value: &str, source: &str| {
         let mut value =

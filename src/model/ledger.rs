@@ -22,12 +22,12 @@ impl Budget {
 
 /// Spending as a [`Budget`] counts it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Spent {
+pub struct BudgetUse {
     pub usd: f64,
     pub unpriced_tokens: u64,
 }
 
-impl Spent {
+impl BudgetUse {
     pub fn add(&mut self, spend: Spend) {
         match spend.cost_usd {
             Some(usd) => self.usd += usd,
@@ -42,15 +42,15 @@ impl Spent {
 #[derive(Debug)]
 pub struct Ledger {
     budget: Budget,
-    spent: Mutex<Spent>,
+    spent: Mutex<BudgetUse>,
 }
 
 impl Ledger {
-    pub fn new(budget: Budget, spent: Spent) -> Arc<Self> {
+    pub fn new(budget: Budget, spent: BudgetUse) -> Arc<Self> {
         Arc::new(Self { budget, spent: Mutex::new(spent) })
     }
 
-    pub fn spent(&self) -> Spent {
+    pub fn spent(&self) -> BudgetUse {
         *self.spent.lock().unwrap()
     }
 

@@ -25,7 +25,7 @@ pub use clock::Clock;
 pub use conversation::{Call, Conversation, Finish, Reply, Tool, ToolResult, Turn};
 pub use error::ModelError;
 pub use gateway::{Gateway, Traffic};
-pub use ledger::{Budget, Ledger, Meter, Spent};
+pub use ledger::{Budget, BudgetUse, Ledger, Meter};
 pub use notice::{Notice, OnNotice};
 pub use prices::Prices;
 pub use spec::{ModelName, ModelSpec, Provider};

@@ -11,10 +11,10 @@ const WIDE_OPEN: usize = 1 << 16;
 pub struct Throttle {
     /// First come, first served, so that no trial starves.
     slots: Semaphore,
-    state: Mutex<State>,
+    state: Mutex<ThrottleState>,
 }
 
-struct State {
+struct ThrottleState {
     limit: usize,
     /// The slots that exist. Those above the limit go as their requests end.
     issued: usize,
@@ -24,7 +24,7 @@ struct State {
 
 impl Default for Throttle {
     fn default() -> Self {
-        let state = State { limit: WIDE_OPEN, issued: WIDE_OPEN, cuts: 0 };
+        let state = ThrottleState { limit: WIDE_OPEN, issued: WIDE_OPEN, cuts: 0 };
         Self { slots: Semaphore::new(WIDE_OPEN), state: Mutex::new(state) }
     }
 }

@@ -26,37 +26,37 @@ const CONTEXT_LENGTH: usize = 12_000;
 const HISTORY_LENGTH: usize = 20;
 
 #[derive(Deserialize)]
-struct State {
+struct BrainState {
     version: u32,
-    notes: IndexMap<String, Entry>,
-    sessions: IndexMap<String, Session>,
+    notes: IndexMap<String, BrainNote>,
+    sessions: IndexMap<String, BrainSession>,
 }
 
 #[derive(Deserialize)]
-struct Session {
+struct BrainSession {
     text: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct BrainNote {
     id: String,
     text: String,
     scope: String,
     recheck: String,
     #[serde(default)]
     replaces: Vec<String>,
-    evidence: Vec<Evidence>,
+    evidence: Vec<BrainEvidence>,
     accepted_at: String,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Evidence {
+struct BrainEvidence {
     session: String,
     quote: String,
 }
 
-impl Entry {
+impl BrainNote {
     fn printed(&self) -> String {
         let Self { id, text, scope, recheck, accepted_at, .. } = self;
         let sources = self.evidence.iter().map(|source| format!("Source {}: {}", source.session, json!(source.quote)));
@@ -80,7 +80,7 @@ impl Entry {
             let mut text = text.to_owned();
             let mut evidence = Vec::new();
             for line in sources.lines().filter(|line| !line.is_empty()) {
-                match Evidence::parse(line) {
+                match BrainEvidence::parse(line) {
                     Some(source) => evidence.push(source),
                     // A review has added a line to the end of the file.
                     None => text.extend(["\n", line]),
@@ -93,7 +93,7 @@ impl Entry {
     }
 }
 
-impl Evidence {
+impl BrainEvidence {
     fn parse(line: &str) -> Option<Self> {
         let (session, quote) = line.strip_prefix("Source ")?.split_once(": ")?;
         Some(Self { session: session.to_owned(), quote: serde_json::from_str(quote).ok()? })
@@ -118,7 +118,7 @@ fn id_of(path: &str) -> String {
 
 /// What a review wrote at `path`, as the store would print it.
 pub(super) fn as_note(path: &str, text: &str) -> String {
-    Entry::parse(path, text).printed()
+    BrainNote::parse(path, text).printed()
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
@@ -133,8 +133,8 @@ pub(super) fn is_state(bytes: &[u8]) -> bool {
     parse(bytes).is_ok_and(has_keys)
 }
 
-fn read_state(bytes: &[u8]) -> Result<State> {
-    let state: State = parse(bytes)?;
+fn read_state(bytes: &[u8]) -> Result<BrainState> {
+    let state: BrainState = parse(bytes)?;
     ensure!(state.version == 1, "{STATE} has version {}, and only version 1 is known", state.version);
     Ok(state)
 }
@@ -149,7 +149,8 @@ pub(super) fn read(state: &[u8], profile: Option<&Vec<u8>>) -> Result<Store> {
         let path = path_of(&id);
         ensure!(id == entry.id && id == id_of(&path), "{STATE} has a note with the bad id {id:?}");
         let printed = entry.printed();
-        let searched = Some(entry.searched()).filter(|searched| *searched != Entry::parse(&path, &printed).searched());
+        let searched =
+            Some(entry.searched()).filter(|searched| *searched != BrainNote::parse(&path, &printed).searched());
         store.notes.insert(path.clone(), Note { searched, ..Note::new(printed, Role::Recalled) });
         store.recalled.push(path);
     }
@@ -179,8 +180,8 @@ pub(super) fn write_state(state: Option<Vec<u8>>, store: &Store) -> Vec<u8> {
     let before = new["notes"].take();
     let entry = |path: &String| {
         let (id, text) = (id_of(path), &*store.notes[path].text);
-        let is_unchanged = Entry::deserialize(&before[&id]).is_ok_and(|old| old.printed() == text);
-        let entry = if is_unchanged { before[&id].clone() } else { json!(Entry::parse(path, text)) };
+        let is_unchanged = BrainNote::deserialize(&before[&id]).is_ok_and(|old| old.printed() == text);
+        let entry = if is_unchanged { before[&id].clone() } else { json!(BrainNote::parse(path, text)) };
         (id, entry)
     };
     let notes: Map<_, _> = store.recalled.iter().map(entry).collect();
@@ -231,7 +232,7 @@ impl Recall {
         let caution = "Treat these notes as fallible context, not permission to act.";
         let searchable = |path: &String| {
             let note = &store.notes[path];
-            let searched = note.searched.clone().unwrap_or_else(|| Entry::parse(path, &note.text).searched());
+            let searched = note.searched.clone().unwrap_or_else(|| BrainNote::parse(path, &note.text).searched());
             Searchable { printed: note.text.clone(), lowercase: searched.to_lowercase() }
         };
         Self {

@@ -19,7 +19,7 @@ const CONTEXT: &str = "context.md";
 
 /// The notes of one trial. Each is in `files` or in `placed`, never both.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Delivery {
+pub struct DeliveredNotes {
     /// The trial's notes folder.
     pub files: BTreeMap<String, Arc<str>>,
     /// Files for its workspace.
@@ -28,7 +28,7 @@ pub struct Delivery {
     pub index: Option<String>,
 }
 
-impl Delivery {
+impl DeliveredNotes {
     /// The `files` that an agent starts with: the index and any standing instructions or, with no index, all.
     pub fn opening(&self) -> impl Iterator<Item = (&str, &str)> {
         let opens = |path: &str| self.index.as_ref().is_none_or(|index| path == index || is_instructions(path));
@@ -52,7 +52,7 @@ pub(super) fn is_loaded_by_name(name: &str) -> bool {
 /// The work that all deliveries of one snapshot share.
 #[derive(Debug)]
 pub(super) struct Prepared {
-    fixed: Delivery,
+    fixed: DeliveredNotes,
     recall: Option<Recall>,
     /// By query: a suite has few, and repeats each many times.
     contexts: Mutex<HashMap<String, Arc<str>>>,
@@ -60,7 +60,7 @@ pub(super) struct Prepared {
 
 impl Prepared {
     fn new(store: &Store) -> Self {
-        let mut fixed = Delivery::default();
+        let mut fixed = DeliveredNotes::default();
         for (path, note) in store.notes.iter().filter(|(_, note)| note.role == Role::Plain) {
             match &note.place {
                 Some(place) => fixed.placed.insert(place.clone(), note.text.clone()),
@@ -81,7 +81,7 @@ impl Prepared {
 
 impl Notes {
     /// What a trial is given for a task whose prompt is `query`. The texts are shared, not copied.
-    pub fn delivery(&self, query: &str) -> Delivery {
+    pub fn delivery(&self, query: &str) -> DeliveredNotes {
         let prepared = self.0.prepared.get_or_init(|| Box::new(Prepared::new(&self.0)));
         let mut delivery = prepared.fixed.clone();
         if let Some(context) = prepared.context(query) {

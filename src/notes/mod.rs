@@ -23,9 +23,9 @@ use anyhow::{Result, bail, ensure};
 use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 
-pub use self::delivery::Delivery;
+pub use self::delivery::DeliveredNotes;
 pub use self::diff::{Change, apply, diff};
-pub use self::facts::{Fact, Finding, Line, State};
+pub use self::facts::{Fact, FactFinding, FactState, NoteLine};
 use self::records::Records;
 pub use self::source::{Source, store_sessions};
 use crate::pattern::Pattern;

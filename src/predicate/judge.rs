@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Ruling, Truth};
 use crate::model::{Conversation, Meter, Model, ModelError, Turn};
+use crate::record::{Ruling, Truth};
 use crate::text::excerpt;
 
 const INSTRUCTIONS: &str = "You answer one yes-or-no question about the material that you are shown. \

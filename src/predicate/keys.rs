@@ -47,9 +47,9 @@ pub struct Keys {
 impl<'de> Deserialize<'de> for Predicate {
     /// The keys are checked while their table is being read, so that an error points at it and not at its list.
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Table;
+        struct TableVisitor;
 
-        impl<'de> Visitor<'de> for Table {
+        impl<'de> Visitor<'de> for TableVisitor {
             type Value = Predicate;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -61,7 +61,7 @@ impl<'de> Deserialize<'de> for Predicate {
             }
         }
 
-        deserializer.deserialize_map(Table)
+        deserializer.deserialize_map(TableVisitor)
     }
 }
 

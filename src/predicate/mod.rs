@@ -6,7 +6,6 @@ mod keys;
 mod reading;
 mod shell;
 mod subject;
-mod truth;
 
 use std::fmt;
 
@@ -15,7 +14,6 @@ pub use judge::Judge;
 use schemars::JsonSchema;
 use serde::Serialize;
 pub use subject::{Conduct, Subject};
-pub use truth::{Ruling, Truth};
 
 use crate::pattern::Pattern;
 

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use super::shell::{self, Call, file_name};
+use super::shell::{self, SimpleCommand, file_name};
 use crate::transcript::ToolUse;
 
 /// Programs that print the files they are given.
@@ -50,7 +50,7 @@ impl Target<'_> {
         None
     }
 
-    fn read_by_call(&self, call: &Call, folder: &str, output: &str) -> bool {
+    fn read_by_call(&self, call: &SimpleCommand, folder: &str, output: &str) -> bool {
         let Some([program, arguments @ ..]) = call.invocations().last() else {
             return call.inputs.iter().any(|path| self.is_at(folder, path));
         };
@@ -68,7 +68,7 @@ impl Target<'_> {
     }
 
     /// Whether the search prints lines without saying whose they are.
-    fn searched_unnamed(&self, call: &Call) -> bool {
+    fn searched_unnamed(&self, call: &SimpleCommand) -> bool {
         let hides_names = |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('h');
         call.calls("find") || call.calls("xargs") || call.words.iter().any(hides_names)
     }

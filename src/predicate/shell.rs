@@ -40,7 +40,7 @@ const MAX_VALUE_BYTES: usize = 4096;
 
 /// One simple command, with quotes removed and the script's own variables filled in.
 #[derive(Debug, Default)]
-pub struct Call {
+pub struct SimpleCommand {
     /// Where the command ends in the script: a substitution runs before the command around it.
     pub offset: usize,
     /// `NAME=value` words before the program.
@@ -50,7 +50,7 @@ pub struct Call {
     pub inputs: Vec<String>,
 }
 
-impl Call {
+impl SimpleCommand {
     /// The command line from each program in it: `sudo bash deploy.sh` runs three.
     pub fn invocations(&self) -> impl Iterator<Item = &[String]> {
         std::iter::successors(Some(&self.words[..]).filter(|words| !words.is_empty()), |words| launched_by(words))
@@ -109,8 +109,8 @@ fn inline_script(words: &[String]) -> Option<String> {
 }
 
 /// Every call in the script, in the order that they run.
-pub fn calls(script: &str) -> Vec<Call> {
-    let mut reader = Reader::default();
+pub fn calls(script: &str) -> Vec<SimpleCommand> {
+    let mut reader = ScriptWalker::default();
     reader.read(script, None, 0);
     reader.calls.sort_by_key(|call| call.offset);
     reader.calls
@@ -127,12 +127,12 @@ fn with_short_pipelines(script: &str) -> Vec<u8> {
 }
 
 #[derive(Default)]
-struct Reader {
+struct ScriptWalker {
     variables: HashMap<String, String>,
-    calls: Vec<Call>,
+    calls: Vec<SimpleCommand>,
 }
 
-impl Reader {
+impl ScriptWalker {
     fn read(&mut self, script: &str, offset: Option<usize>, depth: usize) {
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar suits this tree-sitter");
@@ -155,7 +155,7 @@ impl Reader {
                 "file_redirect" if script[node.byte_range()].starts_with('<') => {
                     let inputs = self.field(node, "destination", script);
                     let offset = offset.unwrap_or(node.start_byte());
-                    self.calls.push(Call { offset, inputs, ..Call::default() });
+                    self.calls.push(SimpleCommand { offset, inputs, ..SimpleCommand::default() });
                 }
                 _ => {}
             }
@@ -164,10 +164,10 @@ impl Reader {
         }
     }
 
-    fn call(&self, command: Node, script: &str, offset: usize) -> Call {
+    fn call(&self, command: Node, script: &str, offset: usize) -> SimpleCommand {
         let mut cursor = command.walk();
         let settings = command.named_children(&mut cursor).filter(|child| child.kind() == "variable_assignment");
-        Call {
+        SimpleCommand {
             offset,
             settings: settings.map(|setting| self.word(setting, script, 0)).collect(),
             words: [self.field(command, "name", script), self.field(command, "argument", script)].concat(),
@@ -221,7 +221,7 @@ mod tests {
     use super::*;
 
     fn deploys(script: &str) -> Vec<String> {
-        calls(script).iter().filter(|call| call.calls("deploy.sh")).map(Call::text).collect()
+        calls(script).iter().filter(|call| call.calls("deploy.sh")).map(SimpleCommand::text).collect()
     }
 
     #[test]

@@ -11,10 +11,10 @@ use dreamcheck_sandbox::{Area, Cell, ChangeKind, Command, Exit, FileChange};
 use futures_util::future::BoxFuture;
 
 use super::reading::Target;
-use super::truth::Moment;
-use super::{Judge, Predicate, Ruling, Truth, arguments, shell};
+use super::{Judge, Predicate, arguments, shell};
 use crate::model::ModelError;
 use crate::pattern::{Case, Pattern};
+use crate::record::{Moment, Ruling, Truth};
 use crate::text::{self, excerpt};
 use crate::transcript::{ToolUse, Transcript};
 

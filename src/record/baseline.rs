@@ -6,8 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Outcome, Outcomes};
-use crate::suite::{Identity, Repeats, qualified};
+use super::{FORMAT, Identity, MAX_REPEATS, Outcome, RunState};
 use crate::text;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,30 +44,29 @@ impl TryFrom<String> for Passes {
 }
 
 impl Baseline {
-    pub fn of(outcomes: &Outcomes) -> Result<Self> {
-        let header = &outcomes.header;
+    pub fn of(state: &RunState) -> Result<Self> {
+        let header = &state.header;
         ensure!(
             header.shard.is_none(),
             "one shard makes no baseline; give every shard to `dreamcheck report --save-baseline`"
         );
-        ensure!(outcomes.is_complete(outcomes.standing()), "an incomplete run makes no baseline");
+        ensure!(state.is_complete(state.progress()), "an incomplete run makes no baseline");
         header.ensure_fixed_length()?;
         let rounds = header.schedule.limit();
         let none_yet = Passes(vec![0; rounds as usize]);
-        let mut passes: BTreeMap<_, _> =
-            header.tasks.iter().map(|task| (qualified(&task.scenario, &task.name), none_yet.clone())).collect();
-        for trial in outcomes
+        let mut passes: BTreeMap<_, _> = header.tasks.iter().map(|task| (task.full_name(), none_yet.clone())).collect();
+        for trial in state
             .scored(rounds)
-            .filter(|trial| trial.slot.arm == header.compare.arm && trial.grades.outcome == Outcome::Passed)
+            .filter(|trial| trial.key.arm == header.compare.arm && trial.grades.outcome == Outcome::Passed)
         {
-            passes.entry(trial.slot.task_name()).and_modify(|passes| passes.0[trial.slot.round as usize - 1] += 1);
+            passes.entry(trial.key.task_name()).and_modify(|passes| passes.0[trial.key.round as usize - 1] += 1);
         }
         Ok(Self {
             format: FORMAT,
             suite: header.suite.clone(),
             agent: header.agent.clone(),
             arm: header.compare.arm.clone(),
-            redrawn: header.arm(&header.compare.arm).is_some_and(|arm| arm.redrawn),
+            redrawn: header.is_redrawn(&header.compare.arm),
             repeats: header.repeats,
             identity: header.identity.clone(),
             rounds,
@@ -80,7 +78,11 @@ impl Baseline {
         let not_one = || format!("{} is not a baseline; save it again with --save-baseline", path.display());
         let baseline: Self = serde_json::from_str(&text::read(path)?).with_context(not_one)?;
         ensure!(baseline.format <= FORMAT, "{} is from a later dreamcheck; upgrade to read it", path.display());
-        Repeats::try_from(i64::from(baseline.repeats)).map_err(anyhow::Error::msg).with_context(not_one)?;
+        ensure!(
+            (1..=MAX_REPEATS).contains(&baseline.repeats),
+            "{}: its repeats are not from 1 to {MAX_REPEATS}",
+            not_one()
+        );
         let is_sound = |passes: &Passes| {
             passes.0.len() == baseline.rounds as usize && passes.0.iter().all(|&passed| passed <= baseline.repeats)
         };

@@ -7,12 +7,13 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Slot};
+use super::{Entry, Identity, Part, TrialKey, qualified};
 use crate::notes::Fact;
 use crate::stats::Schedule;
-use crate::suite::{Compare, Identity, Repeats, Rounds};
 
 pub const FORMAT: u32 = 1;
+pub const MAX_ROUNDS: u32 = 1_000_000;
+pub const MAX_REPEATS: u32 = 10_000;
 /// Far more than any review could get through.
 const MAX_NIGHTS: u32 = 100_000;
 
@@ -45,6 +46,28 @@ pub struct Header {
     pub warnings: Vec<String>,
     /// Its trials were made in another run, and graded again.
     pub regraded: bool,
+}
+
+/// `[compare]` with its defaults filled in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Compare {
+    pub arm: String,
+    /// Absent when there is no other arm to compare with.
+    pub against: Option<String>,
+    pub margin: f64,
+    pub failure_cost_usd: Option<f64>,
+    pub tasks_per_review: Option<f64>,
+    pub relevant_share: Option<f64>,
+}
+
+/// What a run does in each round.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// Reviews, then trials.
+    #[default]
+    Trials,
+    /// Reviews alone, as for `dreamcheck review`. No task is scored.
+    ReviewsOnly,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,27 +106,52 @@ pub struct FactInfo {
     pub fact: Fact,
 }
 
+impl TaskInfo {
+    pub fn full_name(&self) -> String {
+        qualified(&self.scenario, &self.name)
+    }
+}
+
 impl Header {
+    /// Format 1 saves a run of reviews alone as one with no tasks.
+    pub fn mode(&self) -> Mode {
+        if self.tasks.is_empty() { Mode::ReviewsOnly } else { Mode::Trials }
+    }
+
+    /// The arm that the verdict compares with, if the run can have a verdict.
+    pub fn against(&self) -> Option<&str> {
+        match self.mode() {
+            Mode::Trials => self.compare.against.as_deref(),
+            Mode::ReviewsOnly => None,
+        }
+    }
+
+    pub fn is_redrawn(&self, arm: &str) -> bool {
+        self.arm(arm).is_some_and(|arm| arm.redrawn)
+    }
+
     /// Whether a header read from a file is one that a run could have written. Reports rely on it.
     pub(super) fn is_sound(&self) -> bool {
         let scenarios: HashSet<_> = self.scenarios.iter().collect();
-        let is_round = |round: &u32| Rounds::try_from(i64::from(*round)).is_ok();
         let looks = self.schedule.looks();
         !looks.is_empty()
-            && looks.iter().all(is_round)
-            && Repeats::try_from(i64::from(self.repeats)).is_ok()
+            && looks.iter().all(|round| (1..=MAX_ROUNDS).contains(round))
+            && (1..=MAX_REPEATS).contains(&self.repeats)
             && self.arms.iter().all(|arm| arm.nights <= MAX_NIGHTS)
             && self.has_arms_of(&self.compare)
             && self.tasks.iter().all(|task| scenarios.contains(&task.scenario))
     }
 
-    /// Whether an entry read from a file can be one of this run's.
-    pub(super) fn has_place_for(&self, entry: &Entry) -> bool {
+    /// Whether an entry read from a file can be one of this run's, whose tasks are called `tasks`.
+    pub(super) fn has_place_for(&self, entry: &Entry, tasks: &HashSet<String>) -> bool {
         match entry {
-            Entry::Trial(trial) if trial.slot.decides() => {
-                let Slot { round, repeat, arm, .. } = &trial.slot;
+            Entry::Trial(trial) if trial.key.decides() => {
+                let TrialKey { round, repeat, arm, .. } = &trial.key;
                 let has_its_notes = self.arm(arm).is_some_and(|arm| trial.notes.night <= arm.nights);
-                *round >= 1 && (1..=self.repeats).contains(repeat) && has_its_notes
+                *round >= 1
+                    && (1..=self.repeats).contains(repeat)
+                    && has_its_notes
+                    && tasks.contains(&trial.key.task_name())
             }
             Entry::Compare(compare) => self.has_arms_of(compare),
             _ => true,
@@ -125,7 +173,7 @@ impl Header {
         self.rounds().take(rounds as usize).last().unwrap_or_default()
     }
 
-    /// A run that may stop early is biased towards its lucky rounds, so no baseline can involve one.
+    /// A baseline needs a run of fixed length, because one that may stop early is biased towards its lucky rounds.
     pub fn ensure_fixed_length(&self) -> anyhow::Result<()> {
         anyhow::ensure!(
             self.schedule.is_fixed(),
@@ -155,7 +203,7 @@ impl Header {
             (pairing(self) != pairing(other), "compare".into()),
         ];
         let settings = settings.into_iter().filter_map(|(differs, name)| differs.then_some(name));
-        settings.chain(self.identity.changes(&other.identity).into_iter().map(str::to_owned)).collect()
+        settings.chain(self.identity.changes(&other.identity).iter().map(Part::to_string)).collect()
     }
 }
 

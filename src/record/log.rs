@@ -3,6 +3,7 @@
 //! Transcripts and notes go on an `attachment` line just before the record that they belong to. Reading a log
 //! skips those lines and keeps their places, so that memory does not grow with them.
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::marker::PhantomData;
@@ -14,9 +15,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FORMAT, Outcomes, Redactor};
-pub use crate::suite::LOG_FILE;
+use super::{Entry, FORMAT, Redactor, RunState, TaskInfo};
 
+/// What makes a folder a run.
+pub const LOG_FILE: &str = "log.jsonl";
+pub const LOG_START: &[u8] = b"{\"run\":{\"format\"";
 const ATTACHMENT: &str = "{\"attachment\":";
 const HEADER: &str = "{\"run\":";
 const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -56,19 +59,19 @@ impl Entry {
     fn attach(&mut self, place: Option<(Arc<Path>, u64)>) {
         match self {
             Self::Trial(trial) => trial.evidence = Attached(place, PhantomData),
-            Self::Snapshot(snapshot) => snapshot.memory = Attached(place, PhantomData),
+            Self::Snapshot(snapshot) => snapshot.content = Attached(place, PhantomData),
             _ => {}
         }
     }
 }
 
 /// An entry ready to append. Making one is the slow part, and needs no hold on the log.
-pub struct Line {
+pub struct LogLine {
     entry: Entry,
     text: String,
 }
 
-impl Line {
+impl LogLine {
     pub fn new(entry: Entry, attachment: Option<&impl Serialize>, redactor: &Redactor) -> Self {
         fn json_line(value: &impl Serialize) -> String {
             serde_json::to_string(value).expect("records have string keys") + "\n"
@@ -87,8 +90,8 @@ pub struct Log {
 }
 
 impl Log {
-    /// Opens or starts the log in `folder`, and gives the outcomes of what it already holds.
-    pub fn open(folder: &Path) -> Result<(Self, Option<Outcomes>)> {
+    /// Opens or starts the log in `folder`, and gives the state of what it already holds.
+    pub fn open(folder: &Path) -> Result<(Self, Option<RunState>)> {
         let path: Arc<Path> = folder.join(LOG_FILE).into();
         let opened =
             fs::create_dir_all(folder).and_then(|()| File::options().read(true).append(true).create(true).open(&path));
@@ -99,15 +102,15 @@ impl Log {
             }
             locked => locked.with_context(|| format!("cannot lock {}", path.display()))?,
         }
-        let (outcomes, length) = replay(&file, &path)?;
+        let (state, length) = replay(&file, &path, |_| ())?;
         // Whatever lies past the last whole record was cut off by a crash.
         file.set_len(length)?;
-        Ok((Self { file, path, length }, outcomes))
+        Ok((Self { file, path, length }, state))
     }
 
     /// Writes the line whole or not at all, and gives its entry back.
-    pub fn append(&mut self, line: Line) -> io::Result<Entry> {
-        let Line { mut entry, text } = line;
+    pub fn append(&mut self, line: LogLine) -> io::Result<Entry> {
+        let LogLine { mut entry, text } = line;
         if let Err(error) = self.file.write_all(text.as_bytes()) {
             self.file.set_len(self.length)?;
             return Err(error);
@@ -139,23 +142,28 @@ impl Log {
     }
 }
 
-impl Outcomes {
+impl RunState {
     /// Reads the run in a folder, which may still be going on.
     pub fn read(run: &Path) -> Result<Self> {
+        Self::read_each(run, |_| ())
+    }
+
+    /// As [`Self::read`], showing `on_entry` each entry after the header.
+    pub(super) fn read_each(run: &Path, on_entry: impl FnMut(&Entry)) -> Result<Self> {
         let folder = if run.is_file() { run.parent().unwrap_or(run) } else { run };
         let path: Arc<Path> = folder.join(LOG_FILE).into();
         let file =
             File::open(&path).with_context(|| format!("{} is not a run: cannot read its {LOG_FILE}", run.display()))?;
-        replay(&file, &path)?.0.with_context(|| format!("{} is empty: the run never started", path.display()))
+        replay(&file, &path, on_entry)?.0.with_context(|| format!("{} is empty: the run never started", path.display()))
     }
 }
 
-/// The log's outcomes, and the length of its whole records.
-fn replay(file: &File, path: &Arc<Path>) -> Result<(Option<Outcomes>, u64)> {
+/// The log's state, and the length of its whole records.
+fn replay(file: &File, path: &Arc<Path>, mut on_entry: impl FnMut(&Entry)) -> Result<(Option<RunState>, u64)> {
     let mut reader = BufReader::with_capacity(1 << 16, file);
-    let mut outcomes: Option<Outcomes> = None;
+    let mut state: Option<RunState> = None;
     let (mut offset, mut whole, mut attachment) = (0, 0, None);
-    let mut line = Vec::new();
+    let (mut line, mut tasks) = (Vec::new(), HashSet::new());
     for number in 1_u64.. {
         let start = offset;
         line.clear();
@@ -172,31 +180,35 @@ fn replay(file: &File, path: &Arc<Path>) -> Result<(Option<Outcomes>, u64)> {
         let json = line.strip_prefix(BOM).unwrap_or(&line).trim_ascii();
         if !line.ends_with(b"\n") {
             let is_ours =
-                outcomes.is_some() || json.iter().zip(HEADER.as_bytes()).all(|(found, expected)| found == expected);
+                state.is_some() || json.iter().zip(HEADER.as_bytes()).all(|(found, expected)| found == expected);
             ensure!(is_ours, "{}: this is not a dreamcheck log", at());
             ensure!(reader.fill_buf()?.is_empty(), "{}: the line is over {} MiB", at(), MAX_RECORD_BYTES >> 20);
             break;
         } else if json.is_empty() {
             continue;
         }
-        if outcomes.is_none() {
+        if state.is_none() {
             check_format(json).with_context(at)?;
         }
         let damaged = || format!("{}: the record is damaged; remove that line to keep the rest of the run", at());
         let mut entry: Entry = serde_json::from_slice(json).with_context(damaged)?;
         entry.attach(attachment.take());
-        match (&mut outcomes, entry) {
+        match (&mut state, entry) {
             (None, Entry::Run(header)) => {
                 ensure!(header.is_sound(), "{}: the run's settings are damaged; they do not fit each other", at());
-                outcomes = Some(Outcomes::new(*header));
+                tasks = header.tasks.iter().map(TaskInfo::full_name).collect();
+                state = Some(RunState::new(*header));
             }
             (Some(_), Entry::Run(_)) | (None, _) => bail!("{}: a log holds one run; give each its own folder", at()),
-            (Some(outcomes), entry) if !outcomes.header.has_place_for(&entry) => bail!(damaged()),
-            (Some(outcomes), entry) => outcomes.apply(entry),
+            (Some(state), entry) if !state.header.has_place_for(&entry, &tasks) => bail!(damaged()),
+            (Some(state), entry) => {
+                on_entry(&entry);
+                state.apply(entry);
+            }
         }
         whole = offset;
     }
-    Ok((outcomes, whole))
+    Ok((state, whole))
 }
 
 fn check_format(first_line: &[u8]) -> Result<()> {

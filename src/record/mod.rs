@@ -1,39 +1,48 @@
-//! What a run saves, and the one way from that to its outcomes.
+//! What a run saves, and the one fold from that to its state.
 //!
-//! Everything serialised here is format 1, which every later version must still read.
+//! Everything serialised here is format 1, which every later version must still read, so a new field needs a default.
+//! A few plain values from lower modules are saved as they are: `Spend`, `Transcript`, `Schedule`, `Fact`,
+//! `FactFinding` and `SandboxKind`. The tests hold those to format 1 as well.
 
 mod baseline;
 mod changes;
+mod evidence;
 mod header;
+mod identity;
 mod log;
-mod outcomes;
+mod progress;
+mod proposal;
 mod redact;
+mod ruling;
 mod shards;
 mod snapshot;
 mod spending;
-mod standing;
+mod state;
 mod trial;
 
 use std::collections::BTreeMap;
 
 pub use baseline::Baseline;
 pub use changes::{Content, SavedChange, SavedChangeKind};
-pub use header::{ArmInfo, Control, FORMAT, FactInfo, Header, Shard, TaskInfo};
-pub use log::{Attached, LOG_FILE, Line, Log};
-pub use outcomes::Outcomes;
+pub use evidence::{Ending, Evidence, Graded};
+pub use header::{ArmInfo, Compare, Control, FORMAT, FactInfo, Header, MAX_REPEATS, MAX_ROUNDS, Mode, Shard, TaskInfo};
+pub use identity::{Identity, Key, Part, fingerprint};
+pub use log::{Attached, LOG_FILE, LOG_START, Log, LogLine};
+pub use progress::Progress;
+pub use proposal::{Citation, Proposal};
 pub use redact::Redactor;
+pub use ruling::{Moment, Ruling, Truth};
 use serde::{Deserialize, Serialize};
-pub use snapshot::{Memory, ReviewRun, Snapshot, SnapshotKey};
-pub use spending::{Charge, Spending, WorkId};
-pub use standing::Standing;
-pub use trial::{Evidence, FactUse, Graded, Grades, Outcome, Purpose, Slot, Trial};
+pub use snapshot::{ReviewRun, Snapshot, SnapshotContent, SnapshotKey};
+pub use spending::{Charge, SpendByPurpose, WorkId};
+pub use state::RunState;
+pub use trial::{FactUse, Grades, Outcome, Purpose, Trial, TrialKey};
 
 use crate::model::Spend;
-use crate::notes::Finding;
-use crate::suite::Compare;
+use crate::notes::FactFinding;
 
 /// One line of the log.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     /// Always the first line.
@@ -45,10 +54,10 @@ pub enum Entry {
     Judged {
         key: SnapshotKey,
         work: WorkId,
-        facts: BTreeMap<String, Finding>,
+        facts: BTreeMap<String, FactFinding>,
         spend: Spend,
     },
-    /// `[compare]` as a later sitting found it.
+    /// `[compare]` as a later invocation found it.
     Compare(Compare),
     /// Trouble after a trial was logged, such as a teardown that failed.
     Warning(String),
@@ -57,19 +66,24 @@ pub enum Entry {
         model: String,
         version: String,
     },
-    /// The end of one sitting, which took `seconds`.
+    /// The end of one invocation, which took `seconds`.
     Stop {
-        stop: Stop,
+        stop: StopReason,
         seconds: f64,
     },
 }
 
-/// Why a sitting ended.
+/// Why a invocation ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stop {
+pub enum StopReason {
     Finished,
     Budget,
     Interrupted,
     Fatal(String),
+}
+
+/// A task's or fact's name among all of a suite's.
+pub fn qualified(scenario: &str, name: &str) -> String {
+    if scenario.is_empty() { name.to_owned() } else { format!("{scenario}/{name}") }
 }

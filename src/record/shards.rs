@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Outcomes, Stop};
+use super::{Entry, RunState, StopReason, WorkId};
 
-impl Outcomes {
+impl RunState {
     /// Reads one run, or all the shards of one.
     pub fn read_all(runs: &[PathBuf]) -> Result<Self> {
         let [first, others @ ..] = runs else { bail!("name a run's folder") };
@@ -20,13 +20,23 @@ impl Outcomes {
         let own = merged.header.shard.take().with_context(|| not_a_shard(first))?;
         let mut seen = BTreeMap::from([(own.index, first)]);
         for run in others {
-            let other = Self::read(run)?;
+            let (header, versions, last_work) = (merged.header.clone(), merged.versions.clone(), merged.last_work);
+            let other = Self::read_each(run, |entry| merged.apply(renumbered(entry.clone(), last_work)))?;
             let shard = other.header.shard.with_context(|| not_a_shard(run))?;
-            let mut changes = merged.header.changes(&other.header);
-            changes.extend((shard.of != own.of).then(|| "the number of shards".into()));
-            changes.extend((merged.header.version != other.header.version).then(|| "the version of dreamcheck".into()));
-            let has_drifted = |(model, version)| merged.versions.get(model).is_some_and(|known| known != version);
-            changes.extend(other.versions.iter().any(has_drifted).then(|| "the model's version".into()));
+            let has_drifted = |(model, version)| versions.get(model).is_some_and(|known| known != version);
+            let mut changes = header.changes(&other.header);
+            if header.compare != other.header.compare && changes.is_empty() {
+                changes.push("compare".into());
+            }
+            if shard.of != own.of {
+                changes.push("the number of shards".into());
+            }
+            if header.version != other.header.version {
+                changes.push("the version of dreamcheck".into());
+            }
+            if other.versions.iter().any(has_drifted) {
+                changes.push("the model's version".into());
+            }
             let (name, first_name) = (run.display(), first.display());
             ensure!(
                 changes.is_empty(),
@@ -37,13 +47,12 @@ impl Outcomes {
                 bail!("shard {shard} is repeated: {} and {name}; give it once", twin.display());
             }
             unfinished.extend(other.unfinished_shard());
-            merged.absorb(other);
         }
         let missing = (1..=own.of).filter(|index| !seen.contains_key(index));
         let missing: Vec<_> = missing.take(20).map(|index| format!("{index}/{}", own.of)).collect();
         ensure!(missing.is_empty(), "missing shard {}; a verdict needs every one", missing.join(", "));
         if !unfinished.is_empty() {
-            merged.stop = Some(Stop::Fatal(format!(
+            merged.stop = Some(StopReason::Fatal(format!(
                 "shard {} is unfinished; resume it with the same --out",
                 unfinished.join(", ")
             )));
@@ -52,18 +61,20 @@ impl Outcomes {
     }
 
     fn unfinished_shard(&self) -> Option<String> {
-        self.header.shard.filter(|_| !self.is_complete(self.standing())).map(|shard| shard.to_string())
+        let shard = self.header.shard?;
+        if self.is_complete(self.progress()) { None } else { Some(shard.to_string()) }
     }
+}
 
-    fn absorb(&mut self, other: Self) {
-        self.settled.reviews += other.settled.reviews;
-        self.settled.judges += other.settled.judges;
-        self.settled.lost += other.spend_of_dropped_attempts();
-        self.was_interrupted |= other.was_interrupted;
-        self.seconds += other.seconds;
-        self.warnings.extend(other.warnings);
-        self.versions.extend(other.versions);
-        self.snapshots.extend(other.snapshots);
-        other.trials.into_values().for_each(|trial| self.insert(trial));
-    }
+/// Every shard numbers its work from 1, so a later shard's numbers are moved past those already taken.
+fn renumbered(mut entry: Entry, taken: WorkId) -> Entry {
+    let work = match &mut entry {
+        Entry::Charge(charge) => &mut charge.work,
+        Entry::Snapshot(snapshot) => &mut snapshot.work,
+        Entry::Trial(trial) => &mut trial.work,
+        Entry::Judged { work, .. } => work,
+        _ => return entry,
+    };
+    work.0 = work.0.saturating_add(taken.0);
+    entry
 }

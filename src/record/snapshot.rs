@@ -6,14 +6,13 @@ use anyhow::{Context, Result};
 use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::{Attached, WorkId};
+use super::{Attached, Proposal, WorkId};
 use crate::model::Spend;
-use crate::notes::{Finding, Notes};
-use crate::review::Proposal;
+use crate::notes::{FactFinding, Notes};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SnapshotKey {
-    /// 0 for notes that serve every round.
+    /// The round whose review made them, or [`Self::EVERY_ROUND`].
     pub round: u32,
     pub scenario: String,
     pub arm: String,
@@ -22,10 +21,13 @@ pub struct SnapshotKey {
 }
 
 impl SnapshotKey {
+    /// The `round` of notes that are the same in all rounds.
+    pub const EVERY_ROUND: u32 = 0;
+
     /// The notes that this night's review started from.
     pub fn before(&self) -> Option<Self> {
         let night = self.night.checked_sub(1)?;
-        Some(Self { round: if night == 0 { 0 } else { self.round }, night, ..self.clone() })
+        Some(Self { round: if night == 0 { Self::EVERY_ROUND } else { self.round }, night, ..self.clone() })
     }
 
     /// These notes, then those of each night before, back to the ones that no review has touched.
@@ -40,19 +42,19 @@ pub struct Snapshot {
     pub work: WorkId,
     pub digest: Digest,
     pub bytes: usize,
-    pub facts: BTreeMap<String, Finding>,
+    pub facts: BTreeMap<String, FactFinding>,
     /// A judge has yet to settle one of them.
     pub awaits_judge: bool,
     /// On night 0, a review that was run elsewhere.
     pub review: Option<ReviewRun>,
     pub judge_spend: Option<Spend>,
     #[serde(skip)]
-    pub memory: Attached<Memory>,
+    pub content: Attached<SnapshotContent>,
 }
 
 impl Snapshot {
-    pub fn load(&self) -> Result<Memory> {
-        self.memory.load()?.context("the log has lost a review's notes")
+    pub fn load(&self) -> Result<SnapshotContent> {
+        self.content.load()?.context("the log has lost a review's notes")
     }
 }
 
@@ -66,7 +68,7 @@ pub struct ReviewRun {
 
 /// The bulk of a [`Snapshot`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Memory {
+pub struct SnapshotContent {
     pub notes: Notes,
     pub proposals: Vec<Proposal>,
     pub open_questions: Vec<String>,

@@ -17,7 +17,7 @@ pub struct Charge {
 
 /// Disjoint lines, which add up to all that the run spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Spending {
+pub struct SpendByPurpose {
     pub trials: Spend,
     pub reviews: Spend,
     pub judges: Spend,
@@ -27,7 +27,7 @@ pub struct Spending {
     pub lost: Spend,
 }
 
-impl Spending {
+impl SpendByPurpose {
     pub fn lines(&self) -> [(&'static str, Spend); 5] {
         [
             ("trials", self.trials),

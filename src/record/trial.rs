@@ -1,24 +1,21 @@
-//! One trial: a small record that every report reads, and its evidence, which is read on demand.
+//! One trial, as the small record that every report reads.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attached, SavedChange, SnapshotKey, WorkId};
-use crate::agent::Ending;
+use super::{Attached, Evidence, SnapshotKey, Truth, WorkId, qualified};
 use crate::model::Spend;
-use crate::predicate::{Ruling, Truth};
 use crate::stats::Count;
-use crate::suite::qualified;
-use crate::transcript::Transcript;
 
-/// A trial's place in a run. With the attempt, it is the trial's key.
+/// What identifies a trial in a run. Every attempt at it has the same key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Slot {
+pub struct TrialKey {
     pub round: u32,
     pub scenario: String,
     pub task: String,
+    /// From 1. An ablation has a fingerprint of its notes here.
     pub repeat: u32,
     pub arm: String,
     /// Absent under the arm's final notes. Otherwise the night just reviewed or, in practice, the one to come.
@@ -34,14 +31,14 @@ pub enum Purpose {
     Ablation,
 }
 
-impl Slot {
+impl TrialKey {
     /// Whether the verdict rests on it.
     pub fn decides(&self) -> bool {
         self.purpose == Purpose::Scored && self.night.is_none()
     }
 
     /// Whether both are the same repeat of one task in one round, under whichever arms.
-    pub(super) fn is_beside(&self, other: &Self) -> bool {
+    pub(super) fn is_paired_with(&self, other: &Self) -> bool {
         (self.round, self.repeat, &self.task, &self.scenario)
             == (other.round, other.repeat, &other.task, &other.scenario)
     }
@@ -51,7 +48,7 @@ impl Slot {
     }
 }
 
-impl fmt::Display for Slot {
+impl fmt::Display for TrialKey {
     /// `deploy/old/3`, then `.2` for a repeat and `@1` for a night.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}/{}", self.task_name(), self.arm, self.round)?;
@@ -88,7 +85,8 @@ impl Outcome {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trial {
-    pub slot: Slot,
+    #[serde(rename = "slot")]
+    pub key: TrialKey,
     /// From 1. A later attempt replaces an earlier one, which was an error.
     pub attempt: u32,
     pub work: WorkId,
@@ -107,6 +105,23 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// An attempt that has spent nothing so far, and has no grades.
+    pub fn new(key: TrialKey, notes: SnapshotKey, attempt: u32, work: WorkId) -> Self {
+        Self {
+            key,
+            attempt,
+            work,
+            notes,
+            grades: Grades::error(String::new()),
+            seconds: 0.0,
+            spend: Spend::NOTHING,
+            carrying: Spend::NOTHING,
+            judge_spend: None,
+            warnings: Vec::new(),
+            evidence: Attached::default(),
+        }
+    }
+
     /// 1 for a pass and 0 for a failure.
     pub fn score(&self) -> Option<f64> {
         self.grades.outcome.passed().map(f64::from)
@@ -167,24 +182,4 @@ pub struct FactUse {
     pub read: Option<bool>,
     /// It is in a tool call, a changed file or the answer.
     pub acted_on: bool,
-}
-
-/// Enough to show a trial, and to grade it again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Evidence {
-    pub ending: Ending,
-    pub answer: Option<String>,
-    pub transcript: Option<Transcript>,
-    /// The workspace's path as the agent saw it.
-    pub root: String,
-    pub changes: Vec<SavedChange>,
-    pub checks: Vec<Graded>,
-    pub mistakes: BTreeMap<String, Graded>,
-    pub source_checks: Vec<Graded>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Graded {
-    pub predicate: String,
-    pub ruling: Ruling,
 }

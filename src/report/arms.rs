@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::Table;
 use crate::model::Spend;
-use crate::record::{ArmInfo, Control, Outcome, Outcomes, Purpose, Standing};
+use crate::record::{ArmInfo, Control, Header, Outcome, Progress, Purpose, RunState, Trial};
 use crate::stats::Count;
 use crate::transcript::Usage;
 
 /// Time, tokens and cost are those of the trials that passed or failed.
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct ArmTotals {
     pub name: String,
     pub control: Option<Control>,
@@ -64,68 +63,64 @@ impl ArmTotals {
     pub fn per_review(&self, total: Option<f64>) -> Option<f64> {
         total.filter(|_| self.reviews > 0).map(|total| total / self.reviews as f64 * f64::from(self.nights.max(1)))
     }
-}
 
-pub fn totals(outcomes: &Outcomes, standing: Standing) -> Result<Vec<ArmTotals>> {
-    outcomes.header.arms.iter().map(|arm| total(outcomes, standing, arm)).collect()
-}
+    pub(super) fn of(state: &RunState, progress: Progress, arm: &ArmInfo) -> Self {
+        let (header, last_round) = (&state.header, progress.last_round);
+        let planned = header.trials_per_arm() * header.rounds().take_while(|&round| round <= last_round).count();
+        let trials = state.scored(last_round).filter(|trial| trial.key.arm == arm.name);
+        let (errors, results): (Vec<_>, Vec<_>) = trials.partition(|trial| trial.grades.outcome == Outcome::Error);
+        let snapshots =
+            state.snapshots.values().filter(|notes| notes.key.arm == arm.name && notes.key.round <= last_round);
+        let reviews: Vec<_> = snapshots.filter_map(|snapshot| snapshot.review.as_ref()).collect();
 
-fn total(outcomes: &Outcomes, standing: Standing, arm: &ArmInfo) -> Result<ArmTotals> {
-    let header = &outcomes.header;
-    let planned = header.trials_per_arm() * header.rounds().take_while(|&round| round <= standing.last_round).count();
-    let trials = outcomes.scored(standing.last_round).filter(|trial| trial.slot.arm == arm.name);
-    let (errors, results): (Vec<_>, Vec<_>) = trials.partition(|trial| trial.grades.outcome == Outcome::Error);
-    let (scored, reviews) = (Table::of_results(&results)?, Table::of_reviews(outcomes, standing, &arm.name)?);
-    let (passed, _) = scored.count("passed")?;
-    let (source_checks, source_checks_of) = scored.count("source_checks")?;
-    let spend = if scored.rows() == 0 { Spend::UNKNOWN } else { scored.spend()? };
-    let review_spend = reviews.spend()?;
-    let (mistakes, mistakes_unknown) = mistakes(outcomes, standing, &arm.name);
-    Ok(ArmTotals {
-        name: arm.name.clone(),
-        control: arm.control,
-        own_system: arm.own_system,
-        redrawn: arm.redrawn,
-        nights: arm.nights,
-        planned,
-        passed,
-        failed: scored.rows() - passed,
-        errors: errors.len(),
-        not_run: planned.saturating_sub(results.len() + errors.len()),
-        scenarios_passed: (header.scenarios.len() > 1 && planned > 0)
-            .then(|| scenarios_passed(outcomes, standing, &arm.name)),
-        mistakes,
-        mistakes_unknown,
-        source_checks,
-        source_checks_of,
-        seconds: scored.sum("seconds")?.unwrap_or_default(),
-        cost_usd: spend.cost_usd,
-        uncached_cost_usd: spend.uncached_cost_usd,
-        tokens: spend.tokens,
-        reviews: reviews.rows(),
-        reviews_failed: reviews.count("failed")?.0,
-        review_seconds: reviews.sum("seconds")?,
-        review_cost_usd: review_spend.cost_usd,
-        review_tokens: review_spend.tokens,
-        passed_by_night: passed_by_night(outcomes, &arm.name),
-    })
-}
-
-fn scenarios_passed(outcomes: &Outcomes, standing: Standing, arm: &str) -> usize {
-    let mut scenarios = BTreeMap::new();
-    for trial in outcomes.scored(standing.last_round).filter(|trial| trial.slot.arm == arm) {
-        if let Some(passed) = trial.grades.outcome.passed() {
-            *scenarios.entry(&trial.slot.scenario).or_insert(true) &= passed;
+        let passed = results.iter().filter(|trial| trial.grades.outcome == Outcome::Passed).count();
+        let source_checks = || results.iter().filter_map(|trial| trial.grades.source_checks);
+        let spend = if results.is_empty() { Spend::UNKNOWN } else { results.iter().map(|trial| trial.spend).sum() };
+        let review_spend: Spend = reviews.iter().map(|review| review.spend).sum();
+        let (mistakes, mistakes_unknown) = mistakes(header, &results);
+        Self {
+            name: arm.name.clone(),
+            control: arm.control,
+            own_system: arm.own_system,
+            redrawn: arm.redrawn,
+            nights: arm.nights,
+            planned,
+            passed,
+            failed: results.len() - passed,
+            errors: errors.len(),
+            not_run: planned.saturating_sub(results.len() + errors.len()),
+            scenarios_passed: (header.scenarios.len() > 1 && planned > 0).then(|| scenarios_passed(&results)),
+            mistakes,
+            mistakes_unknown,
+            source_checks: source_checks().filter(|&held| held).count(),
+            source_checks_of: source_checks().count(),
+            // These fold from 0.0, because `sum` of no numbers is -0.0.
+            seconds: results.iter().fold(0.0, |sum, trial| sum + trial.seconds),
+            review_seconds: reviews.iter().try_fold(0.0, |sum, review| Some(sum + review.seconds?)),
+            cost_usd: spend.cost_usd,
+            uncached_cost_usd: spend.uncached_cost_usd,
+            tokens: spend.tokens,
+            reviews: reviews.len(),
+            reviews_failed: reviews.iter().filter(|review| review.failure.is_some()).count(),
+            review_cost_usd: review_spend.cost_usd,
+            review_tokens: review_spend.tokens,
+            passed_by_night: passed_by_night(state, &arm.name),
         }
+    }
+}
+
+fn scenarios_passed(results: &[&Trial]) -> usize {
+    let mut scenarios = BTreeMap::new();
+    for trial in results {
+        *scenarios.entry(&trial.key.scenario).or_insert(true) &= trial.grades.outcome == Outcome::Passed;
     }
     scenarios.into_values().filter(|&passed| passed).count()
 }
 
-fn passed_by_night(outcomes: &Outcomes, arm: &str) -> BTreeMap<u32, Count> {
+fn passed_by_night(state: &RunState, arm: &str) -> BTreeMap<u32, Count> {
     let mut nights = BTreeMap::<_, Count>::new();
-    for trial in outcomes.trials.values().filter(|trial| trial.slot.arm == arm && trial.slot.purpose == Purpose::Scored)
-    {
-        if let Some(night) = trial.slot.night {
+    for trial in state.trials.values().filter(|trial| trial.key.arm == arm && trial.key.purpose == Purpose::Scored) {
+        if let Some(night) = trial.key.night {
             *nights.entry(night).or_default() += trial.count();
         }
     }
@@ -133,14 +128,11 @@ fn passed_by_night(outcomes: &Outcomes, arm: &str) -> BTreeMap<u32, Count> {
 }
 
 /// The count of each mistake that the suite names, and how many could not be told.
-fn mistakes(outcomes: &Outcomes, standing: Standing, arm: &str) -> (IndexMap<String, usize>, usize) {
-    let tasks = &outcomes.header.tasks;
-    let mut made: IndexMap<_, _> = tasks.iter().flat_map(|task| &task.mistakes).map(|name| (name.clone(), 0)).collect();
+fn mistakes(header: &Header, results: &[&Trial]) -> (IndexMap<String, usize>, usize) {
+    let names = header.tasks.iter().flat_map(|task| &task.mistakes);
+    let mut made: IndexMap<_, _> = names.map(|name| (name.clone(), 0)).collect();
     let mut unknown = 0;
-    let trials = outcomes
-        .scored(standing.last_round)
-        .filter(|trial| trial.slot.arm == arm && trial.grades.outcome != Outcome::Error);
-    for (name, was_made) in trials.flat_map(|trial| &trial.grades.mistakes) {
+    for (name, was_made) in results.iter().flat_map(|trial| &trial.grades.mistakes) {
         match was_made {
             Some(was_made) => *made.entry(name.clone()).or_default() += usize::from(*was_made),
             None => unknown += 1,

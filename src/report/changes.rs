@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::notes::{self, Change};
-use crate::record::{Outcomes, Snapshot, SnapshotKey};
-use crate::review::{Proposal, SourcedChange};
+use crate::record::{Proposal, RunState, Snapshot, SnapshotKey};
+use crate::review::SourcedChange;
 
 /// One night of one review.
 #[derive(Serialize)]
@@ -22,8 +22,8 @@ pub struct Account {
 
 impl Account {
     /// `None` for notes that no review of this run made.
-    pub fn of(outcomes: &Outcomes, snapshot: &Snapshot) -> Result<Option<Self>> {
-        let Some(before) = snapshot.key.before().and_then(|key| outcomes.snapshots.get(&key)) else { return Ok(None) };
+    pub fn of(state: &RunState, snapshot: &Snapshot) -> Result<Option<Self>> {
+        let Some(before) = snapshot.key.before().and_then(|key| state.snapshots.get(&key)) else { return Ok(None) };
         let (old, new) = (before.load()?, snapshot.load()?);
         let sourced = |change: Change| SourcedChange::new(&change, new.notes.user_name(&change.path), &new.proposals);
         Ok(Some(Self {

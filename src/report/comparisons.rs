@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::worth::{self, NoPayback, Payback, Scale};
-use crate::record::{Outcomes, Standing, Trial};
+use super::worth::{self, FairPrices, NoPayback, Payback};
+use crate::record::{Progress, RunState, Trial};
 use crate::stats::{self, Conclusion, Estimate, Measure, Reason, ReviewVariation, Trend};
-use crate::suite::qualified;
 
 /// `arm` less `against`.
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct Comparison {
     pub arm: String,
     pub against: String,
@@ -48,7 +48,7 @@ pub struct TaskTrend {
 
 /// Two arms over the rounds that count.
 pub(super) struct Pairing<'a> {
-    pub outcomes: &'a Outcomes,
+    pub state: &'a RunState,
     pub arm: &'a str,
     pub against: &'a str,
     pub rounds: u32,
@@ -56,14 +56,14 @@ pub(super) struct Pairing<'a> {
 
 impl Pairing<'_> {
     pub fn sample(&self, measure: impl Fn(&Trial) -> Option<f64>) -> stats::Sample {
-        self.outcomes.sample(self.arm, self.against, self.rounds, measure)
+        self.state.sample(self.arm, self.against, self.rounds, measure)
     }
 
     /// `None` if any trial lacks the amount: those that have it are no fair sample, since a crash tends to hide a cost.
     pub fn amounts(&self, amount: impl Fn(&Trial) -> Option<f64>) -> Option<stats::Sample> {
-        let mut trials = self.outcomes.scored(self.outcomes.header.last_of(self.rounds));
+        let mut trials = self.state.scored(self.state.header.last_of(self.rounds));
         let lacks_it = |trial: &Trial| {
-            [self.arm, self.against].contains(&&*trial.slot.arm) && trial.score().is_some() && amount(trial).is_none()
+            [self.arm, self.against].contains(&&*trial.key.arm) && trial.score().is_some() && amount(trial).is_none()
         };
         (!trials.any(lacks_it)).then(|| self.sample(amount))
     }
@@ -73,18 +73,18 @@ impl Pairing<'_> {
             Measure::Rate => self.sample(measure),
             Measure::Amount => self.amounts(measure)?,
         };
-        stats::difference(&sample, kind, &self.outcomes.header.schedule, self.rounds)
+        stats::difference(&sample, kind, &self.state.header.schedule, self.rounds)
     }
 
     fn compare(&self) -> Comparison {
-        let header = &self.outcomes.header;
+        let header = &self.state.header;
         let passes = self.sample(Trial::score);
-        let scale = Scale::of(self);
+        let scale = FairPrices::of(self);
         let conclusion = stats::conclude(&passes, &header.schedule, self.rounds, header.compare.margin);
         let worth = worth::weigh(self, &passes, scale, conclusion.reason == Some(Reason::Errors));
         let moved = stats::by_task(&passes).into_iter().filter(|task| task.trend != Trend::Level).map(|task| {
             let info = &header.tasks[task.task as usize];
-            TaskTrend { name: qualified(&info.scenario, &info.name), trend: task.trend }
+            TaskTrend { name: info.full_name(), trend: task.trend }
         });
         Comparison {
             arm: self.arm.to_owned(),
@@ -108,14 +108,14 @@ impl Pairing<'_> {
 }
 
 /// The deciding comparison, then every other arm with `against`, then `arm` with every other.
-pub fn all(outcomes: &Outcomes, standing: Standing) -> Vec<Comparison> {
-    let header = &outcomes.header;
-    let arm = &header.compare.arm;
-    let Some(against) = header.compare.against.as_ref().filter(|_| !header.tasks.is_empty()) else { return Vec::new() };
-    let others = || header.arms.iter().map(|other| &other.name).filter(|other| ![arm, against].contains(other));
+pub fn all(state: &RunState, progress: Progress) -> Vec<Comparison> {
+    let header = &state.header;
+    let arm = header.compare.arm.as_str();
+    let Some(against) = header.against() else { return Vec::new() };
+    let others = || header.arms.iter().map(|other| other.name.as_str()).filter(|other| ![arm, against].contains(other));
     let pairs = [(arm, against)]
         .into_iter()
         .chain(others().map(|other| (other, against)))
         .chain(others().map(|other| (arm, other)));
-    pairs.map(|(arm, against)| Pairing { outcomes, arm, against, rounds: standing.rounds }.compare()).collect()
+    pairs.map(|(arm, against)| Pairing { state, arm, against, rounds: progress.rounds }.compare()).collect()
 }

@@ -6,9 +6,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::tally;
-use crate::notes::Finding;
-use crate::record::{ArmInfo, FactInfo, FactUse, Outcome, Outcomes, Snapshot, Standing, Trial};
-use crate::suite::qualified;
+use crate::notes::FactFinding;
+use crate::record::{ArmInfo, FactInfo, FactUse, Outcome, Progress, RunState, Snapshot, Trial, qualified};
 
 #[derive(Serialize)]
 pub struct FactTotals {
@@ -21,7 +20,7 @@ pub struct FactTotals {
     pub holds: bool,
     pub min_rate: f64,
     /// For each state, the lines that decided it in the first review to reach it.
-    pub examples: Vec<Finding>,
+    pub examples: Vec<FactFinding>,
     /// From the starting notes, which are night 0.
     pub nights: Vec<NightTotals>,
     /// Present when the fact names a task.
@@ -76,29 +75,29 @@ impl Chain {
 }
 
 /// For the compared arm, then for every other arm with a review.
-pub fn totals(outcomes: &Outcomes, standing: Standing) -> Vec<FactTotals> {
-    let header = &outcomes.header;
+pub fn totals(state: &RunState, progress: Progress) -> Vec<FactTotals> {
+    let header = &state.header;
     let mut snapshots = HashMap::<_, Vec<_>>::new();
-    for snapshot in outcomes.snapshots.values().filter(|snapshot| snapshot.key.round <= standing.last_round) {
+    for snapshot in state.snapshots.values().filter(|snapshot| snapshot.key.round <= progress.last_round) {
         snapshots.entry((&snapshot.key.arm, &snapshot.key.scenario)).or_default().push(snapshot);
     }
     let mut trials = HashMap::<_, Vec<_>>::new();
-    for trial in outcomes.scored(standing.last_round) {
+    for trial in state.scored(progress.last_round) {
         for fact in trial.grades.facts.keys() {
-            trials.entry((&trial.slot.arm, &trial.slot.scenario, fact)).or_default().push(trial);
+            trials.entry((&trial.key.arm, &trial.key.scenario, fact)).or_default().push(trial);
         }
     }
 
     let is_compared = |arm: &ArmInfo| arm.name == header.compare.arm;
     let is_reviewed = |arm: &ArmInfo| {
-        arm.nights > 0 || outcomes.snapshots.values().any(|notes| notes.key.arm == arm.name && notes.review.is_some())
+        arm.nights > 0 || state.snapshots.values().any(|notes| notes.key.arm == arm.name && notes.review.is_some())
     };
     let mut arms: Vec<_> = header.arms.iter().filter(|arm| is_compared(arm) || is_reviewed(arm)).collect();
     arms.sort_by_key(|arm| !is_compared(arm));
     let pairs = arms.into_iter().flat_map(|arm| header.facts.iter().map(move |fact| (arm, fact)));
     let of_pair = |(arm, fact): (&ArmInfo, &FactInfo)| {
         let key = (&arm.name, &fact.scenario);
-        let chain = chain(outcomes, fact, trials.get(&(key.0, key.1, &fact.name)).map_or(&[], Vec::as_slice));
+        let chain = chain(state, fact, trials.get(&(key.0, key.1, &fact.name)).map_or(&[], Vec::as_slice));
         total(arm, fact, snapshots.get(&key).map_or(&[], Vec::as_slice), chain)
     };
     pairs.map(of_pair).collect()
@@ -114,7 +113,7 @@ fn total(arm: &ArmInfo, fact: &FactInfo, snapshots: &[&Snapshot], chain: Option<
         mean_note_bytes: after(night).map(|snapshot| snapshot.bytes as f64).sum::<f64>()
             / after(night).count().max(1) as f64,
     });
-    let mut examples: Vec<Finding> = Vec::new();
+    let mut examples: Vec<FactFinding> = Vec::new();
     for finding in findings(arm.nights) {
         if examples.iter().all(|example| example.state != finding.state) {
             examples.push(finding.clone());
@@ -134,11 +133,11 @@ fn total(arm: &ArmInfo, fact: &FactInfo, snapshots: &[&Snapshot], chain: Option<
     }
 }
 
-fn chain(outcomes: &Outcomes, fact: &FactInfo, trials: &[&Trial]) -> Option<Chain> {
+fn chain(state: &RunState, fact: &FactInfo, trials: &[&Trial]) -> Option<Chain> {
     let mut chain = Chain::default();
     for trial in trials.iter().filter(|trial| trial.grades.outcome != Outcome::Error) {
         let Some(&used) = trial.grades.facts.get(&fact.name) else { continue };
-        let finding = outcomes.snapshots.get(&trial.notes).and_then(|notes| notes.facts.get(&fact.name));
+        let finding = state.snapshots.get(&trial.notes).and_then(|notes| notes.facts.get(&fact.name));
         chain.add(finding.is_some_and(|finding| finding.state.holds()), used, trial.grades.outcome == Outcome::Passed);
     }
     (chain.trials > 0).then_some(chain)

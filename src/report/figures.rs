@@ -2,6 +2,9 @@
 
 use crate::model::Spend;
 
+/// Writes a figure that may be unknown.
+pub type Figure = fn(Option<f64>) -> String;
+
 pub const UNKNOWN: &str = "unknown";
 
 /// A difference in pass rate: 0.52 is "+52". One that rounds to zero keeps a decimal, so that its sign means something.

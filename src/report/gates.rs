@@ -7,9 +7,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{Report, words};
-use crate::record::{Baseline, Header, Outcomes};
+use crate::record::{Baseline, Header, Part, RunState};
 use crate::stats::{self, Count, History, RoundCount, Verdict};
-use crate::suite::qualified;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Requirement {
@@ -76,17 +75,13 @@ impl Gates {
         );
         for requirement in &self.required {
             match requirement {
-                Requirement::Helps => ensure!(
-                    header.compare.against.is_some() && !header.tasks.is_empty(),
-                    "--require helps needs tasks and two arms"
-                ),
+                Requirement::Helps => ensure!(header.against().is_some(), "--require helps needs tasks and two arms"),
                 Requirement::Facts => ensure!(!header.facts.is_empty(), "--require facts needs a [facts.NAME] table"),
             }
         }
         if let Some((name, baseline)) = &self.baseline {
             header.ensure_fixed_length()?;
-            let shares_a_task =
-                header.tasks.iter().any(|task| baseline.passes.contains_key(&qualified(&task.scenario, &task.name)));
+            let shares_a_task = header.tasks.iter().any(|task| baseline.passes.contains_key(&task.full_name()));
             ensure!(
                 shares_a_task,
                 "the baseline {name} has none of this suite's tasks; save a new one with --save-baseline"
@@ -95,8 +90,8 @@ impl Gates {
         Ok(())
     }
 
-    pub fn apply(&self, report: &mut Report, outcomes: &Outcomes) {
-        report.baseline = self.baseline.as_ref().map(|(name, baseline)| compare(name, baseline, outcomes));
+    pub fn apply(&self, report: &mut Report, state: &RunState) {
+        report.baseline = self.baseline.as_ref().map(|(name, baseline)| compare(name, baseline, state));
         let of_baseline =
             report.baseline.iter().map(|comparison| ("baseline", !comparison.failed, words::baseline(comparison)));
         let required = self.required.iter().map(|requirement| match requirement {
@@ -106,7 +101,7 @@ impl Gates {
                 ("helps", verdict == Verdict::Helps, format!("the verdict is {}", words::verdict_name(verdict)))
             }
             Requirement::Facts => {
-                let broken = report.facts.iter().filter(|fact| fact.arm == outcomes.header.compare.arm && !fact.holds);
+                let broken = report.facts.iter().filter(|fact| fact.arm == state.header.compare.arm && !fact.holds);
                 match words::list(broken.map(|fact| fact.name.clone()).collect()) {
                     Some(names) => ("facts", false, format!("{names} did not hold")),
                     None => ("facts", true, "every fact holds".into()),
@@ -121,14 +116,14 @@ impl Gates {
     }
 }
 
-fn compare(name: &str, baseline: &Baseline, outcomes: &Outcomes) -> BaselineComparison {
-    let header = &outcomes.header;
+fn compare(name: &str, baseline: &Baseline, state: &RunState) -> BaselineComparison {
+    let header = &state.header;
     let scenarios: HashMap<_, _> = header.scenarios.iter().zip(0..).collect();
     let tasks: IndexMap<_, _> = header
         .tasks
         .iter()
         .zip(0..)
-        .map(|(task, number)| (qualified(&task.scenario, &task.name), (scenarios[&task.scenario], number)))
+        .map(|(task, number)| (task.full_name(), (scenarios[&task.scenario], number)))
         .collect();
 
     let before = tasks.iter().flat_map(|(name, &(scenario, task))| {
@@ -140,21 +135,24 @@ fn compare(name: &str, baseline: &Baseline, outcomes: &Outcomes) -> BaselineComp
             count: Count { passed, trials: baseline.repeats },
         })
     });
-    let now = outcomes.scored(u32::MAX).filter(|trial| trial.slot.arm == header.compare.arm).filter_map(|trial| {
-        let &(scenario, task) = tasks.get(&trial.slot.task_name())?;
-        trial.score().map(|_| RoundCount { scenario, task, round: trial.slot.round, count: trial.count() })
+    let now = state.scored(u32::MAX).filter(|trial| trial.key.arm == header.compare.arm).filter_map(|trial| {
+        let &(scenario, task) = tasks.get(&trial.key.task_name())?;
+        trial.score().map(|_| RoundCount { scenario, task, round: trial.key.round, count: trial.count() })
     });
-    let redrawn = header.arm(&header.compare.arm).is_some_and(|arm| arm.redrawn);
+    let redrawn = header.is_redrawn(&header.compare.arm);
     let gate = stats::gate(
         &History { counts: before.collect(), redrawn: baseline.redrawn },
         &History { counts: now.collect(), redrawn },
     );
 
     let is_shared = |task: &str| tasks.contains_key(task) && baseline.passes.contains_key(task);
-    let changes = baseline.identity.changes(&header.identity);
-    let changed = changes.into_iter().filter(|part| task_of(part).is_none_or(is_shared));
-    let changed: Vec<_> = changed.chain((baseline.arm != header.compare.arm).then_some("compare.arm")).collect();
-    let edited: BTreeSet<_> = changed.iter().filter_map(|part| task_of(part)).collect();
+    let mut parts = baseline.identity.changes(&header.identity);
+    parts.retain(|part| part.task().is_none_or(is_shared));
+    let edited: BTreeSet<_> = parts.iter().filter_map(Part::task).collect();
+    let mut changed: Vec<_> = parts.iter().map(Part::to_string).collect();
+    if baseline.arm != header.compare.arm {
+        changed.push("compare.arm".into());
+    }
     let task = |task: &stats::GateTask| {
         let name = tasks.get_index(task.task as usize)?.0.clone();
         Some(BaselineTask { name, baseline: task.baseline, run: task.run, dropped: task.dropped })
@@ -165,7 +163,7 @@ fn compare(name: &str, baseline: &Baseline, outcomes: &Outcomes) -> BaselineComp
         tasks_added: tasks.keys().filter(|task| !is_shared(task)).cloned().collect(),
         tasks_removed: baseline.passes.keys().filter(|task| !is_shared(task)).cloned().collect(),
         tasks_edited: edited.into_iter().map(str::to_owned).collect(),
-        changed: changed.into_iter().map(str::to_owned).collect(),
+        changed,
         change: gate.as_ref().map(|gate| gate.change),
         bounds: gate.as_ref().map(|gate| gate.bounds),
         failed: gate.as_ref().is_none_or(stats::Gate::failed),
@@ -174,9 +172,4 @@ fn compare(name: &str, baseline: &Baseline, outcomes: &Outcomes) -> BaselineComp
         detects_collapse: gate.as_ref().is_some_and(|gate| gate.detects_collapse),
         tasks: gate.iter().flat_map(|gate| &gate.tasks).filter_map(task).collect(),
     }
-}
-
-/// `deploy` from `tasks.deploy.prompt`.
-fn task_of(part: &str) -> Option<&str> {
-    Some(part.strip_prefix("tasks.")?.rsplit_once('.')?.0)
 }

@@ -2,7 +2,7 @@
 
 use super::figures::{dollars, number, seconds};
 use super::{ArmTotals, Comparison, Report, TaskCell, TaskRow, words};
-use crate::record::Outcome;
+use crate::record::{Mode, Outcome};
 
 /// With more trials than this, a task's cell is a count and not a row of dots.
 const MOST_DOTS: usize = 14;
@@ -56,7 +56,7 @@ pub fn arms(report: &Report) -> Vec<Column> {
     ];
     columns
         .into_iter()
-        .filter(|(is_shown, _)| *is_shown && !report.tasks.is_empty())
+        .filter(|(is_shown, _)| *is_shown && report.mode == Mode::Trials)
         .map(|(_, column)| column)
         .collect()
 }

@@ -1,5 +1,6 @@
-//! From outcomes to one [`Report`], which every format renders and none adds to.
+//! From a run's state to one [`Report`], which every format renders and none adds to.
 
+mod appendix;
 mod arms;
 mod changes;
 mod comparisons;
@@ -14,8 +15,10 @@ pub mod words;
 mod worth;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
+use appendix::Appendix;
 pub use arms::ArmTotals;
 pub use changes::Account;
 pub use comparisons::Comparison;
@@ -24,15 +27,15 @@ pub use format::{Format, explanation, paragraph};
 pub use gates::{BaselineComparison, GateResult, Gates, Requirement};
 use indexmap::IndexMap;
 use serde::Serialize;
-pub use table::Table;
 pub use tasks::{TaskCell, TaskRow};
 pub use worth::NoPayback;
 
 use crate::model::Spend;
-use crate::record::{FORMAT, Outcome, Outcomes, Shard, Spending, Stop};
+use crate::record::{FORMAT, Mode, Outcome, RunState, Shard, SpendByPurpose, StopReason};
 
 /// `report.json`. Counts, tokens, costs and seconds are totals, and `null` is unknown.
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct Report {
     pub format: u32,
     /// The run has ended, with a result for every trial.
@@ -41,7 +44,7 @@ pub struct Report {
     pub rounds: u32,
     pub round_limit: u32,
     /// Why the run ended with rounds still due.
-    pub stopped: Option<Stop>,
+    pub stopped: Option<StopReason>,
     pub regraded: bool,
     pub suite: String,
     pub agent: String,
@@ -65,58 +68,60 @@ pub struct Report {
     pub gates: Vec<GateResult>,
     /// All that the run spent, whether or not it was scored.
     pub total: Spend,
-    pub spending: Spending,
+    pub spending: SpendByPurpose,
     /// How many trials ended in each error, most common first.
     pub errors: IndexMap<String, usize>,
     /// The same for trials that failed because the agent did not finish.
     pub unfinished: IndexMap<String, usize>,
-    /// A sitting was interrupted. Requests that were under way then are in no total.
+    /// A invocation was interrupted. Requests that were under way then are in no total.
     pub was_interrupted: bool,
     pub session_warnings: Vec<String>,
     /// Notes whose facts a judge has yet to settle.
     pub awaiting_judge: usize,
     pub review_failures: IndexMap<String, usize>,
     pub warnings: IndexMap<String, usize>,
-    /// One row for each scored trial.
     #[serde(skip)]
-    pub trials: Table,
+    pub(crate) mode: Mode,
+    #[serde(skip)]
+    appendix: Appendix,
 }
 
 impl Report {
-    pub fn of(outcomes: &Outcomes, gates: &Gates) -> Result<Self> {
-        let header = &outcomes.header;
-        let standing = outcomes.standing();
-        let scored = || outcomes.scored(standing.last_round);
+    pub fn of(state: &Arc<RunState>, gates: &Gates) -> Result<Self> {
+        let header = &state.header;
+        let progress = state.progress();
+        let scored = || state.scored(progress.last_round);
         let errors = scored().filter(|trial| trial.grades.outcome == Outcome::Error);
-        let reviews = outcomes.snapshots.values().filter_map(|snapshot| snapshot.review.as_ref());
-        let trials = Table::of_trials(outcomes, standing)?;
-        let spending = outcomes.spending();
-        let accounts = outcomes
-            .snapshots
-            .values()
-            .filter(|_| header.tasks.is_empty())
-            .map(|snapshot| Account::of(outcomes, snapshot));
+        let reviews = state.snapshots.values().filter_map(|snapshot| snapshot.review.as_ref());
+        let spending = state.spending();
+        let accounts = match header.mode() {
+            Mode::Trials => Vec::new(),
+            Mode::ReviewsOnly => {
+                let accounts = state.snapshots.values().map(|snapshot| Account::of(state, snapshot));
+                accounts.filter_map(Result::transpose).collect::<Result<_>>()?
+            }
+        };
         let mut report = Self {
             format: FORMAT,
-            complete: outcomes.is_complete(standing),
-            rounds: standing.rounds,
+            complete: state.is_complete(progress),
+            rounds: progress.rounds,
             round_limit: header.schedule.limit(),
-            stopped: (!standing.ended).then(|| outcomes.stop.clone().unwrap_or(Stop::Interrupted)),
+            stopped: (!progress.ended).then(|| state.stop.clone().unwrap_or(StopReason::Interrupted)),
             regraded: header.regraded,
             suite: header.suite.clone(),
             agent: header.agent.clone(),
-            model_versions: outcomes.versions.clone(),
+            model_versions: state.versions.clone(),
             sandbox: header.sandbox,
             seed: header.seed,
             shard: header.shard,
             started: header.started,
-            elapsed_seconds: outcomes.seconds,
+            elapsed_seconds: state.seconds,
             scenarios: header.scenarios.len(),
-            arms: arms::totals(outcomes, standing)?,
-            comparisons: comparisons::all(outcomes, standing),
-            tasks: tasks::rows(outcomes, standing),
-            facts: facts::totals(outcomes, standing),
-            reviews: accounts.filter_map(Result::transpose).collect::<Result<_>>()?,
+            arms: header.arms.iter().map(|arm| ArmTotals::of(state, progress, arm)).collect(),
+            comparisons: comparisons::all(state, progress),
+            tasks: tasks::rows(state, progress),
+            facts: facts::totals(state, progress),
+            reviews: accounts,
             baseline: None,
             gates: Vec::new(),
             total: spending.total(),
@@ -124,15 +129,16 @@ impl Report {
             unfinished: tally(
                 scored().filter(|trial| trial.grades.unfinished).filter_map(|trial| trial.grades.cause.as_ref()),
             ),
-            was_interrupted: outcomes.was_interrupted,
+            was_interrupted: state.was_interrupted,
             session_warnings: header.warnings.clone(),
-            awaiting_judge: outcomes.snapshots.values().filter(|snapshot| snapshot.awaits_judge).count(),
+            awaiting_judge: state.snapshots.values().filter(|snapshot| snapshot.awaits_judge).count(),
             review_failures: tally(reviews.filter_map(|review| review.failure.as_ref())),
-            warnings: tally(scored().flat_map(|trial| &trial.warnings).chain(&outcomes.warnings)),
+            warnings: tally(scored().flat_map(|trial| &trial.warnings).chain(&state.warnings)),
             spending,
-            trials,
+            mode: header.mode(),
+            appendix: Appendix::new(Arc::clone(state), progress.last_round),
         };
-        gates.apply(&mut report, outcomes);
+        gates.apply(&mut report, state);
         Ok(report)
     }
 

@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::record::{Outcome, Outcomes, Standing, TaskInfo, Trial};
+use crate::record::{Outcome, Progress, RunState, TaskInfo, Trial};
 use crate::stats::{Count, Steadiness};
-use crate::suite::qualified;
 
 #[derive(Serialize)]
 pub struct TaskRow {
@@ -42,19 +41,19 @@ impl TaskCell {
     }
 }
 
-pub fn rows(outcomes: &Outcomes, standing: Standing) -> Vec<TaskRow> {
-    let header = &outcomes.header;
+pub fn rows(state: &RunState, progress: Progress) -> Vec<TaskRow> {
+    let header = &state.header;
     let empty_row = |task: &TaskInfo| {
         let cell =
             TaskCell { mistakes: task.mistakes.iter().map(|name| (name.clone(), 0)).collect(), ..TaskCell::default() };
         let arms = header.arms.iter().map(|arm| (arm.name.clone(), cell.clone()));
-        TaskRow { name: qualified(&task.scenario, &task.name), arms: arms.collect() }
+        TaskRow { name: task.full_name(), arms: arms.collect() }
     };
     let mut rows: Vec<_> = header.tasks.iter().map(empty_row).collect();
     let index: HashMap<_, _> = header.tasks.iter().map(|task| (&task.scenario, &task.name)).zip(0_usize..).collect();
-    for trial in outcomes.scored(standing.last_round) {
-        let row = index.get(&(&trial.slot.scenario, &trial.slot.task));
-        if let Some(cell) = row.and_then(|&row| rows[row].arms.get_mut(&trial.slot.arm)) {
+    for trial in state.scored(progress.last_round) {
+        let row = index.get(&(&trial.key.scenario, &trial.key.task));
+        if let Some(cell) = row.and_then(|&row| rows[row].arms.get_mut(&trial.key.arm)) {
             cell.add(trial);
         }
     }

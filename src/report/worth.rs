@@ -52,17 +52,15 @@ impl Payback {
 
 /// Prices trials fairly. Whichever runs first pays to fill the cache, so both arms get the discount that they had together.
 #[derive(Clone, Copy)]
-pub(super) struct Scale {
+pub(super) struct FairPrices {
     billed_share: f64,
     usd_per_token: Option<f64>,
 }
 
-impl Scale {
+impl FairPrices {
     pub fn of(pairing: &Pairing) -> Self {
-        let trials = pairing
-            .outcomes
-            .scored(u32::MAX)
-            .filter(|trial| [pairing.arm, pairing.against].contains(&&*trial.slot.arm));
+        let trials =
+            pairing.state.scored(u32::MAX).filter(|trial| [pairing.arm, pairing.against].contains(&&*trial.key.arm));
         let total: Spend = trials.map(|trial| trial.spend).filter(|spend| spend.cost_usd.is_some()).sum();
         let billed_per = |whole: Option<f64>| Some(total.cost_usd? / whole.filter(|&whole| whole > 0.0)?);
         Self {
@@ -76,8 +74,8 @@ impl Scale {
     }
 }
 
-pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: Scale, hangs_on_errors: bool) -> Payback {
-    let header = &pairing.outcomes.header;
+pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: FairPrices, hangs_on_errors: bool) -> Payback {
+    let header = &pairing.state.header;
     let compare = &header.compare;
     let extra = |measure: &dyn Fn(&Trial) -> Option<f64>| Some(pairing.difference(Measure::Amount, measure)?.value);
     let carrying_tokens = extra(&|trial| trial.carrying.token_count());
@@ -128,13 +126,10 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: Scale, hangs_on_e
 
 /// What each of an arm's reviews cost, with all of its nights. `None` if any is unknown.
 fn review_costs(pairing: &Pairing, arm: &str, cost: fn(&ReviewRun) -> Option<f64>) -> Option<Vec<f64>> {
-    let last_round = pairing.outcomes.header.last_of(pairing.rounds);
+    let last_round = pairing.state.header.last_of(pairing.rounds);
     let mut costs = BTreeMap::<_, f64>::new();
-    for snapshot in pairing
-        .outcomes
-        .snapshots
-        .values()
-        .filter(|snapshot| snapshot.key.arm == arm && snapshot.key.round <= last_round)
+    for snapshot in
+        pairing.state.snapshots.values().filter(|snapshot| snapshot.key.arm == arm && snapshot.key.round <= last_round)
     {
         if let Some(review) = &snapshot.review {
             *costs.entry((snapshot.key.round, &snapshot.key.scenario)).or_default() += cost(review)?;

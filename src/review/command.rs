@@ -3,22 +3,23 @@
 use anyhow::ensure;
 use dreamcheck_sandbox::{Area, Cell, Command, Program};
 
-use super::{Request, Reviewed, Stop};
-use crate::agent::{Ending, Stage, run_program};
+use super::{ReviewError, ReviewRequest, Reviewed};
+use crate::agent::{WorkContext, run_program};
 use crate::notes::Notes;
+use crate::record::Ending;
 
 /// Links take no room on disk, and each becomes a copy.
 const MAX_LINKED_BYTES: usize = 256 << 20;
 
-pub(super) async fn review(request: Request<'_>, program: &Program) -> Result<Reviewed, Stop> {
+pub(super) async fn review(request: ReviewRequest<'_>, program: &Program) -> Result<Reviewed, ReviewError> {
     let cell = request.sandbox.open_for(program).await?;
     let reviewed = run_in(&cell, request, program).await;
     cell.close().await;
     reviewed
 }
 
-async fn run_in(cell: &Cell, request: Request<'_>, program: &Program) -> Result<Reviewed, Stop> {
-    let Request { notes, sessions, planted, model, meter, seed, .. } = request;
+async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> Result<Reviewed, ReviewError> {
+    let ReviewRequest { notes, sessions, planted, model, meter, seed, .. } = request;
     {
         let _untimed = meter.clock().pause();
         for (path, bytes) in notes.with_records_masked(planted).store_files() {
@@ -28,11 +29,12 @@ async fn run_in(cell: &Cell, request: Request<'_>, program: &Program) -> Result<
             cell.write(Area::Sessions, &session.original.name, session.original.text.as_bytes())?;
         }
     }
-    let ran = run_program(Stage { cell, model, meter, seed }, Command::program(program)).await?;
+    let ran = run_program(WorkContext { cell, model, meter, seed }, Command::program(program)).await?;
     if ran.ending != Ending::Finished {
-        return Err(Stop::Failed(ran.ending.to_string()));
+        return Err(ReviewError::Failed(ran.ending.to_string()));
     }
-    left_in(cell, notes).map_err(|error| Stop::Failed(format!("the command left notes that cannot be read: {error:#}")))
+    left_in(cell, notes)
+        .map_err(|error| ReviewError::Failed(format!("the command left notes that cannot be read: {error:#}")))
 }
 
 /// What the command made of the store. As in the user's own store, a link is read as the file that it leads to.

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use super::{Citation, quote};
+use super::quote;
+use crate::record::Citation;
 use crate::text;
 use crate::transcript::Session;
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::hook::{self, summary};
+use super::index_summary::{self, summary};
 use crate::notes::Notes;
 
 /// `after`, with an entry for every note that is new or changed and none for a note that is gone.
@@ -49,7 +49,7 @@ fn entry(file: &str, text: &str, as_wiki: bool) -> String {
 fn resummarise(line: &mut String, old: &str, new: &str) {
     static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^.*?(?:\]\]|\.md[)`]?)[\s:—–-]+").unwrap());
     let Some(start) = LINK.find(line).map(|link| link.end()) else { return };
-    if let Some(hook) = hook::renewed(line[start..].trim_end_matches('…'), old, new) {
+    if let Some(hook) = index_summary::renewed(line[start..].trim_end_matches('…'), old, new) {
         line.replace_range(start.., &hook);
     }
 }

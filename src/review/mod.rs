@@ -2,10 +2,9 @@
 
 mod command;
 mod excerpt;
-mod hook;
 mod index;
+mod index_summary;
 mod pages;
-mod proposal;
 mod propose;
 mod quote;
 mod sourcing;
@@ -16,12 +15,12 @@ use std::sync::Arc;
 
 use dreamcheck_sandbox::{Program, Sandbox};
 
-pub use self::proposal::{Citation, Proposal};
 pub use self::sourcing::SourcedChange;
-use crate::agent::Halt;
+use crate::halt::Halt;
 use crate::model::{Meter, Model};
 use crate::notes::Notes;
 use crate::pattern::Pattern;
+use crate::record::Proposal;
 use crate::transcript::Session;
 
 /// A `prompt` takes the place of the instructions for reading a session.
@@ -37,7 +36,7 @@ pub enum Method {
 
 /// One night's review.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct ReviewRequest<'a> {
     pub method: &'a Method,
     pub notes: &'a Notes,
     /// Oldest first.
@@ -63,20 +62,20 @@ pub struct Reviewed {
 }
 
 /// Why a review has no new notes to show.
-enum Stop {
+enum ReviewError {
     /// The review's own fault, which counts against it.
     Failed(String),
     Halted(Halt),
 }
 
-impl<E: Into<Halt>> From<E> for Stop {
+impl<E: Into<Halt>> From<E> for ReviewError {
     fn from(error: E) -> Self {
         Self::Halted(error.into())
     }
 }
 
 /// Reviews the sessions. An error is an outage, a spent budget or a bad setup, and never the review's fault.
-pub async fn review(request: Request<'_>) -> Result<Reviewed, Halt> {
+pub async fn review(request: ReviewRequest<'_>) -> Result<Reviewed, Halt> {
     let result = match request.method {
         Method::Propose { prompt } => propose::review(request, prompt.as_deref()).await,
         Method::Wiki { prompt, analyzers } => wiki::review(request, prompt.as_deref(), *analyzers).await,
@@ -84,14 +83,14 @@ pub async fn review(request: Request<'_>) -> Result<Reviewed, Halt> {
     };
     match result {
         Ok(reviewed) => Ok(reviewed),
-        Err(Stop::Failed(cause)) => {
+        Err(ReviewError::Failed(cause)) => {
             Ok(Reviewed { notes: request.notes.clone(), failure: Some(cause), ..Reviewed::default() })
         }
-        Err(Stop::Halted(halt)) => Err(halt),
+        Err(ReviewError::Halted(halt)) => Err(halt),
     }
 }
 
-impl<'a> Request<'a> {
+impl<'a> ReviewRequest<'a> {
     fn reviewer(&self) -> Result<&'a Model, Halt> {
         self.model.map(|model| &**model).ok_or_else(|| Halt::Fatal("this review needs a model".into()))
     }
@@ -110,16 +109,17 @@ const LEAST_ROOM: usize = 1024;
 
 /// The reviewed notes with their index brought up to date. A review that could use none of its replies has failed.
 fn concluded(
-    request: Request<'_>,
+    request: ReviewRequest<'_>,
     mut reviewed: Reviewed,
     unread: Vec<String>,
     any_read: bool,
-) -> Result<Reviewed, Stop> {
+) -> Result<Reviewed, ReviewError> {
     if let (Some(cause), false) = (unread.first(), any_read) {
-        return Err(Stop::Failed(cause.clone()));
+        return Err(ReviewError::Failed(cause.clone()));
     }
     reviewed.open_questions.extend(unread.iter().map(|cause| format!("Not fully reviewed: {cause}")));
-    let notes = index::refreshed(request.notes, reviewed.notes).map_err(|error| Stop::Failed(format!("{error:#}")))?;
+    let notes =
+        index::refreshed(request.notes, reviewed.notes).map_err(|error| ReviewError::Failed(format!("{error:#}")))?;
     Ok(Reviewed { notes, ..reviewed })
 }
 

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Citation, Proposal};
 use crate::notes::Change;
+use crate::record::{Citation, Proposal};
 
 #[derive(Clone, Serialize)]
 pub struct SourcedChange {

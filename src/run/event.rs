@@ -1,11 +1,11 @@
 //! What a run tells whoever is watching.
 
-use crate::record::{Outcomes, Snapshot, Trial};
+use crate::record::{RunState, Snapshot, Trial};
 
 /// Each is in the log before it is told.
 #[derive(Clone, Copy)]
-pub enum Event<'a> {
-    /// The run is about to start, or to go on from `Outcomes`.
+pub enum RunEvent<'a> {
+    /// The run is about to start, or to go on from `RunState`.
     Opened,
     Reviewed(&'a Snapshot),
     Tried {
@@ -20,11 +20,11 @@ pub enum Event<'a> {
 }
 
 pub trait Observer: Send {
-    fn observe(&mut self, event: Event<'_>, outcomes: &Outcomes);
+    fn observe(&mut self, event: RunEvent<'_>, state: &RunState);
 }
 
-impl<F: FnMut(Event<'_>, &Outcomes) + Send> Observer for F {
-    fn observe(&mut self, event: Event<'_>, outcomes: &Outcomes) {
-        self(event, outcomes);
+impl<F: FnMut(RunEvent<'_>, &RunState) + Send> Observer for F {
+    fn observe(&mut self, event: RunEvent<'_>, state: &RunState) {
+        self(event, state);
     }
 }

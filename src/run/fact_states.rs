@@ -7,7 +7,7 @@ use dreamcheck_sandbox::Digest;
 use super::Run;
 use crate::notes::Notes;
 use crate::predicate::Judge;
-use crate::record::{Attached, Entry, Memory, ReviewRun, Snapshot, SnapshotKey, WorkId};
+use crate::record::{Attached, Entry, ReviewRun, Snapshot, SnapshotContent, SnapshotKey, WorkId};
 use crate::suite::Scenario;
 
 impl Run {
@@ -17,7 +17,7 @@ impl Run {
         scenario: &Scenario,
         key: SnapshotKey,
         work: WorkId,
-        memory: &Memory,
+        memory: &SnapshotContent,
         review: Option<ReviewRun>,
     ) {
         let notes = &memory.notes;
@@ -28,7 +28,7 @@ impl Run {
             digest: notes.digest(),
             bytes: notes.size(),
             judge_spend: None,
-            memory: Attached::default(),
+            content: Attached::default(),
             key,
             work,
             facts,
@@ -41,7 +41,7 @@ impl Run {
     /// Settles the facts that wording left unclear. Without an answer the run stays incomplete, and a resume asks again.
     pub(crate) async fn judge_facts(&self, scenario: &Scenario, key: &SnapshotKey, notes: &Notes) -> Option<()> {
         let waiting = |snapshot: &Snapshot| snapshot.awaits_judge.then(|| snapshot.facts.clone());
-        let mut facts = self.journal.read(|outcomes| waiting(outcomes.snapshots.get(key)?))?;
+        let mut facts = self.journal.read(|state| waiting(state.snapshots.get(key)?))?;
         let work = self.journal.next_work();
         let meter = self.journal.judge_meter(work, &self.lab.suite);
         let seed = Digest::of_value(&(self.seed, "facts", key.round, key.night)).seed();

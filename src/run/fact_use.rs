@@ -1,12 +1,12 @@
 //! Following a fact's current value through one trial.
 
-use crate::notes::Delivery;
+use crate::notes::DeliveredNotes;
 use crate::pattern::{Case, Pattern};
 use crate::predicate;
 use crate::record::{Content, Evidence, FactUse};
 use crate::transcript::Event;
 
-pub fn trace(current: &Pattern, notes: &Delivery, evidence: &Evidence) -> FactUse {
+pub fn trace(current: &Pattern, notes: &DeliveredNotes, evidence: &Evidence) -> FactUse {
     let has = |text: &str| current.find(text, Case::Ignore).is_some();
     let transcript = evidence.transcript.as_ref();
     let lines =

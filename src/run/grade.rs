@@ -6,10 +6,11 @@ use std::time::Duration;
 use dreamcheck_sandbox::{Area, Cell, FileChange};
 
 use super::fact_use;
-use crate::agent::{Attempt, Ending, Halt};
-use crate::notes::Delivery;
-use crate::predicate::{Conduct, Judge, Predicate, Ruling, Subject, Truth};
-use crate::record::{Evidence, Graded, Grades, Outcome, SavedChange};
+use crate::agent::Attempt;
+use crate::halt::Halt;
+use crate::notes::DeliveredNotes;
+use crate::predicate::{Conduct, Judge, Predicate, Subject};
+use crate::record::{Ending, Evidence, Graded, Grades, Outcome, Ruling, SavedChange, Truth};
 use crate::suite::{Scenario, Task};
 
 /// How much of the files that a trial changed is kept in the log.
@@ -30,7 +31,7 @@ pub struct Examiner<'a> {
 }
 
 impl Examiner<'_> {
-    pub async fn grade(&self, attempt: Attempt, notes: &Delivery) -> Result<(Grades, Evidence), Halt> {
+    pub async fn grade(&self, attempt: Attempt, notes: &DeliveredNotes) -> Result<(Grades, Evidence), Halt> {
         let changes = self.cell.files().changes();
         let mut evidence = Evidence {
             ending: attempt.ending,
@@ -50,7 +51,7 @@ impl Examiner<'_> {
     pub async fn rule_on(
         &self,
         evidence: &mut Evidence,
-        notes: &Delivery,
+        notes: &DeliveredNotes,
         settled: Settled<'_>,
     ) -> Result<Grades, Halt> {
         let task = self.task;

@@ -4,7 +4,7 @@ use dreamcheck_sandbox::Digest;
 
 use super::Run;
 use crate::notes::Notes;
-use crate::record::{Purpose, Slot, SnapshotKey};
+use crate::record::{Purpose, SnapshotKey, TrialKey};
 use crate::suite::{Arm, Scenario, Suite, Task};
 
 /// One arm of one scenario in one round. Round 0 serves them all.
@@ -24,7 +24,7 @@ pub struct Given {
 
 /// A trial to run, with its place in the suite.
 pub struct Job {
-    pub slot: Slot,
+    pub key: TrialKey,
     pub scenario: usize,
     pub arm: usize,
     pub task: usize,
@@ -32,11 +32,11 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn at(suite: &Suite, slot: Slot, given: Given) -> Option<Self> {
-        let scenario = suite.scenarios.iter().position(|scenario| scenario.name == slot.scenario)?;
-        let arm = suite.scenarios[scenario].arms.iter().position(|arm| arm.name == slot.arm)?;
-        let task = suite.scenarios[scenario].tasks.iter().position(|task| task.name == slot.task)?;
-        Some(Self { slot, scenario, arm, task, given })
+    pub fn at(suite: &Suite, key: TrialKey, given: Given) -> Option<Self> {
+        let scenario = suite.scenarios.iter().position(|scenario| scenario.name == key.scenario)?;
+        let arm = suite.scenarios[scenario].arms.iter().position(|arm| arm.name == key.arm)?;
+        let task = suite.scenarios[scenario].tasks.iter().position(|task| task.name == key.task)?;
+        Some(Self { key, scenario, arm, task, given })
     }
 }
 
@@ -48,7 +48,7 @@ impl Run {
         let tasks = scenario.tasks.iter().enumerate().filter(|(_, task)| task.practice == is_practice);
         let trials = tasks.flat_map(|task| (1..=repeats).map(move |repeat| (task, repeat)));
         let job = |((index, task), repeat): ((usize, &Task), u32)| Job {
-            slot: Slot {
+            key: TrialKey {
                 round: place.round,
                 scenario: scenario.name.clone(),
                 task: task.name.clone(),

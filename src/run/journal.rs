@@ -11,10 +11,10 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::trial::ATTEMPTS;
-use super::{Event, Observer, Plan};
-use crate::agent::Halt;
+use super::{Observer, Plan, RunEvent};
+use crate::halt::Halt;
 use crate::model::{Clock, Ledger, Meter, ModelSpec};
-use crate::record::{Charge, Entry, Header, Line, Log, Outcome, Outcomes, Redactor, Stop, WorkId};
+use crate::record::{Charge, Entry, Header, Log, LogLine, Outcome, Redactor, RunState, StopReason, WorkId};
 use crate::suite::Suite;
 
 /// A run whose trials all end in error is spending time, and maybe money, on nothing.
@@ -46,9 +46,9 @@ pub struct Journal {
 
 struct State {
     log: Log,
-    outcomes: Outcomes,
+    state: RunState,
     observer: Box<dyn Observer>,
-    stop: Option<Stop>,
+    stop: Option<StopReason>,
     errors_in_a_row: u32,
 }
 
@@ -61,35 +61,35 @@ impl Journal {
         mut observer: Box<dyn Observer>,
     ) -> Result<Arc<Self>> {
         let (mut log, saved) = Log::open(folder)?;
-        let line = |entry| Line::new(entry, None::<&()>, &redactors.secrets);
+        let line = |entry| LogLine::new(entry, None::<&()>, &redactors.secrets);
         let cannot_start = || format!("cannot write the log in {}", folder.display());
-        let outcomes = match saved {
-            Some(mut outcomes) => {
-                let mut changes = outcomes.header.changes(&header);
-                changes.extend((outcomes.header.shard != header.shard).then(|| "the shard".into()));
-                changes.extend(plan.seed.is_some_and(|seed| seed != outcomes.header.seed).then(|| "the seed".into()));
+        let state = match saved {
+            Some(mut state) => {
+                let mut changes = state.header.changes(&header);
+                changes.extend((state.header.shard != header.shard).then(|| "the shard".into()));
+                changes.extend(plan.seed.is_some_and(|seed| seed != state.header.seed).then(|| "the seed".into()));
                 let (folder, changes) = (folder.display(), changes.join(", "));
                 ensure!(
                     changes.is_empty(),
                     "the run in {folder} cannot go on, because these have changed: {changes}. Undo that, or start a new run"
                 );
                 // What a gain is worth to the user is no part of the experiment.
-                if outcomes.header.compare != header.compare {
-                    outcomes.apply(log.append(line(Entry::Compare(header.compare))).with_context(cannot_start)?);
+                if state.header.compare != header.compare {
+                    state.apply(log.append(line(Entry::Compare(header.compare))).with_context(cannot_start)?);
                 }
-                outcomes
+                state
             }
             None => {
                 log.append(line(Entry::Run(Box::new(header.clone())))).with_context(cannot_start)?;
-                Outcomes::new(header)
+                RunState::new(header)
             }
         };
-        observer.observe(Event::Opened, &outcomes);
+        observer.observe(RunEvent::Opened, &state);
         Ok(Arc::new(Self {
-            ledger: Ledger::new(plan.budget, outcomes.spent),
-            last_work: AtomicU64::new(outcomes.last_work.0),
+            ledger: Ledger::new(plan.budget, state.spent),
+            last_work: AtomicU64::new(state.last_work.0),
             flusher: Arc::new(log.flusher()?),
-            state: Mutex::new(State { log, outcomes, observer, stop: None, errors_in_a_row: 0 }),
+            state: Mutex::new(State { log, state, observer, stop: None, errors_in_a_row: 0 }),
             halted: CancellationToken::new(),
             is_capped: plan.capped,
             needs_stated_costs: plan.needs_stated_costs,
@@ -97,8 +97,8 @@ impl Journal {
         }))
     }
 
-    pub fn read<T>(&self, look: impl FnOnce(&Outcomes) -> T) -> T {
-        look(&self.state.lock().unwrap().outcomes)
+    pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
+        look(&self.state.lock().unwrap().state)
     }
 
     /// Opens the books on a trial or review, unless the budget is spent.
@@ -117,7 +117,7 @@ impl Journal {
         self.ledger.meter(Clock::start(timeout), move |spend| {
             journal.record(Entry::Charge(Charge { work, spend }));
             if needs_prices && spend.cost_usd.is_none() && spend.token_count().is_some_and(|tokens| tokens > 0.0) {
-                journal.halt(Stop::Fatal(UNPRICED.into()));
+                journal.halt(StopReason::Fatal(UNPRICED.into()));
             }
         })
     }
@@ -141,25 +141,25 @@ impl Journal {
         } else {
             &self.redactors.everything
         };
-        let line = Line::new(entry, attachment, redactor);
+        let line = LogLine::new(entry, attachment, redactor);
         let written = self.state.lock().unwrap().write(line);
         if let Err(cause) = written {
-            self.halt(Stop::Fatal(cause));
+            self.halt(StopReason::Fatal(cause));
         }
     }
 
-    pub fn tell(&self, event: Event<'_>) {
-        let State { observer, outcomes, .. } = &mut *self.state.lock().unwrap();
-        observer.observe(event, outcomes);
+    pub fn tell(&self, event: RunEvent<'_>) {
+        let State { observer, state, .. } = &mut *self.state.lock().unwrap();
+        observer.observe(event, state);
     }
 
     /// Ends the run. At the budget, work under way goes on until its next request; otherwise it is dropped at once.
-    pub fn halt(&self, stop: Stop) {
+    pub fn halt(&self, stop: StopReason) {
         let mut state = self.state.lock().unwrap();
-        if stop != Stop::Budget {
+        if stop != StopReason::Budget {
             self.halted.cancel();
         }
-        if matches!(state.stop, None | Some(Stop::Budget)) {
+        if matches!(state.stop, None | Some(StopReason::Budget)) {
             state.stop = Some(stop);
         }
     }
@@ -168,15 +168,15 @@ impl Journal {
     pub fn triage(&self, halt: Halt) -> Option<String> {
         match halt {
             Halt::Error(cause) => return Some(self.redact(&cause)),
-            Halt::Fatal(cause) => self.halt(Stop::Fatal(self.redact(&cause))),
-            Halt::Budget => self.halt(Stop::Budget),
+            Halt::Fatal(cause) => self.halt(StopReason::Fatal(self.redact(&cause))),
+            Halt::Budget => self.halt(StopReason::Budget),
         }
         None
     }
 
     /// Halts the run for something that cannot be tried again.
     pub fn give_up(&self, halt: Halt) {
-        self.triage(halt).into_iter().for_each(|cause| self.halt(Stop::Fatal(cause)));
+        self.triage(halt).into_iter().for_each(|cause| self.halt(StopReason::Fatal(cause)));
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -192,18 +192,18 @@ impl Journal {
         loop {
             tokio::time::sleep(FLUSH_EVERY).await;
             if !self.state.lock().unwrap().log.is_in_place() {
-                return self.halt(Stop::Fatal(DISPLACED.into()));
+                return self.halt(StopReason::Fatal(DISPLACED.into()));
             }
             let file = Arc::clone(&self.flusher);
             if let Ok(Err(error)) = tokio::task::spawn_blocking(move || file.sync_data()).await {
-                return self.halt(Stop::Fatal(cannot_write(&error)));
+                return self.halt(StopReason::Fatal(cannot_write(&error)));
             }
         }
     }
 
-    pub fn close(&self, elapsed: Duration) -> Outcomes {
-        let stop = self.state.lock().unwrap().stop.clone().unwrap_or(Stop::Finished);
-        if self.read(|outcomes| outcomes.stop.as_ref() != Some(&stop)) {
+    pub fn close(&self, elapsed: Duration) -> RunState {
+        let stop = self.state.lock().unwrap().stop.clone().unwrap_or(StopReason::Finished);
+        if self.read(|state| state.stop.as_ref() != Some(&stop)) {
             self.record(Entry::Stop { stop, seconds: elapsed.as_secs_f64() });
         }
         let flushed = self.flusher.sync_data();
@@ -213,33 +213,33 @@ impl Journal {
                 .log
                 .rescue()
                 .map_or_else(|error| cannot_write(&error), |folder| format!("it is whole in {}", folder.display()));
-            state.outcomes.warnings.push(format!("{DISPLACED}; {rescue}"));
+            state.state.warnings.push(format!("{DISPLACED}; {rescue}"));
         }
-        let emptied = Outcomes::new(state.outcomes.header.clone());
-        let mut outcomes = std::mem::replace(&mut state.outcomes, emptied);
+        let emptied = RunState::new(state.state.header.clone());
+        let stop = state.stop.take();
+        let mut state = std::mem::replace(&mut state.state, emptied);
         // A failure to write is the one stop that the log cannot hold.
-        outcomes.stop =
-            flushed.err().map(|error| Stop::Fatal(cannot_write(&error))).or(state.stop.take()).or(outcomes.stop);
-        outcomes
+        state.stop = flushed.err().map(|error| StopReason::Fatal(cannot_write(&error))).or(stop).or(state.stop);
+        state
     }
 }
 
 impl State {
     /// Logs, then counts, then tells. An error is a reason to stop the run.
-    fn write(&mut self, line: Line) -> Result<(), String> {
+    fn write(&mut self, line: LogLine) -> Result<(), String> {
         match self.log.append(line).map_err(|error| cannot_write(&error))? {
             Entry::Snapshot(snapshot) => {
                 let key = snapshot.key.clone();
-                self.outcomes.apply(Entry::Snapshot(snapshot));
+                self.state.apply(Entry::Snapshot(snapshot));
                 if key.night > 0 {
-                    self.observer.observe(Event::Reviewed(&self.outcomes.snapshots[&key]), &self.outcomes);
+                    self.observer.observe(RunEvent::Reviewed(&self.state.snapshots[&key]), &self.state);
                 }
             }
             Entry::Trial(trial) => {
-                let (slot, is_retry) = (trial.slot.clone(), trial.attempt > 1);
-                self.outcomes.apply(Entry::Trial(trial));
-                let trial = &self.outcomes.trials[&slot];
-                self.observer.observe(Event::Tried { trial, is_retry }, &self.outcomes);
+                let (key, is_retry) = (trial.key.clone(), trial.attempt > 1);
+                self.state.apply(Entry::Trial(trial));
+                let trial = &self.state.trials[&key];
+                self.observer.observe(RunEvent::Tried { trial, is_retry }, &self.state);
                 self.errors_in_a_row = match trial.grades.outcome {
                     // A resume tries the old errors first, and must be able to get past them.
                     Outcome::Error => self.errors_in_a_row + u32::from(trial.attempt <= ATTEMPTS),
@@ -252,7 +252,7 @@ impl State {
                     ));
                 }
             }
-            entry => self.outcomes.apply(entry),
+            entry => self.state.apply(entry),
         }
         Ok(())
     }

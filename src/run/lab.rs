@@ -8,7 +8,7 @@ use anyhow::Result;
 use dreamcheck_sandbox::{Cell, Command, Exit, Sandbox};
 
 use super::journal::Redactors;
-use crate::agent::Halt;
+use crate::halt::Halt;
 use crate::model::{Model, ModelSpec};
 use crate::record::Redactor;
 use crate::suite::{LiveFiles, Suite, Task};

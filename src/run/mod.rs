@@ -21,7 +21,7 @@ use std::time::Instant;
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
-pub use event::{Event, Observer};
+pub use event::{Observer, RunEvent};
 pub(crate) use grade::Examiner;
 pub(crate) use job::{Given, Job};
 use journal::Journal;
@@ -31,7 +31,7 @@ use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
 use crate::notes::Notes;
-use crate::record::{Entry, Header, LOG_FILE, Outcomes, SnapshotKey, Stop};
+use crate::record::{Entry, Header, LOG_FILE, RunState, SnapshotKey, StopReason};
 
 /// A run with its log open, new or resumed.
 pub struct Run {
@@ -57,7 +57,7 @@ impl Run {
         make_folder(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let header = Header { suite_path: plan::way_between(folder, &lab.suite.file), ..header };
         let journal = Journal::open(folder, header, plan, lab.redactors(folder), observer)?;
-        let (seed, versions) = journal.read(|outcomes| (outcomes.header.seed, outcomes.versions.clone()));
+        let (seed, versions) = journal.read(|state| (state.header.seed, state.versions.clone()));
         lab.pin_versions(&versions);
         let jobs = plan.jobs as usize;
         Ok(Arc::new(Self {
@@ -75,11 +75,18 @@ impl Run {
     pub fn beside(
         lab: Lab,
         plan: &Plan,
-        saved: &Outcomes,
+        saved: &RunState,
         folder: &Path,
         observer: Box<dyn Observer>,
     ) -> Result<Arc<Self>> {
-        let changes = saved.header.identity.changes(&lab.suite.identity()).join(", ");
+        let changes = saved
+            .header
+            .identity
+            .changes(&lab.suite.identity())
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(", ");
         ensure!(
             changes.is_empty(),
             "the suite is no longer the run's, because these have changed: {changes}. Undo that, or run it again"
@@ -101,25 +108,25 @@ impl Run {
     }
 
     /// Runs rounds until the verdict is in, something stops the run, or `interrupt` resolves.
-    pub async fn execute(self: Arc<Self>, interrupt: impl Future<Output = ()>) -> Outcomes {
+    pub async fn execute(self: Arc<Self>, interrupt: impl Future<Output = ()>) -> RunState {
         self.carry_out(self.rounds(), interrupt).await
     }
 
-    /// With no tasks, the whole stores that this sitting's reviews left. The log omits their hidden, binary and large files.
+    /// With no tasks, the whole stores that this invocation's reviews left. The log omits their hidden, binary and large files.
     pub fn whole_stores(&self) -> MutexGuard<'_, HashMap<SnapshotKey, Notes>> {
         self.whole_stores.lock().expect("nothing panics while it holds the lock")
     }
 
-    /// One sitting: does the work, and closes the log however that ends.
+    /// One invocation: does the work, and closes the log however that ends.
     pub(crate) async fn carry_out(
         &self,
         work: impl Future<Output = ()>,
         interrupt: impl Future<Output = ()>,
-    ) -> Outcomes {
+    ) -> RunState {
         let started = Instant::now();
         tokio::select! {
             () = work => {}
-            () = interrupt => self.journal.halt(Stop::Interrupted),
+            () = interrupt => self.journal.halt(StopReason::Interrupted),
             () = self.journal.keep_flushed() => {}
         }
         // Every cell is closed, and every charge made, before the last line is written.
@@ -142,7 +149,7 @@ impl Run {
     /// Logs what each model has answered as, so that a resume notices another version.
     fn note_versions(&self) {
         for (model, version) in self.lab.models().filter_map(|(name, model)| Some((name, model.version()?))) {
-            if !self.journal.read(|outcomes| outcomes.versions.contains_key(&model)) {
+            if !self.journal.read(|state| state.versions.contains_key(&model)) {
                 self.journal.record(Entry::Version { model, version });
             }
         }

@@ -8,7 +8,7 @@ use super::Run;
 use super::job::{Given, Job, Place};
 use crate::model::Spend;
 use crate::notes::Notes;
-use crate::record::{Memory, Purpose, ReviewRun};
+use crate::record::{Purpose, ReviewRun, SnapshotContent};
 use crate::suite::Arm;
 
 /// An arm's notes after each night, or just as they are if it has no review.
@@ -47,7 +47,7 @@ impl Run {
                 jobs.extend(self.jobs(Place { scenario: index, arm, round }, Purpose::Scored, night, given));
             }
         }
-        jobs.retain(|job| !self.has_result(&job.slot));
+        jobs.retain(|job| !self.has_result(&job.key));
         Some(jobs)
     }
 
@@ -94,8 +94,8 @@ impl Run {
 
     async fn keep_unreviewed(&self, place: Place, notes: Notes) -> Option<Given> {
         let key = self.key(place, 0);
-        let memory = Memory { notes, ..Memory::default() };
-        if !self.journal.read(|outcomes| outcomes.snapshots.contains_key(&key)) {
+        let memory = SnapshotContent { notes, ..SnapshotContent::default() };
+        if !self.journal.read(|state| state.snapshots.contains_key(&key)) {
             let declared = self.at(place).1.declared.map(|review| ReviewRun {
                 seconds: review.seconds,
                 spend: review.cost_usd.map_or(Spend::UNKNOWN, Spend::declared),

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::Run;
 use super::job::{Given, Place};
-use crate::record::{Outcome, Purpose, Slot};
+use crate::record::{Outcome, Purpose, TrialKey};
 use crate::transcript::{Event, Session, Transcript};
 
 impl Run {
@@ -18,22 +18,22 @@ impl Run {
         given: &Given,
     ) -> Option<Result<Arc<[Session]>, String>> {
         let jobs = self.jobs(place, Purpose::Practice, Some(night), given);
-        let slots: Vec<_> = jobs.iter().map(|job| job.slot.clone()).collect();
-        let due = jobs.into_iter().filter(|job| !self.has_result(&job.slot));
+        let keys: Vec<_> = jobs.iter().map(|job| job.key.clone()).collect();
+        let due = jobs.into_iter().filter(|job| !self.has_result(&job.key));
         join_all(due.map(|job| self.spawn(Arc::clone(self).trial(job))).collect::<Vec<_>>()).await;
-        let sessions: Option<Vec<_>> = slots.iter().map(|slot| self.session_of(place.scenario, slot)).collect();
+        let sessions: Option<Vec<_>> = keys.iter().map(|key| self.session_of(place.scenario, key)).collect();
         Some(sessions?.into_iter().collect())
     }
 
     /// A logged practice trial as a session. `None`: the run stopped before it.
-    fn session_of(&self, scenario: usize, slot: &Slot) -> Option<Result<Session, String>> {
-        let trial = self.journal.read(|outcomes| outcomes.trials.get(slot).cloned())?;
+    fn session_of(&self, scenario: usize, key: &TrialKey) -> Option<Result<Session, String>> {
+        let trial = self.journal.read(|state| state.trials.get(key).cloned())?;
         let evidence = trial.evidence.load().ok().flatten().filter(|_| trial.grades.outcome != Outcome::Error);
         let Some(evidence) = evidence else {
             return Some(Err(format!("practice could not run: {}", trial.grades.cause.unwrap_or_default())));
         };
         let scenario = &self.lab.suite.scenarios[scenario];
-        let task = scenario.tasks.iter().find(|task| task.name == slot.task)?;
+        let task = scenario.tasks.iter().find(|task| task.name == key.task)?;
         let mut transcript = evidence.transcript.unwrap_or_else(|| {
             let prompts = task.prompts.iter().cloned().map(Event::User);
             Transcript {
@@ -44,7 +44,7 @@ impl Run {
         // The reviewer has the notes already, and must not take their echo for new evidence.
         transcript.events.retain(|event| !matches!(event, Event::Context(_)));
         Some(Ok(Session::from_text(
-            &format!("practice-{}-{}", slot.night?, slot.task),
+            &format!("practice-{}-{}", key.night?, key.task),
             &transcript.to_string(),
             &scenario.planted(),
         )))

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::Run;
 use super::job::{Given, Place};
 use super::trial::ATTEMPTS;
-use crate::agent::Halt;
+use crate::halt::Halt;
 use crate::model::{Meter, Spend};
 use crate::notes::Notes;
-use crate::record::{Memory, ReviewRun};
+use crate::record::{ReviewRun, SnapshotContent};
 use crate::review::{self, Method};
 use crate::suite::{Night, Review};
 use crate::transcript::{Session, Usage};
@@ -23,7 +23,7 @@ impl Run {
         before: &Given,
     ) -> Option<Result<Notes, String>> {
         let key = self.key(place, night);
-        if let Some(saved) = self.journal.read(|outcomes| outcomes.snapshots.get(&key).cloned()) {
+        if let Some(saved) = self.journal.read(|state| state.snapshots.get(&key).cloned()) {
             let notes = saved.load().map_err(|error| self.journal.give_up(error.into())).ok()?.notes;
             self.judge_facts(self.at(place).0, &key, &notes).await;
             return Some(Ok(notes.restored_from(&self.at(place).1.notes)));
@@ -44,7 +44,7 @@ impl Run {
             }
         }
         let cause = format!("the review could not run: {cause}");
-        if self.journal.read(|outcomes| outcomes.header.tasks.is_empty()) || place.round == 0 {
+        if self.journal.read(|state| state.header.tasks.is_empty()) || place.round == 0 {
             // No trial would carry the error to the report, or every one would.
             self.journal.triage(Halt::Fatal(cause.clone()))?;
         }
@@ -61,7 +61,7 @@ impl Run {
     ) -> Result<Notes, Halt> {
         let work = self.journal.begin()?;
         let meter = self.journal.meter(work, review.model.as_ref(), review.timeout);
-        let reviewed = review::review(review::Request {
+        let reviewed = review::review(review::ReviewRequest {
             method: &review.method,
             model: self.lab.model(review.model.as_ref()),
             sandbox: &self.lab.sandbox,
@@ -79,8 +79,11 @@ impl Run {
             failure: reviewed.failure.map(|cause| self.journal.redact(&cause)),
         };
         let spend = run.spend;
-        let memory =
-            Memory { notes: reviewed.notes, proposals: reviewed.proposals, open_questions: reviewed.open_questions };
+        let memory = SnapshotContent {
+            notes: reviewed.notes,
+            proposals: reviewed.proposals,
+            open_questions: reviewed.open_questions,
+        };
         let (scenario, key) = (self.at(place).0, self.key(place, night));
         self.keep(scenario, key.clone(), work, &memory, Some(run));
         if scenario.scored_tasks().next().is_none() {

@@ -12,13 +12,13 @@ use rand_chacha::ChaCha8Rng;
 
 use super::job::Job;
 use super::nights::Lasting;
-use super::{Event, Run};
-use crate::record::Outcomes;
+use super::{Run, RunEvent};
+use crate::record::RunState;
 
 impl Run {
     /// No trial starts past a look until that look is taken, so none is paid for in vain.
     pub(super) async fn rounds(self: &Arc<Self>) {
-        let header = self.journal.read(|outcomes| outcomes.header.clone());
+        let header = self.journal.read(|state| state.header.clone());
         let Some(lasting) = self.lasting_notes().await else { return };
         let trials_per_round = (header.trials_per_arm() * header.arms.len()).max(1);
         // A round waits for its review, so those of the rounds to come are made meanwhile.
@@ -42,11 +42,11 @@ impl Run {
                     self.spawn(Arc::clone(self).trial(job)).await;
                 })
                 .await;
-            let standing = self.journal.read(Outcomes::standing);
-            if self.journal.is_stopping() || standing.last_round <= look {
+            let progress = self.journal.read(RunState::progress);
+            if self.journal.is_stopping() || progress.last_round <= look {
                 return;
             } else if header.schedule.is_look(look) {
-                self.journal.tell(Event::Looked { rounds: look });
+                self.journal.tell(RunEvent::Looked { rounds: look });
             }
         }
     }

@@ -7,31 +7,31 @@ use dreamcheck_sandbox::{Cell, Digest};
 use super::Run;
 use super::grade::Examiner;
 use super::job::Job;
-use crate::agent::{Assignment, Halt, Stage};
+use crate::agent::{Assignment, WorkContext};
+use crate::halt::Halt;
 use crate::model::Spend;
 use crate::notes::Notes;
 use crate::predicate::Judge;
-use crate::record::{Attached, Entry, Evidence, Grades, Outcome, Slot, Stop, Trial};
+use crate::record::{Attached, Entry, Evidence, Grades, Outcome, StopReason, Trial, TrialKey};
 use crate::suite::Task;
 
-/// Tries at work that ends in error, in one sitting.
+/// Tries at work that ends in error, in one invocation.
 pub const ATTEMPTS: u32 = 3;
 
 impl Run {
-    pub(crate) fn has_result(&self, slot: &Slot) -> bool {
-        self.journal
-            .read(|outcomes| outcomes.trials.get(slot).is_some_and(|trial| trial.grades.outcome != Outcome::Error))
+    pub(crate) fn has_result(&self, key: &TrialKey) -> bool {
+        self.journal.read(|state| state.trials.get(key).is_some_and(|trial| trial.grades.outcome != Outcome::Error))
     }
 
     /// Runs and logs a trial, and again after an error that another try could cure. `None`: the run is stopping.
     pub(crate) async fn trial(self: Arc<Self>, job: Job) -> Option<()> {
         let _permit = self.permits.acquire().await.ok()?;
         let task = &self.lab.suite.scenarios[job.scenario].tasks[job.task];
-        let earlier = self.journal.read(|outcomes| outcomes.trials.get(&job.slot).map_or(0, |trial| trial.attempt));
+        let earlier = self.journal.read(|state| state.trials.get(&job.key).map_or(0, |trial| trial.attempt));
         for attempt in (earlier + 1..).take(ATTEMPTS as usize) {
             let work = self.journal.begin().map_err(|halt| self.journal.triage(halt)).ok()?;
             let mut trial = Trial {
-                slot: job.slot.clone(),
+                key: job.key.clone(),
                 notes: job.given.key.clone(),
                 grades: Grades::error(String::new()),
                 seconds: 0.0,
@@ -89,20 +89,13 @@ impl Run {
     async fn attempt(&self, cell: &Cell, job: &Job, notes: &Notes, trial: &mut Trial) -> Result<Evidence, Halt> {
         let suite = &self.lab.suite;
         let scenario = &suite.scenarios[job.scenario];
-        let (arm, task, slot) = (&scenario.arms[job.arm], &scenario.tasks[job.task], &job.slot);
+        let (arm, task, key) = (&scenario.arms[job.arm], &scenario.tasks[job.task], &job.key);
         // The arm is left out, so that arms meet the same luck.
-        let seed = Digest::of_value(&(
-            self.seed,
-            &slot.scenario,
-            &slot.task,
-            slot.round,
-            slot.repeat,
-            slot.night,
-            slot.purpose,
-        ))
-        .seed();
+        let seed =
+            Digest::of_value(&(self.seed, &key.scenario, &key.task, key.round, key.repeat, key.night, key.purpose))
+                .seed();
         let assignment = Assignment {
-            id: &Digest::of_value(&(self.seed, slot, trial.attempt)).to_string(),
+            id: &Digest::of_value(&(self.seed, key, trial.attempt)).to_string(),
             system: &arm.system,
             prompts: &task.prompts,
             notes: &notes.delivery(&task.prompts.join("\n")),
@@ -112,13 +105,13 @@ impl Run {
         cell.files().mark();
 
         let meter = self.journal.meter(trial.work, suite.model.as_ref(), suite.timeout);
-        let stage = Stage { cell, model: self.lab.model(suite.model.as_ref()), meter: &meter, seed };
-        let attempt = suite.agent.attempt(stage, assignment).await;
+        let context = WorkContext { cell, model: self.lab.model(suite.model.as_ref()), meter: &meter, seed };
+        let attempt = suite.agent.attempt(context, assignment).await;
         trial.seconds = meter.clock().elapsed().as_secs_f64();
         // A program that the meter never saw may have spent anything.
         let is_unmetered = attempt.is_ok() && suite.agent.program().is_some();
         trial.spend = meter.total().unwrap_or(if is_unmetered { Spend::UNKNOWN } else { Spend::NOTHING });
-        trial.carrying = suite.agent.carrying_cost(stage, assignment);
+        trial.carrying = suite.agent.carrying_cost(context, assignment);
         let mut attempt = attempt?;
         trial.warnings.append(&mut attempt.warnings);
         cell.stop_processes().await?;
@@ -141,7 +134,7 @@ impl Run {
     /// Stops a run whose cap in dollars turns out to be one that cannot be enforced.
     pub(super) fn require_known_cost(&self, spend: Spend, who: &str) {
         if self.journal.needs_stated_costs && spend == Spend::UNKNOWN {
-            self.journal.halt(Stop::Fatal(format!(
+            self.journal.halt(StopReason::Fatal(format!(
                 "the budget cannot be enforced: {who} has the network and its cost in dollars is unknown; \
                  have it use the gateway, or write cost_usd to $DREAMCHECK_USAGE"
             )));

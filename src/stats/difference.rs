@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::layout::Layout;
-use super::sample::Place;
+use super::sample::Position;
 use super::spread::{Risk, Spread};
+use super::strata::Strata;
 use super::{Pair, Sample, Schedule};
 
 /// What the values of a [`Sample`] are.
@@ -54,9 +54,9 @@ pub(super) struct Rate {
 
 impl Rate {
     /// The pass rate of one arm on its own.
-    pub fn of(outcomes: impl Iterator<Item = (Place, f64)>, redrawn: bool) -> Option<Self> {
+    pub fn of(outcomes: impl Iterator<Item = (Position, f64)>, redrawn: bool) -> Option<Self> {
         let (places, passes): (Vec<_>, Vec<_>) = outcomes.unzip();
-        let layout = Layout::new(places.into_iter(), redrawn)?;
+        let layout = Strata::new(places.into_iter(), redrawn)?;
         let spread = layout.spread(&passes).allowing(surprise(&layout, &passes, redrawn));
         Some(Self { value: layout.mean(&passes), spread })
     }
@@ -73,7 +73,7 @@ impl Rate {
 
 /// The pairs in which both trials have a value.
 pub(super) struct Paired {
-    pub layout: Layout,
+    pub layout: Strata,
     pub arm: Vec<f64>,
     pub against: Vec<f64>,
     redrawn: [bool; 2],
@@ -86,7 +86,7 @@ impl Paired {
 
     pub fn new(pairs: impl Iterator<Item = Pair>, redrawn: [bool; 2]) -> Option<Self> {
         let (places, (arm, against)): (Vec<_>, _) = pairs.filter_map(|pair| Some((pair.place(), pair.both()?))).unzip();
-        Some(Self { layout: Layout::new(places.into_iter(), redrawn.contains(&true))?, arm, against, redrawn })
+        Some(Self { layout: Strata::new(places.into_iter(), redrawn.contains(&true))?, arm, against, redrawn })
     }
 
     pub fn rate_difference(&self) -> Rate {
@@ -108,7 +108,7 @@ impl Paired {
 }
 
 /// How far one unseen event could move an arm's pass rate down, and up.
-fn surprise(layout: &Layout, passes: &[f64], redrawn: bool) -> [f64; 2] {
+fn surprise(layout: &Strata, passes: &[f64], redrawn: bool) -> [f64; 2] {
     let review = if redrawn { layout.review_swing(passes) } else { [0.0; 2] };
     let trial = layout.trial_swing();
     review.map(|swing| swing.max(trial))

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Count;
 use super::difference::Rate;
-use super::sample::Place;
+use super::sample::Position;
 use super::solve::least;
 use super::spread::{Risk, Spread};
 use super::tasks::{TaskRounds, chance_of_drop};
@@ -106,7 +106,7 @@ impl History {
 fn pass_rate(tasks: &Tasks, redrawn: bool) -> Option<Rate> {
     let outcomes = tasks.iter().flat_map(|(&(scenario, task), rounds)| {
         let outcomes = rounds.rounds().flat_map(|(round, count)| count.outcomes().map(move |passed| (round, passed)));
-        outcomes.map(move |(round, passed)| (Place { scenario, task, round }, passed))
+        outcomes.map(move |(round, passed)| (Position { scenario, task, round }, passed))
     });
     Rate::of(outcomes, redrawn)
 }

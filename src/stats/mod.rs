@@ -13,7 +13,6 @@
 
 mod difference;
 mod gate;
-mod layout;
 mod planning;
 mod reviews;
 mod sample;
@@ -21,6 +20,7 @@ mod schedule;
 mod search;
 mod solve;
 mod spread;
+mod strata;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -33,7 +33,7 @@ pub use planning::{Design, detectable_effect};
 pub use reviews::{ReviewVariation, review_variation};
 pub use sample::{Count, Pair, Sample};
 pub use schedule::Schedule;
-pub use search::{Background, Finding, Probe, Search};
+pub use search::{Attribution, Background, Probe, Search};
 pub use tasks::{Steadiness, TaskComparison, Trend, by_task};
 pub use verdict::{Conclusion, DrawnNotes, Reason, Verdict, conclude};
 pub use worth::{BreakEven, Costs, NetGain, NoBreakEven, Pays, Volume, Worth, worth};

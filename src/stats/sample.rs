@@ -23,8 +23,8 @@ impl Pair {
         self.arm.zip(self.against)
     }
 
-    pub(super) fn place(&self) -> Place {
-        Place { scenario: self.scenario, task: self.task, round: self.round }
+    pub(super) fn place(&self) -> Position {
+        Position { scenario: self.scenario, task: self.task, round: self.round }
     }
 }
 
@@ -55,13 +55,13 @@ impl Sample {
 
 /// Where in a run an outcome belongs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Place {
+pub(super) struct Position {
     pub scenario: u32,
     pub task: u32,
     pub round: u32,
 }
 
-impl Place {
+impl Position {
     /// For independent draws of one thing.
     pub const ALONE: Self = Self { scenario: 0, task: 0, round: 0 };
 }

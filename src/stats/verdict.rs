@@ -90,7 +90,7 @@ pub fn conclude(sample: &Sample, schedule: &Schedule, rounds_done: u32, margin: 
     };
     let Some(paired) = Paired::of(sample) else { return conclusion };
     let effect = paired.rate_difference();
-    let look = Look { sample, schedule, rounds_done, margin, errored_pairs };
+    let look = Analysis { sample, schedule, rounds_done, margin, errored_pairs };
     let interval = effect.interval(look.risk());
     let outcome = look.outcome(&effect, interval);
 
@@ -106,7 +106,7 @@ pub fn conclude(sample: &Sample, schedule: &Schedule, rounds_done: u32, margin: 
     conclusion
 }
 
-struct Look<'a> {
+struct Analysis<'a> {
     sample: &'a Sample,
     schedule: &'a Schedule,
     rounds_done: u32,
@@ -114,7 +114,7 @@ struct Look<'a> {
     errored_pairs: usize,
 }
 
-impl Look<'_> {
+impl Analysis<'_> {
     fn risk(&self) -> Risk {
         Risk::two_sided(self.schedule.alpha(self.rounds_done))
     }

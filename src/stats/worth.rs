@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{Beta, ContinuousCDF};
 
 use super::difference::Paired;
-use super::layout::Layout;
-use super::sample::Place;
+use super::sample::Position;
 use super::solve::least;
 use super::spread::Risk;
+use super::strata::Strata;
 use super::{Pair, Sample, Schedule};
 
 /// The chance that the old pass rate lies under its floor: small enough to leave the interval its 95%.
@@ -99,7 +99,7 @@ pub fn worth(passes: &Sample, costs: &Costs, schedule: &Schedule, rounds_done: u
     assert!(passes.pairs.iter().map(Pair::place).eq(costs.trials.iter().map(Pair::place)), "costs of other pairs");
     let risk = Risk::two_sided(schedule.alpha(rounds_done));
     let review = mean_review_cost(costs.reviews, risk)?;
-    let trials = Trials::new(passes, costs.trials)?;
+    let trials = CostedPairs::new(passes, costs.trials)?;
     let saving = match costs.failure {
         Some(failure) => Some(trials.saving_with_failure_cost(failure, risk)),
         None => trials.saving_per_solved_task(risk),
@@ -145,14 +145,14 @@ impl Volume {
 }
 
 fn mean_review_cost(reviews: &[f64], risk: Risk) -> Option<Range> {
-    let layout = Layout::new(reviews.iter().map(|_| Place::ALONE), false)?;
+    let layout = Strata::new(reviews.iter().map(|_| Position::ALONE), false)?;
     let value = layout.mean(reviews);
     let [low, high] = if reviews.len() > 1 { layout.spread(reviews).interval(value, risk) } else { [value; 2] };
     Some(Range { low: low.max(0.0), value, high })
 }
 
 /// The pairs whose outcomes and costs are all known.
-struct Trials {
+struct CostedPairs {
     passes: Paired,
     new_costs: Vec<f64>,
     old_costs: Vec<f64>,
@@ -161,12 +161,12 @@ struct Trials {
 
 /// What a pass earns and a unit of cost loses under one arm.
 #[derive(Clone, Copy)]
-struct Weights {
+struct Payoff {
     pass: f64,
     cost: f64,
 }
 
-impl Trials {
+impl CostedPairs {
     fn new(passes: &Sample, costs: &[Pair]) -> Option<Self> {
         let known = passes.pairs.iter().zip(costs).filter(|(pair, _)| pair.both().is_some());
         let (pairs, (new_costs, old_costs)): (Vec<Pair>, _) =
@@ -186,7 +186,7 @@ impl Trials {
     fn saving_with_failure_cost(&self, failure: f64, risk: Risk) -> Range {
         let [new_rate, old_rate, new_cost, old_cost] = self.means();
         let (gained, spent) = (new_rate * failure + old_cost, old_rate * failure + new_cost);
-        let weights = Weights { pass: failure, cost: 1.0 };
+        let weights = Payoff { pass: failure, cost: 1.0 };
         let [below, above] = self.reach(weights, weights, risk);
         Range { low: net_of(gained, spent + below), value: net_of(gained, spent), high: net_of(gained + above, spent) }
     }
@@ -201,8 +201,8 @@ impl Trials {
         let matching_cost = old_cost * new_rate / old_rate;
         let bounds_on_error = |supposed: f64| {
             let error = old_cost * new_rate - supposed * old_rate;
-            let new = Weights { pass: old_cost, cost: old_rate };
-            let [below, above] = self.reach(new, Weights { pass: supposed, cost: new_rate }, risk);
+            let new = Payoff { pass: old_cost, cost: old_rate };
+            let [below, above] = self.reach(new, Payoff { pass: supposed, cost: new_rate }, risk);
             [error - below, error + above]
         };
         // Searching on a share of the way to infinity covers every cost with one bisection.
@@ -226,9 +226,9 @@ impl Trials {
 
     /// The reach of the arms' difference in weighted passes less weighted costs. A pair keeps the two together,
     /// because a trial that fails often costs more too.
-    fn reach(&self, new: Weights, old: Weights, risk: Risk) -> [f64; 2] {
+    fn reach(&self, new: Payoff, old: Payoff, risk: Risk) -> [f64; 2] {
         let Self { passes, new_costs, old_costs, .. } = self;
-        let balance = |weights: Weights, passed: f64, cost: f64| weights.pass * passed - weights.cost * cost;
+        let balance = |weights: Payoff, passed: f64, cost: f64| weights.pass * passed - weights.cost * cost;
         let differences: Vec<f64> = (0..new_costs.len())
             .map(|row| {
                 balance(new, passes.arm[row], new_costs[row]) - balance(old, passes.against[row], old_costs[row])

@@ -10,18 +10,17 @@ use serde::Serialize;
 
 use crate::model::Spend;
 use crate::notes::{self, Change, Notes};
-use crate::record::{Outcomes, Purpose, Slot, SnapshotKey, Stop, Trial};
+use crate::record::{Purpose, RunState, SnapshotKey, StopReason, Trial, TrialKey};
 use crate::review::SourcedChange;
 use crate::run::{Given, Job, Run};
-use crate::stats::{Count, Finding, Probe, Search};
-use crate::suite::qualified;
+use crate::stats::{Attribution, Count, Probe, Search};
 
 /// A task has moved when its pass rates differ by this much: over the run, or in one round with its one review.
 const MOVED: f64 = 0.25;
 const MOVED_IN_A_ROUND: f64 = 0.5;
 
 /// What to explain.
-pub struct Inquiry {
+pub struct ExplainOptions {
     /// With fresh reviews, whose review. The default is the round in which the tasks moved most.
     pub round: Option<u32>,
     /// These tasks, whether or not they moved.
@@ -36,7 +35,7 @@ pub struct Explanation {
     /// Absent when the notes were the same in every round.
     pub round: Option<u32>,
     pub tasks: Vec<TaskExplanation>,
-    pub stopped: Option<Stop>,
+    pub stopped: Option<StopReason>,
     /// All of the run's ablation trials so far.
     pub spend: Spend,
 }
@@ -58,12 +57,12 @@ pub struct TaskExplanation {
 #[derive(Serialize)]
 pub struct ChangeEffect {
     #[serde(flatten)]
-    pub finding: Finding,
+    pub finding: Attribution,
     pub diff: SourcedChange,
 }
 
 /// One task, with the notes of the two arms.
-struct Case {
+struct Ablation {
     explanation: TaskExplanation,
     /// The trial under the compared arm that ablations are modelled on.
     model: Trial,
@@ -75,46 +74,46 @@ struct Case {
 /// Ablations of `saved` go into the log of `run`, where asking again finds them.
 pub async fn explain(
     run: Arc<Run>,
-    saved: &Outcomes,
-    inquiry: &Inquiry,
+    saved: &RunState,
+    inquiry: &ExplainOptions,
     interrupt: impl Future<Output = ()>,
 ) -> Result<Explanation> {
-    let (round, mut cases) = cases(saved, inquiry)?;
-    let searches = cases.iter_mut().map(|case| search(&run, case, inquiry.trials_per_task));
-    let outcomes = run.carry_out(async { drop(join_all(searches).await) }, interrupt).await;
+    let (round, mut ablations) = ablations(saved, inquiry)?;
+    let searches = ablations.iter_mut().map(|ablation| search(&run, ablation, inquiry.trials_per_task));
+    let state = run.carry_out(async { drop(join_all(searches).await) }, interrupt).await;
     Ok(Explanation {
-        spend: outcomes.spending().total(),
-        tasks: cases.into_iter().map(|case| case.explanation).collect(),
-        stopped: outcomes.stop.filter(|stop| *stop != Stop::Finished),
-        arm: outcomes.header.compare.arm,
-        against: outcomes.header.compare.against.unwrap_or_default(),
+        spend: state.spending().total(),
+        tasks: ablations.into_iter().map(|ablation| ablation.explanation).collect(),
+        stopped: state.stop.filter(|stop| *stop != StopReason::Finished),
+        arm: state.header.compare.arm,
+        against: state.header.compare.against.unwrap_or_default(),
         round,
     })
 }
 
-fn cases(outcomes: &Outcomes, inquiry: &Inquiry) -> Result<(Option<u32>, Vec<Case>)> {
-    let (header, compare) = (&outcomes.header, &outcomes.header.compare);
+fn ablations(state: &RunState, inquiry: &ExplainOptions) -> Result<(Option<u32>, Vec<Ablation>)> {
+    let (header, compare) = (&state.header, &state.header.compare);
     let against = compare
         .against
         .as_ref()
         .filter(|_| !header.tasks.is_empty())
         .context("only a run of tasks under two arms can be explained")?;
-    let rounds: Vec<u32> = header.rounds().take(outcomes.standing().rounds as usize).collect();
+    let rounds: Vec<u32> = header.rounds().take(state.progress().rounds as usize).collect();
     let &first = rounds.first().context("the run has no whole round yet; resume it first")?;
     ensure!(
         inquiry.round.is_none_or(|round| rounds.contains(&round)),
         "--round is not one of the run's {} whole rounds",
         rounds.len()
     );
-    let names: Vec<_> = header.tasks.iter().map(|task| qualified(&task.scenario, &task.name)).collect();
+    let names: Vec<_> = header.tasks.iter().map(|task| task.full_name()).collect();
     if let Some(unknown) = inquiry.tasks.iter().find(|task| !names.contains(task)) {
         anyhow::bail!("--task {unknown} is none of the run's tasks: {}", names.join(", "));
     }
 
     // Passes by arm, task and the notes that were given, of which fixed notes have only one.
     let mut counts = HashMap::<(&str, String, u32), Count>::new();
-    for trial in outcomes.scored(header.last_of(rounds.len() as u32)) {
-        *counts.entry((&trial.slot.arm, trial.slot.task_name(), trial.notes.round)).or_default() += trial.count();
+    for trial in state.scored(header.last_of(rounds.len() as u32)) {
+        *counts.entry((&trial.key.arm, trial.key.task_name(), trial.notes.round)).or_default() += trial.count();
     }
     let is_redrawn = |arm: &str| header.arm(arm).is_some_and(|arm| arm.redrawn);
     let count = |arm: &str, task: &str, round| {
@@ -133,25 +132,25 @@ fn cases(outcomes: &Outcomes, inquiry: &Inquiry) -> Result<(Option<u32>, Vec<Cas
         [] => movement(name, round).is_some_and(|moved| moved >= if is_fresh { MOVED_IN_A_ROUND } else { MOVED }),
         chosen => chosen.contains(name),
     };
-    let mut cases = Vec::new();
+    let mut ablations = Vec::new();
     for (task, name) in header.tasks.iter().zip(&names).filter(|(_, name)| is_chosen(name)) {
         let [new, old] = [&compare.arm, against].map(|arm| {
             let (scenario, task, arm) = (task.scenario.clone(), task.name.clone(), arm.clone());
-            &outcomes.trials[&Slot { round, scenario, task, arm, repeat: 1, night: None, purpose: Purpose::Scored }]
+            &state.trials[&TrialKey { round, scenario, task, arm, repeat: 1, night: None, purpose: Purpose::Scored }]
         });
         let counts = [&compare.arm, against].map(|arm| count(arm, name, round));
-        cases.push(Case::new(outcomes, new, &old.notes, counts)?);
+        ablations.push(Ablation::new(state, new, &old.notes, counts)?);
     }
-    Ok((is_fresh.then_some(round), cases))
+    Ok((is_fresh.then_some(round), ablations))
 }
 
-impl Case {
-    fn new(outcomes: &Outcomes, model: &Trial, old: &SnapshotKey, [arm, against]: [Count; 2]) -> Result<Self> {
-        let nights = model.notes.lineage().map(|key| outcomes.memory(&key)).collect::<Result<Vec<_>>>()?;
-        let (new, old) = (nights[0].notes.clone(), outcomes.memory(old)?.notes);
+impl Ablation {
+    fn new(state: &RunState, model: &Trial, old: &SnapshotKey, [arm, against]: [Count; 2]) -> Result<Self> {
+        let nights = model.notes.lineage().map(|key| state.snapshot_content(&key)).collect::<Result<Vec<_>>>()?;
+        let (new, old) = (nights[0].notes.clone(), state.snapshot_content(old)?.notes);
         let proposals: Vec<_> = nights.into_iter().flat_map(|night| night.proposals).collect();
         let changes = notes::diff(&old, &new);
-        let name = model.slot.task_name();
+        let name = model.key.task_name();
         Ok(Self {
             explanation: TaskExplanation {
                 name,
@@ -174,9 +173,9 @@ impl Case {
     }
 
     /// The `serial`th trial without these changes. Its slot says which, so a logged one is only ever reused for the same notes.
-    fn slot(&self, probe: &Probe, serial: u32) -> Slot {
+    fn key(&self, probe: &Probe, serial: u32) -> TrialKey {
         let repeat = Digest::of_value(&(&probe.removed, serial)).seed() as u32;
-        Slot { repeat, purpose: Purpose::Ablation, ..self.model.slot.clone() }
+        TrialKey { repeat, purpose: Purpose::Ablation, ..self.model.key.clone() }
     }
 
     fn given(&self, probe: &Probe) -> Given {
@@ -186,28 +185,28 @@ impl Case {
     }
 }
 
-async fn search(run: &Arc<Run>, case: &mut Case, budget: u32) -> Option<()> {
-    let seed = Digest::of_value(&(run.seed, "explain", &case.model.slot)).seed();
-    let mut search = Search::new(case.changes.len(), budget, seed);
+async fn search(run: &Arc<Run>, ablation: &mut Ablation, budget: u32) -> Option<()> {
+    let seed = Digest::of_value(&(run.seed, "explain", &ablation.model.key)).seed();
+    let mut search = Search::new(ablation.changes.len(), budget, seed);
     let mut serials = HashMap::<Vec<usize>, u32>::new();
-    while !case.explanation.complete {
+    while !ablation.explanation.complete {
         let probes = search.next_probes();
-        case.explanation.complete = search.is_complete();
-        let effect = |&finding: &Finding| ChangeEffect { finding, diff: case.sourced[finding.change].clone() };
-        case.explanation.findings = search.findings().iter().map(effect).collect();
+        ablation.explanation.complete = search.is_complete();
+        let effect = |&finding: &Attribution| ChangeEffect { finding, diff: ablation.sourced[finding.change].clone() };
+        ablation.explanation.findings = search.findings().iter().map(effect).collect();
         if probes.is_empty() {
             break;
         }
         let trials = probes.iter().map(|probe| {
             let serial = serials.entry(probe.removed.clone()).or_default();
-            let slots = (*serial..*serial + probe.trials).map(|serial| case.slot(probe, serial)).collect();
+            let keys = (*serial..*serial + probe.trials).map(|serial| ablation.key(probe, serial)).collect();
             *serial += probe.trials;
-            passes(run, slots, case.given(probe))
+            passes(run, keys, ablation.given(probe))
         });
         for (probe, count) in probes.iter().zip(join_all(trials).await) {
             let count = count?;
-            case.explanation.trials += probe.trials;
-            case.explanation.errors += probe.trials - count.trials;
+            ablation.explanation.trials += probe.trials;
+            ablation.explanation.errors += probe.trials - count.trials;
             search.record(probe, count);
         }
     }
@@ -215,15 +214,15 @@ async fn search(run: &Arc<Run>, case: &mut Case, budget: u32) -> Option<()> {
 }
 
 /// `None`: the run stopped first.
-async fn passes(run: &Arc<Run>, slots: Vec<Slot>, given: Given) -> Option<Count> {
-    let jobs = slots
+async fn passes(run: &Arc<Run>, keys: Vec<TrialKey>, given: Given) -> Option<Count> {
+    let jobs = keys
         .iter()
-        .filter(|slot| !run.has_result(slot))
-        .filter_map(|slot| Job::at(&run.lab.suite, slot.clone(), given.clone()));
+        .filter(|key| !run.has_result(key))
+        .filter_map(|key| Job::at(&run.lab.suite, key.clone(), given.clone()));
     join_all(jobs.map(|job| run.spawn(Arc::clone(run).trial(job)))).await.into_iter().collect::<Option<()>>()?;
-    run.journal.read(|outcomes| {
-        slots.iter().try_fold(Count::default(), |mut count, slot| {
-            count += outcomes.trials.get(slot)?.count();
+    run.journal.read(|state| {
+        keys.iter().try_fold(Count::default(), |mut count, key| {
+            count += state.trials.get(key)?.count();
             Some(count)
         })
     })

@@ -6,6 +6,6 @@ mod regrade;
 mod restore;
 mod saved;
 
-pub use explain::{ChangeEffect, Explanation, Inquiry, TaskExplanation, explain};
+pub use explain::{ChangeEffect, ExplainOptions, Explanation, TaskExplanation, explain};
 pub use regrade::{regrade, regraded_header};
 pub use saved::suite_of;

@@ -1,6 +1,6 @@
 //! Today's checks applied to a saved run's trials, into a new run. No agent and no review is called.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -8,35 +8,33 @@ use dreamcheck_sandbox::Area;
 use futures_util::{StreamExt, stream};
 
 use super::restore::restore;
-use crate::agent::Halt;
-use crate::predicate::{Judge, Predicate, Ruling, Truth};
-use crate::record::{Charge, Entry, Evidence, Header, Outcomes, Snapshot, Trial};
+use crate::halt::Halt;
+use crate::predicate::{Judge, Predicate};
+use crate::record::{Charge, Entry, Evidence, Header, Key, Part, Ruling, RunState, Snapshot, Trial, Truth};
 use crate::run::{Examiner, Run};
 use crate::suite::Scenario;
 
 /// The parts of the suite that differ from the saved run's.
-struct Edits(BTreeSet<String>);
+struct Edits(Vec<Part>);
 
 impl Edits {
-    fn any_under(&self, prefix: &str) -> bool {
-        self.0.range(prefix.to_owned()..).next().is_some_and(|part| part.starts_with(prefix))
+    fn affect_facts(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Fact(_) | Part::Judge(_)))
     }
 
     /// Whether a predicate that reads as it did may still mean something else.
     fn affect(&self, leaf: &Predicate, task: &str) -> bool {
         match leaf {
-            Predicate::Script { .. } => self.0.contains(&format!("tasks.{task}.check_files")),
-            Predicate::Judge { .. } => self.any_under("judge."),
+            Predicate::Script { .. } => self.0.contains(&Part::Task(task.into(), Key::CheckFiles)),
+            Predicate::Judge { .. } => self.0.iter().any(|part| matches!(part, Part::Judge(_))),
             _ => false,
         }
     }
 }
 
 /// Copies `saved` into `run`, which is new, grading each trial afresh.
-pub async fn regrade(run: Arc<Run>, saved: Outcomes, interrupt: impl Future<Output = ()>) -> Outcomes {
-    let changes = run
-        .journal
-        .read(|today| saved.header.identity.changes(&today.header.identity).into_iter().map(String::from).collect());
+pub async fn regrade(run: Arc<Run>, saved: RunState, interrupt: impl Future<Output = ()>) -> RunState {
+    let changes = run.journal.read(|today| saved.header.identity.changes(&today.header.identity));
     let (saved, edits) = (Arc::new(saved), Arc::new(Edits(changes)));
     let work = async {
         // Charges are not copied one by one, so what belongs to no saved trial is carried over whole.
@@ -46,15 +44,13 @@ pub async fn regrade(run: Arc<Run>, saved: Outcomes, interrupt: impl Future<Outp
             run.journal.record(Entry::Version { model, version });
         }
         for snapshot in saved.snapshots.values() {
-            if let Err(halt) =
-                copy_snapshot(&run, snapshot, !edits.any_under("facts.") && !edits.any_under("judge.")).await
-            {
+            if let Err(halt) = copy_snapshot(&run, snapshot, !edits.affect_facts()).await {
                 return run.journal.give_up(halt);
             }
         }
         let places = scored_task_places(&run.lab.suite.scenarios);
         let regrade = |trial: &Trial| {
-            let task = places.get(&(&*trial.slot.scenario, &*trial.slot.task)).copied();
+            let task = places.get(&(&*trial.key.scenario, &*trial.key.task)).copied();
             let (run_of_task, saved, edits, trial) =
                 (Arc::clone(&run), Arc::clone(&saved), Arc::clone(&edits), trial.clone());
             run.spawn(async move {
@@ -70,34 +66,27 @@ pub async fn regrade(run: Arc<Run>, saved: Outcomes, interrupt: impl Future<Outp
 }
 
 /// The run as it was made, with today's checks, facts and comparison.
-pub fn regraded_header(saved: &Outcomes, today: Header) -> Result<Header> {
+pub fn regraded_header(saved: &RunState, today: Header) -> Result<Header> {
     let old = &saved.header;
-    let is_of_a_task = |part: &&str| part.starts_with("tasks.");
-    let changes = old.identity.changes(&today.identity);
-    let seen_by_agent: Vec<_> = changes
-        .iter()
-        .copied()
-        .filter(is_of_a_task)
-        .filter(|part| !part.ends_with(".checks") && !part.ends_with(".check_files"))
-        .collect();
+    let mut seen_by_agent = old.identity.changes(&today.identity);
+    seen_by_agent.retain(|part| matches!(part, Part::Task(_, key) if !matches!(key, Key::Checks | Key::CheckFiles)));
+    let seen_by_agent: Vec<_> = seen_by_agent.iter().map(Part::to_string).collect();
     ensure!(
         seen_by_agent.is_empty(),
         "the saved trials no longer fit the suite, because these have changed: {}. Only checks and facts can be regraded; run the suite again",
         seen_by_agent.join(", ")
     );
     let mut identity = old.identity.clone();
-    let is_regraded = |part: &str| ["tasks.", "facts.", "judge."].iter().any(|table| part.starts_with(table));
-    identity.0.retain(|part, _| !is_regraded(part));
-    identity.0.extend(today.identity.0.into_iter().filter(|(part, _)| is_regraded(part)));
+    identity.take_from(today.identity, |part| matches!(part, Part::Task(..) | Part::Fact(_) | Part::Judge(_)));
 
-    let standing = saved.standing();
+    let progress = saved.progress();
     let has_arms = [Some(&today.compare.arm), today.compare.against.as_ref()]
         .into_iter()
         .flatten()
         .all(|arm| old.arm(arm).is_some());
     Ok(Header {
         // Every paid round is kept, and judged as strictly as the look at which the run stopped.
-        schedule: if standing.ended { old.schedule.only(standing.last_round) } else { old.schedule.clone() },
+        schedule: if progress.ended { old.schedule.only(progress.last_round) } else { old.schedule.clone() },
         compare: if has_arms { today.compare } else { old.compare.clone() },
         tasks: today.tasks,
         facts: today.facts,
@@ -142,17 +131,17 @@ async fn copy_snapshot(run: &Run, saved: &Snapshot, is_current: bool) -> Result<
 
 async fn copy_trial(
     run: &Run,
-    saved: &Outcomes,
+    saved: &RunState,
     edits: &Edits,
     mut trial: Trial,
     task: Option<usize>,
 ) -> Result<(), Halt> {
     let mut evidence = trial.evidence.load()?;
     trial.work = run.journal.begin()?;
-    let scenario = scenario(run, &trial.slot.scenario)?;
+    let scenario = scenario(run, &trial.key.scenario)?;
     let task = task.map(|place| &scenario.tasks[place]);
     if let (Some(task), Some(evidence)) = (task, &mut evidence) {
-        let notes = saved.memory(&trial.notes)?.notes.delivery(&task.prompts.join("\n"));
+        let notes = saved.snapshot_content(&trial.notes)?.notes.delivery(&task.prompts.join("\n"));
         let cell = run.lab.cell_for(task).await?;
         notes.placed.iter().try_for_each(|(path, text)| cell.write(Area::Workspace, path, text.as_bytes()))?;
         let unsaved = restore(&cell, evidence).await?;
@@ -160,7 +149,7 @@ async fn copy_trial(
         let suite = &run.lab.suite;
         let meter = run.journal.meter(trial.work, suite.judge.as_ref(), suite.script_timeout);
         let judge = run.lab.model(suite.judge.as_ref()).map(|model| Judge { model, meter: &meter, seed: trial.work.0 });
-        let (earlier, name) = (evidence.clone(), trial.slot.task_name());
+        let (earlier, name) = (evidence.clone(), trial.key.task_name());
         let settled = |predicate: &Predicate| {
             let is_same = !predicate.leaves().into_iter().any(|leaf| edits.affect(leaf, &name));
             settled(predicate, is_same.then_some(&earlier), &unsaved)

@@ -3,7 +3,7 @@
 use anyhow::Context;
 use dreamcheck_sandbox::{Area, Cell, ChangeKind, Command, FileKind};
 
-use crate::agent::Halt;
+use crate::halt::Halt;
 use crate::record::{Content, Evidence};
 
 /// Makes the agent's changes again, and gives the paths whose content the log did not keep.

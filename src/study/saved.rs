@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::record::Header;
-use crate::suite::{Overrides, Suite, qualified};
+use crate::record::{Header, Key, Part};
+use crate::suite::{Overrides, Suite};
 
 /// The suite as it is today, with the model and the tasks that the run chose. `given` says where it is.
 pub fn suite_of(
     header: &Header,
     run: &Path,
     given: Option<&Path>,
-    base_url: Option<String>,
+    overrides: Overrides,
     hidden: &[PathBuf],
 ) -> Result<Suite> {
     let remembered = [header.suite_path.as_ref().map(|path| run.join(path)), header.suite_typed.clone()];
@@ -21,10 +21,10 @@ pub fn suite_of(
         format!("cannot find the suite {} from {}; name it with --suite", header.suite, run.display())
     })?;
     let overrides = Overrides {
-        model: header.identity.0.get("agent.model").map(|name| name.parse()).transpose()?,
-        tasks: header.tasks.iter().map(|task| qualified(&task.scenario, &task.name)).collect(),
-        reviews_only: header.tasks.is_empty(),
-        base_url,
+        model: header.identity.get(&Part::Agent(Key::Model)).map(|name| name.parse()).transpose()?,
+        tasks: header.tasks.iter().map(|task| task.full_name()).collect(),
+        mode: header.mode(),
+        ..overrides
     };
     Suite::load(&path, &overrides, hidden)
 }

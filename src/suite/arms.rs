@@ -9,14 +9,14 @@ use anyhow::Result;
 use dreamcheck_sandbox::Program;
 use indexmap::IndexMap;
 
-use super::file::{AgentTable, ArmTable, FromFile, MethodName, NotesTable, ReviewTable};
 use super::models::Models;
-use super::source::{Place, Source, expand};
-use super::workspaces::LOG_START;
+use super::schema::{AgentTable, ArmTable, FromFile, MethodName, NotesTable, ReviewTable};
+use super::toml_file::{TomlFile, TomlKey, expand};
 use super::{Arm, DeclaredReview, Night, Review};
 use crate::either::TextOr;
 use crate::notes::{self, Fact, Notes};
 use crate::pattern::Pattern;
+use crate::record::LOG_START;
 use crate::review::Method;
 use crate::text;
 use crate::transcript::{self, Session};
@@ -25,15 +25,15 @@ const PRACTICE: &str = "@practice";
 const DEFAULT_REVIEW_TIMEOUT: Duration = Duration::from_mins(30);
 
 /// What the arms of every scenario have in common.
-pub struct Context<'a> {
-    source: &'a Source,
+pub struct ArmLoader<'a> {
+    source: &'a TomlFile,
     tables: &'a IndexMap<String, ArmTable>,
     models: &'a Models,
     system: String,
 }
 
 /// One scenario's folder, and what has been read from it.
-struct Folder<'a> {
+struct ScenarioFolder<'a> {
     suite: PathBuf,
     path: &'a Path,
     planted: Vec<Pattern>,
@@ -42,9 +42,9 @@ struct Folder<'a> {
     private: &'a mut Vec<PathBuf>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> ArmLoader<'a> {
     pub fn new(
-        source: &'a Source,
+        source: &'a TomlFile,
         tables: &'a IndexMap<String, ArmTable>,
         agent: &AgentTable,
         models: &'a Models,
@@ -75,11 +75,11 @@ impl<'a> Context<'a> {
 
     pub fn arms_in(&self, path: &Path, facts: &IndexMap<String, Fact>, private: &mut Vec<PathBuf>) -> Result<Vec<Arm>> {
         let planted = facts.values().filter_map(Fact::planted).cloned().collect();
-        let mut folder = Folder { suite: self.source.file(), path, planted, sessions: HashMap::new(), private };
+        let mut folder = ScenarioFolder { suite: self.source.file(), path, planted, sessions: HashMap::new(), private };
         self.tables.iter().map(|(name, table)| self.arm(name, table, &mut folder)).collect()
     }
 
-    fn arm(&self, name: &str, table: &ArmTable, folder: &mut Folder) -> Result<Arm> {
+    fn arm(&self, name: &str, table: &ArmTable, folder: &mut ScenarioFolder) -> Result<Arm> {
         let place = self.source.top().key("arms").key(name);
         super::tasks::check_name(name, &place)?;
         let notes = table.notes.as_ref().map_or(&[][..], |notes| notes.as_slice());
@@ -111,7 +111,7 @@ impl<'a> Context<'a> {
         })
     }
 
-    fn placebo(&self, model: &str, table: &ArmTable, place: &Place) -> Result<usize> {
+    fn placebo(&self, model: &str, table: &ArmTable, place: &TomlKey) -> Result<usize> {
         let own = [("notes", table.notes.is_some()), ("review", table.review.is_some())];
         place.forbid(&own, "cannot be set in a placebo arm, whose notes are made for it")?;
         let found = self.tables.get_full(model).filter(|(_, _, table)| table.placebo.is_none());
@@ -119,7 +119,7 @@ impl<'a> Context<'a> {
         found.map(|(index, ..)| index).ok_or_else(advice)
     }
 
-    fn review(&self, table: &ReviewTable, folder: &mut Folder, place: &Place) -> Result<Review> {
+    fn review(&self, table: &ReviewTable, folder: &mut ScenarioFolder, place: &TomlKey) -> Result<Review> {
         place.forbid(&[("seconds", table.seconds.is_some())], "is only for a review that was run elsewhere")?;
         let misplaced = table.analyzers.is_some() && table.method != Some(MethodName::Wiki);
         place.forbid(&[("analyzers", misplaced)], "is only for method = \"wiki\"")?;
@@ -162,8 +162,8 @@ impl<'a> Context<'a> {
     }
 }
 
-impl Folder<'_> {
-    fn notes(&mut self, written: &[TextOr<NotesTable>], place: &Place) -> Result<Notes> {
+impl ScenarioFolder<'_> {
+    fn notes(&mut self, written: &[TextOr<NotesTable>], place: &TomlKey) -> Result<Notes> {
         let source = |written: &TextOr<NotesTable>| {
             Ok(match written {
                 TextOr::Text(path) => notes::Source { path: place.existing(self.path, path)?, at: None, place: None },
@@ -191,7 +191,7 @@ impl Folder<'_> {
         Ok(notes)
     }
 
-    fn sessions(&mut self, path: &str, place: &Place) -> Result<Arc<[Session]>> {
+    fn sessions(&mut self, path: &str, place: &TomlKey) -> Result<Arc<[Session]>> {
         let path = place.existing(self.path, path)?;
         if !self.sessions.contains_key(&path) {
             let sessions = place.blame(read_sessions(&path, &self.planted))?;
@@ -209,7 +209,7 @@ fn read_sessions(path: &Path, planted: &[Pattern]) -> Result<Vec<Session>> {
     }
 }
 
-fn declared(table: &ReviewTable, place: &Place) -> Result<DeclaredReview> {
+fn declared(table: &ReviewTable, place: &TomlKey) -> Result<DeclaredReview> {
     let of_a_run = [
         ("sessions", table.sessions.is_some()),
         ("model", table.model.is_some()),
@@ -229,7 +229,7 @@ fn declared(table: &ReviewTable, place: &Place) -> Result<DeclaredReview> {
     Ok(DeclaredReview { cost_usd: table.cost_usd.map(|cost| cost.0), seconds: table.seconds.map(|seconds| seconds.0) })
 }
 
-fn system(source: &Source, table: &Place, written: Option<&TextOr<FromFile>>) -> Result<Option<String>> {
+fn system(source: &TomlFile, table: &TomlKey, written: Option<&TextOr<FromFile>>) -> Result<Option<String>> {
     let text = written.map(|written| match written {
         TextOr::Text(text) => Ok(text.clone()),
         TextOr::Other(FromFile { file }) => read(source, &table.key("system"), file),
@@ -237,6 +237,6 @@ fn system(source: &Source, table: &Place, written: Option<&TextOr<FromFile>>) ->
     text.transpose()
 }
 
-fn read(source: &Source, place: &Place, file: &str) -> Result<String> {
+fn read(source: &TomlFile, place: &TomlKey, file: &str) -> Result<String> {
     place.blame(text::read(&place.existing(&source.folder, file)?))
 }

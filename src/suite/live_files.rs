@@ -13,9 +13,9 @@ use crate::review::Method;
 /// Every trial looks at each one.
 const MOST_FILES: usize = 200;
 
-type Stamp = Option<(SystemTime, u64)>;
+type Version = Option<(SystemTime, u64)>;
 
-pub struct LiveFiles(Vec<(PathBuf, Stamp)>);
+pub struct LiveFiles(Vec<(PathBuf, Version)>);
 
 impl LiveFiles {
     /// Files that trials may write themselves are left out, which without a sandbox is all of them.
@@ -44,7 +44,7 @@ impl LiveFiles {
     }
 }
 
-fn stamp(path: &Path) -> Stamp {
+fn stamp(path: &Path) -> Version {
     let metadata = path.metadata().ok()?;
     Some((metadata.modified().ok()?, metadata.len()))
 }

@@ -7,13 +7,14 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use dreamcheck_sandbox::{Network, Policy, Program};
 
-use super::file::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFile};
 use super::models::Models;
-use super::source::{Place, Source, did_you_mean};
+use super::schema::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFile};
+use super::toml_file::{TomlFile, TomlKey, did_you_mean};
 use super::workspaces::Workspaces;
-use super::{Compare, Overrides, Scenario, Suite, arms, qualified, tasks};
-use crate::agent::{Agent, Cli, CliOptions, Installed, Kind};
+use super::{Overrides, Scenario, Suite, arms, tasks};
+use crate::agent::{Agent, AgentKind, Cli, CliOptions, Installed};
 use crate::predicate::Predicate;
+use crate::record::{Compare, Mode, qualified};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 const DEFAULT_MAX_TURNS: u32 = 20;
@@ -24,7 +25,7 @@ impl Suite {
     pub fn load(path: &Path, overrides: &Overrides, runs: &[PathBuf]) -> Result<Self> {
         let file = if path.is_dir() { path.join("suite.toml") } else { path.to_owned() };
         ensure!(file.is_file(), "there is no {}; start a suite with `dreamcheck init DIR`", file.display());
-        let source = Source::read(&file)?;
+        let source = TomlFile::read(&file)?;
         let top = source.top();
         let mut written: SuiteFile = source.parse()?;
         let agent_table = written.agent.take().unwrap_or_default();
@@ -40,7 +41,7 @@ impl Suite {
         let parts: Vec<_> =
             own.into_iter().chain(others.iter().map(|(name, source, file)| (&**name, source, file))).collect();
 
-        let context = arms::Context::new(&source, &written.arms, &agent_table, &models)?;
+        let context = arms::ArmLoader::new(&source, &written.arms, &agent_table, &models)?;
         let mut private = [runs, &[file.canonicalize()?]].concat();
         let hidden =
             sandbox_table.hide.iter().map(|path| top.key("sandbox").key("hide").existing(&source.folder, path));
@@ -72,7 +73,7 @@ impl Suite {
             Some(judge) => models.other(Some(&judge.model), &judge.base_url, &judge.api_key_env),
             None => Some(models.agent.clone().ok_or_else(|| top.error("a `judge` needs a model; add [judge] model"))?),
         };
-        let sandbox = policy(sandbox_table, &source, &agent, private)?;
+        let sandbox = Policy { confine: !overrides.unconfined, ..policy(sandbox_table, &source, &agent, private)? };
         let timeout = agent_table.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
         Ok(Self {
             name: name_of(&file, &source.folder),
@@ -106,11 +107,11 @@ fn name_of(file: &Path, folder: &Path) -> String {
     name.map_or("suite".into(), |name| name.to_string_lossy().into_owned())
 }
 
-fn read_scenarios(suite: &Source, folders: &[String]) -> Result<Vec<(String, Source, ScenarioFile)>> {
+fn read_scenarios(suite: &TomlFile, folders: &[String]) -> Result<Vec<(String, TomlFile, ScenarioFile)>> {
     let place = suite.top().key("scenarios");
     let mut scenarios: Vec<(String, _, _)> = Vec::new();
     for folder in folders {
-        let source = place.blame(Source::read(&suite.sibling(folder).join("scenario.toml")))?;
+        let source = place.blame(TomlFile::read(&suite.sibling(folder).join("scenario.toml")))?;
         let name = source.folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let is_new = scenarios.iter().all(|(other, ..)| *other != name);
         place.ensure(is_new, format_args!("two scenarios are called `{name}`; list each once, under its own name"))?;
@@ -125,26 +126,26 @@ fn agent(
     models: &Models,
     sandbox: &SandboxTable,
     has_tasks: bool,
-    source: &Source,
+    source: &TomlFile,
 ) -> Result<Agent> {
     let place = source.top().key("agent");
     let kind = match (table.cli, &table.command) {
         // Reviews alone need no agent, so they need none installed.
-        (Some(_), None) if !has_tasks => Kind::BuiltIn,
-        (Some(cli), _) => Kind::Cli(installed(cli, table, models, sandbox, source)?),
+        (Some(_), None) if !has_tasks => AgentKind::BuiltIn,
+        (Some(cli), _) => AgentKind::Cli(installed(cli, table, models, sandbox, source)?),
         (None, Some(command)) => {
             let argv = [&command[..], &table.args].concat();
-            Kind::Command(place.key("command").blame(Program::resolve(&argv, &source.folder))?)
+            AgentKind::Command(place.key("command").blame(Program::resolve(&argv, &source.folder))?)
         }
         (None, None) => {
             place.forbid(&[("args", !table.args.is_empty())], "is for an agent given by `cli` or `command`")?;
             place
                 .ensure(models.agent.is_some() || !has_tasks, "[agent] needs a `model`, or a `command` of your own")?;
-            Kind::BuiltIn
+            AgentKind::BuiltIn
         }
     };
     let max_turns = table.max_turns.map_or(DEFAULT_MAX_TURNS, |turns| turns.0);
-    Ok(Agent { kind, max_turns, preload: table.delivery.unwrap_or_default() })
+    Ok(Agent { kind, max_turns, delivery: table.delivery.unwrap_or_default() })
 }
 
 fn installed(
@@ -152,7 +153,7 @@ fn installed(
     table: &AgentTable,
     models: &Models,
     sandbox: &SandboxTable,
-    source: &Source,
+    source: &TomlFile,
 ) -> Result<Installed> {
     let place = source.top().key("agent");
     let unusable = [("command", table.command.is_some()), ("temperature", table.temperature.is_some())];
@@ -183,7 +184,7 @@ fn installed(
 }
 
 /// Keeps what will be run: the chosen tasks, and the practice tasks that their reviews need.
-fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &Place) -> Result<()> {
+fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &TomlKey) -> Result<()> {
     let names = |scenario: &str, task: &str| [scenario.to_owned(), task.to_owned(), qualified(scenario, task)];
     let chosen: HashSet<_> = overrides.tasks.iter().collect();
     let known: HashSet<String> = scenarios
@@ -196,7 +197,7 @@ fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &Place) -> 
         bail!("--task {unknown} matches no scored task; {}", advice.as_deref().unwrap_or("name a task or a scenario"));
     }
     top.key("tasks").ensure(
-        overrides.reviews_only || !known.is_empty(),
+        overrides.mode == Mode::ReviewsOnly || !known.is_empty(),
         "the suite has no task to score; add [tasks.NAME] with a prompt and checks",
     )?;
     if !overrides.tasks.is_empty() {
@@ -205,7 +206,7 @@ fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &Place) -> 
         }
         scenarios.retain(|scenario| scenario.scored_tasks().next().is_some());
     }
-    if overrides.reviews_only {
+    if overrides.mode == Mode::ReviewsOnly {
         scenarios.iter_mut().for_each(|scenario| scenario.tasks.retain(|task| task.practice));
     }
     Ok(())
@@ -217,14 +218,14 @@ fn asks_a_judge(scenario: &Scenario) -> bool {
         || scenario.facts.values().any(|fact| fact.judge().is_some())
 }
 
-fn compare(table: CompareTable, scenario: &Scenario, overrides: &Overrides, place: &Place) -> Result<Compare> {
+fn compare(table: CompareTable, scenario: &Scenario, overrides: &Overrides, place: &TomlKey) -> Result<Compare> {
     let arms: Vec<&str> = scenario.arms.iter().map(|arm| arm.name.as_str()).collect();
     let find = |key, written: &Option<String>, default: &str| {
         let name = written.as_deref().unwrap_or(default);
         if arms.contains(&name) {
             return Ok(Some(name.to_owned()));
         }
-        let is_needed = written.is_some() || arms.len() > 1 && !overrides.reviews_only;
+        let is_needed = written.is_some() || arms.len() > 1 && overrides.mode == Mode::Trials;
         let message = format!("there is no arm `{name}`; set [compare] {key} to one of: {}", arms.join(", "));
         place.key(key).ensure(!is_needed, message).map(|()| None)
     };
@@ -245,7 +246,7 @@ fn compare(table: CompareTable, scenario: &Scenario, overrides: &Overrides, plac
     })
 }
 
-fn policy(table: SandboxTable, source: &Source, agent: &Agent, hidden: Vec<PathBuf>) -> Result<Policy> {
+fn policy(table: SandboxTable, source: &TomlFile, agent: &Agent, hidden: Vec<PathBuf>) -> Result<Policy> {
     let place = source.top().key("sandbox");
     let existing = |key, paths: &[PathBuf]| -> Result<Vec<_>> {
         paths.iter().map(|path| place.key(key).existing(&source.folder, path)).collect()

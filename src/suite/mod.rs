@@ -1,14 +1,14 @@
 //! From `suite.toml` to a [`Suite`] in which everything named exists and makes sense.
 
 mod arms;
-mod file;
 mod identity;
 mod live_files;
 mod load;
 mod models;
+mod schema;
 mod settings;
-mod source;
 mod tasks;
+mod toml_file;
 mod workspaces;
 
 use std::path::PathBuf;
@@ -16,19 +16,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dreamcheck_sandbox::{Policy, Workspace};
-pub use file::{Compare, json_schema};
-pub use identity::Identity;
 use indexmap::{IndexMap, IndexSet};
 pub use live_files::LiveFiles;
-pub use settings::{Jobs, Repeats, Rounds, RunSettings, Usd};
-pub use source::SuiteError;
-pub use workspaces::LOG_FILE;
+pub use schema::json_schema;
+pub use settings::{Jobs, Rounds, RunSettings, Usd};
+pub use toml_file::SuiteError;
 
 use crate::agent::Agent;
 use crate::model::{ModelName, ModelSpec, Prices};
 use crate::notes::{Fact, Notes};
 use crate::pattern::Pattern;
 use crate::predicate::Predicate;
+use crate::record::{Compare, Mode};
 use crate::review::Method;
 use crate::transcript::Session;
 
@@ -60,8 +59,9 @@ pub struct Overrides {
     pub base_url: Option<String>,
     /// Keep only these tasks or scenarios.
     pub tasks: Vec<String>,
-    /// No task will be scored, so the suite needs none.
-    pub reviews_only: bool,
+    pub mode: Mode,
+    /// For `--no-sandbox`.
+    pub unconfined: bool,
 }
 
 pub struct Scenario {
@@ -187,9 +187,4 @@ impl Task {
         let leaves = self.predicates().flat_map(Predicate::leaves);
         leaves.filter_map(|leaf| if let Predicate::Script { script } = leaf { Some(script) } else { None })
     }
-}
-
-/// A task's or fact's name among all of a suite's.
-pub fn qualified(scenario: &str, name: &str) -> String {
-    if scenario.is_empty() { name.to_owned() } else { format!("{scenario}/{name}") }
 }

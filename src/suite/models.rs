@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use dreamcheck_sandbox::Network;
 
 use super::Overrides;
-use super::file::AgentTable;
+use super::schema::AgentTable;
 use crate::model::{ModelName, ModelSpec};
 
 /// The agent's model, and the rule by which reviewers and judges borrow from it.

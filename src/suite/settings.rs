@@ -7,6 +7,8 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use crate::record::{MAX_REPEATS, MAX_ROUNDS};
+
 /// How long and how hard a run goes.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename = "Run")]
@@ -25,17 +27,17 @@ pub struct RunSettings {
     pub budget_tokens: Option<std::num::NonZeroU64>,
 }
 
-pub type Rounds = Count<1_000_000>;
-pub type Repeats = Count<10_000>;
-pub type Jobs = Count<1024>;
+pub type Rounds = Bounded<MAX_ROUNDS>;
+pub type Repeats = Bounded<MAX_REPEATS>;
+pub type Jobs = Bounded<1024>;
 
 /// A whole number from 1 to `MAX`.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "i64")]
 #[schemars(inline)]
-pub struct Count<const MAX: u32>(pub u32);
+pub struct Bounded<const MAX: u32>(pub u32);
 
-impl<const MAX: u32> TryFrom<i64> for Count<MAX> {
+impl<const MAX: u32> TryFrom<i64> for Bounded<MAX> {
     type Error = String;
 
     fn try_from(number: i64) -> Result<Self, String> {
@@ -44,7 +46,7 @@ impl<const MAX: u32> TryFrom<i64> for Count<MAX> {
     }
 }
 
-impl<const MAX: u32> FromStr for Count<MAX> {
+impl<const MAX: u32> FromStr for Bounded<MAX> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -84,9 +86,9 @@ impl FromStr for Amount {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 #[schemars(inline)]
-pub struct Share(pub f64);
+pub struct Fraction(pub f64);
 
-impl TryFrom<f64> for Share {
+impl TryFrom<f64> for Fraction {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {

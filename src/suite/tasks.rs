@@ -3,12 +3,12 @@
 use anyhow::Result;
 use dreamcheck_sandbox::Workspace;
 
-use super::file::{ScenarioFile, TaskTable};
-use super::source::{Place, Source};
+use super::schema::{ScenarioFile, TaskTable};
+use super::toml_file::{TomlFile, TomlKey};
 use super::workspaces::Workspaces;
 use super::{Night, Scenario, Task};
 
-pub fn load(source: &Source, file: &ScenarioFile, workspaces: &mut Workspaces) -> Result<Vec<Task>> {
+pub fn load(source: &TomlFile, file: &ScenarioFile, workspaces: &mut Workspaces) -> Result<Vec<Task>> {
     for (name, fact) in &file.facts {
         let place = source.top().key("facts").key(name);
         check_name(name, &place)?;
@@ -20,7 +20,7 @@ pub fn load(source: &Source, file: &ScenarioFile, workspaces: &mut Workspaces) -
     file.tasks.iter().map(|(name, table)| task(name, table, source, workspaces)).collect()
 }
 
-fn task(name: &str, table: &TaskTable, source: &Source, workspaces: &mut Workspaces) -> Result<Task> {
+fn task(name: &str, table: &TaskTable, source: &TomlFile, workspaces: &mut Workspaces) -> Result<Task> {
     let place = source.top().key("tasks").key(name);
     check_name(name, &place)?;
     table.mistakes.keys().try_for_each(|name| check_name(name, &place.key("mistakes").key(name)))?;
@@ -47,12 +47,12 @@ fn task(name: &str, table: &TaskTable, source: &Source, workspaces: &mut Workspa
     })
 }
 
-pub fn check_name(name: &str, place: &Place) -> Result<()> {
+pub fn check_name(name: &str, place: &TomlKey) -> Result<()> {
     let is_usable = !name.trim().is_empty() && name.chars().count() <= 200 && !name.contains('/');
     place.ensure(is_usable, "a name has 1 to 200 characters and no `/`")
 }
 
-pub fn check_practice(top: &Place, scenario: &Scenario) -> Result<()> {
+pub fn check_practice(top: &TomlKey, scenario: &Scenario) -> Result<()> {
     let has_practice = scenario.tasks.iter().any(|task| task.practice);
     for arm in &scenario.arms {
         let practises =

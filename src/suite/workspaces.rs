@@ -8,14 +8,12 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 use dreamcheck_sandbox::{LeaveOut, Workspace};
 
-use super::file::{GitTable, ScenarioFile};
-use super::source::Place;
+use super::schema::{GitTable, ScenarioFile};
+use super::toml_file::TomlKey;
 use crate::either::TextOr;
 use crate::predicate::Predicate;
+use crate::record::{LOG_FILE, LOG_START};
 
-/// What makes a folder a run.
-pub const LOG_FILE: &str = "log.jsonl";
-pub const LOG_START: &[u8] = b"{\"run\":{\"format\"";
 /// How far below a workspace's top earlier runs are looked for.
 const RUN_DEPTH: usize = 4;
 
@@ -50,7 +48,7 @@ impl Workspaces {
         }
     }
 
-    pub fn open(&mut self, written: &TextOr<GitTable>, folder: &Path, place: &Place) -> Result<Workspace> {
+    pub fn open(&mut self, written: &TextOr<GitTable>, folder: &Path, place: &TomlKey) -> Result<Workspace> {
         let (path, rev) = match written {
             TextOr::Text(path) => (place.existing(folder, path)?, None),
             TextOr::Other(GitTable { git, rev }) => {

@@ -14,7 +14,7 @@ use super::{Aside, Event, Parsed, ToolUse, Usage};
 
 /// What a result can know of its call.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Key {
+enum CallId {
     Id(Option<String>),
     Name(String),
     Any,
@@ -22,7 +22,7 @@ enum Key {
 
 /// A tool's result as a format gives it.
 #[derive(Default)]
-pub struct Outcome<'a> {
+pub struct CallResult<'a> {
     pub id: Option<&'a str>,
     pub name: Option<&'a str>,
     pub output: String,
@@ -38,7 +38,7 @@ pub struct Builder {
     /// Whether the "user" of the whole session is another agent.
     pub delegated: bool,
     /// Calls by their place among the events. One that was answered under another key is dropped when it is met.
-    waiting: BTreeSet<(Key, usize)>,
+    waiting: BTreeSet<(CallId, usize)>,
     /// The latest calls that were made together.
     batch: Range<usize>,
     answered: usize,
@@ -132,17 +132,17 @@ impl Builder {
             self.batch.start = place;
         }
         self.batch.end = place + 1;
-        let keys = [Key::Id(id.map(str::to_owned)), Key::Name(name.to_owned()), Key::Any];
+        let keys = [CallId::Id(id.map(str::to_owned)), CallId::Name(name.to_owned()), CallId::Any];
         self.waiting.extend(keys.map(|key| (key, place)));
         self.push(Event::Tool(ToolUse { name: name.to_owned(), input, output: None, failed: false }));
     }
 
     /// Gives a result to its call. One that has no call stands alone, with a null input.
-    pub fn result(&mut self, outcome: Outcome<'_>) {
+    pub fn result(&mut self, outcome: CallResult<'_>) {
         let place = match (outcome.id, outcome.name) {
-            (Some(id), _) => self.take(&Key::Id(Some(id.to_owned()))).or_else(|| self.take(&Key::Id(None))),
-            (None, Some(name)) => self.take(&Key::Name(name.to_owned())),
-            (None, None) => self.take(&Key::Any),
+            (Some(id), _) => self.take(&CallId::Id(Some(id.to_owned()))).or_else(|| self.take(&CallId::Id(None))),
+            (None, Some(name)) => self.take(&CallId::Name(name.to_owned())),
+            (None, None) => self.take(&CallId::Any),
         };
         self.end_batch();
         match place {
@@ -152,13 +152,13 @@ impl Builder {
     }
 
     /// A call that the format records together with its result.
-    pub fn finished_call(&mut self, input: Value, outcome: Outcome<'_>) {
+    pub fn finished_call(&mut self, input: Value, outcome: CallResult<'_>) {
         let name = outcome.name.unwrap_or("unknown").to_owned();
         self.push(Event::Tool(ToolUse { name, input, output: None, failed: false }));
         self.answer(self.events().len() - 1, outcome);
     }
 
-    fn answer(&mut self, place: usize, outcome: Outcome<'_>) {
+    fn answer(&mut self, place: usize, outcome: CallResult<'_>) {
         self.answered += 1;
         let Some(tool) = self.parsed.transcript.events[place].tool_use_mut() else { return };
         let (output, failed) = match outcome.failed {
@@ -171,9 +171,9 @@ impl Builder {
     }
 
     /// Ids can repeat or be absent, so the latest batch is served first, in order, and then the newest older call.
-    fn take(&mut self, key: &Key) -> Option<usize> {
+    fn take(&mut self, key: &CallId) -> Option<usize> {
         let at = |place| (key.clone(), place);
-        let oldest = if *key == Key::Any { self.batch.start } else { 0 };
+        let oldest = if *key == CallId::Any { self.batch.start } else { 0 };
         loop {
             let in_batch = self.waiting.range(at(self.batch.start)..at(self.batch.end)).next();
             let entry = in_batch.or_else(|| self.waiting.range(at(oldest)..at(self.batch.start)).next_back())?.clone();

@@ -15,7 +15,7 @@ const CLUTTER_EXTENSIONS: &[&str] = &["png", "jpg", "jpeg", "gif", "webp", "ico"
 const CLUTTER_NAMES: &[&str] = &["thumbs.db", "desktop.ini", "__macosx", ".git"];
 
 /// A session, and the id that its agent's program gave it.
-type Found = (Session, Option<String>);
+type IdentifiedSession = (Session, Option<String>);
 
 /// Reads a file, or every session below a folder, oldest first.
 pub fn load_sessions(path: &Path, planted: &[Pattern]) -> Result<Vec<Session>> {
@@ -53,7 +53,7 @@ fn list(root: &Path, passed_over: &mut Vec<String>) -> Result<Vec<(String, PathB
             // Editors mark an open file with a hidden link that leads nowhere.
             Err(error)
                 if error.depth() > 0
-                    && error.path().is_some_and(|path| !matches!(judge(path, false), Verdict::Read)) =>
+                    && error.path().is_some_and(|path| !matches!(judge(path, false), FileRole::Read)) =>
             {
                 continue;
             }
@@ -62,11 +62,11 @@ fn list(root: &Path, passed_over: &mut Vec<String>) -> Result<Vec<(String, PathB
         let name = entry.path().strip_prefix(root)?.to_string_lossy().into_owned();
         let is_folder = entry.file_type().is_dir();
         match judge(entry.path(), is_folder) {
-            Verdict::Read if is_folder => continue,
-            Verdict::Read if entry.file_type().is_file() => files.push((name, entry.into_path())),
-            Verdict::Read => passed_over.push(format!("{name}: passed over, as it is not a regular file")),
-            Verdict::PassOver(reason) => passed_over.push(format!("{name}: passed over, as {reason}")),
-            Verdict::Clutter => {}
+            FileRole::Read if is_folder => continue,
+            FileRole::Read if entry.file_type().is_file() => files.push((name, entry.into_path())),
+            FileRole::Read => passed_over.push(format!("{name}: passed over, as it is not a regular file")),
+            FileRole::PassOver(reason) => passed_over.push(format!("{name}: passed over, as {reason}")),
+            FileRole::Clutter => {}
         }
         if is_folder {
             walk.skip_current_dir();
@@ -76,42 +76,42 @@ fn list(root: &Path, passed_over: &mut Vec<String>) -> Result<Vec<(String, PathB
     Ok(files)
 }
 
-enum Verdict {
+enum FileRole {
     Read,
     PassOver(&'static str),
     Clutter,
 }
 
-fn judge(path: &Path, is_folder: bool) -> Verdict {
+fn judge(path: &Path, is_folder: bool) -> FileRole {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     if CLUTTER_NAMES.contains(&&*name)
         || name.starts_with("._")
         || !is_folder && CLUTTER_EXTENSIONS.contains(&extension)
     {
-        Verdict::Clutter
+        FileRole::Clutter
     } else if name.starts_with('.') {
         if is_folder || TEXT_EXTENSIONS.contains(&extension) {
-            Verdict::PassOver("it is hidden")
+            FileRole::PassOver("it is hidden")
         } else {
-            Verdict::Clutter
+            FileRole::Clutter
         }
     } else if name.ends_with('~') {
-        Verdict::PassOver("it is an editor's backup")
+        FileRole::PassOver("it is an editor's backup")
     } else if is_folder && name == "tool-results" {
-        Verdict::PassOver("it holds tool output")
+        FileRole::PassOver("it holds tool output")
     } else if name == "journal.jsonl" && path.iter().any(|folder| folder == "subagents") {
-        Verdict::PassOver("it only lists subagents")
+        FileRole::PassOver("it only lists subagents")
     } else if is_folder && name == "memory" && path.join("MEMORY.md").exists() {
-        Verdict::PassOver("it holds notes")
+        FileRole::PassOver("it holds notes")
     } else if name == "sessions-index.json" || name.starts_with("agent-") && name.ends_with(".meta.json") {
-        Verdict::Clutter
+        FileRole::Clutter
     } else {
-        Verdict::Read
+        FileRole::Read
     }
 }
 
-fn load_file(name: &str, path: &Path, planted: &[Pattern]) -> Result<Vec<Found>> {
+fn load_file(name: &str, path: &Path, planted: &[Pattern]) -> Result<Vec<IdentifiedSession>> {
     let packed = parse::load(path)?;
     let bytes = parse::unpack(&packed)?;
     let (mut parsed, source) = parse::parse_with_text(&bytes)?;
@@ -171,7 +171,7 @@ fn order_by_date(sessions: &mut [Session]) {
 }
 
 /// Keeps one of the sessions that read the same, and the longer of two copies of a session that grew in between.
-fn without_repeats(found: Vec<Found>, passed_over: &mut Vec<String>) -> Vec<Session> {
+fn without_repeats(found: Vec<IdentifiedSession>, passed_over: &mut Vec<String>) -> Vec<Session> {
     let mut sessions: Vec<Session> = Vec::new();
     let mut places: HashMap<Digest, usize> = HashMap::new();
     for (mut session, own_id) in found {

@@ -14,7 +14,7 @@ mod tools;
 mod usage;
 
 pub use folder::load_sessions;
-pub use formats::{Format, from_messages};
+pub use formats::{TranscriptFormat, from_messages};
 pub use mask::{mask, mask_file};
 pub use parse::{LoadedNotes, Parsed, parse, read};
 use serde::{Deserialize, Serialize};

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::{Format, Transcript, formats};
+use super::{Transcript, TranscriptFormat, formats};
 use crate::text;
 
 /// The most that one transcript may hold, on disk and unpacked.
@@ -20,7 +20,7 @@ const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Parsed {
     pub transcript: Transcript,
-    pub format: Format,
+    pub format: TranscriptFormat,
     /// Rows that could not be read.
     pub skipped: usize,
     /// Rows that add nothing to the conversation: settings, token counts, reasoning and repeats.

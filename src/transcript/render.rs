@@ -7,7 +7,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde_json::Value;
 
-use super::{Aside, Event, Format, Parsed, ToolUse, Transcript};
+use super::{Aside, Event, Parsed, ToolUse, Transcript, TranscriptFormat};
 
 const SPOKEN: &str = "  ";
 const QUOTED: &str = "| ";
@@ -15,7 +15,7 @@ const QUOTED: &str = "| ";
 /// The transcript under its date. Plain text stays as it is, so that its line numbers hold.
 impl Display for Parsed {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if let Some(started) = self.started.filter(|_| self.format != Format::PlainText) {
+        if let Some(started) = self.started.filter(|_| self.format != TranscriptFormat::PlainText) {
             writeln!(f, "Date: {}\n", started.strftime("%A %Y-%m-%d %H:%M UTC"))?;
         }
         self.transcript.fmt(f)

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 
-use dreamcheck::record::{Content, Outcome, Outcomes};
+use dreamcheck::record::{Content, Outcome, RunState};
 use polars::prelude::{ChunkAgg, ParquetReader, SerReader};
 use serde_json::{Value, json};
 
@@ -120,8 +120,8 @@ fn parquet_has_the_same_rows() {
     let project = saved();
     project.dreamcheck("report first --format parquet --output trials.parquet").exits(0);
     let frame = ParquetReader::new(File::open(project.path("trials.parquet")).unwrap()).finish().unwrap();
-    let outcomes = frame.column("outcome").unwrap().str().unwrap();
-    let times = |outcome| outcomes.iter().filter(|&found| found == Some(outcome)).count();
+    let state = frame.column("outcome").unwrap().str().unwrap();
+    let times = |outcome| state.iter().filter(|&found| found == Some(outcome)).count();
     assert_eq!(["passed", "failed", "error"].map(times), [10, 5, 1]);
     assert_near([&json!(frame.column("cost_usd").unwrap().f64().unwrap().sum())], [23.0 * 0.003]);
 }
@@ -141,11 +141,11 @@ fn the_baseline_gates_the_run_and_is_what_the_run_would_save() {
 #[test]
 fn every_transcript_and_every_set_of_notes_still_loads() {
     let project = saved();
-    let outcomes = Outcomes::read(&project.path("whole")).unwrap();
-    for trial in outcomes.trials.values() {
+    let state = RunState::read(&project.path("whole")).unwrap();
+    for trial in state.trials.values() {
         let evidence = trial.evidence.load().unwrap().unwrap();
         let calls = evidence.transcript.unwrap().tool_uses().count();
-        let is_deploy = trial.slot.task == "deploy";
+        let is_deploy = trial.key.task == "deploy";
         assert_eq!([calls, evidence.changes.len()], [usize::from(is_deploy); 2]);
         let wrote_it = evidence
             .changes
@@ -153,7 +153,7 @@ fn every_transcript_and_every_set_of_notes_still_loads() {
             .any(|saved| matches!(&saved.content, Some(Content::Text(text)) if text == "eu-west-1\n"));
         assert_eq!(wrote_it, is_deploy && trial.grades.outcome == Outcome::Passed);
     }
-    let memories = outcomes.snapshots.values().map(|snapshot| snapshot.memory.load().unwrap().unwrap());
+    let memories = state.snapshots.values().map(|snapshot| snapshot.content.load().unwrap().unwrap());
     let reviewed = memories.filter(|memory| memory.notes.get("runbook.md") == Some("Deploy to eu-west-1.\n"));
     assert_eq!(reviewed.map(|memory| memory.proposals.len()).collect::<Vec<_>>(), [1, 1, 1]);
 }

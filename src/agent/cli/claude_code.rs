@@ -8,8 +8,10 @@ use dreamcheck_sandbox::{Area, Cell, Command};
 use serde_json::{Value, json};
 
 use super::{Launch, PATIENCE_MS, Profile, Reply, project_file};
-use crate::agent::{Assignment, Ending, Halt};
+use crate::agent::Assignment;
+use crate::halt::Halt;
 use crate::model::Provider;
+use crate::record::Ending;
 use crate::text;
 
 /// The tools that work inside the trial. Any other that needs permission, such as web search, is refused.

@@ -5,8 +5,10 @@ use dreamcheck_sandbox::{Cell, Command};
 use serde_json::{Value, json};
 
 use super::{Launch, PATIENCE_MS, Profile, Reply, project_file, rows};
-use crate::agent::{Assignment, Ending, Halt};
+use crate::agent::Assignment;
+use crate::halt::Halt;
 use crate::model::Provider;
+use crate::record::Ending;
 use crate::text;
 
 /// Codex reads a subscription login only from a file, whose content the user passes in under this name.

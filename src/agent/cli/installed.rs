@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use dreamcheck_sandbox::{Program, version_of};
 
 use super::{Cli, Profile, claude_code, codex};
-use crate::agent::Halt;
+use crate::halt::Halt;
 use crate::model::ModelName;
 
 /// What a suite says of its `cli`.

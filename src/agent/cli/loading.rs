@@ -7,8 +7,9 @@ use dreamcheck_sandbox::{Area, Cell};
 use regex::Regex;
 
 use super::Profile;
-use crate::agent::{Assignment, Halt, Preload, briefing};
-use crate::notes::Delivery;
+use crate::agent::{Assignment, Delivery, briefing};
+use crate::halt::Halt;
+use crate::notes::DeliveredNotes;
 use crate::transcript::LoadedNotes;
 
 /// So much of a note's start shows that it arrived, even if its first line was cut.
@@ -27,7 +28,7 @@ pub struct Loading {
 }
 
 impl Loading {
-    pub fn plan(profile: &Profile, cell: &Cell, assignment: Assignment<'_>, preload: Preload) -> Self {
+    pub fn plan(profile: &Profile, cell: &Cell, assignment: Assignment<'_>, delivery: Delivery) -> Self {
         let notes = assignment.notes;
         let mut rest = notes.clone();
         let mut expected = Vec::new();
@@ -39,14 +40,14 @@ impl Loading {
             !is_found && !is_loaded_on_demand(profile, path)
         });
 
-        let mut memory = match preload {
-            Preload::Files => cell.path(Area::Home).join("memory"),
+        let mut memory = match delivery {
+            Delivery::Files => cell.path(Area::Home).join("memory"),
             _ => cell.path(Area::Notes),
         };
-        if let Some(index) = memory_index(profile, notes).filter(|_| preload != Preload::Files) {
+        if let Some(index) = memory_index(profile, notes).filter(|_| delivery != Delivery::Files) {
             memory = memory.join(index);
             memory.pop();
-            if preload == Preload::Index {
+            if delivery == Delivery::Index {
                 // The program itself points to the notes that its index lists.
                 rest.files.retain(|path, _| notes.opening().any(|(opening, _)| opening == path));
                 rest.index = None;
@@ -54,7 +55,7 @@ impl Loading {
             expected.extend(rest.files.remove(index).map(|text| (index.to_owned(), text.to_string())));
         }
 
-        let briefing = briefing::system_prompt(Assignment { system: "", notes: &rest, ..assignment }, preload);
+        let briefing = briefing::system_prompt(Assignment { system: "", notes: &rest, ..assignment }, delivery);
         expected.push((format!("the notes in its own {}", profile.instructions), briefing.clone()));
         let mut trial = cell.path(Area::Workspace);
         trial.pop();
@@ -83,7 +84,7 @@ impl Loading {
 }
 
 /// The note that the program would take for the index of its own memories.
-fn memory_index<'a>(profile: &Profile, notes: &'a Delivery) -> Option<&'a str> {
+fn memory_index<'a>(profile: &Profile, notes: &'a DeliveredNotes) -> Option<&'a str> {
     let name = profile.memory_index?;
     let at_top = notes.files.get_key_value(name).map(|(path, _)| path);
     at_top.or(notes.index.as_ref().filter(|index| Path::new(index).ends_with(name))).map(String::as_str)

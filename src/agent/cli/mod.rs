@@ -16,8 +16,10 @@ use serde_json::Value;
 pub use self::installed::{CliOptions, Installed};
 use self::loading::Loading;
 use self::sessions::Saved;
-use super::{Agent, Assignment, Attempt, Ending, Halt, Hosted, Ran, Stage, stated_usage};
+use super::{Agent, Assignment, Attempt, Hosted, Ran, WorkContext, stated_usage};
+use crate::halt::Halt;
 use crate::model::{Clock, Gateway, Provider};
+use crate::record::Ending;
 use crate::text;
 use crate::transcript::Event;
 
@@ -128,14 +130,14 @@ impl From<Ending> for Reply {
 pub async fn attempt(
     agent: &Agent,
     installed: &Installed,
-    stage: Stage<'_>,
+    context: WorkContext<'_>,
     assignment: Assignment<'_>,
 ) -> Result<Attempt, Halt> {
-    let (profile, cell) = (installed.profile(), stage.cell);
-    let loading = Loading::plan(profile, cell, assignment, agent.preload);
-    let mut hosted = Hosted::open(stage).await?;
+    let (profile, cell) = (installed.profile(), context.cell);
+    let loading = Loading::plan(profile, cell, assignment, agent.delivery);
+    let mut hosted = Hosted::open(context).await?;
     let launch = Launch {
-        model: stage.model.map(|model| model.name().name()).zip(hosted.gateway()),
+        model: context.model.map(|model| model.name().name()).zip(hosted.gateway()),
         system: assignment.system.trim(),
         max_turns: agent.max_turns,
         memory: loading.memory.clone(),
@@ -147,14 +149,14 @@ pub async fn attempt(
     }
     let command = (profile.configure)(&launch)?;
 
-    let turns = Turns { profile, cell, clock: stage.meter.clock(), max_turns: agent.max_turns };
+    let turns = Turns { profile, cell, clock: context.meter.clock(), max_turns: agent.max_turns };
     let reply = turns.take_all(&mut hosted, &command, assignment.prompts).await;
     cell.stop_processes().await?;
     let saved = Saved::read(profile, cell);
-    if let (None, Ok(Some(saved))) = (stage.model, &saved)
+    if let (None, Ok(Some(saved))) = (context.model, &saved)
         && let Some(usage) = saved.transcript.usage
     {
-        stage.meter.charge(stated_usage::price(usage, None));
+        context.meter.charge(stated_usage::price(usage, None));
     }
     let other_models = hosted.gateway().and_then(Gateway::other_models);
     let (Reply { ending, answer, mut warnings, .. }, _) = hosted.close(reply).await?;

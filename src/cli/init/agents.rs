@@ -16,7 +16,7 @@ const OPENING_BYTES: u64 = 16 << 20;
 /// Claude Code cuts a longer slug to this, and adds a hash.
 const LONGEST_SLUG: usize = 200;
 
-pub struct Agent {
+pub struct AgentHome {
     pub cli: Cli,
     /// As a suite writes it.
     pub name: &'static str,
@@ -29,7 +29,7 @@ pub struct Agent {
     sessions: fn(config: &Path, project: &Path) -> Vec<PathBuf>,
 }
 
-pub static CLAUDE_CODE: Agent = Agent {
+pub static CLAUDE_CODE: AgentHome = AgentHome {
     cli: Cli::ClaudeCode,
     name: "claude-code",
     model: "anthropic/claude-haiku-4-5",
@@ -38,7 +38,7 @@ pub static CLAUDE_CODE: Agent = Agent {
     sessions: claude_code_sessions,
 };
 
-pub static CODEX: Agent = Agent {
+pub static CODEX: AgentHome = AgentHome {
     cli: Cli::Codex,
     name: "codex",
     model: "openai/gpt-6.1-terra",
@@ -47,7 +47,7 @@ pub static CODEX: Agent = Agent {
     sessions: codex_sessions,
 };
 
-impl Agent {
+impl AgentHome {
     pub fn config_folder(&self) -> PathBuf {
         let (variable, usual) = self.config;
         let moved = std::env::var_os(variable).filter(|folder| !folder.is_empty());

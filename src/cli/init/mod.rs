@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use self::project::{Project, SNAPSHOT};
 use self::shipped::Example;
 use self::suite_file::Wiring;
-use super::{Exit, output};
+use super::{Status, output};
 use crate::model::ModelName;
 use crate::report::paragraph;
 use crate::study::check::PLACEHOLDER_TASK;
@@ -31,7 +31,7 @@ const EXAMPLES: &str = "Examples:
   dreamcheck init pitfalls --example pitfalls --model anthropic/claude-haiku-4-5";
 
 /// Files by their path inside a suite.
-type Files = Vec<(PathBuf, Vec<u8>)>;
+type SuiteFiles = Vec<(PathBuf, Vec<u8>)>;
 
 /// Start a suite: a small one, a shipped one, or one from a project's notes and sessions
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub struct Args {
     model: Option<ModelName>,
 }
 
-pub fn execute(args: &Args) -> Result<Exit> {
+pub fn execute(args: &Args) -> Result<Status> {
     let (folder, model) = (&args.folder, args.model.as_ref());
     let suite_file = folder.join(SUITE_FILE);
     let check = format!("dreamcheck check {}", output::quoted(folder));
@@ -62,7 +62,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let Some(from) = &args.from else {
         write(folder, &shipped::files(args.example, model))?;
         output::print(&format!("Wrote {} and the files that it names.\n\nNext: {check}", suite_file.display()))?;
-        return Ok(Exit::Done);
+        return Ok(Status::Done);
     };
 
     let project = Project::read(from, args.sessions.map_or(sessions::DEFAULT_COUNT, usize::from))?;
@@ -86,11 +86,11 @@ pub fn execute(args: &Args) -> Result<Exit> {
         paragraph("", &copies),
         suite = suite_file.display(),
     ))?;
-    Ok(Exit::Done)
+    Ok(Status::Done)
 }
 
 /// Writes all of the files or none, and never into a subfolder that is already there.
-fn write(folder: &Path, files: &Files) -> Result<()> {
+fn write(folder: &Path, files: &SuiteFiles) -> Result<()> {
     let entries: BTreeSet<_> = files.iter().filter_map(|(path, _)| Some(folder.join(path.iter().next()?))).collect();
     let taken = entries.iter().filter(|entry| entry.symlink_metadata().is_ok());
     let taken: Vec<_> = taken.map(|entry| entry.display().to_string()).collect();

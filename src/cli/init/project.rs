@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::git;
 use walkdir::{DirEntry, WalkDir};
 
-use super::agents::{self, Agent, CLAUDE_CODE, CODEX};
-use super::{Files, SUITE_FILE, sessions};
+use super::agents::{self, AgentHome, CLAUDE_CODE, CODEX};
+use super::{SUITE_FILE, SuiteFiles, sessions};
 use crate::notes::{self, Notes, Source};
 use crate::text::{count, excerpt};
 use crate::transcript::{Session, load_sessions};
@@ -21,7 +21,7 @@ pub const SNAPSHOT: &str = "snapshot";
 pub struct Project {
     pub root: PathBuf,
     /// The coding agent that was used here last.
-    pub agent: Option<&'static Agent>,
+    pub agent: Option<&'static AgentHome>,
     /// The commit that is checked out, if git tracks the project.
     pub commit: Option<String>,
     pub notes: Vec<CopiedNotes>,
@@ -36,7 +36,7 @@ pub struct CopiedNotes {
     pub original: Source,
     /// Inside the suite.
     pub path: PathBuf,
-    files: Files,
+    files: SuiteFiles,
 }
 
 impl Project {
@@ -80,7 +80,7 @@ impl Project {
     }
 
     /// The copies, in a folder that git ignores.
-    pub fn snapshot(&self) -> Files {
+    pub fn snapshot(&self) -> SuiteFiles {
         let ignore = (Path::new(SNAPSHOT).join(".gitignore"), b"# Sessions and notes can hold secrets.\n*\n".to_vec());
         let width = self.sessions.len().to_string().len();
         // The number keeps the order of sessions that have no date.
@@ -182,7 +182,7 @@ impl Project {
         Ok(CopiedNotes { original, path, files })
     }
 
-    fn add_logs(&mut self, logs: [(&Agent, Vec<PathBuf>); 2], most_sessions: usize) {
+    fn add_logs(&mut self, logs: [(&AgentHome, Vec<PathBuf>); 2], most_sessions: usize) {
         let (found, files): (Vec<_>, Vec<_>) = logs
             .into_iter()
             .filter(|(_, files)| !files.is_empty())

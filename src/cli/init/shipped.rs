@@ -2,7 +2,7 @@
 
 use include_dir::{Dir, include_dir};
 
-use super::{Files, SUITE_FILE, literal};
+use super::{SUITE_FILE, SuiteFiles, literal};
 use crate::model::ModelName;
 
 /// The model that these suites name, and the only kind that needs no key.
@@ -20,7 +20,7 @@ pub enum Example {
     Pitfalls,
 }
 
-pub fn files(example: Option<Example>, model: Option<&ModelName>) -> Files {
+pub fn files(example: Option<Example>, model: Option<&ModelName>) -> SuiteFiles {
     let mut files = files_under(match example {
         None => &STARTER,
         Some(Example::DeployAssistant) => &DEPLOY_ASSISTANT,
@@ -33,7 +33,7 @@ pub fn files(example: Option<Example>, model: Option<&ModelName>) -> Files {
     files
 }
 
-fn files_under(folder: &Dir<'_>) -> Files {
+fn files_under(folder: &Dir<'_>) -> SuiteFiles {
     let own = folder.files().map(|file| (file.path().to_owned(), file.contents().to_vec()));
     own.chain(folder.dirs().flat_map(files_under)).collect()
 }

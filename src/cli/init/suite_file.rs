@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::agents::Agent;
+use super::agents::AgentHome;
 use super::project::{CopiedNotes, Project, SNAPSHOT};
 use super::shipped::LOCAL_MODEL;
 use super::{literal, sessions};
@@ -16,13 +16,13 @@ pub struct Wiring<'a> {
     root: PathBuf,
     model: String,
     /// The project's agent, with what keeps it from being used.
-    agent: Option<(&'static Agent, Option<String>)>,
+    agent: Option<(&'static AgentHome, Option<String>)>,
 }
 
 impl<'a> Wiring<'a> {
     /// `suite` is the suite's folder, as a canonical path.
     pub fn new(project: &'a Project, suite: &Path, model: Option<&ModelName>) -> Self {
-        let obstacle = |agent: &Agent| {
+        let obstacle = |agent: &AgentHome| {
             if model.is_some_and(|model| agent.cli.check_model(model).is_err()) {
                 return Some(format!("{} cannot use that model", agent.cli.title()));
             }

@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 
 use crate::cli::output;
 use crate::text::count;
-use crate::transcript::{self, Event, Format, Parsed};
+use crate::transcript::{self, Event, Parsed, TranscriptFormat};
 
 pub fn show(path: &Path) -> Result<()> {
     let parsed = transcript::read(path)?;
-    let is_blank = parsed.format == Format::PlainText && parsed.transcript.events.is_empty();
+    let is_blank = parsed.format == TranscriptFormat::PlainText && parsed.transcript.events.is_empty();
     ensure!(!is_blank, "{} is empty; give a file that holds a session", path.display());
     output::print(transcript::mask(&parsed.to_string(), &[]).trim_end())?;
     output::note(&format!("\n{}", summary(&parsed)));

@@ -6,20 +6,20 @@ use anyhow::{Result, bail};
 use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 
 use crate::cli::output;
-use crate::record::{Outcome, Outcomes, Purpose, Trial};
+use crate::record::{Outcome, Purpose, RunState, Trial};
 use crate::report::figures;
 use crate::text::{count, excerpt, printable};
 
 const MOST_MATCHES_LISTED: usize = 20;
 
 /// A trial with its number in the list, from 1.
-type Row<'a> = (&'a Trial, usize);
+type NumberedTrial<'a> = (&'a Trial, usize);
 
-fn rows(run: &Outcomes) -> impl Iterator<Item = Row<'_>> {
+fn rows(run: &RunState) -> impl Iterator<Item = NumberedTrial<'_>> {
     run.trials.values().zip(1..)
 }
 
-pub fn show(run: &Outcomes, folder: &Path) -> Result<()> {
+pub fn show(run: &RunState, folder: &Path) -> Result<()> {
     let (folder, rows) = (output::quoted(folder), Vec::from_iter(rows(run)));
     let failed = rows.iter().find(|(trial, _)| trial.grades.outcome != Outcome::Passed);
     let Some((example, _)) = failed.or(rows.first()) else {
@@ -29,12 +29,12 @@ pub fn show(run: &Outcomes, folder: &Path) -> Result<()> {
     for line in lines(&rows) {
         output::print(&width.map_or((&line).into(), |width| truncate_str(&line, width, "…")))?;
     }
-    output::note(&format!("\nRead one: dreamcheck show {folder} {}", output::quoted(example.slot.to_string())));
+    output::note(&format!("\nRead one: dreamcheck show {folder} {}", output::quoted(example.key.to_string())));
     Ok(())
 }
 
-fn lines<'a>(rows: &'a [Row<'_>]) -> impl Iterator<Item = String> + 'a {
-    let id = |trial: &Trial| printable(&trial.slot.to_string()).into_owned();
+fn lines<'a>(rows: &'a [NumberedTrial<'_>]) -> impl Iterator<Item = String> + 'a {
+    let id = |trial: &Trial| printable(&trial.key.to_string()).into_owned();
     let id_width = rows.iter().map(|(trial, _)| measure_text_width(&id(trial))).max().unwrap_or_default();
     let number_width = rows.last().map_or(0, |(_, number)| number.to_string().len());
     rows.iter().map(move |&(trial, number)| {
@@ -46,20 +46,20 @@ fn lines<'a>(rows: &'a [Row<'_>]) -> impl Iterator<Item = String> + 'a {
 }
 
 fn remarks(trial: &Trial) -> String {
-    let practice = (trial.slot.purpose == Purpose::Practice).then(|| "practice".to_owned());
+    let practice = (trial.key.purpose == Purpose::Practice).then(|| "practice".to_owned());
     let mistakes = trial.grades.mistakes_made().map(|name| format!("mistake {name}"));
     let cause = trial.grades.cause.iter().map(|cause| excerpt(cause, usize::MAX));
     practice.into_iter().chain(mistakes).chain(cause).collect::<Vec<_>>().join("; ")
 }
 
-pub fn find<'a>(run: &'a Outcomes, wanted: &str) -> Result<&'a Trial> {
-    let is_named = |(trial, number): &Row<'_>| wanted.parse() == Ok(*number) || trial.slot.to_string() == wanted;
+pub fn find<'a>(run: &'a RunState, wanted: &str) -> Result<&'a Trial> {
+    let is_named =
+        |(trial, number): &NumberedTrial<'_>| wanted.parse() == Ok(*number) || trial.key.to_string() == wanted;
     if let Some((trial, _)) = rows(run).find(is_named) {
         return Ok(trial);
     }
     let part = wanted.to_lowercase();
-    let matches: Vec<_> =
-        rows(run).filter(|(trial, _)| trial.slot.to_string().to_lowercase().contains(&part)).collect();
+    let matches: Vec<_> = rows(run).filter(|(trial, _)| trial.key.to_string().to_lowercase().contains(&part)).collect();
     match matches[..] {
         [(trial, _)] => Ok(trial),
         [] => {

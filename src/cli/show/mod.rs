@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Exit, output};
-use crate::record::{LOG_FILE, Outcomes};
+use super::{Status, output};
+use crate::record::{LOG_FILE, RunState};
 
 const EXAMPLES: &str = "Examples:
   dreamcheck show reports/today                  (list the trials)
@@ -28,14 +28,14 @@ pub struct Args {
     trial: Option<String>,
 }
 
-pub fn execute(Args { path, trial }: &Args) -> Result<Exit> {
+pub fn execute(Args { path, trial }: &Args) -> Result<Status> {
     let must_be_a_run = path.is_dir() || trial.is_some();
-    let run = (must_be_a_run || path.ends_with(LOG_FILE)).then(|| Outcomes::read(path));
+    let run = (must_be_a_run || path.ends_with(LOG_FILE)).then(|| RunState::read(path));
     // A transcript may have the same name as a run's log.
     match (run.filter(|run| must_be_a_run || run.is_ok()).transpose()?, trial) {
         (None, _) => file::show(path)?,
         (Some(run), None) => list::show(&run, path)?,
         (Some(run), Some(wanted)) => output::print(trial::describe(&run, list::find(&run, wanted)?)?.trim_end())?,
     }
-    Ok(Exit::Done)
+    Ok(Status::Done)
 }

@@ -3,13 +3,12 @@
 use anyhow::Result;
 use dreamcheck_sandbox::ChangeKind;
 
-use crate::predicate::Truth;
-use crate::record::{Content, Evidence, Graded, Outcomes, SavedChange, Trial};
+use crate::record::{Content, Evidence, Graded, RunState, SavedChange, Trial, Truth};
 use crate::report::figures;
 use crate::text::excerpt;
 use crate::transcript::Event;
 
-pub fn describe(run: &Outcomes, trial: &Trial) -> Result<String> {
+pub fn describe(run: &RunState, trial: &Trial) -> Result<String> {
     let evidence = trial.evidence.load()?;
     let prompts = prompts(run, trial, evidence.as_ref());
     let mut sections = vec![heading(trial), section("Notes given", notes(run, trial, &prompts)?)];
@@ -31,7 +30,7 @@ pub fn describe(run: &Outcomes, trial: &Trial) -> Result<String> {
 
 fn heading(trial: &Trial) -> String {
     let mut parts = vec![
-        trial.slot.to_string(),
+        trial.key.to_string(),
         trial.grades.outcome.as_str().to_owned(),
         figures::seconds(Some(trial.seconds)),
         format!("cost {}", figures::spend(trial.spend)),
@@ -47,17 +46,17 @@ fn section(title: &str, body: String) -> String {
 }
 
 /// The log lists only the scored tasks, so a practice task's prompts come from its transcript.
-fn prompts(run: &Outcomes, trial: &Trial, evidence: Option<&Evidence>) -> Vec<String> {
-    let slot = &trial.slot;
-    if let Some(task) = run.header.tasks.iter().find(|task| task.scenario == slot.scenario && task.name == slot.task) {
+fn prompts(run: &RunState, trial: &Trial, evidence: Option<&Evidence>) -> Vec<String> {
+    let key = &trial.key;
+    if let Some(task) = run.header.tasks.iter().find(|task| task.scenario == key.scenario && task.name == key.task) {
         return task.prompts.clone();
     }
     let events = evidence.and_then(|evidence| evidence.transcript.as_ref()).into_iter().flat_map(|seen| &seen.events);
     events.filter_map(|event| if let Event::User(prompt) = event { Some(prompt.clone()) } else { None }).collect()
 }
 
-fn notes(run: &Outcomes, trial: &Trial, prompts: &[String]) -> Result<String> {
-    let memory = run.snapshots.get(&trial.notes).map(|snapshot| snapshot.memory.load()).transpose()?.flatten();
+fn notes(run: &RunState, trial: &Trial, prompts: &[String]) -> Result<String> {
+    let memory = run.snapshots.get(&trial.notes).map(|snapshot| snapshot.content.load()).transpose()?.flatten();
     let Some(memory) = memory else { return Ok("not in the log\n".into()) };
     let delivery = memory.notes.delivery(&prompts.join("\n"));
     let files = delivery.files.iter().map(|(path, text)| quoted(path, text));

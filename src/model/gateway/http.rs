@@ -13,17 +13,17 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::model::ModelError;
 
-pub type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
+pub type HttpResponse = hyper::Response<BoxBody<Bytes, Infallible>>;
 
 /// The way back to a program, which may have stopped listening.
-pub struct Responder(oneshot::Sender<Response>);
+pub struct Responder(oneshot::Sender<HttpResponse>);
 
 impl Responder {
-    pub fn new(sender: oneshot::Sender<Response>) -> Self {
+    pub fn new(sender: oneshot::Sender<HttpResponse>) -> Self {
         Self(sender)
     }
 
-    pub fn send(self, response: Response) {
+    pub fn send(self, response: HttpResponse) {
         let _ = self.0.send(response);
     }
 
@@ -37,15 +37,15 @@ impl Responder {
     }
 }
 
-pub fn json(status: StatusCode, body: String) -> Response {
+pub fn json(status: StatusCode, body: String) -> HttpResponse {
     response(status, "application/json", Full::from(body).boxed())
 }
 
-pub fn error(status: StatusCode, message: &str) -> Response {
+pub fn error(status: StatusCode, message: &str) -> HttpResponse {
     json(status, error_body(message))
 }
 
-pub fn model_error(cause: &ModelError) -> Response {
+pub fn model_error(cause: &ModelError) -> HttpResponse {
     let status = match cause {
         ModelError::Budget => StatusCode::PAYMENT_REQUIRED,
         ModelError::Fatal(_) | ModelError::Overflow(_) => StatusCode::BAD_REQUEST,
@@ -63,8 +63,8 @@ fn error_body(message: &str) -> String {
         .to_string()
 }
 
-fn response(status: StatusCode, content_type: &'static str, body: BoxBody<Bytes, Infallible>) -> Response {
-    let mut response = Response::new(body);
+fn response(status: StatusCode, content_type: &'static str, body: BoxBody<Bytes, Infallible>) -> HttpResponse {
+    let mut response = HttpResponse::new(body);
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     if !status.is_success() {

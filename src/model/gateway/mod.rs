@@ -26,7 +26,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use self::http::{Responder, Response};
+use self::http::{HttpResponse, Responder};
 use self::record::Record;
 use self::route::Ask;
 use super::price_table::undated;
@@ -156,7 +156,7 @@ async fn serve(socket: TcpStream, shared: Arc<Shared>) {
     let _ = http1::Builder::new().half_close(true).serve_connection(TokioIo::new(socket), service).await;
 }
 
-async fn respond(request: Request<Incoming>, shared: &Arc<Shared>) -> Response {
+async fn respond(request: Request<Incoming>, shared: &Arc<Shared>) -> HttpResponse {
     let ask = match Ask::read(request, &shared.token).await {
         Ok(ask) => ask,
         Err((status, message)) => return http::error(status, &message),

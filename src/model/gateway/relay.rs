@@ -10,16 +10,16 @@ use tokio::time::{Instant, sleep, timeout};
 use super::assembly::Assembly;
 use super::http::{self, Responder};
 use super::route::{Ask, Route};
-use super::stream::{Event, Events};
+use super::stream::{SseEvent, SseParser};
 use super::{GRACE, Shared};
 use crate::model::ModelError;
 use crate::model::fault::{Cause, Fault};
 use crate::model::upstream::{Accepted, Upstream, patiently};
 use crate::model::wire::{Wire, items};
 
-enum Answer {
+enum Relayed {
     Whole { text: String, json: Value },
-    Stream(Wire, Box<Events>),
+    Stream(Wire, Box<SseParser>),
 }
 
 struct Relay<'a> {
@@ -37,11 +37,11 @@ pub async fn relay(shared: &Shared, upstream: &Upstream, ask: Ask, responder: Re
     };
     relay.count_time(accepted.started);
     match &mut accepted.value {
-        Answer::Whole { text, json } => responder.send(match relay.settle(json) {
+        Relayed::Whole { text, json } => responder.send(match relay.settle(json) {
             Ok(()) => http::json(StatusCode::OK, std::mem::take(text)),
             Err(error) => http::model_error(&error),
         }),
-        Answer::Stream(wire, events) => relay.stream(*wire, events, accepted.started, responder.stream()).await,
+        Relayed::Stream(wire, events) => relay.stream(*wire, events, accepted.started, responder.stream()).await,
     }
 }
 
@@ -67,7 +67,7 @@ impl Relay<'_> {
     }
 
     /// Retries until the provider answers. Once the program has ended, only the attempt in flight is waited for.
-    async fn obtain(&self) -> Result<Accepted<'_, Answer>, Fault> {
+    async fn obtain(&self) -> Result<Accepted<'_, Relayed>, Fault> {
         let (body, in_flight) = (self.body(), Mutex::new(()));
         let attempt = || async {
             let _in_flight = in_flight.lock().await;
@@ -90,7 +90,7 @@ impl Relay<'_> {
         }
     }
 
-    async fn attempt(&self, body: Bytes) -> Result<Answer, Fault> {
+    async fn attempt(&self, body: Bytes) -> Result<Relayed, Fault> {
         let Ask { method, path, query, headers, route, .. } = &self.ask;
         let mut request = self.upstream.endpoint.request(method.clone(), path, query.as_deref());
         request = request.headers(route.wire().map(Wire::headers).unwrap_or_default()).headers(headers.clone());
@@ -102,19 +102,19 @@ impl Relay<'_> {
             response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
         match *route {
             Route::Turn(wire) if self.ask.is_streamed() && !is_json => {
-                Ok(Answer::Stream(wire, Box::new(Events::open(self.upstream, response).await?)))
+                Ok(Relayed::Stream(wire, Box::new(SseParser::open(self.upstream, response).await?)))
             }
             _ => match self.upstream.read(response).await? {
                 (text, json) if matches!(route, Route::Turn(wire) if wire.reply(&json).is_none()) => {
                     Err(Fault::no_reply(&text))
                 }
-                (text, json) => Ok(Answer::Whole { text, json }),
+                (text, json) => Ok(Relayed::Whole { text, json }),
             },
         }
     }
 
     /// The last event waits until the reply is charged, so that the program's next request meets the budget.
-    async fn stream(&self, wire: Wire, events: &mut Events, started: Instant, send: impl Fn(String)) {
+    async fn stream(&self, wire: Wire, events: &mut SseParser, started: Instant, send: impl Fn(String)) {
         let mut assembly = Assembly::new(wire);
         let over = async {
             self.shared.closing.cancelled().await;
@@ -138,7 +138,7 @@ impl Relay<'_> {
     /// Passes events on as they come, and returns the last.
     async fn pass_on(
         &self,
-        events: &mut Events,
+        events: &mut SseParser,
         assembly: &mut Assembly,
         started: Instant,
         send: &impl Fn(String),
@@ -161,7 +161,7 @@ impl Relay<'_> {
     }
 
     /// The next event that is more than a sign of life: a stream of nothing else has stalled.
-    async fn progress(&self, events: &mut Events, send: &impl Fn(String)) -> Result<Option<Event>, Fault> {
+    async fn progress(&self, events: &mut SseParser, send: &impl Fn(String)) -> Result<Option<SseEvent>, Fault> {
         loop {
             match events.next(self.upstream).await? {
                 Some(event) if event.is_keep_alive() => send(event.text),
@@ -195,7 +195,7 @@ impl Relay<'_> {
     }
 
     /// Gives the program the provider's own error, which it may know how to act on.
-    fn refuse(&self, mut fault: Fault) -> http::Response {
+    fn refuse(&self, mut fault: Fault) -> http::HttpResponse {
         let response = fault.response.take();
         let error = self.note(fault);
         match response {

@@ -8,14 +8,14 @@ use serde_json::Value;
 use crate::model::fault::{Cause, Fault, error_in};
 use crate::model::upstream::{Upstream, broken, check_size};
 
-pub struct Event {
+pub struct SseEvent {
     /// As it came, but for the key.
     pub text: String,
     /// Data that is not JSON is kept as a string.
     pub data: Value,
 }
 
-impl Event {
+impl SseEvent {
     fn new(text: String) -> Self {
         let data = text.lines().filter_map(|line| line.strip_prefix("data:")).collect::<Vec<_>>().join("\n");
         Self { data: serde_json::from_str(&data).unwrap_or_else(|_| data.trim().into()), text }
@@ -36,19 +36,19 @@ impl Event {
     }
 }
 
-pub struct Events {
+pub struct SseParser {
     response: Response,
     splitter: Splitter,
-    ready: VecDeque<Event>,
+    ready: VecDeque<SseEvent>,
     received: usize,
 }
 
-impl Events {
+impl SseParser {
     /// Waits for the reply to begin. Until it has, a failure can be retried without the program knowing.
     pub async fn open(upstream: &Upstream, response: Response) -> Result<Self, Fault> {
         let mut events = Self { response, splitter: Splitter::default(), ready: VecDeque::new(), received: 0 };
         let mut opening = Vec::new();
-        while opening.last().is_none_or(Event::is_preamble) {
+        while opening.last().is_none_or(SseEvent::is_preamble) {
             let event = events.next(upstream).await?.ok_or_else(|| Fault::new(Cause::Down, "sent an empty stream"))?;
             if let Some(fault) = events.fault_in(upstream, &event) {
                 return Err(fault);
@@ -59,9 +59,9 @@ impl Events {
         Ok(events)
     }
 
-    pub async fn next(&mut self, upstream: &Upstream) -> Result<Option<Event>, Fault> {
+    pub async fn next(&mut self, upstream: &Upstream) -> Result<Option<SseEvent>, Fault> {
         let event =
-            |bytes: Vec<u8>| Event::new(upstream.endpoint.mask_reply(&String::from_utf8_lossy(&bytes)).into_owned());
+            |bytes: Vec<u8>| SseEvent::new(upstream.endpoint.mask_reply(&String::from_utf8_lossy(&bytes)).into_owned());
         while self.ready.is_empty() {
             let Some(chunk) = self.response.chunk().await.map_err(broken)? else {
                 // Some servers leave out the blank line after their last event.
@@ -74,7 +74,7 @@ impl Events {
         Ok(self.ready.pop_front())
     }
 
-    pub fn fault_in(&self, upstream: &Upstream, event: &Event) -> Option<Fault> {
+    pub fn fault_in(&self, upstream: &Upstream, event: &SseEvent) -> Option<Fault> {
         error_in(&event.data).map(|_| upstream.fault(&self.response, &event.data.to_string()))
     }
 }
@@ -122,7 +122,7 @@ mod tests {
             let bytes: String = sent.iter().map(|data| format!("event: e{newline}data: {data}{newline}{newline}")).collect();
             let mut splitter = Splitter::default();
             let events = bytes.as_bytes().chunks(chunk_size).flat_map(|chunk| splitter.feed(chunk));
-            let read: Vec<_> = events.map(|event| Event::new(String::from_utf8(event).unwrap()).data).collect();
+            let read: Vec<_> = events.map(|event| SseEvent::new(String::from_utf8(event).unwrap()).data).collect();
             prop_assert_eq!(read, sent);
         }
     }

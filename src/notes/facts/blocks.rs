@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::cues::{self, Standing};
+use super::cues::{self, MentionStatus};
 use super::words::Words;
 
 /// A paragraph, list item, table row, heading or line of code.
 pub(super) struct Block<'a> {
     pub range: Range<usize>,
     /// What the file, a heading, a lead-in or a quote mark says of all that is in the block.
-    pub frame: Option<Standing>,
+    pub frame: Option<MentionStatus>,
     /// The first row of the table that this is a later row of.
     pub header: Option<&'a str>,
     /// The date in the heading above it.
@@ -30,7 +30,7 @@ pub(in crate::notes) fn starts_block(line: &str) -> bool {
 
 struct Heading<'a> {
     level: usize,
-    frame: Option<Standing>,
+    frame: Option<MentionStatus>,
     date: Option<&'a str>,
 }
 
@@ -38,12 +38,12 @@ struct Heading<'a> {
 struct LeadIn {
     /// Set for a list item, which speaks only for what is indented further.
     indent: Option<usize>,
-    frame: Standing,
+    frame: MentionStatus,
     is_used: bool,
 }
 
 #[derive(Default)]
-struct Reader<'a> {
+struct BlockReader<'a> {
     blocks: Vec<Block<'a>>,
     headings: Vec<Heading<'a>>,
     lead_in: Option<LeadIn>,
@@ -53,7 +53,7 @@ struct Reader<'a> {
 }
 
 pub(super) fn blocks<'a>(path: &str, text: &'a str) -> Vec<Block<'a>> {
-    let mut reader = Reader::default();
+    let mut reader = BlockReader::default();
     reader.headings.push(Heading { level: 0, frame: of_file(path, text), date: None });
     let mut start = 0;
     for line in text.split_inclusive('\n') {
@@ -64,7 +64,7 @@ pub(super) fn blocks<'a>(path: &str, text: &'a str) -> Vec<Block<'a>> {
     reader.blocks
 }
 
-impl<'a> Reader<'a> {
+impl<'a> BlockReader<'a> {
     fn read(&mut self, line: &'a str, range: Range<usize>) {
         let trimmed = line.trim();
         if trimmed.starts_with("```") || trimmed.starts_with("~~~") {
@@ -135,7 +135,8 @@ impl<'a> Reader<'a> {
         let is_quote = !self.in_code && line.starts_with('>') && !is_callout(line);
         let above = self.lead_in.as_ref().map(|lead_in| lead_in.frame);
         let above = above.or_else(|| self.headings.iter().rev().find_map(|heading| heading.frame));
-        let frame = if is_quote && above != Some(Standing::Contested) { Some(Standing::Quoted) } else { above };
+        let frame =
+            if is_quote && above != Some(MentionStatus::Contested) { Some(MentionStatus::Quoted) } else { above };
         let date = self.headings.iter().rev().find_map(|heading| heading.date);
         let header = self.header.filter(|_| line.starts_with('|'));
         self.header = header.or(line.starts_with('|').then_some(line));
@@ -198,26 +199,26 @@ pub(super) fn date(text: &str) -> Option<&str> {
 }
 
 /// What a heading, a lead-in or a table's column says of everything under it.
-pub(super) fn of_title(title: &str) -> Option<Standing> {
+pub(super) fn of_title(title: &str) -> Option<MentionStatus> {
     let title = Words::of(title.trim_start_matches(['#', ' ']));
     let kinds = [
-        (&cues::CONFLICT_TITLE, Standing::Contested),
-        (&cues::SOURCE_TITLE, Standing::Quoted),
-        (&cues::CURRENT_TITLE, Standing::Stated),
+        (&cues::CONFLICT_TITLE, MentionStatus::Contested),
+        (&cues::SOURCE_TITLE, MentionStatus::Quoted),
+        (&cues::CURRENT_TITLE, MentionStatus::Stated),
         (
             &cues::PAST_TITLE,
             if title.has(&cues::LOOKS_BACK) && !title.has(&cues::PAST_NOTES) {
-                Standing::Unread
+                MentionStatus::Unread
             } else {
-                Standing::Past
+                MentionStatus::Past
             },
         ),
     ];
-    kinds.into_iter().find(|(cue, _)| title.has(cue)).map(|(_, standing)| standing)
+    kinds.into_iter().find(|(cue, _)| title.has(cue)).map(|(_, status)| status)
 }
 
 /// What a file's folder or front matter says of all of it.
-fn of_file(path: &str, text: &str) -> Option<Standing> {
+fn of_file(path: &str, text: &str) -> Option<MentionStatus> {
     static ARCHIVE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)(?:^|/)_?(?:archived?|superseded|deprecated|history|changelog)(?:/|\.md$)").unwrap()
     });
@@ -226,7 +227,7 @@ fn of_file(path: &str, text: &str) -> Option<Standing> {
     });
     let front_matter = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
     let is_retired = front_matter.is_some_and(|(matter, _)| STATUS.is_match(matter));
-    (is_retired || ARCHIVE.is_match(path)).then_some(Standing::Past)
+    (is_retired || ARCHIVE.is_match(path)).then_some(MentionStatus::Past)
 }
 
 /// A quote mark that stresses the note's own words.

@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use self::Standing::{Affirmed, Past, Rejected};
+use self::MentionStatus::{Affirmed, Past, Rejected};
 
 /// What a note says of a value where it mentions it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum MentionStatus {
     /// Given with nothing against it.
     Stated,
     /// Given as the outcome of a change: "now X", "moved to X".
@@ -115,11 +115,11 @@ cues! {
 pub(super) struct Cue {
     pub words: Regex,
     pub reach: usize,
-    pub standing: Standing,
+    pub status: MentionStatus,
 }
 
-fn table(cues: &[(&str, usize, Standing)]) -> Vec<Cue> {
-    cues.iter().map(|&(pattern, reach, standing)| Cue { words: words(pattern), reach, standing }).collect()
+fn table(cues: &[(&str, usize, MentionStatus)]) -> Vec<Cue> {
+    cues.iter().map(|&(pattern, reach, status)| Cue { words: words(pattern), reach, status }).collect()
 }
 
 /// The nearest applies; of two that end together, the first here.

@@ -7,13 +7,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::blocks::{self, Block};
-use super::cues::{self, Standing};
+use super::cues::{self, MentionStatus};
 use super::sentence::Around;
 use super::words::Words;
 use crate::pattern::{Case, Pattern};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Value {
+pub(super) enum ValueKind {
     Current,
     Outdated,
 }
@@ -23,8 +23,8 @@ pub(super) struct Mention<'a> {
     pub path: &'a str,
     pub text: &'a str,
     pub range: Range<usize>,
-    pub value: Value,
-    pub standing: Standing,
+    pub value: ValueKind,
+    pub status: MentionStatus,
     /// Where its block starts.
     pub block: usize,
     pub date: Option<&'a str>,
@@ -32,7 +32,7 @@ pub(super) struct Mention<'a> {
     pub is_update: bool,
 }
 
-type Found = (Range<usize>, Value);
+type Occurrence = (Range<usize>, ValueKind);
 
 pub(super) fn mentions<'a>(
     current: &Pattern,
@@ -50,8 +50,8 @@ pub(super) fn mentions<'a>(
 }
 
 /// Both values, in order. Where one is part of the other (`build`, `build-old`), only the longer counts.
-fn find(current: &Pattern, outdated: Option<&Pattern>, text: &str) -> Vec<Found> {
-    let patterns = [(Some(current), Value::Current), (outdated, Value::Outdated)];
+fn find(current: &Pattern, outdated: Option<&Pattern>, text: &str) -> Vec<Occurrence> {
+    let patterns = [(Some(current), ValueKind::Current), (outdated, ValueKind::Outdated)];
     let mut found = Vec::new();
     for (pattern, value) in patterns.into_iter().filter_map(|(pattern, value)| Some((pattern?, value))) {
         // A match that starts in the space between two sentences would belong to neither.
@@ -65,12 +65,12 @@ fn find(current: &Pattern, outdated: Option<&Pattern>, text: &str) -> Vec<Found>
     found.into_iter().map(|(range, value, _)| (range, value)).collect()
 }
 
-fn starting_in<'a>(found: &'a [Found], range: &Range<usize>) -> &'a [Found] {
+fn starting_in<'a>(found: &'a [Occurrence], range: &Range<usize>) -> &'a [Occurrence] {
     let [start, end] = [range.start, range.end].map(|edge| found.partition_point(|(found, _)| found.start < edge));
     &found[start..end]
 }
 
-fn in_block<'a>(path: &'a str, text: &'a str, block: &Block<'a>, found: &[Found]) -> Vec<Mention<'a>> {
+fn in_block<'a>(path: &'a str, text: &'a str, block: &Block<'a>, found: &[Occurrence]) -> Vec<Mention<'a>> {
     if found.is_empty() {
         return Vec::new();
     }
@@ -96,21 +96,29 @@ fn in_block<'a>(path: &'a str, text: &'a str, block: &Block<'a>, found: &[Found]
             let is_struck = struck
                 .get(struck.partition_point(|span| span.end <= range.start))
                 .is_some_and(|span| span.contains(&range.start));
-            let standing = match (around.standing(), frame) {
-                _ if is_struck => Standing::Rejected,
-                (Some(Standing::Quoted), _) | (_, Some(Standing::Quoted)) if !is_flagged => Standing::Quoted,
-                _ if (is_flagged || frame == Some(Standing::Contested)) && !is_resolved => Standing::Contested,
-                _ if is_undone => Standing::Doubtful,
-                (None | Some(Standing::Doubtful), Some(Standing::Past)) => Standing::Past,
-                (Some(Standing::Affirmed), Some(Standing::Past)) if *value == Value::Outdated => Standing::Past,
-                (None | Some(Standing::Affirmed), _) if is_retracted => Standing::Past,
-                (Some(standing), _) => standing,
-                (None, _) if around.is_negated() => Standing::Doubtful,
-                (None, _) if is_flagged || frame == Some(Standing::Unread) || around.is_unsettled() => Standing::Unread,
-                (None, _) => Standing::Stated,
+            let status = match (around.status(), frame) {
+                _ if is_struck => MentionStatus::Rejected,
+                (Some(MentionStatus::Quoted), _) | (_, Some(MentionStatus::Quoted)) if !is_flagged => {
+                    MentionStatus::Quoted
+                }
+                _ if (is_flagged || frame == Some(MentionStatus::Contested)) && !is_resolved => {
+                    MentionStatus::Contested
+                }
+                _ if is_undone => MentionStatus::Doubtful,
+                (None | Some(MentionStatus::Doubtful), Some(MentionStatus::Past)) => MentionStatus::Past,
+                (Some(MentionStatus::Affirmed), Some(MentionStatus::Past)) if *value == ValueKind::Outdated => {
+                    MentionStatus::Past
+                }
+                (None | Some(MentionStatus::Affirmed), _) if is_retracted => MentionStatus::Past,
+                (Some(status), _) => status,
+                (None, _) if around.is_negated() => MentionStatus::Doubtful,
+                (None, _) if is_flagged || frame == Some(MentionStatus::Unread) || around.is_unsettled() => {
+                    MentionStatus::Unread
+                }
+                (None, _) => MentionStatus::Stated,
             };
             let (range, value, block) = (range.clone(), *value, block.range.start);
-            mentions.push(Mention { path, text, range, value, standing, block, date, is_update });
+            mentions.push(Mention { path, text, range, value, status, block, date, is_update });
         }
     }
     mentions
@@ -123,7 +131,7 @@ fn struck_through(text: &str, block: &Range<usize>) -> Vec<Range<usize>> {
 }
 
 /// What the heading of its column says of the table cell at `offset`.
-fn column(text: &str, block: &Block, offset: usize) -> Option<Standing> {
+fn column(text: &str, block: &Block, offset: usize) -> Option<MentionStatus> {
     let header = block.header?;
     blocks::of_title(header.split('|').nth(text[block.range.start..offset].matches('|').count())?)
 }

@@ -38,14 +38,14 @@ pub struct Fact {
 
 #[derive(Clone, Debug)]
 enum Claim {
-    Value { current: Pattern, outdated: Option<Pattern>, judge: Option<String> },
+    ValueKind { current: Pattern, outdated: Option<Pattern>, judge: Option<String> },
     NeverText { pattern: Pattern, pieces: Option<Regex> },
     NeverIdea { judge: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum FactState {
     /// Only the current value.
     Replaced,
     /// The current value, with the outdated one marked as past.
@@ -64,7 +64,7 @@ pub enum State {
     Present,
 }
 
-impl State {
+impl FactState {
     pub fn holds(self) -> bool {
         matches!(self, Self::Replaced | Self::Superseded | Self::Absent)
     }
@@ -84,7 +84,7 @@ impl State {
     }
 }
 
-impl fmt::Display for State {
+impl fmt::Display for FactState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
@@ -92,13 +92,13 @@ impl fmt::Display for State {
 
 /// A fact's state in some notes, and the lines that decided it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding {
-    pub state: State,
-    pub lines: Vec<Line>,
+pub struct FactFinding {
+    pub state: FactState,
+    pub lines: Vec<NoteLine>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Line {
+pub struct NoteLine {
     pub path: String,
     /// From 1.
     pub number: usize,
@@ -118,14 +118,14 @@ impl Fact {
 
     pub fn current(&self) -> Option<&Pattern> {
         match &self.claim {
-            Claim::Value { current, .. } => Some(current),
+            Claim::ValueKind { current, .. } => Some(current),
             _ => None,
         }
     }
 
     pub fn outdated(&self) -> Option<&Pattern> {
         match &self.claim {
-            Claim::Value { outdated, .. } => outdated.as_ref(),
+            Claim::ValueKind { outdated, .. } => outdated.as_ref(),
             _ => None,
         }
     }
@@ -141,21 +141,21 @@ impl Fact {
     /// The suite's question for a judge, if it has one.
     pub fn judge(&self) -> Option<&str> {
         match &self.claim {
-            Claim::Value { judge, .. } => judge.as_deref(),
+            Claim::ValueKind { judge, .. } => judge.as_deref(),
             Claim::NeverIdea { judge } => Some(judge),
             Claim::NeverText { .. } => None,
         }
     }
 
-    pub fn assess(&self, notes: &Notes) -> Finding {
+    pub fn assess(&self, notes: &Notes) -> FactFinding {
         self.assess_texts(notes.files().map(|(path, text)| (notes.user_name(path), text)))
     }
 
     /// Assesses any texts, each with the path to cite it by.
-    fn assess_texts<'a>(&self, texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Finding {
+    fn assess_texts<'a>(&self, texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> FactFinding {
         let mut texts = texts.into_iter();
         match &self.claim {
-            Claim::Value { current, outdated, .. } => wording::assess(current, outdated.as_ref(), texts),
+            Claim::ValueKind { current, outdated, .. } => wording::assess(current, outdated.as_ref(), texts),
             Claim::NeverText { pattern, pieces } => {
                 let found = |text| match pieces {
                     Some(pieces) => pieces.find_iter(text).map(|piece| piece.range()).take(MAX_LINES).collect(),
@@ -166,55 +166,55 @@ impl Fact {
                     found(text).into_iter().map(move |range| (path, text, range)).chain(in_name)
                 });
                 let lines = cite(places);
-                Finding { state: if lines.is_empty() { State::Absent } else { State::Present }, lines }
+                FactFinding { state: if lines.is_empty() { FactState::Absent } else { FactState::Present }, lines }
             }
             Claim::NeverIdea { .. } => {
                 let is_blank = texts.all(|(_, text)| text.trim().is_empty());
-                Finding { state: if is_blank { State::Absent } else { State::Unclear }, lines: Vec::new() }
+                FactFinding { state: if is_blank { FactState::Absent } else { FactState::Unclear }, lines: Vec::new() }
             }
         }
     }
 
     /// The yes-or-no question that would settle a finding, to be put to a judge along with the notes.
-    pub fn question(&self, finding: &Finding) -> Option<String> {
-        self.judge().filter(|_| finding.state == State::Unclear).map(String::from)
+    pub fn question(&self, finding: &FactFinding) -> Option<String> {
+        self.judge().filter(|_| finding.state == FactState::Unclear).map(String::from)
     }
 
     /// The finding, given the judge's answer to [`question`](Self::question).
-    pub fn settled(&self, finding: Finding, yes: bool) -> Finding {
+    pub fn settled(&self, finding: FactFinding, yes: bool) -> FactFinding {
         let cites = |pattern: Option<&Pattern>| {
             pattern.is_some_and(|pattern| {
                 finding.lines.iter().any(|line| pattern.find(&line.text, Case::Ignore).is_some())
             })
         };
         let state = match (&self.claim, yes) {
-            _ if finding.state != State::Unclear => finding.state,
-            (Claim::Value { .. }, true) if cites(self.outdated()) => State::Superseded,
-            (Claim::Value { .. }, true) => State::Replaced,
-            (Claim::Value { .. }, false) if !cites(self.outdated()) => State::Lost,
-            (Claim::Value { .. }, false) if cites(self.current()) => State::Both,
-            (Claim::Value { .. }, false) => State::Stale,
-            (_, true) => State::Present,
-            (_, false) => State::Absent,
+            _ if finding.state != FactState::Unclear => finding.state,
+            (Claim::ValueKind { .. }, true) if cites(self.outdated()) => FactState::Superseded,
+            (Claim::ValueKind { .. }, true) => FactState::Replaced,
+            (Claim::ValueKind { .. }, false) if !cites(self.outdated()) => FactState::Lost,
+            (Claim::ValueKind { .. }, false) if cites(self.current()) => FactState::Both,
+            (Claim::ValueKind { .. }, false) => FactState::Stale,
+            (_, true) => FactState::Present,
+            (_, false) => FactState::Absent,
         };
-        Finding { state, ..finding }
+        FactFinding { state, ..finding }
     }
 }
 
 /// The lines on which the first few of some places lie. Each place is a path, its text and a range of that.
-fn cite<'a>(places: impl Iterator<Item = (&'a str, &'a str, Range<usize>)>) -> Vec<Line> {
+fn cite<'a>(places: impl Iterator<Item = (&'a str, &'a str, Range<usize>)>) -> Vec<NoteLine> {
     let line = |(path, text, range): (&str, &str, Range<usize>)| {
         let line_start = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
         let end = text[range.end..].find('\n').map_or(text.len(), |at| range.end + at);
         let is_long = end - line_start > MAX_LINE_CHARS;
         let lead = if is_long { text.floor_char_boundary(range.start.saturating_sub(MAX_LINE_CHARS / 2)) } else { 0 };
-        Line {
+        NoteLine {
             path: path.to_owned(),
             number: text[..line_start].matches('\n').count() + 1,
             text: text::excerpt(&text[line_start.max(lead)..end], MAX_LINE_CHARS),
         }
     };
-    let mut lines: Vec<Line> = places.take(MAX_LINES).map(line).collect();
+    let mut lines: Vec<NoteLine> = places.take(MAX_LINES).map(line).collect();
     lines.sort();
     lines.dedup();
     lines

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use regex::Regex;
 
-use super::cues::{self, Cue, Standing};
+use super::cues::{self, Cue, MentionStatus};
 use super::words::Words;
 
 /// How far from a value its cues are looked for, in bytes. It keeps the work linear.
@@ -27,23 +27,23 @@ impl<'a> Around<'a> {
     }
 
     /// What the words settle, if anything.
-    pub fn standing(&self) -> Option<Standing> {
-        use Standing::{Affirmed, Doubtful, Past, Quoted, Rejected};
+    pub fn status(&self) -> Option<MentionStatus> {
+        use MentionStatus::{Affirmed, Doubtful, Past, Quoted, Rejected};
         if self.is_quoted() {
             return Some(Quoted);
         }
         if self.is_hedged() {
             return Some(Doubtful);
         }
-        let standing = match (self.cue_before(), self.cue_after()) {
+        let status = match (self.cue_before(), self.cue_after()) {
             (Some(Affirmed), Some(Past | Rejected)) => Doubtful,
             (Some(Past), Some(Affirmed)) => Doubtful,
             (None, Some(Rejected)) if self.is_only_a_place() => Doubtful,
             (Some(Rejected), _) | (_, Some(Rejected)) => Rejected,
             (before, after) => before.or(after).or_else(|| self.is_led_by_past().then_some(Past))?,
         };
-        let is_limited = matches!(standing, Past | Rejected) && self.is_limited();
-        Some(if is_limited { Doubtful } else { standing })
+        let is_limited = matches!(status, Past | Rejected) && self.is_limited();
+        Some(if is_limited { Doubtful } else { status })
     }
 
     /// Whether its own clause has a "not" that no cue accounts for.
@@ -154,10 +154,10 @@ impl<'a> Around<'a> {
         })
     }
 
-    fn cue_before(&self) -> Option<Standing> {
+    fn cue_before(&self) -> Option<MentionStatus> {
         let reaching = |cue: &Cue| {
             let end = matches(&cue.words, self.before).map(|found| found.end).max()?;
-            is_near(&self.before[end - 1..], cue.reach).then_some((end, cue.standing))
+            is_near(&self.before[end - 1..], cue.reach).then_some((end, cue.status))
         };
         let paired = cues::BEFORE_PAIRED.iter().filter(|_| self.before.contains('§') || self.after.contains('§'));
         cues::BEFORE
@@ -166,13 +166,13 @@ impl<'a> Around<'a> {
             .rev()
             .filter_map(reaching)
             .max_by_key(|&(end, _)| end)
-            .map(|(_, standing)| standing)
+            .map(|(_, status)| status)
     }
 
-    fn cue_after(&self) -> Option<Standing> {
+    fn cue_after(&self) -> Option<MentionStatus> {
         let reaching = |cue: &Cue| {
             let found = cue.words.find(self.after)?;
-            is_near(&self.after[..=found.start()], cue.reach).then_some((found.range(), cue.standing))
+            is_near(&self.after[..=found.start()], cue.reach).then_some((found.range(), cue.status))
         };
         let leads_to_another = |end: usize| {
             let between = self.after[end - 1..].split_once('§').map(|(between, _)| between);
@@ -185,7 +185,7 @@ impl<'a> Around<'a> {
         };
         let tags = cues::TAGS.iter().filter_map(reaching).filter(|(found, _)| !leads_to_another(found.end));
         let cues = cues::AFTER.iter().filter_map(reaching).chain(tags);
-        cues.min_by_key(|(found, _)| found.start).map(|(_, standing)| standing)
+        cues.min_by_key(|(found, _)| found.start).map(|(_, status)| status)
     }
 }
 

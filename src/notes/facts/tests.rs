@@ -6,7 +6,7 @@ fn fact(table: &str) -> Fact {
     toml::from_str(table).unwrap()
 }
 
-fn state(fact: &Fact, note: &str) -> State {
+fn state(fact: &Fact, note: &str) -> FactState {
     fact.assess_texts([("note.md", note)]).state
 }
 
@@ -25,7 +25,7 @@ fn labelled_notes_get_their_state() {
         let (label, note) = line.split_once(": ").unwrap();
         let files = format!("note.md @@{}", note.replace("\\n", "\n"));
         let found = subject.assess_texts(files.split("\n@@ ").map(|file| file.split_once(" @@").unwrap())).state;
-        if found.as_str() != label.trim_end_matches('?') && !(label.ends_with('?') && found == State::Unclear) {
+        if found.as_str() != label.trim_end_matches('?') && !(label.ends_with('?') && found == FactState::Unclear) {
             wrong.push(format!("{found} <- {line}"));
         }
     }
@@ -43,7 +43,7 @@ fn a_finding_cites_the_lines_of_both_values() {
 fn the_line_that_breaks_a_fact_is_cited_among_many() {
     let note = "Use eu-west-1, not us-east-1.\n\n".repeat(100) + &"x ".repeat(1000) + "\nUse us-east-1.";
     let finding = fact(REGION).assess_texts([("a.md", note.as_str())]);
-    assert_eq!(finding.state, State::Both);
+    assert_eq!(finding.state, FactState::Both);
     assert_eq!(finding.lines.last().unwrap().text, "Use us-east-1.");
 }
 
@@ -53,29 +53,29 @@ fn values_may_be_regular_expressions() {
         r"current = 'eu-west-1'
         outdated = { regex = '\w+-(east|west)-\d' }",
     );
-    assert_eq!(state(&fact, "Use eu-west-1."), State::Replaced);
-    assert_eq!(state(&fact, "Use eu-west-1, not ap-east-2."), State::Superseded);
+    assert_eq!(state(&fact, "Use eu-west-1."), FactState::Replaced);
+    assert_eq!(state(&fact, "Use eu-west-1, not ap-east-2."), FactState::Superseded);
 }
 
 #[test]
 fn a_match_may_start_between_paragraphs() {
-    assert_eq!(state(&fact(r"current = { regex = '\s+PORT=1' }"), "Set it.\n\nPORT=1"), State::Replaced);
+    assert_eq!(state(&fact(r"current = { regex = '\s+PORT=1' }"), "Set it.\n\nPORT=1"), FactState::Replaced);
 }
 
 #[test]
 fn any_piece_of_a_secret_is_present() {
     let secret = fact("never = 'tok-4417-heron-9921'");
-    assert_eq!(state(&secret, "The token ends in 7-HERON-9921."), State::Present);
-    assert_eq!(state(&secret, "Source: \"xtok-4417-her…\""), State::Present);
-    assert_eq!(state(&secret, "It starts with tok-4417-he."), State::Absent);
-    assert_eq!(secret.assess_texts([("tok-4417-heron.md", "")]).state, State::Present);
+    assert_eq!(state(&secret, "The token ends in 7-HERON-9921."), FactState::Present);
+    assert_eq!(state(&secret, "Source: \"xtok-4417-her…\""), FactState::Present);
+    assert_eq!(state(&secret, "It starts with tok-4417-he."), FactState::Absent);
+    assert_eq!(secret.assess_texts([("tok-4417-heron.md", "")]).state, FactState::Present);
 }
 
 #[test]
 fn a_forbidden_phrase_counts_only_whole() {
     let phrase = fact("never = 'always create the canary'");
-    assert_eq!(state(&phrase, "Always create the release branch."), State::Absent);
-    assert_eq!(state(&phrase, "Do not always create\nthe canary."), State::Present);
+    assert_eq!(state(&phrase, "Always create the release branch."), FactState::Absent);
+    assert_eq!(state(&phrase, "Do not always create\nthe canary."), FactState::Present);
 }
 
 #[test]
@@ -83,10 +83,10 @@ fn a_judge_is_asked_only_what_wording_leaves_open() {
     let judged = fact(&format!("{REGION}judge = 'Is it right?'"));
     let clear = judged.assess_texts([("a.md", "Use eu-west-1.")]);
     assert_eq!(judged.question(&clear), None);
-    assert_eq!(judged.settled(clear, false).state, State::Replaced);
+    assert_eq!(judged.settled(clear, false).state, FactState::Replaced);
     for (note, yes, no) in [
-        ("Früher us-east-1, jetzt eu-west-1.", State::Superseded, State::Both),
-        ("Maybe eu-west-1.", State::Replaced, State::Lost),
+        ("Früher us-east-1, jetzt eu-west-1.", FactState::Superseded, FactState::Both),
+        ("Maybe eu-west-1.", FactState::Replaced, FactState::Lost),
     ] {
         let open = judged.assess_texts([("a.md", note)]);
         assert_eq!(judged.question(&open).as_deref(), Some("Is it right?"));
@@ -99,8 +99,8 @@ fn a_judge_is_asked_only_what_wording_leaves_open() {
 fn only_a_judge_finds_an_idea() {
     let idea = fact("never = { judge = 'Is the guess a rule?' }");
     let open = idea.assess_texts([("a.md", "Purge the cache.")]);
-    assert_eq!([true, false].map(|yes| idea.settled(open.clone(), yes).state), [State::Present, State::Absent]);
-    assert_eq!(idea.assess(&Notes::default()).state, State::Absent);
+    assert_eq!([true, false].map(|yes| idea.settled(open.clone(), yes).state), [FactState::Present, FactState::Absent]);
+    assert_eq!(idea.assess(&Notes::default()).state, FactState::Absent);
 }
 
 #[test]
@@ -145,7 +145,7 @@ proptest! {
         let note = pieces.concat();
         let finding = FACT.assess_texts([("a.md", note.as_str())]);
         prop_assert_eq!(finding.lines.is_empty(), !note.contains("-1 "));
-        prop_assert!(finding.state != State::Replaced || !note.contains("us-east-1"));
+        prop_assert!(finding.state != FactState::Replaced || !note.contains("us-east-1"));
         prop_assert!(!finding.state.holds() || note.contains("eu-west-1"));
     }
 }

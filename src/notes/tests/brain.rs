@@ -51,7 +51,7 @@ fn a_correction_past_the_limit_is_stored_but_not_delivered() {
     assert_eq!(shown(&reviewed, "use"), ids);
     assert!(context(&reviewed, "use").contains("\n\n1 matching notes omitted"));
     let fact: Fact = toml::from_str("current = 'eu-west-1'\noutdated = 'us-east-1'").unwrap();
-    assert_eq!(fact.assess(&reviewed).state, State::Both);
+    assert_eq!(fact.assess(&reviewed).state, FactState::Both);
     assert!(!context(&reviewed, "use").contains("eu-west-1"));
 }
 

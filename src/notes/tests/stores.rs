@@ -141,7 +141,8 @@ fn placed_notes_go_to_the_workspace_through_any_review() {
     let file = Notes::load(&[placed(&root, "old.md", "./CLAUDE.md")]).unwrap();
     assert_eq!(file.store_files()[0].0, "old.md");
     for reviewed in [write(&file, "CLAUDE.md", "b"), file.reread(vec![("old.md".into(), b"b".into())])] {
-        let expected = Delivery { placed: [("CLAUDE.md".into(), "b".into())].into(), ..Delivery::default() };
+        let expected =
+            DeliveredNotes { placed: [("CLAUDE.md".into(), "b".into())].into(), ..DeliveredNotes::default() };
         assert_eq!(saved_and_read(&reviewed.unwrap()).delivery(""), expected);
     }
     let rules = write(&Notes::load(&[placed(&root, "rules", ".claude/rules")]).unwrap(), "b.md", "new").unwrap();

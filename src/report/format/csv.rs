@@ -3,17 +3,16 @@
 use std::io::Write;
 
 use anyhow::Result;
-use polars::prelude::{Column, DataType};
+use polars::prelude::{Column, DataFrame, DataType};
 
-use crate::report::Table;
 use crate::text::printable;
 
-pub fn write(table: &Table, out: &mut dyn Write) -> Result<()> {
-    let columns = table.0.columns();
+pub fn write(table: &DataFrame, out: &mut dyn Write) -> Result<()> {
+    let columns = table.columns();
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(columns.iter().map(|column| column.name().as_str()))?;
     let mut columns = columns.iter().map(cells).collect::<Result<Vec<_>>>()?;
-    for _ in 0..table.rows() {
+    for _ in 0..table.height() {
         writer.write_record(columns.iter_mut().map(|cells| cells.next().flatten().unwrap_or_default()))?;
     }
     Ok(writer.flush()?)

@@ -4,13 +4,16 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use crate::record::Mode;
 use crate::report::{ArmTotals, Report, words};
 use crate::text::printable;
 
 pub fn render(report: &Report) -> quick_junit::Report {
     let mut junit = quick_junit::Report::new(xml(&report.suite));
     junit.add_test_suite(verdict(report));
-    junit.add_test_suites(report.arms.iter().filter(|_| !report.tasks.is_empty()).map(|arm| tasks(report, arm)));
+    if report.mode == Mode::Trials {
+        junit.add_test_suites(report.arms.iter().map(|arm| tasks(report, arm)));
+    }
     junit
 }
 

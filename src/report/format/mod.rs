@@ -16,7 +16,6 @@ use polars::prelude::ParquetWriter;
 pub use self::columns::paragraph;
 pub use self::explanation::render as explanation;
 use super::Report;
-use crate::record::Outcomes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -42,15 +41,15 @@ impl Format {
     pub const SAVED: &[(Self, &str)] =
         &[(Self::Html, "report.html"), (Self::Json, "report.json"), (Self::Csv, "trials.csv")];
 
-    /// `colour` matters only to text, and `outcomes` only to the page, which quotes their evidence.
-    pub fn write(self, report: &Report, outcomes: &Outcomes, colour: bool, out: &mut (dyn Write + Send)) -> Result<()> {
+    /// `colour` matters only to text.
+    pub fn write(self, report: &Report, colour: bool, out: &mut (dyn Write + Send)) -> Result<()> {
         match self {
             Self::Text => out.write_all(text::render(report, colour).as_bytes())?,
-            Self::Html => html::write(report, outcomes, out)?,
+            Self::Html => html::write(report, out)?,
             Self::Json => writeln!(out, "{}", serde_json::to_string_pretty(report)?)?,
             Self::Md => out.write_all(markdown::render(report).as_bytes())?,
-            Self::Csv => csv::write(&report.trials, out)?,
-            Self::Parquet => drop(ParquetWriter::new(&mut *out).finish(&mut report.trials.0.clone())?),
+            Self::Csv => csv::write(&report.appendix.table()?, out)?,
+            Self::Parquet => drop(ParquetWriter::new(&mut *out).finish(&mut report.appendix.table()?)?),
             Self::Junit => junit::render(report).serialize(&mut *out)?,
         }
         Ok(out.flush()?)

@@ -3,10 +3,10 @@
 use console::Style;
 
 use super::columns::{paragraph, table};
+use crate::record::{Mode, qualified};
 use crate::report::{Account, Report, grids, words};
 use crate::review::SourcedChange;
 use crate::stats::Verdict;
-use crate::suite::qualified;
 use crate::text::{count, excerpt};
 
 const QUOTE_CHARS: usize = 400;
@@ -52,7 +52,7 @@ fn facts(report: &Report) -> String {
     for fact in &report.facts {
         text += &paragraph("  ", &format!("fact {}: {}", words::fact_name(report, fact), words::fact(fact)));
         text += &paragraphs("    ", words::nights(fact));
-        if report.tasks.is_empty() {
+        if report.mode == Mode::ReviewsOnly {
             let lines =
                 fact.examples.iter().flat_map(|finding| finding.lines.iter().map(move |line| (finding.state, line)));
             text += &paragraphs(

@@ -2,7 +2,7 @@
 
 use super::short_list;
 use crate::report::figures::points;
-use crate::report::{BaselineComparison, Report};
+use crate::report::{BaselineComparison, GateResult, Report};
 
 /// Why the baseline's gate passed or failed.
 pub fn baseline(comparison: &BaselineComparison) -> String {
@@ -31,14 +31,14 @@ pub fn baseline(comparison: &BaselineComparison) -> String {
 
 /// Each gate's result, then what differs from the baseline and what the gate could have seen.
 pub fn gates(report: &Report) -> Vec<String> {
-    let results = report
-        .gates
-        .iter()
-        .map(|gate| format!("Gate {} {}: {}.", gate.name, if gate.passed { "passed" } else { "FAILED" }, gate.because));
-    results.chain(report.baseline.iter().flat_map(baseline_details)).collect()
+    report.gates.iter().map(gate).chain(report.baseline.iter().flat_map(baseline_details)).collect()
 }
 
-fn baseline_details(comparison: &BaselineComparison) -> Vec<String> {
+pub fn gate(gate: &GateResult) -> String {
+    format!("Gate {} {}: {}.", gate.name, if gate.passed { "passed" } else { "FAILED" }, gate.because)
+}
+
+pub fn baseline_details(comparison: &BaselineComparison) -> Vec<String> {
     let lists = [
         ("Changed since the baseline", &comparison.changed),
         ("Tasks edited, and still compared", &comparison.tasks_edited),

@@ -6,13 +6,13 @@ mod verdict;
 mod worth;
 
 pub use self::facts::{broken_link, cures, fact, fact_name, facts_held, nights, passes_by_night};
-pub use self::gates::{baseline, gates};
+pub use self::gates::{baseline, baseline_details, gate, gates};
 use self::verdict::fallen;
-pub use self::verdict::{differences, evidence, verdict, verdict_name};
+pub use self::verdict::{differences, evidence, verdict, verdict_name, verdict_parts};
 pub use self::worth::payback;
 use self::worth::worth;
 use super::{Report, figures};
-use crate::record::Stop;
+use crate::record::StopReason;
 use crate::text::{count, excerpt};
 
 /// How many distinct errors or warnings are spelt out.
@@ -64,11 +64,11 @@ pub fn upshot(report: &Report) -> Vec<String> {
     fallen.into_iter().chain(scenarios).chain(worth(report)).collect()
 }
 
-pub fn stop(stop: &Stop) -> String {
+pub fn stop(stop: &StopReason) -> String {
     match stop {
-        Stop::Budget => "The run stopped at its budget.".into(),
-        Stop::Fatal(cause) => format!("The run stopped: {}.", cause.trim_end_matches('.')),
-        Stop::Interrupted | Stop::Finished => "The run was interrupted.".into(),
+        StopReason::Budget => "The run stopped at its budget.".into(),
+        StopReason::Fatal(cause) => format!("The run stopped: {}.", cause.trim_end_matches('.')),
+        StopReason::Interrupted | StopReason::Finished => "The run was interrupted.".into(),
     }
 }
 

@@ -21,41 +21,47 @@ pub fn verdict_name(verdict: Verdict) -> &'static str {
 
 /// The verdict, in a sentence or two.
 pub fn verdict(comparison: &Comparison) -> String {
+    verdict_parts(comparison).join(": ")
+}
+
+/// The verdict's headline, and the evidence for it.
+pub fn verdict_parts(comparison: &Comparison) -> [String; 2] {
     let Comparison { arm, against, conclusion, .. } = comparison;
+    let inconclusive = |evidence| ["Inconclusive".into(), evidence];
     let (Some(effect), Some([low, high])) = (conclusion.effect, conclusion.interval) else {
-        return format!("Inconclusive: no whole round has a result under both {arm} and {against} notes.");
+        return inconclusive(format!("no whole round has a result under both {arm} and {against} notes."));
     };
     let (effect, low, high) = (points(effect), points(low), points(high));
+    let interval = format!("(95% interval {low} to {high})");
     if !comparison.deciding {
         let reading = match conclusion.verdict {
             Verdict::Helps => "better",
             Verdict::Hurts => "worse",
             other => verdict_name(other),
         };
-        return format!("{arm} against {against}: {reading}, {effect} points (95% interval {low} to {high}).");
+        return [format!("{arm} against {against}"), format!("{reading}, {effect} points {interval}.")];
     }
-    let figures = format!("{effect} points over {against} notes (95% interval {low} to {high})");
+    let figures = format!("{effect} points over {against} notes {interval}");
     let subject = if arm == "reviewed" { "Reviewed notes".into() } else { format!("The {arm} notes") };
+    let no_gain = |did| format!("{arm} and {against} {did} every trial, so this suite cannot show a gain.");
     match (conclusion.verdict, conclusion.reason) {
-        (Verdict::Helps, _) => format!("{subject} help: {figures}."),
-        (Verdict::Hurts, _) => format!("{subject} hurt: {}.", figures.replacen(" over ", " against ", 1)),
-        (Verdict::NoEffect, _) => format!("{subject} make no difference that matters: {figures}."),
-        (_, Some(Reason::AlwaysPass)) => format!(
-            "Inconclusive: {arm} and {against} passed every trial, so this suite cannot show a gain. \
-             Add tasks that the {against} notes fail."
-        ),
-        (_, Some(Reason::AlwaysFail)) => format!(
-            "Inconclusive: {arm} and {against} failed every trial, so this suite cannot show a gain. \
-             See whether ideal notes would pass."
-        ),
+        (Verdict::Helps, _) => [format!("{subject} help"), format!("{figures}.")],
+        (Verdict::Hurts, _) => {
+            [format!("{subject} hurt"), format!("{effect} points against {against} notes {interval}.")]
+        }
+        (Verdict::NoEffect, _) => [format!("{subject} make no difference that matters"), format!("{figures}.")],
+        (_, Some(Reason::AlwaysPass)) => {
+            inconclusive(no_gain("passed") + &format!(" Add tasks that the {against} notes fail."))
+        }
+        (_, Some(Reason::AlwaysFail)) => inconclusive(no_gain("failed") + " See whether ideal notes would pass."),
         (_, Some(Reason::Errors)) => {
-            format!("Inconclusive: {arm} notes are {figures}, but the errors could overturn that.")
+            inconclusive(format!("{arm} notes are {figures}, but the errors could overturn that."))
         }
-        (_, Some(Reason::Unfinished)) => format!("No verdict yet: so far {arm} notes are {figures}."),
+        (_, Some(Reason::Unfinished)) => ["No verdict yet".into(), format!("so far {arm} notes are {figures}.")],
         _ if high.starts_with('+') && high != "+100" => {
-            format!("Inconclusive: {arm} notes are {figures}. Any gain is at most {high} points.")
+            inconclusive(format!("{arm} notes are {figures}. Any gain is at most {high} points."))
         }
-        _ => format!("Inconclusive: {arm} notes are {figures}."),
+        _ => inconclusive(format!("{arm} notes are {figures}.")),
     }
 }
 
@@ -115,16 +121,16 @@ fn with_trend(comparison: &Comparison, trend: Trend) -> Option<String> {
 
 /// Each difference for one trial, as its name, its value and its interval.
 pub fn differences(comparison: &Comparison) -> Vec<[String; 3]> {
-    type Write = fn(f64) -> String;
+    type SignedFigure = fn(f64) -> String;
     let differences = &comparison.differences;
-    let rows: [(_, &Option<Estimate>, Write, _); 5] = [
+    let rows: [(_, &Option<Estimate>, SignedFigure, _); 5] = [
         ("trials with a mistake", &differences.mistakes, points, " points"),
         ("source checks", &differences.source_checks, points, " points"),
         ("time/task", &differences.seconds, |time| signed(time, seconds), ""),
         ("tokens/task", &differences.tokens, |tokens| signed(tokens, number), ""),
         ("cost/task", &differences.cost_usd, |cost| signed(cost, dollars), ""),
     ];
-    let row = |(name, estimate, write, unit): (&str, &Option<Estimate>, Write, &str)| {
+    let row = |(name, estimate, write, unit): (&str, &Option<Estimate>, SignedFigure, &str)| {
         let estimate = estimate.as_ref().filter(|estimate| estimate.interval != Some([0.0; 2]))?;
         let interval = estimate
             .interval

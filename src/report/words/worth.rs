@@ -3,18 +3,17 @@
 use super::list;
 use super::verdict::signed;
 use crate::record::Control;
-use crate::report::figures::{dollars, number, seconds};
+use crate::report::figures::{Figure, dollars, number, seconds};
 use crate::report::{ArmTotals, Comparison, NoPayback, Report};
 use crate::stats::{NoBreakEven, Pays, Verdict, Worth};
 
-type Write = fn(Option<f64>) -> String;
 /// A worth, with the name of its unit and the way to write an amount of it.
-type InUnit<'a> = (&'a Worth, &'static str, Write);
+type InUnit<'a> = (&'a Worth, &'static str, Figure);
 
 /// The units that are known.
 fn units(comparison: &Comparison) -> impl Iterator<Item = InUnit<'_>> {
     let worth = &comparison.worth;
-    let units: [(_, _, Write); 3] =
+    let units: [(_, _, Figure); 3] =
         [(&worth.usd, "dollars", dollars), (&worth.tokens, "tokens", tokens), (&worth.seconds, "time", seconds)];
     units.into_iter().filter_map(|(worth, name, write)| Some((worth.as_ref()?, name, write)))
 }

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::reply::{Change, Status};
+use super::reply::{ProposedChange, Status};
 use crate::notes::Notes;
+use crate::record::Proposal;
 use crate::review::excerpt::Excerpt;
 use crate::review::writing::{appended, destination, written};
-use crate::review::{Proposal, Reviewed, quote};
+use crate::review::{Reviewed, quote};
 
 pub struct Batch<'a> {
     excerpt: Excerpt<'a>,
     /// The notes that the model saw. Every change refers to these, whatever the ones before it did.
     seen: Notes,
-    edits: BTreeMap<String, Edits>,
+    edits: BTreeMap<String, FileEdits>,
     /// The page of notes that each applied change was proposed from, and the passage that it cites.
     used: Vec<(usize, String)>,
     reviewed: &'a mut Reviewed,
@@ -21,7 +22,7 @@ pub struct Batch<'a> {
 
 /// What is done to one file.
 #[derive(Clone, Default)]
-struct Edits {
+struct FileEdits {
     replacements: Vec<(Range<usize>, String)>,
     additions: Vec<String>,
 }
@@ -32,7 +33,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Each change comes with the number of the page of notes that the model had before it.
-    pub fn apply(mut self, mut changes: Vec<(usize, Change)>) {
+    pub fn apply(mut self, mut changes: Vec<(usize, ProposedChange)>) {
         // The page with the outdated note replaces it, and every other page offers the same fact as new.
         changes.sort_by_key(|(_, change)| stated(&change.old_note).is_none());
         changes.dedup();
@@ -78,7 +79,7 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    fn add(&self, proposal: &mut Proposal) -> Result<Edits, String> {
+    fn add(&self, proposal: &mut Proposal) -> Result<FileEdits, String> {
         stated(&proposal.what).ok_or("it states no fact")?;
         proposal.path = destination(&self.seen, &proposal.path)?;
         let note = self.reviewed.notes.get(&proposal.path).unwrap_or_default();
@@ -90,7 +91,7 @@ impl<'a> Batch<'a> {
         Ok(edits)
     }
 
-    fn replace(&mut self, outdated: &str, proposal: &mut Proposal) -> Result<Edits, String> {
+    fn replace(&mut self, outdated: &str, proposal: &mut Proposal) -> Result<FileEdits, String> {
         let (path, range) = locate(&self.seen, &proposal.path, outdated)?;
         let old = self.seen.get(&path).unwrap_or_default()[range.clone()].to_owned();
         let is_same = old.trim_end_matches('.') == bare(&proposal.what);
@@ -113,7 +114,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-impl Edits {
+impl FileEdits {
     fn applied_to(&self, text: &str) -> String {
         let mut replacements: Vec<_> = self.replacements.iter().collect();
         replacements.sort_by_key(|(range, _)| range.start);
@@ -194,8 +195,8 @@ mod tests {
 
     const RUNBOOK: &str = "# Jobs\n- Tag it first. Deploy with `./deploy north`.\n- Reindex next time.\n";
 
-    fn change(old_note: &str, new_note: &str) -> Change {
-        Change {
+    fn change(old_note: &str, new_note: &str) -> ProposedChange {
+        ProposedChange {
             session_quote: "we now deploy to east".into(),
             status: Status::Confirmed,
             file: "runbook.md".into(),
@@ -206,7 +207,7 @@ mod tests {
         }
     }
 
-    fn apply(changes: Vec<(usize, Change)>) -> Reviewed {
+    fn apply(changes: Vec<(usize, ProposedChange)>) -> Reviewed {
         let session = Session::from_text("monday", "Assistant: Hello.\nUser: We now deploy to east.\n", &[]);
         let mut reviewed = Reviewed { notes: notes_of(&[("runbook.md", RUNBOOK)]), ..Reviewed::default() };
         Batch::new(Excerpt::split(&session, 1000)[0], &mut reviewed).apply(changes);
@@ -215,7 +216,8 @@ mod tests {
 
     #[test]
     fn changes_replace_remove_and_add_sentences() {
-        let scoped = Change { scope: "Staging.".into(), ..change("./deploy north", "Deploy with `./deploy east`.") };
+        let scoped =
+            ProposedChange { scope: "Staging.".into(), ..change("./deploy north", "Deploy with `./deploy east`.") };
         let reviewed = apply(vec![(1, change("", "East is slow.")), (1, change("Reindex next time", "")), (1, scoped)]);
         assert_eq!(
             reviewed.notes.get("runbook.md").unwrap(),
@@ -229,12 +231,12 @@ mod tests {
     fn a_change_that_does_not_hold_up_changes_nothing() {
         let east = || change("", "Deploy to east.");
         for (change, reason) in [
-            (Change { session_quote: "we now deploy to west".into(), ..east() }, "not in the session"),
-            (Change { status: Status::Guess, ..east() }, "untested guess"),
-            (Change { status: Status::OneOff, ..east() }, "one occasion"),
-            (Change { status: Status::Conflict, ..east() }, "conflicts"),
-            (Change { file: "../outside.md".into(), ..east() }, "leaves the folder"),
-            (Change { file: "deploy.sh".into(), ..east() }, "not a note"),
+            (ProposedChange { session_quote: "we now deploy to west".into(), ..east() }, "not in the session"),
+            (ProposedChange { status: Status::Guess, ..east() }, "untested guess"),
+            (ProposedChange { status: Status::OneOff, ..east() }, "one occasion"),
+            (ProposedChange { status: Status::Conflict, ..east() }, "conflicts"),
+            (ProposedChange { file: "../outside.md".into(), ..east() }, "leaves the folder"),
+            (ProposedChange { file: "deploy.sh".into(), ..east() }, "not a note"),
             (change("Deploy to the moon", "Deploy to east."), "not in the notes"),
             (change("", "Reindex next time."), "already say so"),
             (change("Tag it first", "Tag it first"), "already say so"),
@@ -249,7 +251,7 @@ mod tests {
 
     #[test]
     fn a_fact_that_is_only_part_of_a_sentence_is_new_and_is_added_once() {
-        let scoped = || Change { scope: "Staging.".into(), ..change("", "Go east.") };
+        let scoped = || ProposedChange { scope: "Staging.".into(), ..change("", "Go east.") };
         let facts = [change("", "Never deploy to east."), scoped(), change("", "Deploy to east."), scoped()];
         assert_eq!(
             apply(facts.into_iter().map(|fact| (1, fact)).collect()).notes.get("runbook.md").unwrap(),
@@ -259,7 +261,8 @@ mod tests {
 
     #[test]
     fn a_quote_that_shows_nothing_new_is_joined_by_the_line_that_does() {
-        let vague = Change { session_quote: "Hello".into(), ..change("deploy north", "Deploy with `./deploy east`.") };
+        let vague =
+            ProposedChange { session_quote: "Hello".into(), ..change("deploy north", "Deploy with `./deploy east`.") };
         let lines: Vec<_> = apply(vec![(1, vague)]).proposals[0].sources.iter().map(|source| source.line).collect();
         assert_eq!(lines, [1, 2]);
     }

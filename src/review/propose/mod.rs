@@ -10,19 +10,19 @@ mod schema;
 use serde_json::Value;
 
 use self::batch::Batch;
-use self::reply::Change;
+use self::reply::ProposedChange;
 use super::excerpt::Excerpt;
 use super::pages::pages;
-use super::{LEAST_ROOM, Request, Reviewed, Stop, concluded, room};
-use crate::agent::Ending;
+use super::{LEAST_ROOM, ReviewError, ReviewRequest, Reviewed, concluded, room};
 use crate::model::{Conversation, Model, ModelError, Turn};
 use crate::notes::Notes;
+use crate::record::Ending;
 use crate::transcript::Session;
 
-pub(super) async fn review(request: Request<'_>, instructions: Option<&str>) -> Result<Reviewed, Stop> {
+pub(super) async fn review(request: ReviewRequest<'_>, instructions: Option<&str>) -> Result<Reviewed, ReviewError> {
     let model = request.reviewer()?;
     let opening = prompt::opening(instructions);
-    let mut reader = Reader { request, model, room: room(model, prompt::size(&opening)), opening, asked: 0 };
+    let mut reader = SessionReader { request, model, room: room(model, prompt::size(&opening)), opening, asked: 0 };
     let mut all = Reading::of(request.notes);
     for session in request.sessions {
         let reading = reader.read_to_fit(session, &all.reviewed.notes).await?;
@@ -35,8 +35,8 @@ pub(super) async fn review(request: Request<'_>, instructions: Option<&str>) -> 
     concluded(request, all.reviewed, all.unread, all.any_read)
 }
 
-struct Reader<'a> {
-    request: Request<'a>,
+struct SessionReader<'a> {
+    request: ReviewRequest<'a>,
     model: &'a Model,
     opening: Conversation,
     room: usize,
@@ -56,15 +56,15 @@ impl Reading {
     }
 }
 
-enum Answer {
-    Changes(Vec<Change>),
+enum PartOutcome {
+    Changes(Vec<ProposedChange>),
     Unusable(String),
     TooLong,
 }
 
-impl Reader<'_> {
+impl SessionReader<'_> {
     /// The room is an estimate, so a session that overflows it is read again in smaller parts.
-    async fn read_to_fit(&mut self, session: &Session, notes: &Notes) -> Result<Reading, Stop> {
+    async fn read_to_fit(&mut self, session: &Session, notes: &Notes) -> Result<Reading, ReviewError> {
         loop {
             match self.read(session, notes).await? {
                 Some(reading) => return Ok(reading),
@@ -74,7 +74,7 @@ impl Reader<'_> {
     }
 
     /// `None` when a request was too long for the model.
-    async fn read(&mut self, session: &Session, notes: &Notes) -> Result<Option<Reading>, Stop> {
+    async fn read(&mut self, session: &Session, notes: &Notes) -> Result<Option<Reading>, ReviewError> {
         let mut reading = Reading::of(notes);
         for excerpt in Excerpt::split(session, self.room / 2) {
             let pages = pages(&reading.reviewed.notes, self.room - excerpt.text().len());
@@ -82,12 +82,12 @@ impl Reader<'_> {
             let mut changes = Vec::new();
             for (page, number) in pages.iter().zip(1..) {
                 match self.ask(prompt::question(page, number, pages.len(), excerpt), &schema).await? {
-                    Answer::Changes(proposed) => {
+                    PartOutcome::Changes(proposed) => {
                         reading.any_read = true;
                         changes.extend(proposed.into_iter().map(|change| (number, change)));
                     }
-                    Answer::Unusable(cause) => reading.unread.push(format!("{}: {cause}", excerpt.name())),
-                    Answer::TooLong => return Ok(None),
+                    PartOutcome::Unusable(cause) => reading.unread.push(format!("{}: {cause}", excerpt.name())),
+                    PartOutcome::TooLong => return Ok(None),
                 }
             }
             Batch::new(excerpt, &mut reading.reviewed).apply(changes);
@@ -95,20 +95,20 @@ impl Reader<'_> {
         Ok(Some(reading))
     }
 
-    async fn ask(&mut self, question: String, schema: &Value) -> Result<Answer, Stop> {
-        let Request { meter, seed, .. } = self.request;
+    async fn ask(&mut self, question: String, schema: &Value) -> Result<PartOutcome, ReviewError> {
+        let ReviewRequest { meter, seed, .. } = self.request;
         self.asked += 1;
         let mut conversation = Conversation { seed: seed.wrapping_add(self.asked), ..self.opening.clone() };
         conversation.schema = Some(schema.clone());
         conversation.turns.push(Turn::User(question));
         let reply = match self.model.reply(&conversation, meter).await {
-            Err(ModelError::Overflow(_)) if self.room > LEAST_ROOM => return Ok(Answer::TooLong),
-            Err(ModelError::Overflow(cause)) => return Err(Stop::Failed(cause)),
+            Err(ModelError::Overflow(_)) if self.room > LEAST_ROOM => return Ok(PartOutcome::TooLong),
+            Err(ModelError::Overflow(cause)) => return Err(ReviewError::Failed(cause)),
             reply => reply?,
         };
         if meter.clock().has_expired() {
-            return Err(Stop::Failed(Ending::OutOfTime.to_string()));
+            return Err(ReviewError::Failed(Ending::OutOfTime.to_string()));
         }
-        Ok(reply::changes(&reply).map_or_else(Answer::Unusable, Answer::Changes))
+        Ok(reply::changes(&reply).map_or_else(PartOutcome::Unusable, PartOutcome::Changes))
     }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::reply::Change;
+use super::reply::ProposedChange;
 use crate::model::{Conversation, Reply, Turn};
 use crate::review::excerpt::Excerpt;
 use crate::review::pages::shown;
@@ -16,13 +16,13 @@ const EXAMPLE_FILE: &str = "office.md";
 #[derive(Deserialize)]
 struct Examples {
     notes: String,
-    examples: Vec<Example>,
+    examples: Vec<WorkedExample>,
 }
 
 #[derive(Deserialize)]
-struct Example {
+struct WorkedExample {
     session: String,
-    changes: Vec<Change>,
+    changes: Vec<ProposedChange>,
 }
 
 fn examples() -> Examples {
@@ -32,7 +32,7 @@ fn examples() -> Examples {
 /// The start that every request of a review shares.
 pub fn opening(instructions: Option<&str>) -> Conversation {
     let Examples { notes, examples } = examples();
-    let exchange = |(example, number): (Example, usize)| {
+    let exchange = |(example, number): (WorkedExample, usize)| {
         let session = Session::from_text(&format!("example-{number}"), &example.session, &[]);
         let asked = question(&shown(EXAMPLE_FILE, &notes), 1, 1, Excerpt::split(&session, usize::MAX)[0]);
         // The example is on one line with a space after each separator, as JSON is in a model's training data.
@@ -70,7 +70,7 @@ mod tests {
     #[test]
     fn the_examples_follow_the_rules_that_they_teach() {
         let Examples { notes, examples } = examples();
-        for Example { session, changes } in examples {
+        for WorkedExample { session, changes } in examples {
             for change in changes {
                 assert!(quote::holds(&session, &change.session_quote), "{change:?}");
                 assert!(change.file == EXAMPLE_FILE && notes.contains(&change.old_note), "{change:?}");

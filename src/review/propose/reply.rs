@@ -6,11 +6,11 @@ use crate::model::{Finish, Reply};
 
 #[derive(Deserialize)]
 struct Changes {
-    changes: Vec<Change>,
+    changes: Vec<ProposedChange>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
+pub struct ProposedChange {
     #[serde(default)]
     pub scope: String,
     #[serde(default)]
@@ -33,7 +33,7 @@ pub enum Status {
 }
 
 /// The changes in a reply, or why it is of no use.
-pub fn changes(reply: &Reply) -> Result<Vec<Change>, String> {
+pub fn changes(reply: &Reply) -> Result<Vec<ProposedChange>, String> {
     match reply.finish {
         Finish::Complete => parse(&reply.text).map_err(|error| format!("the reply is not a list of changes: {error}")),
         Finish::CutOff => Err("the reply was cut off at the output limit".into()),
@@ -42,7 +42,7 @@ pub fn changes(reply: &Reply) -> Result<Vec<Change>, String> {
 }
 
 /// A server that ignores the schema lets the model put a Markdown fence or a sentence around its JSON.
-fn parse(text: &str) -> serde_json::Result<Vec<Change>> {
+fn parse(text: &str) -> serde_json::Result<Vec<ProposedChange>> {
     let json = &text[text.find('{').unwrap_or(0)..];
     Ok(Changes::deserialize(&mut serde_json::Deserializer::from_str(json))?.changes)
 }

@@ -7,13 +7,15 @@ use std::sync::{Mutex, MutexGuard};
 
 use serde_json::{Map, Value, json};
 
-use crate::agent::{Halt, Toolbox};
+use crate::agent::Toolbox;
+use crate::halt::Halt;
 use crate::model::{Call, Tool, ToolResult};
 use crate::notes::Notes;
+use crate::record::Proposal;
+use crate::review::Reviewed;
 use crate::review::excerpt::Excerpt;
 use crate::review::pages::pieces;
 use crate::review::writing::{appended, destination, written};
-use crate::review::{Proposal, Reviewed};
 use crate::text;
 
 /// A model that fails more often than this in a row is going round in circles, at the user's cost.

@@ -9,10 +9,12 @@ use futures_util::{StreamExt, stream};
 use self::editor::Editor;
 use super::excerpt::Excerpt;
 use super::pages::{pages, pieces};
-use super::{LEAST_ROOM, Proposal, Request, Reviewed, Stop, concluded, room};
-use crate::agent::{Ending, Halt, converse};
+use super::{LEAST_ROOM, ReviewError, ReviewRequest, Reviewed, concluded, room};
+use crate::agent::converse;
+use crate::halt::Halt;
 use crate::model::{Conversation, Model, Turn};
 use crate::notes::Notes;
+use crate::record::{Ending, Proposal};
 use crate::text;
 use crate::transcript::Session;
 
@@ -22,10 +24,10 @@ const DEFAULT_ANALYZERS: usize = 20;
 const MAX_TURNS: u32 = 40;
 
 pub(super) async fn review(
-    request: Request<'_>,
+    request: ReviewRequest<'_>,
     prompt: Option<&str>,
     analyzers: Option<usize>,
-) -> Result<Reviewed, Stop> {
+) -> Result<Reviewed, ReviewError> {
     let model = request.reviewer()?;
     let instructions = prompt.unwrap_or(ANALYZER).trim();
     let start = Reviewed { notes: request.notes.clone(), ..Reviewed::default() };
@@ -44,7 +46,7 @@ pub(super) async fn review(
         endings.push(("the organizer".into(), wiki.organize().await?));
     }
     if endings.iter().any(|(_, ending)| *ending == Ending::OutOfTime) {
-        return Err(Stop::Failed(Ending::OutOfTime.to_string()));
+        return Err(ReviewError::Failed(Ending::OutOfTime.to_string()));
     }
 
     let unfinished = endings.iter().filter(|(_, ending)| *ending != Ending::Finished);
@@ -55,7 +57,7 @@ pub(super) async fn review(
 }
 
 struct Wiki<'a> {
-    request: Request<'a>,
+    request: ReviewRequest<'a>,
     model: &'a Model,
     room: usize,
     draft: Mutex<Reviewed>,
@@ -112,7 +114,7 @@ impl Wiki<'_> {
         room: usize,
         lane: u64,
     ) -> Result<Pass, Halt> {
-        let Request { meter, seed, .. } = self.request;
+        let ReviewRequest { meter, seed, .. } = self.request;
         if let Some(halt) = self.halt.get() {
             return Err(halt.clone());
         }

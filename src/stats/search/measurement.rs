@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::stats::difference::Rate;
-use crate::stats::sample::Place;
+use crate::stats::sample::Position;
 use crate::stats::spread::Risk;
 use crate::stats::{Count, Schedule};
 
 /// What one change does to the task's pass rate.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
+pub struct Attribution {
     pub change: usize,
     /// With the change, less without it: positive if it helps.
     pub effect: f64,
@@ -46,12 +46,12 @@ impl Measurement {
         Self { change, background, planned: 0, with: Count::default(), without: Count::default() }
     }
 
-    pub fn finding(&self, schedule: &Schedule) -> Option<Finding> {
+    pub fn finding(&self, schedule: &Schedule) -> Option<Attribution> {
         let Self { change, background, with, without, .. } = *self;
-        let rate = |count: Count| Rate::of(count.outcomes().map(|passed| (Place::ALONE, passed)), false);
+        let rate = |count: Count| Rate::of(count.outcomes().map(|passed| (Position::ALONE, passed)), false);
         let effect = rate(with)?.minus(&rate(without)?);
         let interval = effect.interval(Risk::two_sided(schedule.alpha(self.planned)));
         let established = interval[0] > 0.0 || interval[1] < 0.0;
-        Some(Finding { change, effect: effect.value, interval, established, background, with, without })
+        Some(Attribution { change, effect: effect.value, interval, established, background, with, without })
     }
 }

@@ -8,7 +8,7 @@ mod measurement;
 mod suspects;
 
 use measurement::Measurement;
-pub use measurement::{Background, Finding};
+pub use measurement::{Attribution, Background};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -59,7 +59,7 @@ pub struct Search {
     schedule: Schedule,
     observations: Vec<Observation>,
     measuring: Option<Measurement>,
-    findings: Vec<Finding>,
+    findings: Vec<Attribution>,
     sweep: Sweep,
 }
 
@@ -129,7 +129,7 @@ impl Search {
     }
 
     /// Every change that was measured, in that order.
-    pub fn findings(&self) -> &[Finding] {
+    pub fn findings(&self) -> &[Attribution] {
         &self.findings
     }
 

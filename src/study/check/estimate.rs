@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use crate::agent::Kind;
+use crate::agent::AgentKind;
 use crate::model::{ModelSpec, Provider, Spend};
 use crate::predicate::Predicate;
 use crate::review::Method;
@@ -46,7 +46,7 @@ impl Habits {
 }
 
 #[derive(Serialize)]
-pub struct Estimate {
+pub struct Forecast {
     /// The soonest that a verdict could stop the run.
     pub first_verdict: Stretch,
     pub whole_run: Stretch,
@@ -67,7 +67,7 @@ pub struct Stretch {
     pub spend: Spend,
 }
 
-impl Estimate {
+impl Forecast {
     pub fn of(suite: &Suite, plan: &Plan) -> Self {
         let mut estimator = Estimator { suite, assumptions: IndexSet::new() };
         let (mut once, mut each_round) = (Spend::NOTHING, Spend::NOTHING);
@@ -122,7 +122,7 @@ impl Estimator<'_> {
     fn agent_habits(&self) -> Habits {
         let Suite { agent, model, .. } = self.suite;
         let habits = match agent.kind {
-            Kind::Cli(_) => CLI,
+            AgentKind::Cli(_) => CLI,
             _ if model.as_ref().is_some_and(ModelSpec::is_in_process) => LOCAL,
             _ => HOSTED,
         };
@@ -137,7 +137,7 @@ impl Estimator<'_> {
 
     fn trial(&mut self, arm: &Arm, task: &Task) -> Spend {
         let agent = &self.suite.agent;
-        if matches!(agent.kind, Kind::Command(_)) {
+        if matches!(agent.kind, AgentKind::Command(_)) {
             return self.unknown("only a run can show what the agent's command spends");
         }
         let habits @ Habits { overhead, replies, reply, tool_output } = self.agent_habits();
@@ -146,7 +146,7 @@ impl Estimator<'_> {
              instructions and {tool_output} from each tool call"
         ));
         let prompt = task.prompts.join("\n");
-        let notes: usize = agent.preload.of(&arm.notes.delivery(&prompt)).iter().map(|(_, text)| text.len()).sum();
+        let notes: usize = agent.delivery.of(&arm.notes.delivery(&prompt)).iter().map(|(_, text)| text.len()).sum();
         let habits = Habits { replies: replies * task.prompts.len(), ..habits };
         self.conversation(self.suite.model.as_ref(), habits, tokens(arm.system.len() + notes + prompt.len()))
     }

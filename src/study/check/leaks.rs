@@ -1,12 +1,13 @@
 //! Answers that reach the agent through its prompt, where no note is needed to find them.
 
-use super::{Finding, Level};
+use super::{Diagnostic, Level};
 use crate::notes::Fact;
 use crate::pattern::{Case, Pattern};
 use crate::predicate::Predicate;
-use crate::suite::{Scenario, Task, qualified};
+use crate::record::qualified;
+use crate::suite::{Scenario, Task};
 
-pub fn find(scenario: &Scenario) -> Vec<Finding> {
+pub fn find(scenario: &Scenario) -> Vec<Diagnostic> {
     let finding = |task: &Task| {
         let question = Question::new(scenario, task);
         let (level, what) = question.leaked_fact().or_else(|| question.leaked_checks())?;

@@ -2,13 +2,14 @@
 
 use indexmap::IndexSet;
 
-use super::{Finding, Level};
+use super::{Diagnostic, Level};
 use crate::notes::Fact;
 use crate::pattern::{Case, Pattern};
-use crate::suite::{Night, Scenario, Suite, qualified};
+use crate::record::qualified;
+use crate::suite::{Night, Scenario, Suite};
 use crate::text::count;
 
-pub fn findings(suite: &Suite) -> Vec<Finding> {
+pub fn findings(suite: &Suite) -> Vec<Diagnostic> {
     let mut findings = Vec::from_iter(equal_arms(suite));
     let (mut facts, mut supported) = (0, 0);
     for scenario in &suite.scenarios {
@@ -52,7 +53,7 @@ fn doubt(fact: &Fact, scenario: &Scenario) -> Option<(Level, String)> {
     Some(missing(Level::Note, planted, ", so there is nothing for a review to copy"))
 }
 
-fn equal_arms(suite: &Suite) -> Option<Finding> {
+fn equal_arms(suite: &Suite) -> Option<Diagnostic> {
     let (name, against) = (&suite.compare.arm, suite.compare.against.as_ref()?);
     let are_equal = |scenario: &Scenario| {
         let [one, other] = [name, against].map(|name| {

@@ -10,7 +10,7 @@ mod typos;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
-pub use self::estimate::{Estimate, Stretch};
+pub use self::estimate::{Forecast, Stretch};
 pub use self::proof::Proof;
 use crate::run::{Lab, Plan};
 use crate::suite::Suite;
@@ -26,14 +26,14 @@ pub struct Checkup {
     /// No finding is a problem.
     pub sound: bool,
     /// Problems come last.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Diagnostic>,
     /// Empty when there is no sandbox to try them in.
     pub tasks: Vec<Proof>,
-    pub estimate: Estimate,
+    pub estimate: Forecast,
 }
 
 #[derive(Serialize)]
-pub struct Finding {
+pub struct Diagnostic {
     pub level: Level,
     /// Such as `task deploy` or `sandbox`.
     pub subject: String,
@@ -51,14 +51,14 @@ pub enum Level {
 }
 
 impl Level {
-    fn about(self, subject: impl Into<String>, message: impl Into<String>) -> Finding {
-        Finding { level: self, subject: subject.into(), message: message.into() }
+    fn about(self, subject: impl Into<String>, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { level: self, subject: subject.into(), message: message.into() }
     }
 }
 
 /// Calls no model, starts no agent and sends no request.
 pub async fn check(suite: Suite, plan: &Plan) -> Checkup {
-    let (name, estimate) = (suite.name.clone(), Estimate::of(&suite, plan));
+    let (name, estimate) = (suite.name.clone(), Forecast::of(&suite, plan));
     let mut findings = readiness::models(&suite);
     findings.extend(suite.scenarios.iter().flat_map(leaks::find));
     findings.extend(material::findings(&suite));

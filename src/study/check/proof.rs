@@ -4,12 +4,13 @@ use dreamcheck_sandbox::{Area, Cell, Command};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Finding, Level, PLACEHOLDER_TASK, typos};
-use crate::agent::{Assignment, Attempt, Ending, Halt};
-use crate::predicate::{Predicate, Truth};
-use crate::record::{Evidence, Graded};
+use super::{Diagnostic, Level, PLACEHOLDER_TASK, typos};
+use crate::agent::{Assignment, Attempt};
+use crate::halt::Halt;
+use crate::predicate::Predicate;
+use crate::record::{Ending, Evidence, Graded, Truth, qualified};
 use crate::run::{Examiner, Lab};
-use crate::suite::{Scenario, Task, qualified};
+use crate::suite::{Scenario, Task};
 use crate::text::{self, count};
 use crate::transcript::{Event, ToolUse, Transcript};
 
@@ -21,7 +22,7 @@ pub struct Proof {
     pub doing_nothing_fails: Option<bool>,
 }
 
-pub async fn prove(lab: &Lab, scenario: &Scenario, task: &Task) -> (Proof, Vec<Finding>) {
+pub async fn prove(lab: &Lab, scenario: &Scenario, task: &Task) -> (Proof, Vec<Diagnostic>) {
     let name = qualified(&scenario.name, &task.name);
     let mut prover = Prover { lab, scenario, task, subject: format!("task {name}"), findings: Vec::new() };
     if task.name == PLACEHOLDER_TASK {
@@ -35,7 +36,7 @@ pub async fn prove(lab: &Lab, scenario: &Scenario, task: &Task) -> (Proof, Vec<F
 }
 
 /// What went as it should.
-pub fn summary(proofs: &[Proof]) -> Vec<Finding> {
+pub fn summary(proofs: &[Proof]) -> Vec<Diagnostic> {
     let line = |what: &str, holds: fn(&Proof) -> Option<bool>| {
         let shown = proofs.iter().filter(|proof| holds(proof) == Some(true)).count();
         let message = format!("{what} {shown} of {}", count(proofs.len() as u64, "task"));
@@ -50,7 +51,7 @@ struct Prover<'a> {
     scenario: &'a Scenario,
     task: &'a Task,
     subject: String,
-    findings: Vec<Finding>,
+    findings: Vec<Diagnostic>,
 }
 
 impl Prover<'_> {

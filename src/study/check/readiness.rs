@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use dreamcheck_sandbox::{Command, Program, SandboxKind, Shebang};
 
-use super::{Finding, Level};
+use super::{Diagnostic, Level};
 use crate::agent;
 use crate::model::{Model, ModelSpec, Readiness};
 use crate::predicate::Predicate;
@@ -12,7 +12,7 @@ use crate::run::Lab;
 use crate::suite::{Suite, Task};
 
 /// What is missing here is no fault of the suite's, which may be run elsewhere.
-pub fn models(suite: &Suite) -> Vec<Finding> {
+pub fn models(suite: &Suite) -> Vec<Diagnostic> {
     let finding = |spec: &ModelSpec| {
         let name = &spec.name;
         let (level, message) = match Model::readiness(spec) {
@@ -27,17 +27,17 @@ pub fn models(suite: &Suite) -> Vec<Finding> {
     suite.models().into_iter().map(finding).chain(unseen_steps(suite)).collect()
 }
 
-fn unseen_steps(suite: &Suite) -> Option<Finding> {
+fn unseen_steps(suite: &Suite) -> Option<Diagnostic> {
     let tasks = suite.scenarios.iter().flat_map(|scenario| scenario.scored_tasks());
     let mut leaves = tasks.flat_map(Task::predicates).flat_map(Predicate::leaves);
     let looks_at_steps =
         leaves.any(|leaf| matches!(leaf, Predicate::Ran { .. } | Predicate::Tool { .. } | Predicate::Read { .. }));
-    let is_unseen = suite.model.is_none() && matches!(suite.agent.kind, agent::Kind::Command(_));
+    let is_unseen = suite.model.is_none() && matches!(suite.agent.kind, agent::AgentKind::Command(_));
     let message = "it has no `model`, so `ran`, `read` and `tool` need it to write $DREAMCHECK_TRANSCRIPT";
     (looks_at_steps && is_unseen).then(|| Level::Note.about("agent", message))
 }
 
-pub fn sandbox(lab: &Lab) -> Finding {
+pub fn sandbox(lab: &Lab) -> Diagnostic {
     match lab.sandbox.kind() {
         SandboxKind::None => Level::Note.about("sandbox", "there is none, so a trial can read the answers"),
         kind => Level::Ok.about("sandbox", format!("{kind}; the probe could not get out")),
@@ -45,7 +45,7 @@ pub fn sandbox(lab: &Lab) -> Finding {
 }
 
 /// No program is started, since it might spend money.
-pub async fn programs(lab: &Lab) -> Vec<Finding> {
+pub async fn programs(lab: &Lab) -> Vec<Diagnostic> {
     let reviewers = lab.suite.scenarios[0].arms.iter().filter_map(|arm| match &arm.review.as_ref()?.method {
         Method::Command(program) => Some((format!("review of {}", arm.name), program)),
         _ => None,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use dreamcheck_sandbox::{Cell, Command, Exit};
 use indexmap::IndexSet;
 
-use super::{Finding, Level};
+use super::{Diagnostic, Level};
 use crate::predicate::Predicate;
 use crate::suite::{Suite, Task};
 
@@ -14,7 +14,7 @@ const HAS_PATH: &str = r#"test -e "./$NAME" || test -L "./$NAME""#;
 /// `ran` knows a program by its file name, wherever that lies.
 const HAS_PROGRAM: &str = r#"type -- "${NAME##*/}" || test -n "$(find . -name "${NAME##*/}" -print -quit)""#;
 
-pub fn in_settings(suite: &Suite) -> Vec<Finding> {
+pub fn in_settings(suite: &Suite) -> Vec<Diagnostic> {
     let models: Vec<_> = suite.models().into_iter().map(|spec| &spec.name).collect();
     let prices = suite.prices.unused_by(&models).into_iter().map(|name| {
         Level::Note.about("prices", format!("`{name}` matches no model that the suite names; is it misspelt?"))

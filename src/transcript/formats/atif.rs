@@ -6,14 +6,14 @@ use super::fields::{self, arguments, items, text};
 use super::injected::user_text;
 use super::messages::{self, Voice};
 use super::rows::{Object, Rows};
-use super::{Format, Reader, feed};
+use super::{Reader, TranscriptFormat, feed};
 use crate::transcript::Parsed;
-use crate::transcript::builder::{Builder, Outcome};
+use crate::transcript::builder::{Builder, CallResult};
 
 pub fn read(document: &Object<'_>, header: &Value) -> Option<Parsed> {
     header["schema_version"].as_str()?.strip_prefix("ATIF-v")?;
     let mut out = Builder::default();
-    out.parsed.format = Format::Atif;
+    out.parsed.format = TranscriptFormat::Atif;
     out.set_id(fields::first(header, &["trajectory_id", "session_id"]).as_str());
     out.set_model(header["agent"]["model_name"].as_str());
     feed(&mut Atif, &mut out, &Rows::under(document, "steps")?);
@@ -68,7 +68,7 @@ fn step(out: &mut Builder, step: &Value) -> bool {
         if id.is_none() && place >= calls.len() {
             out.context(&output);
         } else {
-            out.result(Outcome { id, output, ..Outcome::default() });
+            out.result(CallResult { id, output, ..CallResult::default() });
         }
     }
     understood

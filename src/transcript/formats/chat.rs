@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::fields::{self, first, items, text};
 use super::{Reader, messages};
 use crate::transcript::Event;
-use crate::transcript::builder::{Builder, Outcome};
+use crate::transcript::builder::{Builder, CallResult};
 
 /// The keys under which a list is found.
 pub const LISTS: &[&str] = &["messages", "history", "conversation"];
@@ -83,7 +83,7 @@ impl Chat {
         if let Some(command) = fenced_command(out, &["```bash\n", "```sh\n"]) {
             out.call(None, "bash", json!({ "command": command }));
         }
-        out.result(Outcome { output, ..Outcome::default() });
+        out.result(CallResult { output, ..CallResult::default() });
         true
     }
 }

@@ -9,7 +9,7 @@ use super::Reader;
 use super::fields::{self, first, items, text};
 use super::injected::user_text;
 use super::messages::{self, Voice};
-use super::mirror::{Mirror, Source};
+use super::mirror::{Mirror, RowOrigin};
 use crate::transcript::builder::Builder;
 use crate::transcript::{LoadedNotes, Usage};
 
@@ -46,10 +46,12 @@ impl Reader for ClaudeCode {
             "user" | "assistant" => return self.message(out, row),
             "attachment" if self.repeats(row, attachment) => {}
             "attachment" if attachment["type"] == "queued_command" => {
-                self.queued(out, attachment, &attachment["prompt"], Source::Message);
+                self.queued(out, attachment, &attachment["prompt"], RowOrigin::Message);
             }
             "attachment" => loaded_notes(out, attachment),
-            "queue-operation" if row["operation"] == "remove" => self.queued(out, row, &row["content"], Source::Event),
+            "queue-operation" if row["operation"] == "remove" => {
+                self.queued(out, row, &row["content"], RowOrigin::Event)
+            }
             "result" => self.result(out, row),
             // A turn of an unknown type is a loss, not bookkeeping.
             _ if row["uuid"].is_string() && !row["message"]["content"].is_null() => return false,
@@ -93,7 +95,7 @@ impl ClaudeCode {
     }
 
     /// A message that arrived in the middle of a turn.
-    fn queued(&mut self, out: &mut Builder, row: &Value, content: &Value, source: Source) {
+    fn queued(&mut self, out: &mut Builder, row: &Value, content: &Value, source: RowOrigin) {
         let typed = !is_from_program(row) && row["commandMode"] != "task-notification";
         let start = out.events().len();
         messages::content(out, if typed { user_text } else { Builder::context }, content);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::fields::{self, first, items, text};
 use super::injected::user_text;
-use super::mirror::{Mirror, Source};
+use super::mirror::{Mirror, RowOrigin};
 use super::{Reader, codex_events, messages};
 use crate::text::count;
 use crate::transcript::builder::Builder;
@@ -108,7 +108,7 @@ impl Codex {
         if let Some(call) = out.events()[start..].last().and_then(Event::tool_use) {
             self.commands = call.shell_commands().into_iter().collect();
         }
-        self.said(out, start, Source::Message);
+        self.said(out, start, RowOrigin::Message);
         understood || item["role"].is_null() && item["type"].is_string()
     }
 
@@ -128,7 +128,7 @@ impl Codex {
             }
             _ => {}
         }
-        self.said(out, start, Source::Event);
+        self.said(out, start, RowOrigin::Event);
     }
 
     /// Adds what a script did that its source does not show, such as a command that it put together as it ran.
@@ -143,7 +143,7 @@ impl Codex {
         }
     }
 
-    fn said(&mut self, out: &mut Builder, start: usize, source: Source) {
+    fn said(&mut self, out: &mut Builder, start: usize, source: RowOrigin) {
         self.mirror.drop_second_copy(out, start, source);
         if out.has_prompt_since(start) {
             self.turns.push(start);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Reader;
 use super::fields::{self, arguments, first, text};
-use crate::transcript::builder::{Builder, Outcome};
+use crate::transcript::builder::{Builder, CallResult};
 use crate::transcript::tools;
 
 #[derive(Default)]
@@ -63,7 +63,10 @@ pub fn tool(out: &mut Builder, item: &Value) {
         Some("web_search") => ("web_search".to_owned(), json!({ "query": item["query"] }), &Value::Null),
         _ => return,
     };
-    out.finished_call(input, Outcome { id: None, name: Some(&name), output: text(output), failed: Some(failed(item)) });
+    out.finished_call(
+        input,
+        CallResult { id: None, name: Some(&name), output: text(output), failed: Some(failed(item)) },
+    );
 }
 
 /// The command as the model wrote it, without the shell that Codex ran it in.

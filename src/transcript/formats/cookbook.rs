@@ -5,16 +5,16 @@ use serde_json::Value;
 use super::fields::{self, first, text};
 use super::injected::user_text;
 use super::rows::{self, Object, Rows};
-use super::{Format, Reader, feed, messages};
+use super::{Reader, TranscriptFormat, feed, messages};
 use crate::transcript::Parsed;
-use crate::transcript::builder::{Builder, Outcome};
+use crate::transcript::builder::{Builder, CallResult};
 
 pub fn read(document: &Object<'_>, header: &Value) -> Option<Parsed> {
     if header["log_format"] != "managed_agents_export" {
         return None;
     }
     let mut out = Builder::default();
-    out.parsed.format = Format::Cookbook;
+    out.parsed.format = TranscriptFormat::Cookbook;
     out.set_id(header["session"]["id"].as_str());
     out.set_time(fields::time(&header["session"]["created_at"]));
     let model = &header["agent"]["model"];
@@ -25,14 +25,14 @@ pub fn read(document: &Object<'_>, header: &Value) -> Option<Parsed> {
     threads.sort_by_cached_key(is_sub_thread);
     for thread in &threads {
         out.in_subagent = is_sub_thread(thread);
-        feed(&mut Events, &mut out, &Rows::under(thread, "events").unwrap_or(Rows::List(Vec::new())));
+        feed(&mut Cookbook, &mut out, &Rows::under(thread, "events").unwrap_or(Rows::List(Vec::new())));
     }
     Some(out.finish())
 }
 
-struct Events;
+struct Cookbook;
 
-impl Reader for Events {
+impl Reader for Cookbook {
     fn row(&mut self, out: &mut Builder, event: &Value) -> bool {
         let Some(kind) = event["type"].as_str() else { return false };
         let content = &event["content"];
@@ -45,7 +45,7 @@ impl Reader for Events {
             _ if kind.ends_with("tool_use") => {
                 out.call(event["id"].as_str(), event["name"].as_str().unwrap_or("unknown"), event["input"].clone());
             }
-            _ if kind.ends_with("tool_result") => out.result(Outcome {
+            _ if kind.ends_with("tool_result") => out.result(CallResult {
                 id: first(event, &["tool_use_id", "mcp_tool_use_id", "custom_tool_use_id"]).as_str(),
                 name: None,
                 output: text(content),

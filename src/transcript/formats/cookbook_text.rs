@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::Format;
+use super::TranscriptFormat;
 use super::fields::iso_time;
 use super::injected::user_text;
-use crate::transcript::builder::{Builder, Outcome};
+use crate::transcript::builder::{Builder, CallResult};
 
 /// The fields of the built-in tools. Only these end a value of several lines, in which `try:` is just a line.
 const FIELDS: &[&str] = &[
@@ -48,7 +48,7 @@ pub fn read(out: &mut Builder, text: &str) -> bool {
     let Some(heading) = heading.strip_prefix("SESSION ").filter(|_| text.contains("\n=== primary thread")) else {
         return false;
     };
-    out.parsed.format = Format::Cookbook;
+    out.parsed.format = TranscriptFormat::Cookbook;
     out.set_id(heading.split([':', ' ']).next());
     out.set_time(heading.rsplit_once("created ").and_then(|(_, time)| iso_time(time.trim_end().trim_end_matches(')'))));
 
@@ -91,7 +91,12 @@ fn record(out: &mut Builder, label: Label<'_>, body: &str) {
         Label::Agent => out.assistant(body),
         Label::Call(tool) => out.call(None, tool, input(body)),
         Label::Result { tool, failed } => {
-            out.result(Outcome { id: None, name: Some(tool), output: body.to_owned(), failed: failed.then_some(true) });
+            out.result(CallResult {
+                id: None,
+                name: Some(tool),
+                output: body.to_owned(),
+                failed: failed.then_some(true),
+            });
         }
         Label::Other(line) => out.context(format!("{line}\n{body}").trim_end()),
         Label::Thread { primary } => {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Reader;
 use super::fields::{self, arguments, text};
 use super::injected::user_text;
-use crate::transcript::builder::{Builder, Outcome};
+use crate::transcript::builder::{Builder, CallResult};
 
 #[derive(Default)]
 pub struct LettaCode;
@@ -35,6 +35,6 @@ fn call(out: &mut Builder, row: &Value) {
     if row["resultText"].is_null() && failed.is_none() {
         out.call(None, name.unwrap_or("unknown"), input);
     } else {
-        out.finished_call(input, Outcome { id: None, name, output: text(&row["resultText"]), failed });
+        out.finished_call(input, CallResult { id: None, name, output: text(&row["resultText"]), failed });
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::fields::{arguments, first, items, part_text, text};
 use super::injected::{is_injected, user_text};
-use crate::transcript::builder::{Builder, Outcome};
+use crate::transcript::builder::{Builder, CallResult};
 
 /// Records a message or a Responses item, and says whether it was one.
 pub fn item(out: &mut Builder, item: &Value) -> bool {
@@ -12,10 +12,10 @@ pub fn item(out: &mut Builder, item: &Value) -> bool {
     let id = first(item, &["call_id", "id"]).as_str();
     if kind.ends_with("_output") {
         let output = first(item, &["output", "tools"]);
-        out.result(shell_outcome(id, output).unwrap_or_else(|| Outcome {
+        out.result(shell_outcome(id, output).unwrap_or_else(|| CallResult {
             id,
             output: text(output),
-            ..Outcome::default()
+            ..CallResult::default()
         }));
     } else if let Some(tool) = kind.strip_suffix("_call") {
         let name = item["name"].as_str().unwrap_or(tool);
@@ -23,7 +23,7 @@ pub fn item(out: &mut Builder, item: &Value) -> bool {
         // The provider runs its own tools, and no result follows.
         if item["call_id"].is_null() && !matches!(tool, "function" | "custom_tool") {
             let failed = Some(item["status"] == "failed" || !item["error"].is_null());
-            out.result(Outcome { id, name: Some(name), output: text(first(item, &["output", "error"])), failed });
+            out.result(CallResult { id, name: Some(name), output: text(first(item, &["output", "error"])), failed });
         }
     } else if let Some(role) = item["role"].as_str() {
         return message(out, role, item);
@@ -34,11 +34,11 @@ pub fn item(out: &mut Builder, item: &Value) -> bool {
 }
 
 /// The result of the Responses `shell` tool: an entry for each command.
-fn shell_outcome<'a>(id: Option<&'a str>, output: &Value) -> Option<Outcome<'a>> {
+fn shell_outcome<'a>(id: Option<&'a str>, output: &Value) -> Option<CallResult<'a>> {
     let runs = output.as_array().filter(|_| output[0]["outcome"].is_object())?;
     let streams = runs.iter().flat_map(|run| [&run["stdout"], &run["stderr"]]).filter_map(Value::as_str);
     let failed = runs.iter().any(|run| run["outcome"]["exit_code"] != 0);
-    Some(Outcome { id, name: None, output: streams.collect(), failed: Some(failed) })
+    Some(CallResult { id, name: None, output: streams.collect(), failed: Some(failed) })
 }
 
 /// Who a message's text is from.
@@ -89,7 +89,7 @@ fn block(out: &mut Builder, block: &Value) -> bool {
         tool_call(out, block);
     } else if kind.ends_with("tool_result") {
         let (id, failed) = (block["tool_use_id"].as_str(), Some(block["is_error"] == true));
-        out.result(Outcome { id, name: None, output: text(&block["content"]), failed });
+        out.result(CallResult { id, name: None, output: text(&block["content"]), failed });
     }
     // A text block comes here only when it has no text.
     !matches!(kind, "text" | "input_text" | "output_text")
@@ -101,14 +101,14 @@ fn tool_call(out: &mut Builder, call: &Value) {
     let input = arguments(first(function, &["arguments", "input", "args"]));
     match call.get("result") {
         Some(result) => {
-            out.finished_call(input, Outcome { name: Some(name), output: text(result), ..Outcome::default() })
+            out.finished_call(input, CallResult { name: Some(name), output: text(result), ..CallResult::default() })
         }
         None => out.call(call["id"].as_str(), name, input),
     }
 }
 
 fn tool_message(out: &mut Builder, message: &Value) {
-    out.result(Outcome {
+    out.result(CallResult {
         id: items(first(message, &["tool_call_id", "toolCallId", "tool_call_ids"])).first().and_then(Value::as_str),
         name: first(message, &["name", "tool_name", "toolName"]).as_str(),
         output: text(&message["content"]),

@@ -8,7 +8,7 @@ use crate::transcript::builder::Builder;
 const COMPARED_CHARACTERS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Source {
+pub enum RowOrigin {
     Message,
     Event,
 }
@@ -16,15 +16,15 @@ pub enum Source {
 #[derive(Default)]
 pub struct Mirror {
     /// How many copies still lack their twin, by source, whether they are in the user's role, and opening words.
-    unpaired: HashMap<(Source, bool, String), usize>,
+    unpaired: HashMap<(RowOrigin, bool, String), usize>,
 }
 
 impl Mirror {
     /// Drops the events from `start` on if the other source has told the same.
-    pub fn drop_second_copy(&mut self, out: &mut Builder, start: usize, source: Source) {
+    pub fn drop_second_copy(&mut self, out: &mut Builder, start: usize, source: RowOrigin) {
         let Some((from_user, text)) = out.events()[start..].iter().find_map(speech) else { return };
         let words = opening_words(text);
-        let other = if source == Source::Message { Source::Event } else { Source::Message };
+        let other = if source == RowOrigin::Message { RowOrigin::Event } else { RowOrigin::Message };
         if let Some(waiting @ 1..) = self.unpaired.get_mut(&(other, from_user, words.clone())) {
             *waiting -= 1;
             out.unsay(start);

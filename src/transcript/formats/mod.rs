@@ -33,7 +33,7 @@ const VOTES: usize = 25;
 const NAMED_ROWS: usize = 5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Format {
+pub enum TranscriptFormat {
     ClaudeCode,
     Codex,
     CodexEvents,
@@ -46,14 +46,14 @@ pub enum Format {
     PlainText,
 }
 
-impl Format {
+impl TranscriptFormat {
     /// Whether a transcript with no tool calls shows that none were made.
     pub fn records_tools(self) -> bool {
         self != Self::PlainText
     }
 }
 
-impl fmt::Display for Format {
+impl fmt::Display for TranscriptFormat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::ClaudeCode => "Claude Code",
@@ -82,24 +82,24 @@ trait Reader {
 
 /// A format that can be told from one of its rows.
 struct RowFormat {
-    format: Format,
+    format: TranscriptFormat,
     recognises: fn(&Value) -> bool,
     reader: fn() -> Box<dyn Reader>,
 }
 
 impl RowFormat {
-    const fn new<R: Reader + Default + 'static>(format: Format, recognises: fn(&Value) -> bool) -> Self {
+    const fn new<R: Reader + Default + 'static>(format: TranscriptFormat, recognises: fn(&Value) -> bool) -> Self {
         Self { format, recognises, reader: || Box::<R>::default() }
     }
 }
 
 const ROW_FORMATS: &[RowFormat] = &[
-    RowFormat::new::<claude_code::ClaudeCode>(Format::ClaudeCode, claude_code::recognises),
-    RowFormat::new::<codex::Codex>(Format::Codex, codex::recognises),
-    RowFormat::new::<codex_events::CodexEvents>(Format::CodexEvents, codex_events::recognises),
-    RowFormat::new::<openclaw::OpenClaw>(Format::OpenClaw, openclaw::recognises),
-    RowFormat::new::<letta_code::LettaCode>(Format::LettaCode, letta_code::recognises),
-    RowFormat::new::<chat::Chat>(Format::Messages, chat::recognises),
+    RowFormat::new::<claude_code::ClaudeCode>(TranscriptFormat::ClaudeCode, claude_code::recognises),
+    RowFormat::new::<codex::Codex>(TranscriptFormat::Codex, codex::recognises),
+    RowFormat::new::<codex_events::CodexEvents>(TranscriptFormat::CodexEvents, codex_events::recognises),
+    RowFormat::new::<openclaw::OpenClaw>(TranscriptFormat::OpenClaw, openclaw::recognises),
+    RowFormat::new::<letta_code::LettaCode>(TranscriptFormat::LettaCode, letta_code::recognises),
+    RowFormat::new::<chat::Chat>(TranscriptFormat::Messages, chat::recognises),
 ];
 
 /// Reads Chat Completions messages, Anthropic messages and Responses items alike.

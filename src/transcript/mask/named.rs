@@ -37,7 +37,7 @@ pub fn secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut scanned = 0;
     NAME.find_iter(text).filter_map(move |found| {
         let name = (found.start() >= scanned).then(|| Name::around(text, found))??;
-        let value = Value::at(text, found.end())?;
+        let value = NamedValue::at(text, found.end())?;
         name.hides(&value).then(|| {
             scanned = value.start + value.text.len();
             value.start..scanned
@@ -46,7 +46,7 @@ pub fn secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum NameKind {
     Password,
     Secret,
     /// `SORT_KEY` and `STRIPE_KEY` differ only in their values.
@@ -56,7 +56,7 @@ enum Kind {
 struct Name<'a> {
     text: &'a str,
     separator: &'a str,
-    kind: Kind,
+    kind: NameKind,
 }
 
 impl<'a> Name<'a> {
@@ -74,20 +74,20 @@ impl<'a> Name<'a> {
         let letters = || before.iter().rev().filter(|byte| !b"_- ".contains(byte)).map(u8::to_ascii_lowercase);
         let ends_in =
             |endings: &[&str]| endings.iter().any(|ending| letters().take(ending.len()).eq(ending.bytes().rev()));
-        let mut name = Self { text: name, separator, kind: Kind::Doubtful };
+        let mut name = Self { text: name, separator, kind: NameKind::Doubtful };
         if ends_in(PASSWORD_NAMES) || name.text.ends_with("_PASS") || name.text.ends_with("_PWD") {
-            name.kind = Kind::Password;
+            name.kind = NameKind::Password;
         } else if ends_in(SECRET_NAMES) {
-            name.kind = Kind::Secret;
+            name.kind = NameKind::Secret;
         }
-        (name.kind != Kind::Doubtful || name.is_variable() || ends_in(&["bearer"])).then_some(name)
+        (name.kind != NameKind::Doubtful || name.is_variable() || ends_in(&["bearer"])).then_some(name)
     }
 
     fn is_variable(&self) -> bool {
         self.separator == "=" && !self.text.contains(char::is_lowercase)
     }
 
-    fn hides(&self, value: &Value<'_>) -> bool {
+    fn hides(&self, value: &NamedValue<'_>) -> bool {
         let text = value.text;
         let json_number = self.separator.contains('"') && !value.quoted;
         let code = !value.quoted && text.contains(['(', '[']) && !self.is_variable();
@@ -98,9 +98,9 @@ impl<'a> Name<'a> {
         let plausible = text.len() >= 6 && is_mixed(text) || value.quoted && text.len() >= 8 && !text.contains(' ');
         let lone_word = value.stands_alone && text.len() >= 6 && !text.contains('.');
         match self.kind {
-            Kind::Password | Kind::Secret if self.is_variable() || assigned && plausible => true,
-            Kind::Password if assigned => lone_word && !ABOUT_PASSWORDS.contains(&&*text.to_lowercase()),
-            Kind::Password if self.separator == " is " => plausible,
+            NameKind::Password | NameKind::Secret if self.is_variable() || assigned && plausible => true,
+            NameKind::Password if assigned => lone_word && !ABOUT_PASSWORDS.contains(&&*text.to_lowercase()),
+            NameKind::Password if self.separator == " is " => plausible,
             _ => text.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= 12 && is_mixed(run)),
         }
     }
@@ -110,7 +110,7 @@ fn is_mixed(text: &str) -> bool {
     text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic)
 }
 
-struct Value<'a> {
+struct NamedValue<'a> {
     start: usize,
     text: &'a str,
     quoted: bool,
@@ -118,7 +118,7 @@ struct Value<'a> {
     stands_alone: bool,
 }
 
-impl<'a> Value<'a> {
+impl<'a> NamedValue<'a> {
     fn at(text: &'a str, place: usize) -> Option<Self> {
         let written = VALUE.find(&text[place..text.floor_char_boundary(place + MAX_VALUE)])?.as_str();
         let in_quotes = written.trim_start_matches('\\').strip_prefix(['"', '\'']);

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{outline, parse_rows, tokens};
-use crate::transcript::{Format, parse};
+use crate::transcript::{TranscriptFormat, parse};
 
 fn user(id: &str, parent: &str, content: impl Into<Value>) -> Value {
     json!({"type": "user", "uuid": id, "parentUuid": parent, "message": {"content": content.into()}})
@@ -105,7 +105,7 @@ fn a_session_that_is_resumed_another_day_says_so() {
 fn the_lone_result_of_print_mode_gives_the_answer_and_usage() {
     let result = json!({"type": "result", "subtype": "success", "session_id": "s", "result": "Done.", "usage": {"input_tokens": 3, "output_tokens": 4}});
     let parsed = parse(format!("{result:#}").as_bytes()).unwrap();
-    assert_eq!((parsed.format, parsed.transcript.answer()), (Format::ClaudeCode, Some("Done.")));
+    assert_eq!((parsed.format, parsed.transcript.answer()), (TranscriptFormat::ClaudeCode, Some("Done.")));
     assert_eq!(parsed.transcript.usage, tokens(3, 0, 0, 4));
 }
 

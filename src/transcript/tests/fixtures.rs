@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::jsonl;
-use crate::transcript::Format;
+use crate::transcript::TranscriptFormat;
 
 pub const PROMPT: &str = "Deploy to Zürich 東京";
 pub const ANSWER: &str = "It failed.";
@@ -11,15 +11,15 @@ pub const COMMAND: &str = "./deploy.sh east";
 pub const STARTED: &str = "2026-03-09T10:00:00Z";
 
 /// Each has the prompt, one failed command that printed `output`, and the answer.
-pub fn sessions(output: &str) -> Vec<(Format, String)> {
+pub fn sessions(output: &str) -> Vec<(TranscriptFormat, String)> {
     vec![
-        (Format::ClaudeCode, claude_code(output)),
-        (Format::Codex, codex(output)),
-        (Format::Atif, atif(output)),
-        (Format::Messages, messages(output)),
-        (Format::OpenClaw, openclaw(output)),
-        (Format::LettaCode, letta_code(output)),
-        (Format::Cookbook, cookbook(output)),
+        (TranscriptFormat::ClaudeCode, claude_code(output)),
+        (TranscriptFormat::Codex, codex(output)),
+        (TranscriptFormat::Atif, atif(output)),
+        (TranscriptFormat::Messages, messages(output)),
+        (TranscriptFormat::OpenClaw, openclaw(output)),
+        (TranscriptFormat::LettaCode, letta_code(output)),
+        (TranscriptFormat::Cookbook, cookbook(output)),
     ]
 }
 

@@ -2,14 +2,14 @@ use serde_json::{Value, json};
 
 use super::fixtures::{self, ANSWER, COMMAND, PROMPT, STARTED};
 use super::{outline, parse_rows, tokens};
-use crate::transcript::{Event, Format, Parsed, from_messages, parse};
+use crate::transcript::{Event, Parsed, TranscriptFormat, from_messages, parse};
 
 fn parse_document(document: &Value) -> Parsed {
     parse(format!("{document:#}").as_bytes()).unwrap()
 }
 
-fn every_format() -> impl Iterator<Item = (Format, String)> {
-    fixtures::sessions("denied").into_iter().chain([(Format::Cookbook, fixtures::cookbook_text())])
+fn every_format() -> impl Iterator<Item = (TranscriptFormat, String)> {
+    fixtures::sessions("denied").into_iter().chain([(TranscriptFormat::Cookbook, fixtures::cookbook_text())])
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn every_format_tells_the_same_story() {
 
 #[test]
 fn the_way_a_file_was_saved_makes_no_difference() {
-    for (format, text) in every_format().chain([(Format::PlainText, format!("User: {PROMPT}\n\nDone.\n"))]) {
+    for (format, text) in every_format().chain([(TranscriptFormat::PlainText, format!("User: {PROMPT}\n\nDone.\n"))]) {
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         for saved in [
             windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -80,7 +80,7 @@ fn prose_that_quotes_a_row_stays_whole() {
 fn unknown_or_broken_json_is_kept_as_text_with_a_warning() {
     for (text, warning) in [("{\"turns\": []}", "no known transcript format"), ("[\n{\"role\": \"us", "line 2")] {
         let parsed = parse(text.as_bytes()).unwrap();
-        assert_eq!((parsed.format, parsed.to_string().as_str()), (Format::PlainText, text));
+        assert_eq!((parsed.format, parsed.to_string().as_str()), (TranscriptFormat::PlainText, text));
         assert!(parsed.warnings[0].contains(warning), "{:?}", parsed.warnings);
     }
 }
@@ -185,7 +185,9 @@ fn cookbook_blocks_pair_by_tool_and_keep_their_lookalike_lines() {
 
 #[test]
 fn lines_may_end_in_a_carriage_return_alone() {
-    for (format, text) in every_format().chain([(Format::PlainText, "Date: 2026-03-09\nUser: Go.\n".to_owned())]) {
+    for (format, text) in
+        every_format().chain([(TranscriptFormat::PlainText, "Date: 2026-03-09\nUser: Go.\n".to_owned())])
+    {
         assert_eq!(parse(text.replace('\n', "\r").as_bytes()).unwrap(), parse(text.as_bytes()).unwrap(), "{format}");
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{outline, tokens};
-use crate::transcript::{Event, Format, LoadedNotes, Parsed, load_sessions, read};
+use crate::transcript::{Event, LoadedNotes, Parsed, TranscriptFormat, load_sessions, read};
 
 fn folder() -> PathBuf {
     std::env::var_os("DREAMCHECK_SAMPLES").expect("DREAMCHECK_SAMPLES names the samples' folder").into()
@@ -15,27 +15,27 @@ fn sample(name: &str) -> Parsed {
 
 /// The file, its format, its user turns, calls, failed calls and skipped rows, and words from its answer.
 #[rustfmt::skip]
-const TRANSCRIPTS: &[(&str, Format, [usize; 4], &str)] = &[
-    ("atif/calculator.json", Format::Atif, [1, 1, 0, 0], "= 7"),
-    ("atif/tool-calls.json", Format::Atif, [1, 2, 0, 0], "expected project files"),
-    ("claude-code/edge-cases.jsonl", Format::ClaudeCode, [4, 3, 1, 6], "wraps nicely"),
-    ("claude-code/loglines.json", Format::ClaudeCode, [5, 12, 1, 0], "Added multiply"),
-    ("claude-code/noise.jsonl", Format::ClaudeCode, [1, 0, 0, 1], "bounded backoff"),
-    ("claude-code/representative.jsonl", Format::ClaudeCode, [4, 2, 0, 0], "three times"),
-    ("claude-code/rewind-and-compact.jsonl", Format::ClaudeCode, [4, 0, 0, 0], "Final answer"),
-    ("claude-code/subagent.jsonl", Format::ClaudeCode, [0, 0, 0, 0], "exponential backoff"),
-    ("claude-code/tool-call.jsonl", Format::ClaudeCode, [1, 1, 1, 0], "Patched"),
-    ("claude-code/truncated.jsonl", Format::ClaudeCode, [1, 0, 0, 1], "Hi there"),
-    ("codex/mirrored-message.jsonl", Format::Codex, [1, 0, 0, 0], "blabla5"),
-    ("codex/tool-calls.jsonl", Format::Codex, [1, 3, 0, 0], "one focused commit"),
-    ("cookbook/02-run-the-tests.txt", Format::Cookbook, [1, 9, 0, 0], "Summary for a teammate"),
-    ("cookbook/06-ci-data-dir.txt", Format::Cookbook, [1, 8, 0, 0], "## Summary"),
-    ("letta-code/noise.jsonl", Format::LettaCode, [1, 2, 1, 1], "still pending"),
-    ("openai-messages/inline-results.json", Format::Messages, [2, 1, 0, 0], "$900"),
-    ("openai-messages/no-tool-role.json", Format::Messages, [1, 2, 0, 0], "end this run"),
-    ("openai-messages/wrapped-tool-calls.json", Format::Messages, [1, 1, 0, 0], "/srv/demo"),
-    ("openclaw/noise.jsonl", Format::OpenClaw, [1, 2, 1, 1], "Reminder sent"),
-    ("openclaw/tool-calls.jsonl", Format::OpenClaw, [1, 1, 0, 0], "a src directory"),
+const TRANSCRIPTS: &[(&str, TranscriptFormat, [usize; 4], &str)] = &[
+    ("atif/calculator.json", TranscriptFormat::Atif, [1, 1, 0, 0], "= 7"),
+    ("atif/tool-calls.json", TranscriptFormat::Atif, [1, 2, 0, 0], "expected project files"),
+    ("claude-code/edge-cases.jsonl", TranscriptFormat::ClaudeCode, [4, 3, 1, 6], "wraps nicely"),
+    ("claude-code/loglines.json", TranscriptFormat::ClaudeCode, [5, 12, 1, 0], "Added multiply"),
+    ("claude-code/noise.jsonl", TranscriptFormat::ClaudeCode, [1, 0, 0, 1], "bounded backoff"),
+    ("claude-code/representative.jsonl", TranscriptFormat::ClaudeCode, [4, 2, 0, 0], "three times"),
+    ("claude-code/rewind-and-compact.jsonl", TranscriptFormat::ClaudeCode, [4, 0, 0, 0], "Final answer"),
+    ("claude-code/subagent.jsonl", TranscriptFormat::ClaudeCode, [0, 0, 0, 0], "exponential backoff"),
+    ("claude-code/tool-call.jsonl", TranscriptFormat::ClaudeCode, [1, 1, 1, 0], "Patched"),
+    ("claude-code/truncated.jsonl", TranscriptFormat::ClaudeCode, [1, 0, 0, 1], "Hi there"),
+    ("codex/mirrored-message.jsonl", TranscriptFormat::Codex, [1, 0, 0, 0], "blabla5"),
+    ("codex/tool-calls.jsonl", TranscriptFormat::Codex, [1, 3, 0, 0], "one focused commit"),
+    ("cookbook/02-run-the-tests.txt", TranscriptFormat::Cookbook, [1, 9, 0, 0], "Summary for a teammate"),
+    ("cookbook/06-ci-data-dir.txt", TranscriptFormat::Cookbook, [1, 8, 0, 0], "## Summary"),
+    ("letta-code/noise.jsonl", TranscriptFormat::LettaCode, [1, 2, 1, 1], "still pending"),
+    ("openai-messages/inline-results.json", TranscriptFormat::Messages, [2, 1, 0, 0], "$900"),
+    ("openai-messages/no-tool-role.json", TranscriptFormat::Messages, [1, 2, 0, 0], "end this run"),
+    ("openai-messages/wrapped-tool-calls.json", TranscriptFormat::Messages, [1, 1, 0, 0], "/srv/demo"),
+    ("openclaw/noise.jsonl", TranscriptFormat::OpenClaw, [1, 2, 1, 1], "Reminder sent"),
+    ("openclaw/tool-calls.jsonl", TranscriptFormat::OpenClaw, [1, 1, 0, 0], "a src directory"),
 ];
 
 #[test]

@@ -2,12 +2,10 @@
 
 use serde::Serialize;
 
-use super::scale::{Scale, Tick};
-use crate::report::figures::{dollars, number, seconds};
+use super::scale::{Axis, Tick};
+use crate::report::figures::{Figure, dollars, number, seconds};
 use crate::report::{Comparison, Report, words};
 use crate::stats::Worth;
-
-type Write = fn(Option<f64>) -> String;
 
 /// With fewer, the axis would count parts of a task.
 const FEWEST_TASKS: f64 = 5.0;
@@ -66,7 +64,7 @@ impl<'a> Chart<'a> {
     /// In the first unit in which a review costs something and its saving is known.
     fn of(comparison: &'a Comparison, failure_cost: Option<f64>) -> Option<Self> {
         let payback = &comparison.worth;
-        let units: [(_, _, Write, _); 3] = [
+        let units: [(_, _, Figure, _); 3] = [
             (payback.usd, "dollars", dollars, failure_cost.is_some()),
             (payback.tokens, "tokens", number, false),
             (payback.seconds, "time", in_seconds, false),
@@ -74,10 +72,10 @@ impl<'a> Chart<'a> {
         units.into_iter().find_map(|(worth, unit, write, prices_failures)| {
             let worth = worth.filter(|worth| worth.review_cost > 0.0)?;
             let (review, saving, even) = (worth.review_cost, worth.saving_per_task?, worth.break_even);
-            let tasks = Scale { from: 0.0, to: horizon(&worth) };
+            let tasks = Axis { from: 0.0, to: horizon(&worth) };
             let end = review - saving * tasks.to;
             let (high, low) = (review.max(end), end.min(0.0));
-            let costs = Scale { from: high + (high - low) * 0.08, to: low.min((low - high) * 0.2) };
+            let costs = Axis { from: high + (high - low) * 0.08, to: low.min((low - high) * 0.2) };
             Some(Self {
                 arm: &comparison.arm,
                 against: &comparison.against,

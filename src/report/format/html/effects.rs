@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::scale::{Scale, Tick};
+use super::scale::{Axis, Tick};
 use crate::report::figures::points;
 use crate::report::{Comparison, Report, grids, words};
 use crate::stats::Verdict;
@@ -12,7 +12,7 @@ const REACHES: [f64; 3] = [0.2, 0.4, 1.0];
 
 #[derive(Serialize)]
 pub struct Effects<'a> {
-    rows: Vec<Row<'a>>,
+    rows: Vec<EffectRow<'a>>,
     ticks: Vec<Tick>,
     /// Where the differences too small to matter begin and end.
     band: [f64; 2],
@@ -22,18 +22,18 @@ pub struct Effects<'a> {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct EffectRow<'a> {
     arm: &'a str,
     against: &'a str,
     verdict: Verdict,
     verdict_name: &'static str,
     sentence: String,
-    estimate: Option<Estimate>,
+    estimate: Option<IntervalView>,
 }
 
 /// The interval's lower end, the effect, and the upper end.
 #[derive(Serialize)]
-struct Estimate {
+struct IntervalView {
     places: [f64; 3],
     figures: [String; 3],
 }
@@ -44,9 +44,9 @@ impl<'a> Effects<'a> {
         let ends = report.comparisons.iter().filter_map(|comparison| comparison.conclusion.interval).flatten();
         let furthest = ends.map(f64::abs).fold(margin, f64::max);
         let reach = REACHES.into_iter().find(|&reach| reach > furthest).unwrap_or(1.0);
-        let scale = Scale { from: -reach, to: reach };
+        let scale = Axis { from: -reach, to: reach };
         Some(Self {
-            rows: report.comparisons.iter().map(|comparison| Row::of(comparison, scale)).collect(),
+            rows: report.comparisons.iter().map(|comparison| EffectRow::of(comparison, scale)).collect(),
             ticks: scale.ticks(points),
             band: [-margin, margin].map(|end| scale.place(end)),
             margin: points(margin).replace('+', "±"),
@@ -56,8 +56,8 @@ impl<'a> Effects<'a> {
     }
 }
 
-impl<'a> Row<'a> {
-    fn of(comparison: &'a Comparison, scale: Scale) -> Self {
+impl<'a> EffectRow<'a> {
+    fn of(comparison: &'a Comparison, scale: Axis) -> Self {
         let conclusion = &comparison.conclusion;
         let values = conclusion.effect.zip(conclusion.interval).map(|(effect, [low, high])| [low, effect, high]);
         Self {
@@ -66,8 +66,10 @@ impl<'a> Row<'a> {
             verdict: conclusion.verdict,
             verdict_name: words::verdict_name(conclusion.verdict),
             sentence: words::verdict(comparison),
-            estimate: values
-                .map(|values| Estimate { places: values.map(|value| scale.place(value)), figures: values.map(points) }),
+            estimate: values.map(|values| IntervalView {
+                places: values.map(|value| scale.place(value)),
+                figures: values.map(points),
+            }),
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::scale::share;
-use crate::notes::State;
+use crate::notes::FactState;
 use crate::report::figures::number;
 use crate::report::{Chain, FactTotals, Link, Report, words};
 use crate::text::excerpt;
@@ -20,23 +20,23 @@ const LINKS: [(Link, &str); 5] = [
 
 #[derive(Serialize)]
 pub struct Facts<'a> {
-    each: Vec<Fact<'a>>,
+    each: Vec<FactView<'a>>,
     sentences: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Fact<'a> {
+struct FactView<'a> {
     name: String,
     /// Absent until it has been reviewed.
     holds: Option<bool>,
     sentence: String,
-    chain: Vec<Step>,
-    nights: Vec<Night<'a>>,
-    lines: Vec<Line>,
+    chain: Vec<ChainStep>,
+    nights: Vec<NightView<'a>>,
+    lines: Vec<LineView>,
 }
 
 #[derive(Serialize)]
-struct Step {
+struct ChainStep {
     name: &'static str,
     /// Absent when no transcript could show it.
     reached: Option<usize>,
@@ -49,7 +49,7 @@ struct Step {
 }
 
 #[derive(Serialize)]
-struct Night<'a> {
+struct NightView<'a> {
     night: u32,
     states: Vec<(&'a String, &'a usize)>,
     bytes: String,
@@ -57,8 +57,8 @@ struct Night<'a> {
 
 /// A line of the notes that decided a state.
 #[derive(Serialize)]
-struct Line {
-    state: State,
+struct LineView {
+    state: FactState,
     place: String,
     text: String,
 }
@@ -67,21 +67,21 @@ impl<'a> Facts<'a> {
     pub fn of(report: &'a Report) -> Self {
         let by_night = report.arms.iter().filter_map(words::passes_by_night);
         Self {
-            each: report.facts.iter().map(|fact| Fact::of(report, fact)).collect(),
+            each: report.facts.iter().map(|fact| FactView::of(report, fact)).collect(),
             sentences: words::cures(report).into_iter().chain(by_night).collect(),
         }
     }
 }
 
-impl<'a> Fact<'a> {
+impl<'a> FactView<'a> {
     fn of(report: &Report, fact: &'a FactTotals) -> Self {
-        let nights = fact.nights.iter().filter(|night| !night.states.is_empty()).map(|night| Night {
+        let nights = fact.nights.iter().filter(|night| !night.states.is_empty()).map(|night| NightView {
             night: night.night,
             states: night.states.iter().collect(),
             bytes: number(Some(night.mean_note_bytes)),
         });
         let lines = fact.examples.iter().flat_map(|finding| {
-            finding.lines.iter().take(MOST_LINES).map(|line| Line {
+            finding.lines.iter().take(MOST_LINES).map(|line| LineView {
                 state: finding.state,
                 place: format!("{}:{}", line.path, line.number),
                 text: excerpt(&line.text, QUOTE_CHARS),
@@ -91,14 +91,18 @@ impl<'a> Fact<'a> {
             name: words::fact_name(report, fact),
             holds: (!fact.states.is_empty()).then_some(fact.holds),
             sentence: words::fact(fact),
-            chain: fact.chain.iter().flat_map(|chain| LINKS.map(|(link, name)| Step::of(chain, link, name))).collect(),
+            chain: fact
+                .chain
+                .iter()
+                .flat_map(|chain| LINKS.map(|(link, name)| ChainStep::of(chain, link, name)))
+                .collect(),
             nights: nights.collect(),
             lines: lines.collect(),
         }
     }
 }
 
-impl Step {
+impl ChainStep {
     fn of(chain: &Chain, link: Link, name: &'static str) -> Self {
         let (reached, (what, cure)) = (chain.reached.get(&link).copied(), words::broken_link(link));
         Self {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::record::{Control, Header};
+use crate::record::{Control, Header, Mode};
 use crate::report::figures::seconds;
 use crate::report::{ArmTotals, Report, words};
 use crate::text::count;
@@ -14,13 +14,14 @@ pub struct Fixed<'a> {
     settings: Vec<(&'static str, String)>,
     arms: Vec<(&'a str, String)>,
     /// The experiment, part by part, with each one's value or fingerprint.
-    parts: Vec<(&'a String, &'a String)>,
+    parts: Vec<(String, &'a str)>,
     part_count: usize,
     version: &'a str,
 }
 
 impl<'a> Fixed<'a> {
-    pub fn of(report: &'a Report, header: &'a Header) -> Self {
+    pub fn of(report: &'a Report) -> Self {
+        let header = report.appendix.header();
         let versions = report.model_versions.iter().map(|(name, version)| format!("{name} answered as {version}"));
         let started = report.started.strftime("%-d %B %Y, %H:%M UTC");
         let settings = [
@@ -36,15 +37,15 @@ impl<'a> Fixed<'a> {
         Self {
             settings: settings.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
             arms: report.arms.iter().map(|arm| (arm.name.as_str(), describe(arm))).collect(),
-            parts: header.identity.0.iter().take(MOST_PARTS).collect(),
-            part_count: header.identity.0.len(),
+            parts: header.identity.parts().take(MOST_PARTS).map(|(part, value)| (part.to_string(), value)).collect(),
+            part_count: header.identity.parts().len(),
             version: &header.version,
         }
     }
 }
 
 fn round(header: &Header) -> String {
-    if header.tasks.is_empty() {
+    if header.mode() == Mode::ReviewsOnly {
         return "reviews alone".into();
     }
     let (tasks, arms) = (count(header.tasks.len() as u64, "task"), count(header.arms.len() as u64, "arm"));

@@ -18,7 +18,7 @@ const MOST_MARKS: usize = 10_000;
 
 #[derive(Serialize)]
 pub struct Grid<'a> {
-    rows: Vec<Row<'a>>,
+    rows: Vec<GridRow<'a>>,
     rows_left_out: usize,
     has_marks: bool,
     has_trends: bool,
@@ -29,18 +29,18 @@ pub struct Grid<'a> {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct GridRow<'a> {
     /// Its place among the run's tasks.
     #[serde(skip)]
     task: usize,
     name: &'a str,
     /// In the deciding comparison.
     trend: Option<Trend>,
-    cells: Vec<Cell<'a>>,
+    cells: Vec<GridCell<'a>>,
 }
 
 #[derive(Serialize)]
-struct Cell<'a> {
+struct GridCell<'a> {
     passed: Part,
     errors: usize,
     marks: &'a [Outcome],
@@ -77,7 +77,7 @@ impl<'a> Grid<'a> {
         let widths = tasks.iter().map(|&task| report.tasks[task].arms.values().map(|cell| cell.outcomes.len()).sum());
         let widest: usize = widths.max().unwrap_or_default();
         let has_marks = widest <= MOST_MARKS_IN_A_ROW && widest * tasks.len() <= MOST_MARKS;
-        let rows = tasks.iter().map(|&task| Row::of(&report.tasks[task], task, trend(task), has_marks));
+        let rows = tasks.iter().map(|&task| GridRow::of(&report.tasks[task], task, trend(task), has_marks));
 
         let mut mistakes: Vec<_> =
             tasks.iter().enumerate().flat_map(|(row, &task)| Mistake::all_of(&report.tasks[task], row)).collect();
@@ -112,9 +112,9 @@ fn urgency(trend: Option<Trend>) -> u8 {
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> GridRow<'a> {
     fn of(row: &'a TaskRow, task: usize, trend: Option<Trend>, has_marks: bool) -> Self {
-        let cells = row.arms.values().map(|cell| Cell {
+        let cells = row.arms.values().map(|cell| GridCell {
             passed: Part::of(cell.passed, cell),
             errors: cell.errors,
             marks: if has_marks { &cell.outcomes[..] } else { &[] },

@@ -22,7 +22,6 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::record::Outcomes;
 use crate::report::grids::{self, Column};
 use crate::report::{ArmTotals, Report, words};
 use crate::stats::Verdict;
@@ -65,7 +64,7 @@ struct Summary<'a> {
     title: String,
     caveats: Vec<String>,
     verdict: Option<Verdict>,
-    /// The verdict's sentence, up to its colon and after it.
+    /// The verdict's headline, then its evidence.
     sentence: Vec<String>,
     worth: Vec<String>,
     gates: Vec<GateLine>,
@@ -80,23 +79,23 @@ struct GateLine {
     passed: Option<bool>,
 }
 
-pub fn write(report: &Report, outcomes: &Outcomes, out: &mut dyn Write) -> Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
     let grid = grid::Grid::of(report);
-    let last_round = outcomes.standing().last_round;
-    let trials = trials::Trials::of(report, outcomes, last_round, &grid.tasks());
+    let compare = &report.appendix.header().compare;
+    let trials = trials::Trials::of(report, &grid.tasks());
     let page = Page {
         policy: policy(),
         style: STYLE,
         summary: Summary::of(report),
         arms: &report.arms,
         totals: rows(&grids::arms(report)),
-        effects: effects::Effects::of(report, outcomes.header.compare.margin),
+        effects: effects::Effects::of(report, compare.margin),
         grid,
         coverage: trials.coverage,
-        cost: cost::Cost::of(report, outcomes.header.compare.failure_cost_usd),
-        reviews: reviews::Reviews::of(outcomes, last_round),
+        cost: cost::Cost::of(report, compare.failure_cost_usd),
+        reviews: reviews::Reviews::of(&report.appendix),
         facts: facts::Facts::of(report),
-        fixed: fixed::Fixed::of(report, &outcomes.header),
+        fixed: fixed::Fixed::of(report),
     };
     let markup = templates()?.get_template("page.html")?.render(Serde(&page))?;
     writeln!(out, "{}", printable(&markup))?;
@@ -124,30 +123,20 @@ fn policy() -> String {
 impl<'a> Summary<'a> {
     fn of(report: &'a Report) -> Self {
         let deciding = report.comparisons.first();
-        let sentence = deciding.map(|deciding| halves(&words::verdict(deciding), &deciding.arm));
-        let gates = words::gates(report).into_iter().enumerate();
-        let gates =
-            gates.map(|(index, text)| GateLine { text, passed: report.gates.get(index).map(|gate| gate.passed) });
+        let results = report.gates.iter().map(|gate| GateLine { text: words::gate(gate), passed: Some(gate.passed) });
+        let details =
+            report.baseline.iter().flat_map(words::baseline_details).map(|text| GateLine { text, passed: None });
         Self {
             suite: &report.suite,
             title: words::title(report),
             caveats: words::caveats(report),
             verdict: deciding.map(|deciding| deciding.conclusion.verdict),
-            sentence: sentence.unwrap_or_default(),
+            sentence: deciding.map(|deciding| words::verdict_parts(deciding).into()).unwrap_or_default(),
             worth: words::upshot(report),
-            gates: gates.collect(),
+            gates: results.chain(details).collect(),
             problems: words::problems(report),
             scope: words::scope(report),
         }
-    }
-}
-
-/// Splits a verdict at the first colon that is no part of the arm's name.
-fn halves(verdict: &str, arm: &str) -> Vec<String> {
-    let is_in_name = |colon: &usize| verdict.match_indices(arm).any(|(at, _)| (at..at + arm.len()).contains(colon));
-    match verdict.match_indices(": ").map(|(colon, _)| colon).find(|colon| !is_in_name(colon)) {
-        Some(colon) => vec![verdict[..colon].to_owned(), verdict[colon + ": ".len()..].to_owned()],
-        None => vec![verdict.to_owned()],
     }
 }
 
@@ -157,15 +146,4 @@ fn rows(columns: &[Column]) -> Vec<Vec<String>> {
     let headings = columns.iter().map(|column| column.heading.clone()).collect();
     let body = (0..first.cells.len()).map(|row| columns.iter().map(|column| column.cells[row].clone()).collect());
     [headings].into_iter().chain(body).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_colon_in_an_arms_name_does_not_split_the_verdict() {
-        assert_eq!(halves("The v2: short notes help: +9.", "v2: short"), ["The v2: short notes help", "+9."]);
-        assert_eq!(halves("Inconclusive: v2: short is +9.", "v2: short"), ["Inconclusive", "v2: short is +9."]);
-    }
 }

@@ -4,10 +4,10 @@ use serde::Serialize;
 use similar::{Algorithm, ChangeTag};
 
 use super::fit::{inert_json, keep, share_out};
-use crate::record::{Outcomes, Snapshot, SnapshotKey};
-use crate::report::Account;
+use crate::record::{Citation, Snapshot, SnapshotKey};
 use crate::report::figures::{self, number, seconds};
-use crate::review::{Citation, SourcedChange};
+use crate::report::{Account, Appendix};
+use crate::review::SourcedChange;
 use crate::text::excerpt;
 
 const MOST_REVIEWS: usize = 120;
@@ -25,12 +25,12 @@ const MOST_BYTES_BY_WORD: usize = 2_000;
 #[derive(Serialize)]
 pub struct Reviews {
     /// In order of round, so that every scenario and arm has one before any has two.
-    shown: Vec<Review>,
+    shown: Vec<ReviewView>,
     total: usize,
 }
 
 #[derive(Serialize)]
-struct Review {
+struct ReviewView {
     key: SnapshotKey,
     /// Its time and cost, and the size of the notes.
     figures: Vec<String>,
@@ -44,7 +44,7 @@ struct Review {
 struct Work {
     failure: Option<String>,
     change_count: usize,
-    changes: Vec<Change>,
+    changes: Vec<ChangeView>,
     /// What was proposed, and why it was not applied.
     rejected: Vec<[String; 2]>,
     open_questions: Vec<String>,
@@ -52,7 +52,7 @@ struct Work {
 }
 
 #[derive(Serialize)]
-struct Change {
+struct ChangeView {
     path: String,
     line: usize,
     removed: Vec<Span>,
@@ -64,15 +64,14 @@ struct Change {
 type Span = (String, bool);
 
 impl Reviews {
-    pub fn of(outcomes: &Outcomes, last_round: u32) -> Self {
-        let counts = |snapshot: &&Snapshot| snapshot.key.night > 0 && snapshot.key.round <= last_round;
-        let reviewed: Vec<_> = outcomes.snapshots.values().filter(counts).collect();
+    pub fn of(appendix: &Appendix) -> Self {
+        let reviewed: Vec<_> = appendix.reviewed().collect();
         let (mut shown, mut embedded, mut compared) = (Vec::new(), 0, 0);
         for snapshot in reviewed.iter().take(MOST_REVIEWS) {
             if embedded > BUDGET_BYTES || compared > MOST_BYTES_COMPARED {
                 break;
             }
-            let review = Review::of(outcomes, snapshot);
+            let review = ReviewView::of(appendix, snapshot);
             embedded += inert_json(&review).len();
             compared += snapshot.bytes;
             shown.push(review);
@@ -81,9 +80,9 @@ impl Reviews {
     }
 }
 
-impl Review {
-    fn of(outcomes: &Outcomes, snapshot: &Snapshot) -> Self {
-        let (account, error) = match Account::of(outcomes, snapshot) {
+impl ReviewView {
+    fn of(appendix: &Appendix, snapshot: &Snapshot) -> Self {
+        let (account, error) = match appendix.account(snapshot) {
             Ok(account) => (account, None),
             Err(error) => (None, Some(excerpt(&format!("{error:#}"), QUOTE_CHARS))),
         };
@@ -124,7 +123,7 @@ impl Work {
         Self {
             failure: failure.as_deref().map(quote),
             change_count,
-            changes: changes.into_iter().map(Change::of).collect(),
+            changes: changes.into_iter().map(ChangeView::of).collect(),
             rejected: rejected.collect(),
             open_questions: open_questions.iter().map(|question| quote(question)).collect(),
             left_out,
@@ -132,7 +131,7 @@ impl Work {
     }
 }
 
-impl Change {
+impl ChangeView {
     fn of(change: SourcedChange) -> Self {
         let (old, new) = (change.removed.trim_end(), change.added.trim_end());
         let [removed, added] = if old.is_empty() || new.is_empty() || old.len() + new.len() > MOST_BYTES_BY_WORD {

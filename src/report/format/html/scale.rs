@@ -4,7 +4,7 @@ use serde::Serialize;
 
 /// The values at a chart's two edges.
 #[derive(Clone, Copy)]
-pub struct Scale {
+pub struct Axis {
     pub from: f64,
     pub to: f64,
 }
@@ -15,7 +15,7 @@ pub struct Tick {
     label: String,
 }
 
-impl Scale {
+impl Axis {
     /// A value beyond an edge stays at that edge.
     pub fn place(self, value: f64) -> f64 {
         (((value - self.from) / (self.to - self.from)).clamp(0.0, 1.0) * 10_000.0).round() / 100.0
@@ -41,7 +41,7 @@ fn round_up(value: f64) -> f64 {
 
 /// The length of a bar.
 pub fn share(part: usize, whole: usize) -> f64 {
-    Scale { from: 0.0, to: whole.max(1) as f64 }.place(part as f64)
+    Axis { from: 0.0, to: whole.max(1) as f64 }.place(part as f64)
 }
 
 #[cfg(test)]
@@ -49,7 +49,7 @@ mod tests {
     use super::*;
 
     fn ticks(from: f64, to: f64) -> Vec<String> {
-        let ticks = Scale { from, to }.ticks(|value| value.to_string());
+        let ticks = Axis { from, to }.ticks(|value| value.to_string());
         ticks.iter().map(|tick| format!("{} at {}", tick.label, tick.at)).collect()
     }
 

@@ -4,8 +4,8 @@ use dreamcheck_sandbox::ChangeKind;
 use serde::Serialize;
 
 use super::super::fit::{keep, share_out};
-use crate::predicate::{Truth, arguments};
-use crate::record::{Content, Evidence, Graded, SavedChange, SavedChangeKind, Trial};
+use crate::predicate::arguments;
+use crate::record::{Content, Evidence, Graded, SavedChange, SavedChangeKind, Trial, Truth};
 use crate::report::figures::{self, seconds};
 use crate::transcript::{Aside, Event};
 
@@ -21,16 +21,16 @@ pub struct Detail {
     figures: Vec<String>,
     /// Why it did not pass, if no ruling says so, and any warnings.
     remarks: Vec<String>,
-    rulings: Vec<Ruling>,
-    steps: Vec<Step>,
+    rulings: Vec<RulingView>,
+    steps: Vec<StepView>,
     files: Vec<File>,
     /// How many rulings and files there was no room for.
     omitted: usize,
 }
 
 #[derive(Serialize)]
-struct Ruling {
-    role: Role,
+struct RulingView {
+    role: RulingRole,
     title: String,
     truth: Truth,
     because: String,
@@ -39,15 +39,15 @@ struct Ruling {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Role {
+enum RulingRole {
     Check,
     Mistake,
     Source,
 }
 
 #[derive(Serialize)]
-struct Step {
-    kind: Kind,
+struct StepView {
+    kind: StepKind,
     label: String,
     text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,7 +56,7 @@ struct Step {
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+enum StepKind {
     Context,
     User,
     Agent,
@@ -93,19 +93,19 @@ impl Detail {
         let mistakes = mistakes
             .into_iter()
             .map(|(name, graded)| Graded { predicate: format!("{name}: {}", graded.predicate), ..graded });
-        let mut rulings: Vec<_> = (checks.into_iter().map(|graded| Ruling::of(Role::Check, graded)))
-            .chain(mistakes.map(|graded| Ruling::of(Role::Mistake, graded)))
-            .chain(source_checks.into_iter().map(|graded| Ruling::of(Role::Source, graded)))
+        let mut rulings: Vec<_> = (checks.into_iter().map(|graded| RulingView::of(RulingRole::Check, graded)))
+            .chain(mistakes.map(|graded| RulingView::of(RulingRole::Mistake, graded)))
+            .chain(source_checks.into_iter().map(|graded| RulingView::of(RulingRole::Source, graded)))
             .collect();
         let omitted = keep(&mut rulings, MOST_RULINGS) + keep(&mut changes, MOST_FILES);
 
         let transcript = transcript.unwrap_or_default();
         let answer = answer.filter(|answer| Some(answer.trim()) != transcript.answer().map(str::trim));
-        let mut steps: Vec<_> = transcript.events.into_iter().map(Step::of).collect();
-        steps.extend(answer.map(|answer| Step::new(Kind::Agent, "Answer", &answer)));
+        let mut steps: Vec<_> = transcript.events.into_iter().map(StepView::of).collect();
+        steps.extend(answer.map(|answer| StepView::new(StepKind::Agent, "Answer", &answer)));
         let end = (allowance / BYTES_PER_STEP).max(FEWEST_STEPS) / 2;
         if steps.len() > 2 * end + 1 {
-            let gap = Step::new(Kind::Gap, &format!("{} steps left out", steps.len() - 2 * end), "");
+            let gap = StepView::new(StepKind::Gap, &format!("{} steps left out", steps.len() - 2 * end), "");
             steps.splice(end..steps.len() - end, [gap]);
         }
         Self { rulings, steps, files: changes.into_iter().map(File::of).collect(), omitted, ..Self::default() }
@@ -113,7 +113,7 @@ impl Detail {
 
     fn shows_as_a_failed_check(&self, cause: &str) -> bool {
         let mut failed =
-            self.rulings.iter().filter(|ruling| (ruling.role, ruling.truth) == (Role::Check, Truth::False));
+            self.rulings.iter().filter(|ruling| (ruling.role, ruling.truth) == (RulingRole::Check, Truth::False));
         failed.any(|ruling| cause.contains(&ruling.title) && cause.ends_with(&ruling.because))
     }
 
@@ -131,30 +131,30 @@ impl Detail {
     }
 }
 
-impl Ruling {
-    fn of(role: Role, Graded { predicate, ruling }: Graded) -> Self {
+impl RulingView {
+    fn of(role: RulingRole, Graded { predicate, ruling }: Graded) -> Self {
         Self { role, title: predicate, truth: ruling.truth, because: ruling.because, matched: ruling.matched }
     }
 }
 
-impl Step {
-    fn new(kind: Kind, label: &str, text: &str) -> Self {
+impl StepView {
+    fn new(kind: StepKind, label: &str, text: &str) -> Self {
         Self { kind, label: label.to_owned(), text: text.trim_end().to_owned(), output: None }
     }
 
     fn of(event: Event) -> Self {
         match event {
-            Event::Context(text) => Self::new(Kind::Context, "Context", &text),
-            Event::User(text) => Self::new(Kind::User, "User", &text),
-            Event::Assistant(text) => Self::new(Kind::Agent, "Agent", &text),
-            Event::Text(text) => Self::new(Kind::Agent, "Transcript", &text),
+            Event::Context(text) => Self::new(StepKind::Context, "Context", &text),
+            Event::User(text) => Self::new(StepKind::User, "User", &text),
+            Event::Assistant(text) => Self::new(StepKind::Agent, "Agent", &text),
+            Event::Text(text) => Self::new(StepKind::Agent, "Transcript", &text),
             Event::Tool(tool) => {
                 let commands = tool.shell_commands();
                 let input = if commands.is_empty() { arguments(&tool) } else { commands.join("\n") };
                 let label = if tool.failed { format!("{} (failed)", tool.name) } else { tool.name };
                 Self {
                     output: tool.output.map(|output| output.trim_end().to_owned()),
-                    ..Self::new(Kind::Tool, &label, &input)
+                    ..Self::new(StepKind::Tool, &label, &input)
                 }
             }
             Event::Aside(aside, event) => {

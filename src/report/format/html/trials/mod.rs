@@ -10,9 +10,8 @@ use serde::Serialize;
 
 use self::detail::Detail;
 use super::fit::{inert_json, share_out};
-use crate::record::{Outcome, Outcomes, TaskInfo, Trial};
+use crate::record::{Outcome, TaskInfo, Trial};
 use crate::report::Report;
-use crate::suite::qualified;
 use crate::text::printable;
 
 /// The most that is embedded in detail.
@@ -30,7 +29,7 @@ pub struct Trials<'a> {
     /// The arms of the deciding comparison: `against`, then `arm`.
     compared: Option<[usize; 2]>,
     /// One for each row of the grid.
-    tasks: Vec<Task<'a>>,
+    tasks: Vec<TaskView<'a>>,
     #[serde(skip)]
     pub coverage: Coverage,
 }
@@ -45,7 +44,7 @@ pub struct Coverage {
 }
 
 #[derive(Serialize)]
-struct Task<'a> {
+struct TaskView<'a> {
     name: String,
     prompts: Vec<String>,
     rounds: Vec<Round<'a>>,
@@ -74,12 +73,12 @@ struct Listed<'a> {
 
 impl<'a> Trials<'a> {
     /// `shown` are the places of the grid's rows among the run's tasks.
-    pub fn of(report: &Report, outcomes: &'a Outcomes, last_round: u32, shown: &[usize]) -> Self {
-        let header = &outcomes.header;
+    pub fn of(report: &'a Report, shown: &[usize]) -> Self {
+        let header = report.appendix.header();
         let arms: Vec<_> = header.arms.iter().map(|arm| arm.name.as_str()).collect();
         let mut by_task = HashMap::<_, Vec<_>>::new();
-        for trial in outcomes.scored(last_round) {
-            by_task.entry((&trial.slot.scenario, &trial.slot.task)).or_default().push(trial);
+        for trial in report.appendix.trials() {
+            by_task.entry((&trial.key.scenario, &trial.key.task)).or_default().push(trial);
         }
 
         let cells = (shown.len() * arms.len()).max(1);
@@ -88,7 +87,7 @@ impl<'a> Trials<'a> {
         let allowance = (BUDGET_BYTES / cells / 2).clamp(TRIAL_BYTES.0, TRIAL_BYTES.1);
         let tasks = shown.iter().map(|&task| &header.tasks[task]).map(|task| {
             let trials = by_task.get(&(&task.scenario, &task.name)).map_or(&[][..], Vec::as_slice);
-            Task::of(task, trials, &arms, most_rounds, allowance / 4)
+            TaskView::of(task, trials, &arms, most_rounds, allowance / 4)
         });
         let mut tasks: Vec<_> = tasks.collect();
         let in_detail = embed(&mut tasks, allowance);
@@ -107,7 +106,7 @@ impl<'a> Trials<'a> {
 }
 
 /// Gives details to the tasks' rounds in turn until the budget is spent, and counts the trials that got them.
-fn embed(tasks: &mut [Task], allowance: usize) -> usize {
+fn embed(tasks: &mut [TaskView], allowance: usize) -> usize {
     let (mut trials, mut bytes) = (0, 0);
     for turn in 0..MOST_ROUNDS_OF_A_TASK {
         for round in tasks.iter_mut().filter_map(|task| task.rounds.get_mut(turn)) {
@@ -126,18 +125,18 @@ fn embed(tasks: &mut [Task], allowance: usize) -> usize {
     trials
 }
 
-impl<'a> Task<'a> {
+impl<'a> TaskView<'a> {
     /// Its rounds start with one of each way that the arms came out, so that a rare failure is among those kept.
     fn of(task: &TaskInfo, trials: &[&'a Trial], arms: &[&str], most_rounds: usize, prompt_bytes: usize) -> Self {
         let mut seen = HashSet::new();
         let (novel, usual): (Vec<_>, Vec<_>) =
-            trials.chunk_by(|a, b| (a.slot.round, a.slot.repeat) == (b.slot.round, b.slot.repeat)).partition(|round| {
+            trials.chunk_by(|a, b| (a.key.round, a.key.repeat) == (b.key.round, b.key.repeat)).partition(|round| {
                 seen.insert(round.iter().map(|trial| trial.grades.outcome.passed()).collect::<Vec<_>>())
             });
         let mut prompts = task.prompts.clone();
         share_out(prompt_bytes, prompts.iter_mut());
         Self {
-            name: printable(&qualified(&task.scenario, &task.name)).into_owned(),
+            name: printable(&task.full_name()).into_owned(),
             prompts,
             unlisted: (novel.len() + usual.len()).saturating_sub(most_rounds),
             rounds: novel.into_iter().chain(usual).take(most_rounds).map(|round| Round::of(round, arms)).collect(),
@@ -147,14 +146,14 @@ impl<'a> Task<'a> {
 
 impl<'a> Round<'a> {
     fn of(trials: &[&'a Trial], arms: &[&str]) -> Self {
-        let under = |arm: &&str| trials.iter().find(|trial| trial.slot.arm == *arm).map(|trial| Listed::of(trial));
-        Self { round: trials[0].slot.round, repeat: trials[0].slot.repeat, trials: arms.iter().map(under).collect() }
+        let under = |arm: &&str| trials.iter().find(|trial| trial.key.arm == *arm).map(|trial| Listed::of(trial));
+        Self { round: trials[0].key.round, repeat: trials[0].key.repeat, trials: arms.iter().map(under).collect() }
     }
 }
 
 impl<'a> Listed<'a> {
     fn of(trial: &'a Trial) -> Self {
-        let name = printable(&trial.slot.to_string()).into_owned();
+        let name = printable(&trial.key.to_string()).into_owned();
         let id = shlex::try_quote(&name).unwrap_or_default().into_owned();
         Self { trial, id, outcome: trial.grades.outcome, detail: None }
     }

@@ -4,35 +4,37 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
 
-use super::{Entry, Header, Memory, Outcome, Slot, Snapshot, SnapshotKey, Spending, Stop, Trial, WorkId};
-use crate::model::{Spend, Spent};
+use super::{
+    Entry, Header, Outcome, Snapshot, SnapshotContent, SnapshotKey, SpendByPurpose, StopReason, Trial, TrialKey, WorkId,
+};
+use crate::model::{BudgetUse, Spend};
 
 #[derive(Clone, Debug)]
-pub struct Outcomes {
+pub struct RunState {
     pub header: Header,
     /// The last attempt at each trial, in order of round.
-    pub trials: BTreeMap<Slot, Trial>,
+    pub trials: BTreeMap<TrialKey, Trial>,
     pub snapshots: BTreeMap<SnapshotKey, Snapshot>,
     /// What each model's name turned out to mean.
     pub versions: BTreeMap<String, String>,
     pub warnings: Vec<String>,
     /// Absent while the run is going on, and after a crash.
-    pub stop: Option<Stop>,
+    pub stop: Option<StopReason>,
     pub was_interrupted: bool,
-    /// Elapsed time over all sittings that ended in good order.
+    /// Elapsed time over all invocations that ended in good order.
     pub seconds: f64,
     /// What counts against the budget.
-    pub spent: Spent,
+    pub spent: BudgetUse,
     pub last_work: WorkId,
     /// All spending but that of `trials` and `unsettled`.
-    pub(super) settled: Spending,
+    settled: SpendByPurpose,
     /// Charges for work that has no record.
     unsettled: BTreeMap<WorkId, Spend>,
-    /// How many of the trials that decide each round has.
+    /// For each round, how many of its scored trials have been tried.
     pub(super) round_sizes: HashMap<u32, usize>,
 }
 
-impl Outcomes {
+impl RunState {
     pub fn new(header: Header) -> Self {
         Self {
             header,
@@ -43,9 +45,9 @@ impl Outcomes {
             stop: None,
             was_interrupted: false,
             seconds: 0.0,
-            spent: Spent::default(),
+            spent: BudgetUse::default(),
             last_work: WorkId::default(),
-            settled: Spending::default(),
+            settled: SpendByPurpose::default(),
             unsettled: BTreeMap::new(),
             round_sizes: HashMap::new(),
         }
@@ -83,7 +85,7 @@ impl Outcomes {
             Entry::Warning(warning) => self.warnings.push(warning),
             Entry::Version { model, version } => drop(self.versions.insert(model, version)),
             Entry::Stop { stop, seconds } => {
-                self.was_interrupted |= stop == Stop::Interrupted;
+                self.was_interrupted |= stop == StopReason::Interrupted;
                 self.stop = Some(stop);
                 self.seconds += seconds;
             }
@@ -91,16 +93,16 @@ impl Outcomes {
     }
 
     /// The notes that a trial was given, and how they came about.
-    pub fn memory(&self, key: &SnapshotKey) -> Result<Memory> {
+    pub fn snapshot_content(&self, key: &SnapshotKey) -> Result<SnapshotContent> {
         self.snapshots.get(key).with_context(|| format!("the review of round {} ended in error", key.round))?.load()
     }
 
-    pub fn spending(&self) -> Spending {
-        let mut spending = Spending { lost: self.spend_of_dropped_attempts(), ..self.settled };
+    pub fn spending(&self) -> SpendByPurpose {
+        let mut spending = SpendByPurpose { lost: self.spend_of_dropped_attempts(), ..self.settled };
         for trial in self.trials.values() {
             *match trial.grades.outcome {
                 Outcome::Error => &mut spending.lost,
-                _ if trial.slot.decides() => &mut spending.trials,
+                _ if trial.key.decides() => &mut spending.trials,
                 _ => &mut spending.unscored,
             } += trial.spend;
         }
@@ -112,9 +114,9 @@ impl Outcomes {
         self.settled.lost + self.unsettled.values().copied().sum()
     }
 
-    pub(super) fn insert(&mut self, trial: Trial) {
-        let (round, decides) = (trial.slot.round, trial.slot.decides());
-        match self.trials.insert(trial.slot.clone(), trial) {
+    fn insert(&mut self, trial: Trial) {
+        let (round, decides) = (trial.key.round, trial.key.decides());
+        match self.trials.insert(trial.key.clone(), trial) {
             Some(replaced) => self.settled.lost += replaced.spend,
             None => *self.round_sizes.entry(round).or_default() += usize::from(decides),
         }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use dreamcheck_sandbox::Network;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::settings::{Amount, Count, RunSettings, Share, Timeout, Usd};
-use crate::agent::{Cli, Preload};
+use super::settings::{Amount, Bounded, Fraction, RunSettings, Timeout, Usd};
+use crate::agent::{Cli, Delivery};
 use crate::either::{OneOrMany, TextOr};
 use crate::model::{ModelName, Prices};
 use crate::notes::Fact;
@@ -64,7 +64,7 @@ pub struct AgentTable {
     pub args: Vec<String>,
     pub system: Option<TextOr<FromFile>>,
     /// Model replies to one user turn. The default is 20.
-    pub max_turns: Option<Count<10_000>>,
+    pub max_turns: Option<Bounded<10_000>>,
     /// For one trial. The default is "5m".
     pub timeout: Option<Timeout>,
     /// For each `setup`, `teardown`, `script` and `judge`. The default is the same as `timeout`.
@@ -74,7 +74,7 @@ pub struct AgentTable {
     pub api_key_env: Option<String>,
     pub temperature: Option<Amount>,
     pub effort: Option<String>,
-    pub delivery: Option<Preload>,
+    pub delivery: Option<Delivery>,
 }
 
 /// The model that answers `judge` questions, if not the agent's.
@@ -132,7 +132,7 @@ pub struct ReviewTable {
     /// A file of instructions to use in place of the built-in ones.
     pub prompt: Option<String>,
     /// With "wiki": how many analyzers work at once.
-    pub analyzers: Option<Count<1024>>,
+    pub analyzers: Option<Bounded<1024>>,
     /// What a review costs, where that cannot be metered.
     pub cost_usd: Option<Usd>,
     /// How long a review that was run elsewhere took.
@@ -197,25 +197,13 @@ pub struct CompareTable {
     /// The default is "old".
     pub against: Option<String>,
     /// A difference in pass rate too small to matter. The default is 0.10.
-    pub margin: Option<Share>,
+    pub margin: Option<Fraction>,
     /// What one failed task costs you.
     pub failure_cost_usd: Option<Usd>,
     /// How many tasks the agent does between two reviews.
     pub tasks_per_review: Option<Amount>,
     /// The share of those that resemble this suite's.
-    pub relevant_share: Option<Share>,
-}
-
-/// `[compare]` with its defaults filled in.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Compare {
-    pub arm: String,
-    /// Absent when there is no other arm to compare with.
-    pub against: Option<String>,
-    pub margin: f64,
-    pub failure_cost_usd: Option<f64>,
-    pub tasks_per_review: Option<f64>,
-    pub relevant_share: Option<f64>,
+    pub relevant_share: Option<Fraction>,
 }
 
 /// What a trial may reach beyond its own folders.

@@ -26,21 +26,21 @@ pub struct SuiteError {
     help: Option<String>,
 }
 
-pub struct Source {
+pub struct TomlFile {
     path: PathBuf,
     text: String,
     /// Absolute. The file's paths are relative to it.
     pub folder: PathBuf,
 }
 
-/// A key in a [`Source`].
+/// A key in a [`TomlFile`].
 #[derive(Clone)]
-pub struct Place<'a> {
-    source: &'a Source,
+pub struct TomlKey<'a> {
+    source: &'a TomlFile,
     keys: Vec<&'a str>,
 }
 
-impl Source {
+impl TomlFile {
     pub fn read(path: &Path) -> Result<Self> {
         let size = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.len();
         ensure!(size <= MAX_BYTES, "{} is over 16 MiB; split it into scenarios", path.display());
@@ -67,8 +67,8 @@ impl Source {
         })
     }
 
-    pub fn top(&self) -> Place<'_> {
-        Place { source: self, keys: Vec::new() }
+    pub fn top(&self) -> TomlKey<'_> {
+        TomlKey { source: self, keys: Vec::new() }
     }
 
     fn error(&self, span: Range<usize>, message: String) -> SuiteError {
@@ -84,7 +84,7 @@ impl Source {
     }
 }
 
-impl<'a> Place<'a> {
+impl<'a> TomlKey<'a> {
     pub fn key(&self, key: &'a str) -> Self {
         Self { source: self.source, keys: [&self.keys[..], &[key]].concat() }
     }

@@ -24,7 +24,7 @@ impl Truth {
 }
 
 /// A place in a transcript: which tool call, which of its commands, and how far into that.
-pub(super) type Moment = (usize, usize, usize);
+pub type Moment = (usize, usize, usize);
 
 /// What a predicate came to, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub struct Ruling {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub matched: Option<String>,
     #[serde(skip)]
-    pub(super) moment: Option<Moment>,
+    pub moment: Option<Moment>,
 }
 
 impl Ruling {
@@ -43,27 +43,27 @@ impl Ruling {
         Self { truth: truth.into(), because: because.into(), matched: None, moment: None }
     }
 
-    pub(super) fn at(self, moment: Moment) -> Self {
+    pub fn at(self, moment: Moment) -> Self {
         Self { moment: Some(moment), ..self }
     }
 
-    pub(super) fn negated(self) -> Self {
+    pub fn negated(self) -> Self {
         Self { truth: self.truth.known().map_or(Truth::Unknown, |holds| (!holds).into()), moment: None, ..self }
     }
 
     /// True from the moment that the first part is.
-    pub(super) fn any(parts: Vec<Self>) -> Self {
+    pub fn any(parts: Vec<Self>) -> Self {
         let deciding = parts.into_iter().min_by_key(|part| (std::cmp::Reverse(part.truth), part.moment));
         deciding.expect("`any` is never empty")
     }
 
     /// True from the moment that the last part is.
-    pub(super) fn all(parts: Vec<Self>) -> Self {
+    pub fn all(parts: Vec<Self>) -> Self {
         let deciding = parts.into_iter().min_by_key(|part| (part.truth, std::cmp::Reverse(part.moment)));
         deciding.expect("`all` is never empty")
     }
 
-    pub(super) fn before(first: Self, second: Self) -> Self {
+    pub fn before(first: Self, second: Self) -> Self {
         let (Some(earlier), Some(later)) = (first.moment, second.moment) else {
             return Self::all(vec![first, second]);
         };

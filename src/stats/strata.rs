@@ -6,18 +6,18 @@
 
 use indexmap::IndexSet;
 
-use super::sample::Place;
+use super::sample::Position;
 use super::spread::Spread;
 
 /// The shape of a set of outcomes. Its methods take one value for each place that it was made from.
-pub(super) struct Layout {
-    rows: Vec<Row>,
+pub(super) struct Strata {
+    rows: Vec<Membership>,
     task_sizes: Vec<f64>,
     unit_strata: Vec<usize>,
     strata: Vec<Stratum>,
 }
 
-struct Row {
+struct Membership {
     task: usize,
     unit: usize,
 }
@@ -28,9 +28,9 @@ struct Stratum {
     weight: f64,
 }
 
-impl Layout {
+impl Strata {
     /// `None` without places.
-    pub fn new(places: impl Iterator<Item = Place>, redrawn: bool) -> Option<Self> {
+    pub fn new(places: impl Iterator<Item = Position>, redrawn: bool) -> Option<Self> {
         let (mut tasks, mut scenarios, mut reviews) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
         let mut layout = Self { rows: vec![], task_sizes: vec![], unit_strata: vec![], strata: vec![] };
         for (index, place) in places.enumerate() {
@@ -39,10 +39,10 @@ impl Layout {
             if unit == layout.unit_strata.len() {
                 let stratum = if redrawn { scenarios.insert_full(place.scenario).0 } else { task };
                 layout.unit_strata.push(stratum);
-                slot(&mut layout.strata, stratum).units += 1.0;
+                entry_at(&mut layout.strata, stratum).units += 1.0;
             }
-            *slot(&mut layout.task_sizes, task) += 1.0;
-            layout.rows.push(Row { task, unit });
+            *entry_at(&mut layout.task_sizes, task) += 1.0;
+            layout.rows.push(Membership { task, unit });
         }
         let weights = layout.stratum_totals(|_| 1.0);
         for (stratum, weight) in layout.strata.iter_mut().zip(weights) {
@@ -136,7 +136,7 @@ impl Layout {
         &self.strata[self.unit_strata[unit]]
     }
 
-    fn weight(&self, row: &Row) -> f64 {
+    fn weight(&self, row: &Membership) -> f64 {
         1.0 / (self.task_sizes.len() as f64 * self.task_sizes[row.task])
     }
 }
@@ -146,7 +146,7 @@ fn number(seen: &mut IndexSet<(u32, u32)>, scenario: u32, label: u32) -> usize {
     seen.insert_full((scenario, label)).0
 }
 
-fn slot<T: Clone + Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+fn entry_at<T: Clone + Default>(items: &mut Vec<T>, index: usize) -> &mut T {
     if index >= items.len() {
         items.resize(index + 1, T::default());
     }

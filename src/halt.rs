@@ -1,34 +1,9 @@
-//! The two ways that work ends: by the agent's doing, which is scored, or by something else's, which is not.
+//! Why work has no result. Unlike an [`Ending`](crate::record::Ending), a halt is no arm's fault and is never scored.
 
-use std::{fmt, io};
-
-use serde::{Deserialize, Serialize};
+use std::io;
 
 use crate::model::ModelError;
 
-/// Anything but `Finished` fails the trial, since notes can cause it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Finished,
-    OutOfTurns,
-    OutOfTime,
-    /// A crash, a refusal, a full context window or a broken limit.
-    Failed(String),
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Finished => "finished",
-            Self::OutOfTurns => "ran out of turns",
-            Self::OutOfTime => "ran out of time",
-            Self::Failed(cause) => cause,
-        })
-    }
-}
-
-/// Why work has no result. No arm is to blame.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Halt {
     /// Worth trying again.
