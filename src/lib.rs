@@ -10,9 +10,11 @@
 mod agent;
 mod either;
 mod halt;
+mod markdown;
 mod pattern;
 mod review;
 mod run;
+mod secrets;
 mod study;
 mod suite;
 mod text;

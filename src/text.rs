@@ -30,6 +30,22 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(with_line_feeds(text).replace("\r\n", "\n"))
 }
 
+/// `text` with the byte-order mark, encoding and line endings of `model`. `None` if those are plain UTF-8 and `\n`.
+pub fn encode_like(model: &[u8], text: &str) -> Option<Vec<u8>> {
+    let has_crlf = encoding_rs::UTF_8.decode(model).0.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
+    let encoding = encoding_rs::Encoding::for_bom(model).map(|(encoding, _)| encoding.name());
+    if encoding.is_none() && !has_crlf {
+        return None;
+    }
+    let mark = if encoding.is_some() { "\u{feff}" } else { "" };
+    let text = mark.to_owned() + &text.replace('\n', if has_crlf { "\r\n" } else { "\n" });
+    Some(match encoding {
+        Some("UTF-16LE") => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        Some("UTF-16BE") => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into_bytes(),
+    })
+}
+
 /// A carriage return ends a line only in a file with no other line ending. Elsewhere it is a progress bar's.
 pub fn with_line_feeds(text: Cow<'_, str>) -> Cow<'_, str> {
     let body = text.trim_end();

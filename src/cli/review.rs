@@ -1,7 +1,7 @@
 //! `dreamcheck review`.
 
 use std::fs;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -108,15 +108,17 @@ fn review_to_adopt(state: &RunState, scenario: &str, needs_facts: bool) -> Resul
 }
 
 fn write_store(notes: &Notes, folder: &Path) -> Result<()> {
-    // A store may hold its sessions, which are written back unmasked.
+    // Only the user may open the folder, since a store's sessions are written back unmasked.
     fs::DirBuilder::new()
         .recursive(true)
         .mode(0o700)
         .create(folder)
         .with_context(|| format!("cannot make {}", folder.display()))?;
-    notes.store_files().into_iter().try_for_each(|(path, bytes)| {
+    notes.store_files().into_iter().try_for_each(|(path, file)| {
         let path = folder.join(path);
-        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, bytes));
+        let written = fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, &file.bytes))
+            .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(file.mode)));
         written.with_context(|| format!("cannot write {}", path.display()))
     })
 }

@@ -58,6 +58,12 @@ impl Clock {
         Pause(self.clone())
     }
 
+    /// Does dreamcheck's own work with the clock stopped.
+    pub async fn untimed<T>(&self, work: impl Future<Output = T>) -> T {
+        let _pause = self.pause();
+        work.await
+    }
+
     /// Counts work that was done under a pause.
     pub fn add(&self, work: Duration) {
         self.state.send_modify(|state| state.banked += work);

@@ -10,14 +10,12 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Url, redirect};
 
 use super::{ModelSpec, Provider};
-use crate::transcript::mask;
+use crate::secrets::{self, KeyIn, mask};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const OLLAMA_PORT: u16 = 11434;
 const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
-/// Servers that want no key are given one like `ollama` or `not-needed`, which a reply may hold innocently.
-const LONGEST_PLACEHOLDER: usize = 11;
 
 /// Reads an environment variable.
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -83,20 +81,8 @@ impl Endpoint {
         }
     }
 
-    pub fn mask_error<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        // Hiding a key of a letter or two would only garble the message.
-        self.mask(text, 3)
-    }
-
-    pub fn mask_reply<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.mask(text, LONGEST_PLACEHOLDER)
-    }
-
-    fn mask<'a>(&self, text: &'a str, longer_than: usize) -> Cow<'a, str> {
-        match self.secret() {
-            Some(key) if key.len() > longer_than && text.contains(key) => text.replace(key, "[key]").into(),
-            _ => text.into(),
-        }
+    pub fn hide_key<'a>(&self, text: &'a str, place: KeyIn) -> Cow<'a, str> {
+        secrets::hide_key(text, self.secret(), place)
     }
 }
 

@@ -17,6 +17,7 @@ use super::prices::Bill;
 use super::throttle::{Permit, Throttle};
 use super::wire::Wire;
 use super::{Meter, ModelError, ModelName, Prices, Spend};
+use crate::secrets::KeyIn;
 
 /// With jitter the waits come to about 13 s.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -110,7 +111,7 @@ impl Upstream {
     /// Reads a whole reply, as text without the key and as JSON.
     pub async fn read(&self, mut response: Response) -> Result<(String, Value), Fault> {
         let body = read_body(&mut response).await?;
-        let text = self.endpoint.mask_reply(&body);
+        let text = self.endpoint.hide_key(&body, KeyIn::Reply);
         match serde_json::from_str(&text) {
             Ok(json) if error_in(&json).is_none() => Ok((text.into_owned(), json)),
             _ => Err(self.fault(&response, &body)),
@@ -120,7 +121,7 @@ impl Upstream {
     pub fn fault(&self, response: &Response, body: &str) -> Fault {
         // Written out afresh, so that no escape such as `\/` hides the key from the mask.
         let plain = serde_json::from_str::<Value>(body).map_or_else(|_| body.to_owned(), |json| json.to_string());
-        Fault::read(response.status(), response.headers(), &self.endpoint.mask_error(&plain))
+        Fault::read(response.status(), response.headers(), &self.endpoint.hide_key(&plain, KeyIn::Error))
     }
 
     /// Says in a fault's message where it came from and what to do next.

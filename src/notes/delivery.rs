@@ -1,12 +1,9 @@
 //! What one trial is given of the notes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use dreamcheck_sandbox::Digest;
-use serde::{Deserialize, Serialize};
-
-use super::brain::{self, Recall};
+use super::formats::{self, Recall};
 use super::{Notes, Role, Store, path};
 
 /// In order of preference.
@@ -14,11 +11,11 @@ const INDEXES: [&str; 4] = ["index.md", "_index.md", "MEMORY.md", "memory/MEMORY
 /// What coding agents load whole, whether or not there is an index.
 const INSTRUCTIONS: [&str; 5] =
     ["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md", "AGENTS.override.md"];
-/// The output of a dreaming-brain store's `context`.
+/// What a database recalls for the task.
 const CONTEXT: &str = "context.md";
 
 /// The notes of one trial. Each is in `files` or in `placed`, never both.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DeliveredNotes {
     /// The trial's notes folder.
     pub files: BTreeMap<String, Arc<str>>,
@@ -26,6 +23,8 @@ pub struct DeliveredNotes {
     pub placed: BTreeMap<String, Arc<str>>,
     /// The one of `files` that is a guide to the others.
     pub index: Option<String>,
+    /// The paths, among `files` and `placed`, of those that are executable.
+    pub scripts: BTreeSet<String>,
 }
 
 impl DeliveredNotes {
@@ -33,10 +32,6 @@ impl DeliveredNotes {
     pub fn opening(&self) -> impl Iterator<Item = (&str, &str)> {
         let opens = |path: &str| self.index.as_ref().is_none_or(|index| path == index || is_instructions(path));
         self.files.iter().map(|(path, text)| (path.as_str(), &**text)).filter(move |(path, _)| opens(path))
-    }
-
-    pub fn digest(&self) -> Digest {
-        Digest::of_value(self)
     }
 }
 
@@ -53,7 +48,9 @@ pub(super) fn is_loaded_by_name(name: &str) -> bool {
 #[derive(Debug)]
 pub(super) struct Prepared {
     fixed: DeliveredNotes,
-    recall: Option<Recall>,
+    recall: Option<Box<dyn Recall>>,
+    /// Where in the workspace the context goes, instead of the notes folder.
+    context_place: Option<String>,
     /// By query: a suite has few, and repeats each many times.
     contexts: Mutex<HashMap<String, Arc<str>>>,
 }
@@ -62,6 +59,9 @@ impl Prepared {
     fn new(store: &Store) -> Self {
         let mut fixed = DeliveredNotes::default();
         for (path, note) in store.notes.iter().filter(|(_, note)| note.role == Role::Plain) {
+            if note.is_script(path) {
+                fixed.scripts.insert(note.place.as_ref().unwrap_or(path).clone());
+            }
             match &note.place {
                 Some(place) => fixed.placed.insert(place.clone(), note.text.clone()),
                 None => fixed.files.insert(path.clone(), note.text.clone()),
@@ -69,7 +69,12 @@ impl Prepared {
         }
         let named = |index: &&str| fixed.files.keys().find(|path| path.eq_ignore_ascii_case(index)).cloned();
         fixed.index = INDEXES.iter().find_map(named);
-        Self { fixed, recall: store.is_brain().then(|| Recall::new(store)), contexts: Mutex::default() }
+        Self {
+            fixed,
+            recall: formats::database_of(store).map(|database| database.recall(store)),
+            context_place: store.profile().and_then(|profile| profile.place.clone()),
+            contexts: Mutex::default(),
+        }
     }
 
     fn context(&self, query: &str) -> Option<Arc<str>> {
@@ -82,10 +87,10 @@ impl Prepared {
 impl Notes {
     /// What a trial is given for a task whose prompt is `query`. The texts are shared, not copied.
     pub fn delivery(&self, query: &str) -> DeliveredNotes {
-        let prepared = self.0.prepared.get_or_init(|| Box::new(Prepared::new(&self.0)));
+        let prepared = self.0.prepared.get_or_init(|| Box::new(Prepared::new(self.store())));
         let mut delivery = prepared.fixed.clone();
         if let Some(context) = prepared.context(query) {
-            let (files, path) = match self.0.notes.get(brain::PROFILE).and_then(|profile| profile.place.as_deref()) {
+            let (files, path) = match prepared.context_place.as_deref() {
                 Some(place) => (&mut delivery.placed, place),
                 // The agent starts with the context, so beside another source's index it goes into that.
                 None => (&mut delivery.files, delivery.index.as_deref().unwrap_or(CONTEXT)),

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{Note, Notes, Role};
+use crate::markdown::{self, Line, LineKind};
 
-/// One hunk of one file: a paragraph, list item or table row, or a whole note of a dreaming-brain store.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// One hunk of one file: a paragraph, list item or table row, or a whole entry of a database.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub path: String,
     /// The line of the old file, from 1, at which `removed` starts and `added` goes.
@@ -18,10 +18,9 @@ pub struct Change {
     pub added: String,
     /// Its position among the file's changes, which orders those that share a line.
     order: usize,
-    /// How the new notes hold the file, without its text; `None` if they do not.
+    /// The file in the new notes; `None` if they do not have it.
     becomes: Option<Note>,
-    /// Its position among the notes of a dreaming-brain store.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Its position among the entries of a database.
     rank: Option<usize>,
 }
 
@@ -35,12 +34,14 @@ impl fmt::Display for Change {
 
 /// The changes that turn `old` into `new`, by path and line.
 pub fn diff(old: &Notes, new: &Notes) -> Vec<Change> {
-    let ranks: HashMap<&String, usize> = new.0.recalled.iter().zip(0..).collect();
-    let moved = moved(&old.0.recalled, &new.0.recalled);
+    let ranks: HashMap<&String, usize> = new.store().recalled.iter().zip(0..).collect();
+    let moved = moved(&old.store().recalled, &new.store().recalled);
     let mut changes = Vec::new();
-    for path in old.0.notes.keys().chain(new.0.notes.keys()).collect::<BTreeSet<_>>() {
-        let (before, after) = (old.0.notes.get(path), new.0.notes.get(path));
-        if before.map(Note::as_given) == after.map(Note::as_given) && !moved.contains(path) {
+    for path in old.store().notes.keys().chain(new.store().notes.keys()).collect::<BTreeSet<_>>() {
+        let (before, after) = (old.store().notes.get(path), new.store().notes.get(path));
+        let [given_before, given_after] =
+            [before, after].map(|note| note.map(|note| (note.as_given(), note.is_script(path))));
+        if given_before == given_after && !moved.contains(path) {
             continue;
         }
         let [old_text, new_text] = [before, after].map(|note| note.map_or("", |note| &note.text));
@@ -48,9 +49,10 @@ pub fn diff(old: &Notes, new: &Notes) -> Vec<Change> {
             && before
                 .zip(after)
                 .is_none_or(|(before, after)| (before.role, &before.place) == (after.role, &after.place));
-        let hunks = match is_divisible && old_text != new_text {
-            true => hunks(old_text, new_text),
-            false => vec![Hunk { line: 1, removed: old_text.to_owned(), added: new_text.to_owned() }],
+        let hunks = if is_divisible && old_text != new_text {
+            hunks(old_text, new_text)
+        } else {
+            vec![Hunk { line: 1, removed: old_text.to_owned(), added: new_text.to_owned() }]
         };
         changes.extend(hunks.into_iter().enumerate().map(|(order, Hunk { line, removed, added })| Change {
             path: path.clone(),
@@ -58,7 +60,7 @@ pub fn diff(old: &Notes, new: &Notes) -> Vec<Change> {
             removed,
             added,
             order,
-            becomes: after.map(|note| Note { text: "".into(), ..note.clone() }),
+            becomes: after.cloned(),
             rank: ranks.get(path).copied(),
         }));
     }
@@ -71,7 +73,7 @@ pub fn apply(old: &Notes, changes: &[&Change]) -> Notes {
     for change in changes {
         by_file.entry(&change.path).or_default().insert(change.order, change);
     }
-    let mut store = old.0.draft();
+    let mut store = old.store().clone();
     store.recalled.retain(|path| !by_file.contains_key(path));
     let mut ranked = BTreeMap::new();
     for (path, changes) in by_file {
@@ -79,7 +81,7 @@ pub fn apply(old: &Notes, changes: &[&Change]) -> Notes {
         let text = patched(before.as_ref().map_or("", |note| &note.text), changes.values().copied());
         let Some(change) = changes.values().next() else { continue };
         if let Some(note) = change.becomes.clone().or(before.filter(|_| !text.is_empty())) {
-            store.notes.insert(path.clone(), Note { text: text.into(), ..note });
+            store.notes.insert(path.clone(), note.with_text(text));
         }
         ranked.extend(change.rank.map(|rank| (rank, path)));
     }
@@ -125,10 +127,11 @@ struct Hunk {
 }
 
 fn hunks(old: &str, new: &str) -> Vec<Hunk> {
-    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let [old, new] = [old, new].map(markdown::lines);
+    let [old_texts, new_texts] = [&old, &new].map(|lines| Vec::from_iter(lines.iter().map(|line| line.text)));
+    let steps = capture_diff_slices(Algorithm::Patience, &old_texts, &new_texts);
     let mut hunks = Vec::new();
-    for step in capture_diff_slices(Algorithm::Patience, &old, &new).iter().filter(|step| step.tag() != DiffTag::Equal)
-    {
+    for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
         let mut line = step.old_range().start + 1;
         for (removed, added) in paired(statements(&old[step.old_range()]), statements(&new[step.new_range()])) {
             let lines = removed.split_inclusive('\n').count();
@@ -140,26 +143,19 @@ fn hunks(old: &str, new: &str) -> Vec<Hunk> {
 }
 
 /// Groups lines into paragraphs, list items and rows. Headings, front matter and code stay with their text.
-fn statements(lines: &[&str]) -> Vec<String> {
+fn statements(lines: &[Line<'_>]) -> Vec<String> {
     let mut statements = vec![String::new()];
-    let (mut fence, mut has_text, mut after_blank) = (None, false, false);
-    for (index, line) in lines.iter().enumerate() {
-        let trimmed = line.trim();
-        let is_code = trimmed.starts_with("```");
-        let starts = !line.starts_with([' ', '\t']) && !is_code && (after_blank || super::facts::starts_block(line));
-        if fence.is_none() && has_text && starts && !trimmed.is_empty() {
+    let (mut has_text, mut after_blank) = (false, false);
+    for Line { text, kind } in lines {
+        let is_prose = matches!(kind, LineKind::Item | LineKind::Row | LineKind::Text);
+        let starts = (kind.starts_block() || after_blank && is_prose) && !text.starts_with([' ', '\t']);
+        if has_text && starts {
             statements.push(String::new());
             has_text = false;
         }
-        match fence {
-            Some(mark) if trimmed.starts_with(mark) => fence = None,
-            None if is_code => fence = Some("```"),
-            None if index == 0 && trimmed == "---" => fence = Some("---"),
-            None => has_text |= !trimmed.is_empty() && !trimmed.starts_with('#'),
-            Some(_) => {}
-        }
-        after_blank = trimmed.is_empty();
-        statements.last_mut().expect("there is always one").push_str(line);
+        has_text |= is_prose;
+        after_blank = *kind == LineKind::Blank;
+        statements.last_mut().expect("there is always one").push_str(text);
     }
     statements.retain(|statement| !statement.is_empty());
     statements

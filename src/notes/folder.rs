@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use dreamcheck_sandbox::FileData;
 use walkdir::WalkDir;
 
-use super::{Files, layout};
+use super::{Files, sorting};
 
 const MAX_FILES: usize = 100_000;
 const MAX_BYTES: u64 = 1 << 30;
@@ -21,7 +23,7 @@ pub(super) struct Collector {
 
 impl Collector {
     /// `size` is known beforehand, so that too much is refused without being read.
-    pub fn add(&mut self, path: String, size: u64, content: impl Read) -> Result<()> {
+    pub fn add(&mut self, path: String, size: u64, mode: u32, content: impl Read) -> Result<()> {
         self.bytes = self.bytes.saturating_add(size);
         ensure!(
             self.files.len() < MAX_FILES && self.bytes <= MAX_BYTES,
@@ -30,24 +32,25 @@ impl Collector {
         );
         let mut bytes = Vec::with_capacity(size as usize);
         content.take(size).read_to_end(&mut bytes).with_context(|| format!("cannot read {path}"))?;
-        self.files.push((path, bytes));
+        self.files.insert(path, FileData::new(bytes, mode));
         Ok(())
     }
 
     fn add_file(&mut self, name: &str, path: &Path) -> Result<()> {
         let file = fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        self.add(name.to_owned(), file.metadata()?.len(), file)
+        let metadata = file.metadata()?;
+        self.add(name.to_owned(), metadata.len(), metadata.permissions().mode(), file)
     }
 }
 
-pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
+pub(super) fn read_file(path: &Path) -> Result<FileData> {
     ensure!(fs::metadata(path)?.is_file(), "it is neither a file nor a folder");
     let mut collector = Collector::default();
     collector.add_file("it", path)?;
-    Ok(collector.files.remove(0).1)
+    Ok(collector.files.into_values().next().expect("one was added"))
 }
 
-/// Adds to the files of a past revision, which has none of the folder's symbolic links, what today's lead to.
+/// Git's export of a past revision has no symbolic links, so each of today's links is added as a copy of its target.
 pub(super) fn follow_links(root: &Path, files: &mut Files) {
     let Ok(root) = root.canonicalize() else { return };
     let inside = |path: &Path| Some(path.strip_prefix(&root).ok()?.to_str()?.to_owned());
@@ -55,18 +58,18 @@ pub(super) fn follow_links(root: &Path, files: &mut Files) {
     for link in entries.filter(|entry| entry.path_is_symlink()) {
         let target = link.path().canonicalize().ok().and_then(|target| inside(&target));
         let Some((name, target)) = inside(link.path()).zip(target) else { continue };
-        let copy = |(path, bytes): &(String, Vec<u8>)| {
+        let copy = |(path, file): (&String, &FileData)| {
             let rest = path.strip_prefix(&target).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
-            Some((format!("{name}{rest}"), bytes.clone()))
+            Some((format!("{name}{rest}"), file.clone()))
         };
-        if !files.iter().any(|(path, _)| Path::new(path).starts_with(&name)) {
+        if !files.keys().any(|path| Path::new(path).starts_with(&name)) {
             files.extend(files.iter().filter_map(copy).collect::<Vec<_>>());
         }
     }
 }
 
 fn is_ignored(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| layout::is_ignored(&name.to_string_lossy()))
+    path.file_name().is_some_and(|name| sorting::is_ignored(&name.to_string_lossy()))
 }
 
 /// Every file under `root`. A symbolic link is read as what it points to, which must be under `root` too.

@@ -6,7 +6,7 @@ use rand::SeedableRng;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::{Note, Notes, Role, Store, brain, delivery, path};
+use super::{Note, Notes, Role, Store, delivery, formats, path};
 
 // No digit, command or order is among these, so that they neither answer a task nor steer one.
 const TOPICS: [&str; 12] = [
@@ -56,16 +56,16 @@ impl Notes {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut store = Store::default();
         let mut renamed = BTreeMap::new();
-        for (number, (path, note)) in self.0.notes.iter().enumerate() {
+        for (number, (path, note)) in self.store().notes.iter().enumerate() {
             let topic = TOPICS[number % TOPICS.len()];
-            let is_loose = note.kept_as.is_some() || note.place.as_ref() == Some(path) && self.0.place.is_none();
+            let is_loose = note.kept_as.is_some() || note.place.as_ref() == Some(path) && self.store().place.is_none();
             let stand_in = stand_in_path(path, note, is_loose, &format!("{topic}{}", letters(number / TOPICS.len())));
-            let text = match note.role {
-                Role::Recalled => {
-                    let frame = brain::as_note(&stand_in, "").len();
-                    brain::as_note(&stand_in, &filler(note.text.len().saturating_sub(frame), topic, ".", &mut rng))
+            let text = match formats::database_of(self.store()) {
+                Some(database) if note.role == Role::Recalled => {
+                    let frame = database.entry_text(&stand_in, "").len();
+                    database.entry_text(&stand_in, &filler(note.text.len().saturating_sub(frame), topic, ".", &mut rng))
                 }
-                Role::Plain | Role::Profile => filler(note.text.len(), topic, "\n", &mut rng),
+                _ => filler(note.text.len(), topic, "\n", &mut rng),
             };
             let moved = |place: &String| match place.strip_suffix(path.as_str()) {
                 Some(folder) => format!("{folder}{stand_in}"),
@@ -75,7 +75,7 @@ impl Notes {
             store.notes.insert(stand_in.clone(), Note { place, ..Note::new(text, note.role) });
             renamed.insert(path, stand_in);
         }
-        store.recalled = self.0.recalled.iter().map(|path| renamed[path].clone()).collect();
+        store.recalled = self.store().recalled.iter().map(|path| renamed[path].clone()).collect();
         store.into()
     }
 }

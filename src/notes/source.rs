@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use dreamcheck_sandbox::git;
+use dreamcheck_sandbox::{FileData, git};
 
 use super::loose::{self, Loose};
-use super::{Files, Note, Role, Store, brain, brainpack, folder, layout, path};
-use crate::text;
+use super::{Files, Note, Role, Store, folder, formats, path, sorting};
 
 const PREVIOUS: &str = "previous";
 /// How many of the commits that touched a source `"previous"` looks through for a change to its notes.
@@ -27,27 +26,25 @@ pub struct Source {
 }
 
 enum Contents {
-    File(Vec<u8>),
+    File(FileData),
     Folder(Files),
 }
 
-enum Found {
-    File(String),
+enum Loaded {
+    File(Note),
     Store(Store),
 }
 
-/// The id and text of each session kept inside a dreaming-brain store, oldest first. `None` for any other path.
+/// The id and text of each session kept inside a store's database, oldest first. `None` for any other path.
 pub fn store_sessions(path: &Path) -> Result<Option<Vec<(String, String)>>> {
-    let state = if path.is_dir() { path.join(brain::STATE) } else { path.to_owned() };
-    if !state.is_file() || !state.ends_with(brain::STATE) {
-        return Ok(None);
-    }
-    let read = || {
-        let bytes = folder::read_file(&state)?;
-        let is_brain = brain::is_state(&bytes) || state.with_file_name(brain::PROFILE).is_file();
-        is_brain.then(|| brain::sessions(&bytes)).transpose()
-    };
-    read().with_context(|| format!("cannot read the sessions in {}", state.display()))
+    let sessions = formats::databases().find_map(|database| {
+        let file = if path.is_dir() { path.join(database.file_name()) } else { path.to_owned() };
+        if !file.is_file() || !file.ends_with(database.file_name()) {
+            return None;
+        }
+        database.sessions(&file).with_context(|| format!("cannot read the sessions in {}", file.display())).transpose()
+    });
+    sessions.transpose()
 }
 
 pub(super) fn load(sources: &[Source]) -> Result<Store> {
@@ -56,8 +53,8 @@ pub(super) fn load(sources: &[Source]) -> Result<Store> {
     let mut files = Vec::new();
     for source in sources {
         let mut add = || match source.find()? {
-            Found::Store(store) => all.merge(source.placed(store)?, is_only_source),
-            Found::File(text) => source.loose(text).map(|file| files.push(file)),
+            Loaded::Store(store) => all.merge(source.placed(store)?, is_only_source),
+            Loaded::File(note) => source.loose(note).map(|file| files.push(file)),
         };
         add().with_context(|| format!("cannot use the notes at {}", source.path.display()))?;
     }
@@ -66,41 +63,44 @@ pub(super) fn load(sources: &[Source]) -> Result<Store> {
 }
 
 impl Source {
-    fn find(&self) -> Result<Found> {
+    fn find(&self) -> Result<Loaded> {
         match self.at.as_deref() {
             Some(PREVIOUS) => self.previous(),
             revision => self.recognise(contents(&self.path, revision)?, revision),
         }
     }
 
-    fn recognise(&self, contents_then: Contents, revision: Option<&str>) -> Result<Found> {
-        let profile = self.path.with_file_name(brain::PROFILE);
+    fn recognise(&self, contents_then: Contents, revision: Option<&str>) -> Result<Loaded> {
+        let sibling = |name: &str| match contents(&self.path.with_file_name(name), revision) {
+            Ok(Contents::File(file)) => Some(file),
+            _ => None,
+        };
         let files = match contents_then {
             Contents::Folder(files) => files,
-            Contents::File(bytes) if brainpack::is_archive(&bytes) => brainpack::unpack(&bytes)?,
-            Contents::File(bytes)
-                if brain::is_state(&bytes) || self.path.ends_with(brain::STATE) && profile.is_file() =>
-            {
-                let Ok(Contents::File(profile)) = contents(&profile, revision) else {
-                    bail!("it is a dreaming-brain state, but the {} beside it cannot be read", brain::PROFILE);
-                };
-                vec![(brain::STATE.to_owned(), bytes), (brain::PROFILE.to_owned(), profile)]
+            Contents::File(file) => {
+                match formats::FORMATS
+                    .iter()
+                    .find_map(|format| format.open_file(&self.path, &file, &sibling).transpose())
+                {
+                    Some(files) => files?,
+                    None => return Note::read(file, Role::Plain).map(Loaded::File),
+                }
             }
-            Contents::File(bytes) => return text::decode(&bytes).map(Found::File),
         };
-        layout::read(files, &Store::default()).map(Found::Store)
+        sorting::read(files, &Store::default()).map(Loaded::Store)
     }
 
     /// The notes before their last change, by the store's own history or else by git's.
-    fn previous(&self) -> Result<Found> {
+    fn previous(&self) -> Result<Loaded> {
         let now = self.recognise(contents(&self.path, None)?, None)?;
-        if let Found::Store(store) = &now
-            && let Some(state) = store.records.get(brain::STATE).filter(|_| store.is_brain())
+        if let Loaded::Store(store) = &now
+            && let Some(database) = formats::database_of(store)
         {
-            let mut files = store.records.files();
-            files.insert(brain::STATE.to_owned(), brain::undo(state)?);
-            files.insert(brain::PROFILE.to_owned(), store.notes[brain::PROFILE].text.as_bytes().to_vec());
-            return layout::read(files.into_iter().collect(), &Store::default()).map(Found::Store);
+            let mut files = store.files(|note| note.file.clone());
+            if let Some(file) = files.get_mut(database.file_name()) {
+                file.bytes = database.previous(&file.bytes)?.into();
+            }
+            return sorting::read(files, &Store::default()).map(Loaded::Store);
         }
         let commits = git::changes_to(&self.path, MAX_COMMITS).context(NOT_COMMITTED)?;
         ensure!(!commits.is_empty(), NOT_COMMITTED);
@@ -115,15 +115,15 @@ impl Source {
         bail!("they are the same in the last {MAX_COMMITS} commits that touched them; name a revision in `at`")
     }
 
-    fn loose(&self, text: String) -> Result<Loose> {
+    fn loose(&self, note: Note) -> Result<Loose> {
         let name = path::inside(&self.path.file_name().unwrap_or_default().to_string_lossy())?;
         let place = self.place.as_deref().map(place_of_file).transpose()?;
-        Ok(Loose { name, note: Note { place, ..Note::new(text, Role::Plain) } })
+        Ok(Loose { name, note: Note { place, ..note } })
     }
 
     fn placed(&self, mut store: Store) -> Result<Store> {
         let Some(place) = self.place.as_deref() else { return Ok(store) };
-        if let Some(profile) = store.notes.get_mut(brain::PROFILE).filter(|note| note.role == Role::Profile) {
+        if let Some(profile) = store.notes.values_mut().find(|note| note.role == Role::Profile) {
             profile.place = Some(place_of_file(place)?);
             return Ok(store);
         }
@@ -154,28 +154,28 @@ fn contents(path: &Path, revision: Option<&str>) -> Result<Contents> {
             folder::read_file(path).map(Contents::File)
         };
     };
-    let mut files =
-        Vec::from_iter(git::export(path, revision)?.into_iter().map(|(path, file)| (path, file.bytes.to_vec())));
+    let mut files = git::export(path, revision)?;
     match files.as_slice() {
         [] => bail!("git has no such file or folder at {revision}"),
         [(name, _)] if path.is_file() || !path.exists() && path.ends_with(name) => {
             Ok(Contents::File(files.remove(0).1))
         }
         _ => {
+            let mut files = Files::from_iter(files);
             folder::follow_links(path, &mut files);
             Ok(Contents::Folder(files))
         }
     }
 }
 
-impl Found {
+impl Loaded {
     /// Files such as `CLAUDE.local.md` are kept out of git on purpose, and are no change to commit.
     fn says_the_same(&self, other: &Self) -> bool {
-        fn shared(store: &Store) -> impl Iterator<Item = (&String, &Note)> {
-            store.notes.iter().filter(|(path, _)| !path.contains(".local."))
+        fn shared(store: &Store) -> impl Iterator<Item = (&String, (&str, Role, Option<&str>))> {
+            store.notes.iter().filter(|(path, _)| !path.contains(".local.")).map(|(path, note)| (path, note.as_given()))
         }
         match (self, other) {
-            (Self::File(one), Self::File(other)) => one == other,
+            (Self::File(one), Self::File(other)) => one.text == other.text,
             (Self::Store(one), Self::Store(other)) => shared(one).eq(shared(other)),
             _ => false,
         }

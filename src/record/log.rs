@@ -15,7 +15,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FORMAT, Redactor, RunState, TaskInfo};
+use super::{Entry, FORMAT, RunState, TaskInfo};
+use crate::secrets::Redactor;
 
 /// What makes a folder a run.
 pub const LOG_FILE: &str = "log.jsonl";

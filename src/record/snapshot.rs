@@ -69,6 +69,7 @@ pub struct ReviewRun {
 /// The bulk of a [`Snapshot`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SnapshotContent {
+    #[serde(with = "super::notes")]
     pub notes: Notes,
     pub proposals: Vec<Proposal>,
     pub open_questions: Vec<String>,

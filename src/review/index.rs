@@ -49,8 +49,8 @@ fn entry(file: &str, text: &str, as_wiki: bool) -> String {
 fn resummarise(line: &mut String, old: &str, new: &str) {
     static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^.*?(?:\]\]|\.md[)`]?)[\s:—–-]+").unwrap());
     let Some(start) = LINK.find(line).map(|link| link.end()) else { return };
-    if let Some(hook) = index_summary::renewed(line[start..].trim_end_matches('…'), old, new) {
-        line.replace_range(start.., &hook);
+    if let Some(entry_text) = index_summary::renewed(line[start..].trim_end_matches('…'), old, new) {
+        line.replace_range(start.., &entry_text);
     }
 }
 
@@ -119,7 +119,7 @@ mod tests {
         let old = format!("{head}Tag it first. Staging runs in us-east-1.\nKeep logs for 14 days.\n");
         let moved = ("Staging runs in us-east-1.", "Staging runs in eu-west-1.");
         let explained = (moved.0, "Staging has moved. It is now eu-west-1.");
-        for (hook, (from, to), expected) in [
+        for (entry_text, (from, to), expected) in [
             (moved.0, moved, moved.1),
             ("staging is us-east-1", moved, moved.1),
             (moved.0, explained, explained.1),
@@ -128,8 +128,8 @@ mod tests {
             ("staging region", moved, "staging region"),
             (moved.0, (moved.0, ""), "staging region"),
         ] {
-            let entry = |hook| format!("- [Deploy](deploy.md) — {hook}\n");
-            let index = entry(hook);
+            let entry = |entry_text| format!("- [Deploy](deploy.md) — {entry_text}\n");
+            let index = entry(entry_text);
             let before = [("MEMORY.md", &*index), ("deploy.md", &*old)];
             assert_eq!(index_after(&before, &[("deploy.md", Some(&old.replace(from, to)))]), entry(expected));
         }

@@ -1,8 +1,9 @@
-//! An index entry's hook: the words after its link, which an agent sees without opening the note.
+//! An index entry's summary: the words after its link, which an agent sees without opening the note.
 
 use indexmap::IndexSet;
 
 use super::quote;
+use crate::markdown::{self, Line, LineKind, split_front_matter};
 use crate::text;
 
 const MAX_SUMMARY_CHARS: usize = 150;
@@ -15,21 +16,23 @@ pub fn summary(note: &str) -> String {
     text::excerpt(first.trim_start_matches("- "), MAX_SUMMARY_CHARS)
 }
 
-/// What the note now says in place of the sentences that `hook` drew on. `None` while the hook still holds.
+/// What the note now says in place of the sentences that `entry_text` drew on. `None` while the hook still holds.
 ///
 /// A bare summary would leave the old notes with their value before the agent, and the reviewed ones with none.
-pub fn renewed(hook: &str, old: &str, new: &str) -> Option<String> {
+pub fn renewed(entry_text: &str, old: &str, new: &str) -> Option<String> {
     let is_gone = |words: &str| {
-        [(old, new), (parts(old).1, parts(new).1)].iter().any(|(old, new)| has(old, words) && !has(new, words))
+        [(old, new), (split_front_matter(old).1, split_front_matter(new).1)]
+            .iter()
+            .any(|(old, new)| has(old, words) && !has(new, words))
     };
-    if !is_gone(hook) && !hook.split_whitespace().any(is_gone) {
+    if !is_gone(entry_text) && !entry_text.split_whitespace().any(is_gone) {
         return None;
     }
     let (before, after) = (sentences(old), sentences(new));
     let is_drawn_on = |sentence: &&str| {
         let is_its_own = |word| before.iter().filter(|other| has(other, word)).count() == 1;
-        let mut shared = hook.split_whitespace().filter(|word| has(sentence, word));
-        has(sentence, hook) || has(hook, sentence) || shared.any(|word| is_gone(word) || is_its_own(word))
+        let mut shared = entry_text.split_whitespace().filter(|word| has(sentence, word));
+        has(sentence, entry_text) || has(entry_text, sentence) || shared.any(|word| is_gone(word) || is_its_own(word))
     };
     let news_of = |line| quote::each_sentence(line).filter(|sentence| !before.contains(sentence)).collect::<Vec<_>>();
     let news: Vec<_> = statements(new).map(|line| news_of(line).join(" ")).filter(|news| !news.is_empty()).collect();
@@ -58,14 +61,10 @@ fn sentences(note: &str) -> IndexSet<&str> {
 
 /// The note's description, and then its lines of prose.
 fn statements(note: &str) -> impl Iterator<Item = &str> {
-    let (keys, body) = parts(note);
-    let described = keys.lines().find_map(|line| line.strip_prefix("description:"));
+    let is_prose = |line: &Line<'_>| !matches!(line.kind, LineKind::FrontMatter | LineKind::Heading(_));
+    let prose = markdown::lines(note).into_iter().filter(is_prose);
+    let described = split_front_matter(note).0.lines().find_map(|line| line.strip_prefix("description:"));
     described
         .into_iter()
-        .chain(body.lines().filter(|line| !line.starts_with('#') && line.contains(char::is_alphanumeric)))
-}
-
-/// The front matter and the body.
-fn parts(note: &str) -> (&str, &str) {
-    note.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).unwrap_or(("", note))
+        .chain(prose.map(|line| line.text.trim_end_matches('\n')).filter(|line| line.contains(char::is_alphanumeric)))
 }

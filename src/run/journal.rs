@@ -14,7 +14,8 @@ use super::trial::ATTEMPTS;
 use super::{Observer, Plan, RunEvent};
 use crate::halt::Halt;
 use crate::model::{Clock, Ledger, Meter, ModelSpec};
-use crate::record::{Charge, Entry, Header, Log, LogLine, Outcome, Redactor, RunState, StopReason, WorkId};
+use crate::record::{Charge, Entry, Header, Log, LogLine, Outcome, RunState, StopReason, WorkId};
+use crate::secrets::Redactor;
 use crate::suite::Suite;
 
 /// A run whose trials all end in error is spending time, and maybe money, on nothing.

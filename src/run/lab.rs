@@ -10,7 +10,7 @@ use dreamcheck_sandbox::{Cell, Command, Exit, Sandbox};
 use super::journal::Redactors;
 use crate::halt::Halt;
 use crate::model::{Model, ModelSpec};
-use crate::record::Redactor;
+use crate::secrets::Redactor;
 use crate::suite::{LiveFiles, Suite, Task};
 
 pub struct Lab {
@@ -80,8 +80,13 @@ impl Lab {
     }
 
     pub(super) fn redactors(&self, run: &Path) -> Redactors {
-        let passed_in =
-            self.suite.sandbox.env.iter().filter(|name| is_secret(name)).filter_map(|name| std::env::var(name).ok());
+        let passed_in = self
+            .suite
+            .sandbox
+            .env
+            .iter()
+            .filter(|name| crate::secrets::is_secret_variable(name))
+            .filter_map(|name| std::env::var(name).ok());
         let keys = self.models.iter().filter_map(|(_, model)| model.secret().map(str::to_owned));
         let secrets = keys.chain(passed_in).fold(Redactor::default(), |redactor, secret| redactor.secret(&secret));
         let everything = secrets
@@ -92,9 +97,4 @@ impl Lab {
             .folder(&std::env::home_dir().unwrap_or_default(), "~");
         Redactors { secrets, everything }
     }
-}
-
-fn is_secret(variable: &str) -> bool {
-    const TELLING: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASS", "CREDENTIAL", "CREDENTIALS", "AUTH"];
-    variable.to_uppercase().split('_').any(|word| TELLING.iter().any(|ending| word.ends_with(ending)))
 }

@@ -4,7 +4,6 @@ mod builder;
 mod folder;
 mod formats;
 mod javascript;
-mod mask;
 mod parse;
 mod render;
 mod session;
@@ -15,8 +14,7 @@ mod usage;
 
 pub use folder::load_sessions;
 pub use formats::{TranscriptFormat, from_messages};
-pub use mask::{mask, mask_file};
-pub use parse::{LoadedNotes, Parsed, parse, read};
+pub use parse::{LoadedNotes, Parsed, mask_file, parse, read};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use session::{Original, Session};

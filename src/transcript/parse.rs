@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::{Transcript, TranscriptFormat, formats};
-use crate::text;
+use crate::pattern::Pattern;
+use crate::{secrets, text};
 
 /// The most that one transcript may hold, on disk and unpacked.
 const MAX_BYTES: u64 = 1 << 30;
@@ -74,6 +75,20 @@ pub(super) fn load(path: &Path) -> Result<Vec<u8>> {
     let size = file.metadata()?.len();
     ensure!(size <= MAX_BYTES, TOO_LARGE);
     read_limited(file, size, MAX_BYTES)
+}
+
+/// As [`secrets::mask`], for a file, which stays packed if it was. `None` if it is not text or has nothing to mask.
+pub fn mask_file(bytes: &[u8], planted: &[Pattern]) -> Option<Vec<u8>> {
+    let unpacked = unpack(bytes).ok()?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&unpacked);
+    if malformed && text.contains('\0') {
+        return None;
+    }
+    let Cow::Owned(masked) = secrets::mask(&text, planted) else { return None };
+    Some(match &unpacked {
+        Cow::Borrowed(_) => masked.into_bytes(),
+        Cow::Owned(_) => zstd::encode_all(masked.as_bytes(), 0).expect("packing in memory does not fail"),
+    })
 }
 
 pub(super) fn unpack(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::mask::mask_counting;
-use super::{Parsed, mask};
+use super::Parsed;
 use crate::pattern::Pattern;
+use crate::secrets::{mask, mask_counting};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Session {

@@ -31,8 +31,7 @@ impl CellFiles {
 
     /// Writes a file and the folders above it, all with the same time in every trial.
     pub fn write(&self, area: Area, path: &str, bytes: &[u8], is_executable: bool) -> io::Result<()> {
-        let (path, mode) =
-            (Path::new(path), if is_executable { FileData::EXECUTABLE_MODE } else { FileData::PLAIN_MODE });
+        let (path, mode) = (Path::new(path), FileData::usual_mode(is_executable));
         self.folder(area).write(path, bytes, mode).map_err(|error| tree::naming(path, error))
     }
 

@@ -13,8 +13,9 @@ pub struct FileData {
 }
 
 impl FileData {
-    pub const PLAIN_MODE: u32 = 0o644;
-    pub const EXECUTABLE_MODE: u32 = 0o755;
+    pub fn usual_mode(is_executable: bool) -> u32 {
+        if is_executable { 0o755 } else { 0o644 }
+    }
 
     /// All but the permission bits of `mode` are dropped.
     pub fn new(bytes: impl Into<Arc<[u8]>>, mode: u32) -> Self {
@@ -22,7 +23,7 @@ impl FileData {
     }
 
     pub fn plain(bytes: impl Into<Arc<[u8]>>) -> Self {
-        Self::new(bytes, Self::PLAIN_MODE)
+        Self::new(bytes, Self::usual_mode(false))
     }
 
     pub fn is_executable(&self) -> bool {

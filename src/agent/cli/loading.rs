@@ -9,6 +9,7 @@ use regex::Regex;
 use super::Profile;
 use crate::agent::{Assignment, Delivery, briefing};
 use crate::halt::Halt;
+use crate::markdown;
 use crate::notes::DeliveredNotes;
 use crate::transcript::LoadedNotes;
 
@@ -123,11 +124,10 @@ fn arrival<'a>(note: &str, loaded: impl Iterator<Item = &'a str>) -> Arrival {
 
 /// Claude Code drops front matter and comments by design. Each gives way to a NUL and its own line breaks.
 fn without_hidden_text(note: &str) -> String {
-    static HIDDEN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?s)\A---\s*\n.*?---|<!--.*?-->").expect("a valid pattern"));
-    HIDDEN
-        .replace_all(note, |found: &regex::Captures| format!("\0{}", "\n".repeat(found[0].matches('\n').count())))
-        .into()
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->").expect("a valid pattern"));
+    let blanked = |hidden: &str| format!("\0{}", "\n".repeat(hidden.matches('\n').count()));
+    let (front_matter, body) = markdown::split_front_matter(note);
+    blanked(front_matter) + &COMMENT.replace_all(body, |comment: &regex::Captures| blanked(&comment[0]))
 }
 
 #[cfg(test)]

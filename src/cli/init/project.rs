@@ -12,6 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::agents::{self, AgentHome, CLAUDE_CODE, CODEX};
 use super::{SUITE_FILE, SuiteFiles, sessions};
 use crate::notes::{self, Notes, Source};
+use crate::secrets;
 use crate::text::{count, excerpt};
 use crate::transcript::{Session, load_sessions};
 
@@ -175,7 +176,7 @@ impl Project {
         let notes = Notes::load(&[Source { place: None, ..original.clone() }])?;
         // A dreaming-brain store is one state file. Of any other, only the notes proper are needed.
         let files = match notes::store_sessions(&original.path)? {
-            Some(_) => notes.store_files(),
+            Some(_) => Vec::from_iter(notes.store_files().into_iter().map(|(name, file)| (name, file.bytes.to_vec()))),
             None => notes.files().map(|(name, text)| (name.to_owned(), text.into())).collect(),
         };
         let files = files.into_iter().map(|(name, content)| (path.join(name), content)).collect();
@@ -207,7 +208,7 @@ impl Project {
     /// Without git, the whole folder is the workspace, secrets and all.
     fn hide_environment_files(&mut self) {
         let files = WalkDir::new(&self.root).max_depth(3).sort_by_file_name().into_iter();
-        let is_secret = |name: &str| (name == ".env" || name.starts_with(".env.")) && !name.ends_with("example");
+        let is_secret = |name: &str| secrets::is_env_file(name) && !name.ends_with("example");
         if self.commit.is_none() {
             let files = files.flatten().filter(|file| is_secret(&file.file_name().to_string_lossy()));
             self.hidden.extend(files.map(DirEntry::into_path).filter(|file| file.is_file()));

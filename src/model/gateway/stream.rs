@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::model::fault::{Cause, Fault, error_in};
 use crate::model::upstream::{Upstream, broken, check_size};
+use crate::secrets::KeyIn;
 
 pub struct SseEvent {
     /// As it came, but for the key.
@@ -60,8 +61,9 @@ impl SseParser {
     }
 
     pub async fn next(&mut self, upstream: &Upstream) -> Result<Option<SseEvent>, Fault> {
-        let event =
-            |bytes: Vec<u8>| SseEvent::new(upstream.endpoint.mask_reply(&String::from_utf8_lossy(&bytes)).into_owned());
+        let event = |bytes: Vec<u8>| {
+            SseEvent::new(upstream.endpoint.hide_key(&String::from_utf8_lossy(&bytes), KeyIn::Reply).into_owned())
+        };
         while self.ready.is_empty() {
             let Some(chunk) = self.response.chunk().await.map_err(broken)? else {
                 // Some servers leave out the blank line after their last event.

@@ -1,4 +1,4 @@
-//! The structure of a Markdown note: its blocks, their sentences, and what headings say about them.
+//! A note's blocks, their sentences, and what headings say about them.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::cues::{self, MentionStatus};
 use super::words::Words;
+use crate::markdown::{self, Line, LineKind};
 
 /// A paragraph, list item, table row, heading or line of code.
 pub(super) struct Block<'a> {
@@ -17,15 +18,6 @@ pub(super) struct Block<'a> {
     pub header: Option<&'a str>,
     /// The date in the heading above it.
     pub date: Option<&'a str>,
-}
-
-/// Whether a line opens a heading, list item or table row, rather than continuing the line above.
-pub(in crate::notes) fn starts_block(line: &str) -> bool {
-    let line = line.trim_start();
-    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    line.starts_with(['#', '|'])
-        || ["- ", "* ", "+ ", "• "].iter().any(|bullet| line.starts_with(bullet))
-        || after_number.len() < line.len() && (after_number.starts_with(". ") || after_number.starts_with(") "))
 }
 
 struct Heading<'a> {
@@ -48,82 +40,73 @@ struct BlockReader<'a> {
     headings: Vec<Heading<'a>>,
     lead_in: Option<LeadIn>,
     header: Option<&'a str>,
-    in_code: bool,
     previous: &'a str,
+    after_heading: bool,
 }
 
 pub(super) fn blocks<'a>(path: &str, text: &'a str) -> Vec<Block<'a>> {
     let mut reader = BlockReader::default();
     reader.headings.push(Heading { level: 0, frame: of_file(path, text), date: None });
     let mut start = 0;
-    for line in text.split_inclusive('\n') {
-        reader.read(line, start..start + line.len());
-        reader.previous = line.trim();
+    for Line { text: line, kind } in markdown::lines(text) {
+        reader.read(line, kind, start..start + line.len());
+        (reader.previous, reader.after_heading) = (line.trim(), matches!(kind, LineKind::Heading(_)));
         start += line.len();
     }
     reader.blocks
 }
 
 impl<'a> BlockReader<'a> {
-    fn read(&mut self, line: &'a str, range: Range<usize>) {
+    fn read(&mut self, line: &'a str, kind: LineKind, range: Range<usize>) {
         let trimmed = line.trim();
-        if trimmed.starts_with("```") || trimmed.starts_with("~~~") {
-            // A fence that closes on its own line is only inline code.
-            self.in_code ^= trimmed.matches(&trimmed[..3]).count() == 1;
-        }
         if trimmed.is_empty() {
             self.header = None;
             return;
         }
-        if !self.in_code {
-            self.follow_headings(trimmed);
-        }
-        let continues = self.continues(trimmed);
+        self.follow_headings(trimmed, kind);
+        let continues = self.continues(trimmed, kind);
         if !continues {
-            self.follow_lead_in(line);
+            self.follow_lead_in(line, kind);
         }
         match self.blocks.last_mut().filter(|_| continues) {
             Some(block) => block.range.end = range.end,
-            None => self.open(trimmed, range),
+            None => self.open(trimmed, kind, range),
         }
         if let Some(frame) = trimmed.trim_end_matches('*').strip_suffix(':').and_then(of_title) {
-            self.lead_in = Some(LeadIn { indent: starts_block(line).then(|| indent(line)), frame, is_used: false });
+            self.lead_in = Some(LeadIn { indent: kind.starts_block().then(|| indent(line)), frame, is_used: false });
         }
     }
 
-    fn continues(&self, line: &str) -> bool {
+    fn continues(&self, line: &str, kind: LineKind) -> bool {
         let is_apart =
             |line: &str| line.is_empty() || ["```", "~~~", "---", "==="].iter().any(|mark| line.starts_with(mark));
-        !(self.in_code
-            || starts_block(line)
+        !(kind == LineKind::Code
+            || kind.starts_block()
             || is_apart(line)
             || is_apart(self.previous)
-            || self.previous.starts_with(['#', '|'])
+            || self.after_heading
+            || self.previous.starts_with('|')
             || self.lead_in.as_ref().is_some_and(|lead_in| !lead_in.is_used)
             || line.starts_with('>') != self.previous.starts_with('>'))
     }
 
-    fn follow_headings(&mut self, line: &'a str) {
-        let hashes = line.len() - line.trim_start_matches('#').len();
-        let is_underline =
-            |mark: char| line.len() >= 3 && line.chars().all(|c| c == mark) && !self.previous.contains(':');
-        let (level, title) = match hashes {
-            1.. => (hashes, line),
-            0 if line.starts_with("**") && line.ends_with("**") && line.len() < 40 && !line.contains(':') => (7, line),
-            0 if is_underline('=') => (1, self.previous),
-            0 if is_underline('-') => (2, self.previous),
-            0 => return,
+    fn follow_headings(&mut self, title: &'a str, kind: LineKind) {
+        let is_bold = title.starts_with("**") && title.ends_with("**") && title.len() < 40 && !title.contains(':');
+        let level = match kind {
+            LineKind::Heading(level) if !title.trim_matches(['=', '-']).is_empty() => level,
+            LineKind::Text if is_bold => 7,
+            _ => return,
         };
         self.headings.retain(|heading| heading.level < level);
         self.headings.push(Heading { level, frame: of_title(title), date: date(title) });
         self.lead_in = None;
     }
 
-    fn follow_lead_in(&mut self, line: &str) {
+    fn follow_lead_in(&mut self, line: &str, kind: LineKind) {
         let Some(lead_in) = &mut self.lead_in else { return };
         let is_under = match lead_in.indent {
             Some(own) => indent(line) > own,
-            None => !lead_in.is_used || self.in_code || starts_block(line) || indent(line) > 0,
+            None => !lead_in.is_used || kind == LineKind::Code || kind.starts_block() || indent(line) > 0,
         };
         lead_in.is_used = true;
         if !is_under {
@@ -131,8 +114,8 @@ impl<'a> BlockReader<'a> {
         }
     }
 
-    fn open(&mut self, line: &'a str, range: Range<usize>) {
-        let is_quote = !self.in_code && line.starts_with('>') && !is_callout(line);
+    fn open(&mut self, line: &'a str, kind: LineKind, range: Range<usize>) {
+        let is_quote = kind != LineKind::Code && line.starts_with('>') && !is_callout(line);
         let above = self.lead_in.as_ref().map(|lead_in| lead_in.frame);
         let above = above.or_else(|| self.headings.iter().rev().find_map(|heading| heading.frame));
         let frame =
@@ -225,8 +208,7 @@ fn of_file(path: &str, text: &str) -> Option<MentionStatus> {
     static STATUS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?im)^\s*(?:status: *(?:superseded|deprecated|archived|obsolete|outdated|retired)|superseded[_-]by: *\w|(?:deprecated|archived): *true)").unwrap()
     });
-    let front_matter = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
-    let is_retired = front_matter.is_some_and(|(matter, _)| STATUS.is_match(matter));
+    let is_retired = STATUS.is_match(markdown::split_front_matter(text).0);
     (is_retired || ARCHIVE.is_match(path)).then_some(MentionStatus::Past)
 }
 

@@ -16,7 +16,6 @@ use std::ops::Range;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::blocks::starts_block;
 use super::Notes;
 use crate::pattern::{Case, Pattern};
 use crate::text;

@@ -74,12 +74,12 @@ fn the_length_limit_counts_utf16_units() {
 fn an_edit_goes_back_into_the_state_with_its_history() {
     let root = brain(&[("region", "East."), ("tabs", "Tabs.")]);
     let before = load(&root, &[""]).unwrap();
-    assert!(before.store_files().contains(&("state.json".into(), fs::read(root.path().join("state.json")).unwrap())));
+    assert_eq!(*before.store_files()["state.json"].bytes, fs::read(root.path().join("state.json")).unwrap());
     let rewritten = before.get("notes/region.md").unwrap().replace("East.", "West.") + "\n- Added.\n";
     let after = write(&write(&before, "notes/region.md", &rewritten).unwrap(), "new idea.md", "New.").unwrap();
     let files = after.store_files();
     assert_eq!(before.reread(files.clone()).unwrap().delivery(""), after.delivery(""));
-    let state: Value = serde_json::from_slice(&files.last().unwrap().1).unwrap();
+    let state: Value = serde_json::from_slice(&files["state.json"].bytes).unwrap();
     assert_eq!(state["notes"]["region"]["evidence"][0]["quote"], "go \"east\"");
     assert_eq!(state["notes"]["region"]["text"], "West.\n- Added.");
     assert_eq!(state["notes"]["tabs"]["replaces"], json!(["x"]));
@@ -100,7 +100,7 @@ fn its_sessions_can_be_reviewed_and_are_saved_masked() {
     let sessions = store_sessions(root.path()).unwrap().unwrap();
     assert_eq!((sessions.len(), &sessions[0]), (2, &("s-2".into(), "first".into())));
     assert_eq!(store_sessions(folder(&[("state.json", "{}")]).path()).unwrap(), None);
-    assert!(!serde_json::to_string(&load(&root, &[""]).unwrap()).unwrap().contains("k3y9f8e7d6c5b4a3"));
+    assert!(!saved(&load(&root, &[""]).unwrap()).contains("k3y9f8e7d6c5b4a3"));
 }
 
 #[test]
@@ -124,9 +124,9 @@ fn changes_and_placebos_keep_its_order() {
 
 #[test]
 fn masking_hides_its_sessions_keys_and_changes_no_note() {
-    let state = |notes: &Notes| String::from_utf8(notes.store_files().pop().unwrap().1).unwrap();
+    let state = |notes: &Notes| String::from_utf8(notes.store_files()["state.json"].bytes.to_vec()).unwrap();
     let notes = load(&brain(&[("login", "Use DB_TOKEN=a1b2c3d4e5f6.")]), &[""]).unwrap();
-    let masked = notes.with_records_masked(&[]);
+    let masked = notes.reread(notes.files_for_review(&[])).unwrap();
     assert!(state(&masked).contains("API_TOKEN=[masked]"));
     assert_eq!(notes.reread(masked.store_files()).unwrap().digest(), notes.digest());
     assert_eq!(state(&saved_and_read(&notes).restored_from(&notes)), state(&notes));

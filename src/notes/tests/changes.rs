@@ -39,7 +39,7 @@ fn a_placebo_has_the_shape_and_none_of_the_content() {
     let placebo = real.placebo(7);
     assert_eq!((placebo.size(), paths(&placebo).len()), (real.size(), 3));
     assert_eq!(placebo.delivery("").index.as_deref(), Some("index.md"));
-    assert!(!serde_json::to_string(&placebo).unwrap().contains("west"));
+    assert!(!saved(&placebo).contains("west"));
     assert_eq!(placebo.digest(), real.placebo(7).digest());
     assert_ne!(placebo.digest(), real.placebo(8).digest());
 }
@@ -55,7 +55,7 @@ proptest! {
 
     #[test]
     fn all_changes_give_the_new_notes(old in any_notes(), new in any_notes()) {
-        let changes: Vec<Change> = serde_json::from_value(serde_json::json!(diff(&old, &new))).unwrap();
+        let changes = diff(&old, &new);
         prop_assert_eq!(apply(&old, &changes.iter().rev().collect::<Vec<_>>()).delivery(""), new.delivery(""));
         prop_assert_eq!(apply(&old, &[]).digest(), old.digest());
         prop_assert_eq!(changes.is_empty(), old.digest() == new.digest());

@@ -9,6 +9,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use super::*;
+use crate::record::SnapshotContent;
 
 fn folder<T: AsRef<[u8]>>(files: &[(&str, T)]) -> TempDir {
     let root = TempDir::new().unwrap();
@@ -40,8 +41,12 @@ fn write(notes: &Notes, path: &str, text: &str) -> Result<Notes> {
     notes.edited([(path.to_owned(), Some(text.to_owned()))])
 }
 
+fn saved(notes: &Notes) -> String {
+    serde_json::to_string(&SnapshotContent { notes: notes.clone(), ..SnapshotContent::default() }).unwrap()
+}
+
 fn saved_and_read(notes: &Notes) -> Notes {
-    serde_json::from_str(&serde_json::to_string(notes).unwrap()).unwrap()
+    serde_json::from_str::<SnapshotContent>(&saved(notes)).unwrap().notes
 }
 
 #[track_caller]

@@ -1,4 +1,4 @@
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -21,7 +21,7 @@ fn no_source_name_reaches_the_agent() {
     for name in names {
         let notes = load(&root, &[name]).unwrap();
         assert_eq!((notes.delivery("q"), notes.digest()), (first.delivery("q"), first.digest()), "{name}");
-        assert_eq!(notes.store_files(), [(path::file_name(name).to_owned(), b"Use tabs.".to_vec())]);
+        assert_eq!(notes.store_files(), [(path::file_name(name).to_owned(), FileData::plain(*b"Use tabs."))].into());
     }
     let [old, reviewed] = ["old.md", "reviewed.txt"].map(|name| load(&root, &["a", name]).unwrap().delivery(""));
     assert_eq!(old, reviewed);
@@ -103,6 +103,23 @@ fn how_a_file_was_saved_makes_no_difference() {
 }
 
 #[test]
+fn a_note_keeps_its_encoding_and_mode_through_an_edit_a_command_and_the_log() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let encodings = |text: &str| [text.into(), format!("\u{feff}{text}").into(), utf16(&format!("\u{feff}{text}"))];
+    for (old, new) in encodings("a\r\n").into_iter().zip(encodings("a\r\nb\r\n")) {
+        let root = folder(&[("run", old)]);
+        fs::set_permissions(root.path().join("run"), PermissionsExt::from_mode(0o750)).unwrap();
+        let before = load(&root, &[""]).unwrap();
+        let edited = write(&before, "run", "a\nb\n").unwrap();
+        let by_command = before.reread([("run".into(), FileData::new(*b"a\nb\n", 0o755))].into()).unwrap();
+        for after in [saved_and_read(&edited).restored_from(&before), edited, by_command] {
+            assert_eq!(after.store_files()["run"], FileData::new(&*new, 0o750));
+            assert_eq!(after.delivery("").scripts, ["run".into()].into());
+        }
+    }
+}
+
+#[test]
 fn a_picture_is_set_aside_but_unreadable_text_is_refused() {
     let root = folder(&[("a/x.png", &b"\x89PNG\0\0"[..]), ("b/x.md", b"a\nr\xe9gion"), ("c/x.md", b"a\0b\0")]);
     let pictures = load(&root, &["a"]).unwrap();
@@ -139,8 +156,8 @@ fn too_much_is_refused_unread() {
 fn placed_notes_go_to_the_workspace_through_any_review() {
     let root = folder(&[("old.md", "a"), ("rules/a.md", "r")]);
     let file = Notes::load(&[placed(&root, "old.md", "./CLAUDE.md")]).unwrap();
-    assert_eq!(file.store_files()[0].0, "old.md");
-    for reviewed in [write(&file, "CLAUDE.md", "b"), file.reread(vec![("old.md".into(), b"b".into())])] {
+    assert!(file.store_files().contains_key("old.md"));
+    for reviewed in [write(&file, "CLAUDE.md", "b"), file.reread([("old.md".into(), FileData::plain(*b"b"))].into())] {
         let expected =
             DeliveredNotes { placed: [("CLAUDE.md".into(), "b".into())].into(), ..DeliveredNotes::default() };
         assert_eq!(saved_and_read(&reviewed.unwrap()).delivery(""), expected);

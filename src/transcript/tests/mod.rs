@@ -3,7 +3,6 @@
 mod claude_code;
 mod codex;
 mod fixtures;
-mod masking;
 mod other_formats;
 mod properties;
 mod samples;

@@ -4,7 +4,8 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::fixtures;
-use crate::transcript::{Session, ToolUse, mask, parse};
+use crate::secrets::mask;
+use crate::transcript::{Session, ToolUse, parse};
 
 /// Pieces that mean something to a reader, the renderer or the mask.
 const PIECES: &[&str] = &[

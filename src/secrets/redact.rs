@@ -1,10 +1,29 @@
-//! Keeps keys, and the paths of this machine, out of everything that is saved or shown.
+//! Removes known values: keys, and the paths of this machine.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::path::Path;
 
-/// Replacing a placeholder such as "test" or "postgres" would garble ordinary words, in notes too.
+/// Where a provider may have repeated its key.
+#[derive(Clone, Copy)]
+pub enum KeyIn {
+    Error,
+    Reply,
+}
+
+/// A short key is left alone: a server that wants none is given one like `ollama`, which a reply may hold innocently.
+pub fn hide_key<'a>(text: &'a str, key: Option<&str>, place: KeyIn) -> Cow<'a, str> {
+    let shortest = match place {
+        KeyIn::Error => 4,
+        KeyIn::Reply => 12,
+    };
+    match key {
+        Some(key) if key.len() >= shortest && text.contains(key) => text.replace(key, "[key]").into(),
+        _ => text.into(),
+    }
+}
+
+/// A value such as "test" or "postgres" is not redacted, because that would garble ordinary words, in notes too.
 fn could_be_ordinary(value: &str) -> bool {
     let is_word = value.chars().all(char::is_alphabetic) || value.chars().all(char::is_numeric);
     value.len() < if is_word { 20 } else { 8 }

@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
+use super::mask;
 use crate::pattern::Pattern;
-use crate::transcript::{mask, mask_file};
+use crate::transcript::mask_file;
 
 /// Joined at run time, so that no scanner takes this file for a leak.
 fn key(prefix: &str) -> String {

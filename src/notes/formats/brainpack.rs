@@ -1,27 +1,39 @@
 //! A Brainpack: a gzipped tar of `brainpack.json` and a store's files. It is unpacked in memory.
 
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use dreamcheck_sandbox::FileData;
 use flate2::read::MultiGzDecoder;
 use tar::EntryType;
 
-use super::folder::Collector;
-use super::{Files, layout, path};
+use super::{ReadSibling, StoreFormat};
+use crate::notes::folder::Collector;
+use crate::notes::{Files, path, sorting};
 
-pub(super) const MANIFEST: &str = "brainpack.json";
+const MANIFEST: &str = "brainpack.json";
 
 /// Counts headers too, which the tar reader holds in memory whatever their size.
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 
-pub(super) fn is_archive(bytes: &[u8]) -> bool {
-    bytes.starts_with(&[0x1f, 0x8b])
+pub struct Brainpack;
+
+impl StoreFormat for Brainpack {
+    fn reserved(&self, files: &Files) -> Vec<String> {
+        if files.contains_key(MANIFEST) { vec![MANIFEST.into()] } else { Vec::new() }
+    }
+
+    fn open_file(&self, _: &Path, file: &FileData, _: ReadSibling<'_>) -> Result<Option<Files>> {
+        const GZIP: [u8; 2] = [0x1f, 0x8b];
+        if file.bytes.starts_with(&GZIP) { unpack(&file.bytes).map(Some) } else { Ok(None) }
+    }
 }
 
 /// The files beside and below the manifest.
-pub(super) fn unpack(bytes: &[u8]) -> Result<Files> {
+fn unpack(bytes: &[u8]) -> Result<Files> {
     let files = entries(bytes).context("it is not a usable Brainpack archive")?;
-    let manifests = files.iter().map(|(name, _)| name).filter(|name| path::file_name(name) == MANIFEST);
+    let manifests = files.keys().filter(|name| path::file_name(name) == MANIFEST);
     let manifest = manifests.min_by_key(|name| name.len());
     let manifest = manifest.with_context(|| format!("the archive has no {MANIFEST}; unpack it and name the folder"))?;
     let root = manifest[..manifest.len() - MANIFEST.len()].to_owned();
@@ -38,9 +50,13 @@ fn entries(bytes: &[u8]) -> Result<Files> {
         let name = String::from_utf8(entry.path_bytes().into_owned()).context("an entry's name is not UTF-8")?;
         ensure!(entry.raw_file_position().saturating_add(entry.size()) < MAX_UNPACKED_BYTES, too_large());
         match entry.header().entry_type() {
-            _ if name.split('/').any(layout::is_ignored) => {}
+            _ if name.split('/').any(sorting::is_ignored) => {}
             EntryType::Directory | EntryType::XGlobalHeader => {}
-            EntryType::Regular => collector.add(path::inside(&name)?, entry.size(), entry)?,
+            EntryType::Regular => {
+                // Packers write any mode, even none, so only the executable bit is taken.
+                let is_executable = entry.header().mode().is_ok_and(|mode| mode & 0o100 != 0);
+                collector.add(path::inside(&name)?, entry.size(), FileData::usual_mode(is_executable), entry)?;
+            }
             _ => bail!("{name:?} is a link or a device; pack the file itself"),
         }
     }

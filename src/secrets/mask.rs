@@ -2,15 +2,13 @@
 //!
 //! The same rules serve readable text and raw JSON. A match never holds a quote or half an escape, so JSON stays valid.
 
-mod named;
-
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::parse::unpack;
+use super::named;
 use crate::pattern::{Case, Pattern};
 
 const MASK: &str = "[masked]";
@@ -53,21 +51,8 @@ pub fn mask<'a>(text: &'a str, planted: &[Pattern]) -> Cow<'a, str> {
     mask_counting(text, planted).0
 }
 
-/// As [`mask`], for a file, which stays packed if it was. `None` if it is not text or has nothing to mask.
-pub fn mask_file(bytes: &[u8], planted: &[Pattern]) -> Option<Vec<u8>> {
-    let unpacked = unpack(bytes).ok()?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&unpacked);
-    if malformed && text.contains('\0') {
-        return None;
-    }
-    let Cow::Owned(masked) = mask(&text, planted) else { return None };
-    Some(match &unpacked {
-        Cow::Borrowed(_) => masked.into_bytes(),
-        Cow::Owned(_) => zstd::encode_all(masked.as_bytes(), 0).expect("packing in memory does not fail"),
-    })
-}
-
-pub(super) fn mask_counting<'a>(text: &'a str, planted: &[Pattern]) -> (Cow<'a, str>, usize) {
+/// As [`mask`], with the number of places that were masked.
+pub fn mask_counting<'a>(text: &'a str, planted: &[Pattern]) -> (Cow<'a, str>, usize) {
     let secrets = merged(issued(text).chain(placed(text)).chain(private_keys(text)).chain(named::secrets(text)));
     let hidden = spare(text, secrets, planted);
     if hidden.is_empty() {
