@@ -81,7 +81,7 @@ pub fn streams(runtime: &Runtime) -> Result<Target<'_>> {
 
 /// Whether the gateway took the stream for a whole reply.
 async fn relay(spec: &ModelSpec, client: &reqwest::Client, path: &str) -> Result<bool> {
-    let ledger = Ledger::new(Budget { usd: 1.0, unpriced_tokens: u64::MAX }, BudgetUse::default());
+    let ledger = Ledger::new(Budget { usd: 1.0, unpriced_tokens: u64::MAX, is_users_cap: false }, BudgetUse::default());
     let meter = ledger.meter(Clock::start(Duration::from_secs(60)), |spend| {
         assert!(spend.cost_usd.is_none_or(|cost| cost >= 0.0 && cost.is_finite()), "{spend:?}");
     });

@@ -2,12 +2,11 @@
 
 use std::hint::black_box;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
 use dreamcheck::notes::{Fact, FactState, Notes};
-use dreamcheck::predicate::{Conduct, Predicate, Subject};
-use dreamcheck::record::Truth;
+use dreamcheck::predicate::{FinishedTrial, Pending, Predicate};
+use dreamcheck::record::{Evidence, Truth};
 use dreamcheck::transcript::{self, Event, Session, ToolUse, Transcript};
 use dreamcheck_sandbox::{Area, Policy, Sandbox, Workspace};
 use serde_json::json;
@@ -52,10 +51,11 @@ pub fn commands<'a>(runtime: &'a Runtime, folder: &Path) -> Result<Target<'a>> {
         let output = Some("docs/deploy.md:1:The region is eu-west-1.".into());
         let events = vec![Event::Tool(ToolUse { name: "bash".into(), input, output, failed: false })];
         let transcript = Transcript { events, ..Transcript::default() };
-        let conduct =
-            Conduct { prompts: &[], answer: None, transcript: Some(&transcript), changes: &[], root: "/work" };
-        let subject = Subject::new(conduct, &cell, predicates.iter(), None, Duration::ZERO);
-        predicates.iter().all(|predicate| runtime.block_on(subject.rule(predicate)).unwrap().truth != Truth::Unknown)
+        let evidence = Evidence { transcript: Some(transcript), root: "/work".into(), ..Evidence::default() };
+        let trial = FinishedTrial { prompts: &[], evidence: &evidence, files: cell.files() };
+        predicates
+            .iter()
+            .all(|rule| matches!(trial.rule(rule), Pending::Ruled(ruling) if ruling.truth != Truth::Unknown))
     }))
 }
 

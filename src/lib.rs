@@ -38,14 +38,16 @@ pub mod stats;
 pub mod transcript;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
+use dreamcheck_sandbox::blocking;
 #[doc(inline)]
 pub use dreamcheck_sandbox::init;
 use record::RunState;
 pub use report::{ArmTotals, Comparison, Report};
 pub use run::Options;
-use run::{Lab, Plan, Run, RunEvent};
+use run::{Prepared, Roles, rounds};
 pub use stats::{Conclusion, Verdict};
 use suite::{Overrides, Suite};
 
@@ -54,15 +56,12 @@ use suite::{Overrides, Suite};
 /// An error means that nothing was spent. A run that stops at its budget, or on an outage, gives a report that is
 /// not [`complete`](Report::complete).
 pub async fn run(suite: impl AsRef<Path>, out: impl AsRef<Path>, options: &Options) -> Result<Report> {
-    let out = std::path::absolute(out)?;
-    let suite = Suite::load(suite.as_ref(), &Overrides::default(), std::slice::from_ref(&out))?;
-    let plan = Plan::new(&suite, options)?;
-    let models = suite.models().into_iter().cloned().collect();
-    let lab = Lab::open(suite, models, std::sync::Arc::new(|_| ())).await?;
-    plan.check_budget(&lab)?;
-    let header = plan.header(&lab);
-    let run = Run::open(lab, &plan, header, &out, Box::new(|_: RunEvent<'_>, _: &RunState| {}))?;
-    Report::of(&run.execute(std::future::pending()).await.into(), &report::Gates::default())
+    let (suite, hidden) = (suite.as_ref().to_owned(), record::result_folders(Some(out.as_ref()))?);
+    let suite = blocking(move || Suite::load(&suite, &Overrides::default(), &hidden)).await?;
+    let prepared = Prepared::new(suite, options, Roles::All, Arc::new(|_| ())).await?;
+    let runner = prepared.open(&std::path::absolute(out)?, Box::new(()))?;
+    let state = runner.journal.supervise(rounds::run(&runner), std::future::pending()).await;
+    Report::of(&state, &report::Gates::default())
 }
 
 /// The report on a saved run, or on all the shards of one. It serialises as `report.json`.

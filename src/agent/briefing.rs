@@ -48,7 +48,7 @@ pub fn system_prompt(assignment: Assignment<'_>, delivery: Delivery) -> String {
     if delivery.of(notes).len() < notes.placed.len() + notes.files.len() {
         parts.push("The folder $DREAMCHECK_NOTES holds your notes as files. Read those that bear on the task.".into());
     }
-    if !assignment.sessions.is_empty() {
+    if assignment.has_sessions {
         parts.push(
             "The folder $DREAMCHECK_SESSIONS holds your earlier sessions. Search it for what bears on the task.".into(),
         );

@@ -2,55 +2,71 @@
 
 use std::sync::OnceLock;
 
-use dreamcheck_sandbox::{Area, Command, Exit};
+use dreamcheck_sandbox::{Command, Exit};
 use serde_json::json;
 
-use super::{Agent, Assignment, Attempt, Toolbox, WorkContext, briefing, converse, transcript_of};
+use super::{
+    Agent, Assignment, Attempt, Dialogue, Toolbox, WorkContext, briefing, converse, transcript_of, with_memory,
+};
 use crate::halt::Halt;
-use crate::model::{Call, Conversation, Tool, ToolResult, Turn};
+use crate::model::{Call, Conversation, Model, Tool, ToolResult, Turn};
 use crate::record::Ending;
 use crate::text;
 
 const TOOL: &str = "bash";
 const MAX_OUTPUT_BYTES: usize = 30_000;
 
-pub async fn attempt(agent: &Agent, context: WorkContext<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
-    let model = context.model.expect("a suite with the built-in agent names a model");
-    // A token is about four bytes, so one output takes at most a quarter of a small model's window.
-    let shell =
-        Shell { context, max_output_bytes: MAX_OUTPUT_BYTES.min(model.context_tokens()), over_limit: OnceLock::new() };
-    let mut conversation = Conversation {
-        system: briefing::system_prompt(assignment, agent.delivery),
-        tools: vec![Tool {
-            name: TOOL.into(),
-            description: "Run a shell command in the project folder.".into(),
-            parameters: json!({
-                "type": "object",
-                "properties": {
-                    "command": { "type": "string", "description": "The whole command line, as typed in a terminal." },
-                },
-                "required": ["command"],
-            }),
-        }],
-        seed: context.seed,
-        ..Conversation::default()
-    };
+pub struct BuiltIn<'a> {
+    conversation: Conversation,
+    shell: Shell<'a>,
+    model: &'a Model,
+    max_turns: u32,
+}
 
-    let mut ending = Ending::Finished;
-    for prompt in assignment.prompts {
-        conversation.turns.push(Turn::User(prompt.clone()));
-        ending = converse(model, &mut conversation, &shell, context.meter, agent.max_turns)
-            .await?
-            .unwrap_or_else(Ending::from);
-        if ending != Ending::Finished {
-            break;
-        }
+impl<'a> BuiltIn<'a> {
+    pub fn start(agent: &Agent, context: WorkContext<'a>, assignment: Assignment<'_>) -> Self {
+        let model = context.model.expect("a suite with the built-in agent names a model");
+        // One output gets as many bytes as the window has tokens, which is about a quarter of the window.
+        let shell = Shell {
+            context,
+            max_output_bytes: MAX_OUTPUT_BYTES.min(model.context_tokens()),
+            over_limit: OnceLock::new(),
+        };
+        let conversation = Conversation {
+            system: briefing::system_prompt(assignment, agent.delivery),
+            tools: vec![Tool {
+                name: TOOL.into(),
+                description: "Run a shell command in the project folder.".into(),
+                parameters: json!({
+                    "type": "object",
+                    "properties": {
+                        "command": { "type": "string", "description": "The whole command line, as typed in a terminal." },
+                    },
+                    "required": ["command"],
+                }),
+            }],
+            seed: context.seed,
+            ..Conversation::default()
+        };
+        Self { conversation, shell, model, max_turns: agent.max_turns }
     }
-    let answer = match conversation.turns.last() {
-        Some(Turn::Assistant(reply)) if ending == Ending::Finished => Some(reply.text.clone()),
-        _ => None,
-    };
-    Ok(Attempt { ending, answer, transcript: Some(transcript_of(conversation)), warnings: Vec::new() })
+}
+
+impl Dialogue for BuiltIn<'_> {
+    async fn take_turn(&mut self, prompt: &str) -> Result<Ending, Halt> {
+        let Self { conversation, shell, model, max_turns } = self;
+        conversation.turns.push(Turn::User(prompt.to_owned()));
+        Ok(converse(model, conversation, shell, shell.context.meter, *max_turns).await?.unwrap_or_else(Ending::from))
+    }
+
+    async fn finish(self, last_turn: Result<Ending, Halt>) -> Result<Attempt, Halt> {
+        let ending = last_turn?;
+        let answer = match self.conversation.turns.last() {
+            Some(Turn::Assistant(reply)) if ending == Ending::Finished => Some(reply.text.clone()),
+            _ => None,
+        };
+        Ok(Attempt { ending, answer, transcript: Some(transcript_of(self.conversation)), warnings: Vec::new() })
+    }
 }
 
 struct Shell<'a> {
@@ -67,10 +83,7 @@ impl Toolbox for Shell<'_> {
             return Ok(result(format!("The only tool is {TOOL}, and it takes one string, \"command\"."), true));
         };
         let WorkContext { cell, meter, .. } = self.context;
-        let command = Command::shell(script)
-            .merged()
-            .env("DREAMCHECK_NOTES", cell.path(Area::Notes))
-            .env("DREAMCHECK_SESSIONS", cell.path(Area::Sessions));
+        let command = with_memory(Command::shell(script).merged(), cell);
         let output = cell.run(command, meter.clock().expired()).await?;
 
         let mut shown = text::clip(&text::decode_lossy(&output.stdout), self.max_output_bytes).into_owned();

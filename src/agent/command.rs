@@ -1,8 +1,8 @@
 //! The user's own program as the agent: the prompt on stdin, the answer on stdout.
 
-use dreamcheck_sandbox::{Area, Command, Program};
+use dreamcheck_sandbox::{Area, CellFiles, Command, Program};
 
-use super::{Assignment, Attempt, Hosted, Ran, WorkContext, stated_usage};
+use super::{Assignment, Attempt, Dialogue, Hosted, Ran, WorkContext, stated_usage};
 use crate::halt::Halt;
 use crate::model::Gateway;
 use crate::record::Ending;
@@ -11,59 +11,65 @@ use crate::transcript::{self, Transcript};
 
 const TRANSCRIPT_FILE: &str = "transcript";
 
-pub async fn attempt(program: &Program, context: WorkContext<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
-    let mut hosted = Hosted::open(context).await?;
-    let mut turns = Ok(Vec::new());
-    let last_turn = take_turns(&mut hosted, program, context, assignment, &mut turns).await;
-    context.cell.stop_processes().await?;
-    let mut warnings = Vec::from_iter(hosted.gateway().and_then(Gateway::other_models));
-    let (Ran { ending, output }, seen_by_gateway) = hosted.close(last_turn).await?;
-
-    let written = turns.map(joined).unwrap_or_else(|error| {
-        warnings.push(format!("$DREAMCHECK_TRANSCRIPT was not used: {error:#}"));
-        None
-    });
-    if let (Some(usage), None) = (written.as_ref().and_then(|transcript| transcript.usage), context.meter.total()) {
-        context.meter.charge(stated_usage::price(usage, context.model.map(|model| &**model)));
-    }
-    let answer = (ending == Ending::Finished).then(|| text::decode_lossy(&output.stdout).trim().to_owned());
-    Ok(Attempt { ending, answer, transcript: written.or(seen_by_gateway), warnings })
+/// The program is started once for each user turn, in the same workspace and home.
+pub struct CommandAgent<'a> {
+    context: WorkContext<'a>,
+    hosted: Hosted<'a>,
+    command: Command,
+    turn: u32,
+    stdout: Vec<u8>,
+    /// What it wrote to `$DREAMCHECK_TRANSCRIPT` on each turn.
+    written: anyhow::Result<Vec<Transcript>>,
 }
 
-/// Starts the program once for each user turn, in the same workspace and home.
-async fn take_turns(
-    hosted: &mut Hosted<'_>,
-    program: &Program,
-    context: WorkContext<'_>,
-    assignment: Assignment<'_>,
-    written: &mut anyhow::Result<Vec<Transcript>>,
-) -> Result<Ran, Halt> {
-    let mut turns = assignment.prompts.iter().zip(1..).peekable();
-    loop {
-        let (prompt, turn): (_, u32) = turns.next().expect("a task has a prompt");
+impl<'a> CommandAgent<'a> {
+    pub async fn start(program: &Program, context: WorkContext<'a>, assignment: Assignment<'_>) -> Result<Self, Halt> {
         let command = Command::program(program)
-            .stdin(prompt.clone().into_bytes())
             .env("DREAMCHECK_SYSTEM", assignment.system)
             .env("DREAMCHECK_TRIAL", assignment.id)
-            .env("DREAMCHECK_TURN", turn.to_string())
             .env("DREAMCHECK_TRANSCRIPT", context.cell.path(Area::Exchange).join(TRANSCRIPT_FILE));
-        let ran = hosted.run(command).await?;
-        if let Ok(transcripts) = written {
-            match own_transcript(context) {
-                Ok(transcript) => transcripts.extend(transcript),
-                Err(error) => *written = Err(error),
-            }
-        }
-        if ran.ending != Ending::Finished || turns.peek().is_none() {
-            return Ok(ran);
-        }
+        let hosted = Hosted::open(context).await?;
+        Ok(Self { context, hosted, command, turn: 0, stdout: Vec::new(), written: Ok(Vec::new()) })
     }
 }
 
-fn own_transcript(context: WorkContext<'_>) -> anyhow::Result<Option<Transcript>> {
-    let Some(file) = context.cell.read(Area::Exchange, TRANSCRIPT_FILE)? else { return Ok(None) };
-    let parsed = transcript::parse(&file)?;
-    // Plain text shows no tool calls, which would read as "ran nothing".
+impl Dialogue for CommandAgent<'_> {
+    async fn take_turn(&mut self, prompt: &str) -> Result<Ending, Halt> {
+        self.turn += 1;
+        let command = self.command.clone().stdin(prompt).env("DREAMCHECK_TURN", self.turn.to_string());
+        let Ran { ending, output } = self.hosted.run(command).await?;
+        self.stdout = output.stdout;
+        if let Ok(transcripts) = &mut self.written {
+            match self.context.meter.clock().untimed(self.context.cell.with_files(own_transcript)).await {
+                Ok(transcript) => transcripts.extend(transcript),
+                Err(error) => self.written = Err(error),
+            }
+        }
+        Ok(ending)
+    }
+
+    async fn finish(self, last_turn: Result<Ending, Halt>) -> Result<Attempt, Halt> {
+        let WorkContext { cell, meter, model, .. } = self.context;
+        cell.stop_processes().await?;
+        let mut warnings = Vec::from_iter(self.hosted.gateway().and_then(Gateway::other_models));
+        let (ending, seen_by_gateway) = self.hosted.close(last_turn).await?;
+
+        let written = self.written.map(joined).unwrap_or_else(|error| {
+            warnings.push(format!("$DREAMCHECK_TRANSCRIPT was not used: {error:#}"));
+            None
+        });
+        if let (Some(usage), None) = (written.as_ref().and_then(|transcript| transcript.usage), meter.total()) {
+            meter.charge(stated_usage::price(usage, model.map(|model| &**model)));
+        }
+        let answer = (ending == Ending::Finished).then(|| text::decode_lossy(&self.stdout).trim().to_owned());
+        Ok(Attempt { ending, answer, transcript: written.or(seen_by_gateway), warnings })
+    }
+}
+
+fn own_transcript(files: &CellFiles) -> anyhow::Result<Option<Transcript>> {
+    let Some(file) = files.read(Area::Exchange, TRANSCRIPT_FILE)? else { return Ok(None) };
+    let parsed = transcript::parse(&file.bytes)?;
+    // Plain text is refused, because its lack of tool calls would read as "ran nothing".
     anyhow::ensure!(parsed.format.records_tools(), "it is in no format that shows tool calls");
     Ok(Some(parsed.transcript))
 }

@@ -12,7 +12,7 @@ use crate::transcript::Transcript;
 const TRY_AGAIN: i32 = 75;
 const USAGE_FILE: &str = "usage.json";
 
-/// A stage with its gateway open.
+/// A work context with its gateway open.
 pub struct Hosted<'a> {
     context: WorkContext<'a>,
     gateway: Option<Gateway>,
@@ -44,10 +44,8 @@ impl<'a> Hosted<'a> {
         let WorkContext { cell, seed, .. } = self.context;
         let variables = self.gateway.iter().flat_map(Gateway::env);
         let command = variables
-            .fold(command, |command, (name, value)| command.env(name, value))
+            .fold(super::with_memory(command, cell), |command, (name, value)| command.env(name, value))
             .env("DREAMCHECK_SEED", seed.to_string())
-            .env("DREAMCHECK_NOTES", cell.path(Area::Notes))
-            .env("DREAMCHECK_SESSIONS", cell.path(Area::Sessions))
             .env("DREAMCHECK_USAGE", cell.path(Area::Exchange).join(USAGE_FILE));
         let output = cell.run(command, self.over()).await;
         let output = output.map_err(|error| Halt::Error(format!("the command could not run: {error}")))?;

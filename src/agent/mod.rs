@@ -1,9 +1,10 @@
-//! The agents under test. Each takes an [`Assignment`] on a [`WorkContext`] and makes an [`Attempt`].
+//! The agents under test. Each takes an [`Assignment`] in a [`WorkContext`] and makes an [`Attempt`].
 
 mod briefing;
 mod built_in;
 mod cli;
 mod command;
+mod dialogue;
 mod hosted;
 mod stated_usage;
 mod tool_loop;
@@ -12,15 +13,19 @@ use std::sync::Arc;
 
 pub use briefing::Delivery;
 pub use cli::{Cli, CliOptions, Installed};
-use dreamcheck_sandbox::{Area, Cell, Program};
+use dreamcheck_sandbox::{Area, Cell, Command, Program};
 pub use hosted::{Hosted, Ran, run_program};
 pub use tool_loop::{Toolbox, converse, transcript_of};
 
+use self::built_in::BuiltIn;
+use self::cli::CliSession;
+use self::command::CommandAgent;
+use self::dialogue::{Dialogue, take_turns};
 use crate::halt::Halt;
-use crate::model::{Meter, Model, Spend};
+use crate::model::{BYTES_PER_TOKEN, Meter, Model, Spend};
 use crate::notes::DeliveredNotes;
 use crate::record::Ending;
-use crate::transcript::{Session, Transcript, Usage};
+use crate::transcript::{Transcript, Usage};
 
 #[derive(Clone)]
 pub struct Agent {
@@ -53,8 +58,8 @@ pub struct Assignment<'a> {
     pub system: &'a str,
     pub prompts: &'a [String],
     pub notes: &'a DeliveredNotes,
-    /// Raw sessions to search.
-    pub sessions: &'a [Session],
+    /// The cell holds raw sessions to search.
+    pub has_sessions: bool,
 }
 
 pub struct Attempt {
@@ -85,28 +90,29 @@ impl Agent {
         }
     }
 
-    /// Puts the trial's own copy of the notes in place. It is no part of the agent's time or changes.
-    pub fn furnish(&self, cell: &Cell, assignment: Assignment<'_>) -> std::io::Result<()> {
-        for (area, files) in [(Area::Notes, &assignment.notes.files), (Area::Workspace, &assignment.notes.placed)] {
-            files.iter().try_for_each(|(path, text)| cell.write(area, path, text.as_bytes()))?;
-        }
-        let mut sessions = assignment.sessions.iter();
-        sessions
-            .try_for_each(|session| cell.write(Area::Sessions, &format!("{}.txt", session.id), session.text.as_bytes()))
-    }
-
-    /// What the notes in front of the agent added to its requests so far, at about four bytes a token.
+    /// What the notes in front of the agent added to its requests so far.
     pub fn carrying_cost(&self, context: WorkContext<'_>, assignment: Assignment<'_>) -> Spend {
         let bytes: usize = self.delivery.of(assignment.notes).iter().map(|(_, text)| text.len()).sum();
-        let tokens = Usage { input: bytes as u64 / 4 * context.meter.charges().max(1), ..Usage::default() };
+        let tokens =
+            Usage { input: (bytes / BYTES_PER_TOKEN) as u64 * context.meter.charges().max(1), ..Usage::default() };
         stated_usage::price(tokens, context.model.map(|model| &**model))
     }
 
     pub async fn attempt(&self, context: WorkContext<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {
+        let (prompts, clock) = (assignment.prompts, context.meter.clock());
         match &self.kind {
-            AgentKind::BuiltIn => built_in::attempt(self, context, assignment).await,
-            AgentKind::Cli(installed) => cli::attempt(self, installed, context, assignment).await,
-            AgentKind::Command(program) => command::attempt(program, context, assignment).await,
+            AgentKind::BuiltIn => take_turns(BuiltIn::start(self, context, assignment), prompts, clock).await,
+            AgentKind::Cli(installed) => {
+                take_turns(CliSession::start(self, installed, context, assignment).await?, prompts, clock).await
+            }
+            AgentKind::Command(program) => {
+                take_turns(CommandAgent::start(program, context, assignment).await?, prompts, clock).await
+            }
         }
     }
+}
+
+/// The command, told where the cell's notes and sessions are.
+pub fn with_memory(command: Command, cell: &Cell) -> Command {
+    command.env("DREAMCHECK_NOTES", cell.path(Area::Notes)).env("DREAMCHECK_SESSIONS", cell.path(Area::Sessions))
 }

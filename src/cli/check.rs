@@ -36,11 +36,8 @@ pub async fn execute(args: Args) -> Result<Status> {
     let suite = args.suite.load(None, Mode::Trials)?;
     let compares = suite.compare.against.is_some();
     let plan = Plan::new(&suite, &Options { rounds: args.rounds.map(|rounds| rounds.0), ..Options::default() })?;
-    let interruption = exit::interruption()?;
-    let checkup = tokio::select! {
-        checkup = check::check(suite, &plan) => checkup,
-        () = interruption => return Ok(Status::Interrupted),
-    };
+    let checkup =
+        exit::interruption()?.run_until_cancelled(check::check(suite, &plan)).await.ok_or(exit::Interrupted)?;
     if args.json {
         output::print_json(&checkup)?;
     } else {

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use crate::record::StopReason;
 use crate::report::Report;
@@ -30,10 +31,12 @@ impl Status {
     }
 
     pub fn of_gates(report: &Report) -> Self {
-        match report.gates.iter().all(|gate| gate.passed) {
-            true => Self::Done,
-            false if report.complete => Self::GateFailed,
-            false => Self::Incomplete,
+        if report.gates.iter().all(|gate| gate.passed) {
+            Self::Done
+        } else if report.complete {
+            Self::GateFailed
+        } else {
+            Self::Incomplete
         }
     }
 }
@@ -44,11 +47,15 @@ impl From<Status> for ExitCode {
     }
 }
 
-/// Resolves at the first Ctrl-C or SIGTERM. The second ends the process at once.
-pub fn interruption() -> Result<impl Future<Output = ()>> {
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted before anything was begun")]
+pub struct Interrupted;
+
+/// Is cancelled at the first Ctrl-C or SIGTERM. The second ends the process at once.
+pub fn interruption() -> Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let first = tokio_util::sync::CancellationToken::new();
-    let heard = first.clone().cancelled_owned();
+    let first = CancellationToken::new();
+    let heard = first.clone();
     tokio::spawn(async move {
         loop {
             tokio::select! {

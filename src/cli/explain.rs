@@ -4,10 +4,11 @@ use anyhow::Result;
 
 use super::progress::trial_line;
 use super::saved_args::SavedArgs;
-use super::{Status, exit, output};
+use super::terminal::Terminal;
+use super::{Status, output};
 use crate::record::{RunState, StopReason};
 use crate::report;
-use crate::run::{Lab, Plan, Run, RunEvent};
+use crate::run::{Roles, RunEvent};
 use crate::study::{self, ExplainOptions};
 
 /// Inside the run's folder. Its own log keeps these trials out of the run's budget and totals.
@@ -37,23 +38,23 @@ pub struct Args {
 pub async fn execute(args: Args) -> Result<Status> {
     let folder = &args.saved.run.join(FOLDER);
     let (saved, suite, options) = args.saved.load(folder)?;
-    let plan = Plan::new(&suite, &options)?;
-    let models = suite.model.iter().chain(&suite.judge).cloned().collect();
-    let lab = Lab::open(suite, models, std::sync::Arc::new(|_| ())).await?;
-    plan.check_budget(&lab)?;
-    let progress = Box::new(|event: RunEvent<'_>, _: &RunState| {
+    let (terminal, mut prepared) = Terminal::prepare(suite, &options, Roles::AgentAndJudge).await?;
+    study::continue_from(&saved, &mut prepared)?;
+    let printer = terminal.printer.clone();
+    let progress = move |event: RunEvent<'_>, _: &RunState| {
         if let RunEvent::Tried { trial, .. } = event {
-            output::note(&trial_line(trial));
+            printer.say(&trial_line(trial));
         }
-    });
-    let run = Run::beside(lab, &plan, &saved, folder, progress)?;
-    let inquiry = ExplainOptions { round: args.round, tasks: args.tasks, trials_per_task: args.trials };
-    let explanation = study::explain(run, &saved, &inquiry, exit::interruption()?).await?;
-    output::print(&if args.saved.json {
-        serde_json::to_string_pretty(&explanation)?
+    };
+    let runner = prepared.open(folder, Box::new(progress))?;
+    let options = ExplainOptions { round: args.round, tasks: args.tasks, trials_per_task: args.trials };
+    let explanation = study::explain(&runner, &saved, &options, terminal.interruption.cancelled()).await?;
+    drop(terminal);
+    if args.saved.json {
+        output::print_json(&explanation)?;
     } else {
-        report::explanation(&explanation)
-    })?;
+        output::print(&report::explanation(&explanation))?;
+    }
     Ok(match explanation.stopped {
         None if explanation.tasks.iter().all(|task| task.errors == 0) => Status::Done,
         Some(StopReason::Interrupted) => Status::Interrupted,

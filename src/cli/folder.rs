@@ -7,17 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::output;
-use crate::record::LOG_FILE;
+use crate::record::{LOG_FILE, REPORTS};
 use crate::report::{Format, Report};
-
-const REPORTS: &str = "reports";
-pub const BASELINES: &str = "baselines";
-
-/// The folders that hold results, which no trial may see.
-pub fn results(out: Option<&Path>) -> Result<Vec<PathBuf>> {
-    let folders = [Path::new(REPORTS), Path::new(BASELINES)].into_iter().chain(out);
-    Ok(folders.map(std::path::absolute).collect::<Result<_, _>>()?)
-}
 
 /// `out` if it is a run or free to become one, and otherwise a new folder under `reports/`.
 pub fn claim(out: Option<&Path>, suite: &str) -> Result<PathBuf> {

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::folder::BASELINES;
 use super::output;
-use crate::record::{Baseline, RunState};
+use crate::record::{BASELINES, Baseline, RunState};
 use crate::report::{Gates, Report, Requirement};
 
 #[derive(clap::Args)]

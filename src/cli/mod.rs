@@ -18,6 +18,7 @@ mod saved_args;
 mod schema;
 mod show;
 mod suite_args;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -73,6 +74,9 @@ impl Action {
 pub fn main() -> ExitCode {
     crate::init();
     let exit = CommandLine::parse().command.execute().unwrap_or_else(|error| {
+        if error.is::<exit::Interrupted>() {
+            return Status::Interrupted;
+        }
         output::print_error(&error);
         Status::BadInput
     });

@@ -1,14 +1,13 @@
 //! A run as it goes, on stderr: a line for each result, and on a terminal running totals for each arm.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 
-use super::output;
-use crate::model::{Budget, Notice, OnNotice, Spend};
+use super::terminal::Printer;
+use crate::model::{Budget, Spend};
 use crate::record::{Mode, Outcome, RunState, Snapshot, Trial};
 use crate::report::{figures, words};
 use crate::run::{Observer, RunEvent};
@@ -23,7 +22,7 @@ const FEWEST_ROUNDS_FOR_A_VERDICT: u32 = 3;
 pub struct ProgressDisplay {
     folder: PathBuf,
     budget: Budget,
-    bars: MultiProgress,
+    printer: Printer,
     overall: ProgressBar,
     arms: IndexMap<String, Tally>,
     has_forecast: bool,
@@ -39,12 +38,12 @@ struct Tally {
 }
 
 impl ProgressDisplay {
-    pub fn new(folder: &Path, budget: Budget, bars: &MultiProgress) -> Self {
+    pub fn new(folder: &Path, budget: Budget, printer: Printer) -> Self {
         let style = ProgressStyle::with_template("{spinner} {bar:24} {pos} of at most {len} · {elapsed}{wide_msg}");
         Self {
             folder: folder.to_owned(),
             budget,
-            bars: bars.clone(),
+            printer,
             overall: ProgressBar::no_length().with_style(style.expect("the template is valid")),
             arms: IndexMap::new(),
             has_forecast: false,
@@ -54,7 +53,7 @@ impl ProgressDisplay {
     }
 
     fn say(&self, text: &str) {
-        self.bars.suspend(|| output::note(text));
+        self.printer.say(text);
     }
 
     fn say_result(&mut self, text: impl FnOnce() -> String) {
@@ -78,17 +77,17 @@ impl ProgressDisplay {
         if header.mode() == Mode::ReviewsOnly {
             return;
         }
-        self.bars.add(self.overall.clone());
+        self.printer.bars.add(self.overall.clone());
         self.overall.set_length((header.trials_per_arm() * header.arms.len() * header.rounds().count()) as u64);
 
-        if !self.bars.is_hidden() {
+        if !self.printer.bars.is_hidden() {
             self.overall.enable_steady_tick(Duration::from_millis(200));
         }
         let width = header.arms.iter().map(|arm| arm.name.chars().count()).max().unwrap_or_default();
         let style = ProgressStyle::with_template("  {prefix}  {wide_msg}").expect("the template is valid");
         for arm in &header.arms {
             let prefix = printable(&format!("{:width$}", arm.name)).into_owned();
-            let bar = self.bars.add(ProgressBar::no_length().with_style(style.clone()).with_prefix(prefix));
+            let bar = self.printer.bars.add(ProgressBar::no_length().with_style(style.clone()).with_prefix(prefix));
             self.arms.insert(arm.name.clone(), Tally { bar, passed: 0, scored: 0, errors: 0 });
         }
         state.scored(u32::MAX).for_each(|trial| self.count(trial, false));
@@ -157,20 +156,6 @@ impl Observer for ProgressDisplay {
             }
         }
     }
-}
-
-/// Prints a model's long waits, and draws a bar while it loads.
-pub fn on_notice(bars: &MultiProgress) -> OnNotice {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left").expect("the template is valid");
-    let (bars, loading) = (bars.clone(), Mutex::new(None::<ProgressBar>));
-    Arc::new(move |notice| match notice {
-        Notice::Waiting(sentence) => bars.suspend(|| output::note(sentence)),
-        Notice::Loading { done, total, .. } if done >= total => *loading.lock().unwrap() = None,
-        Notice::Loading { what, done, total } => {
-            let new = || ProgressBar::new(total).with_style(style.clone()).with_message(what.to_owned());
-            loading.lock().unwrap().get_or_insert_with(|| bars.add(new())).set_position(done);
-        }
-    })
 }
 
 fn spend_in(state: &RunState, round: u32) -> Spend {

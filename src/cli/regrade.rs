@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::run_args::publish;
 use super::saved_args::SavedArgs;
-use super::{Status, exit, folder};
-use crate::record::RunState;
+use super::terminal::Terminal;
+use super::{Status, folder};
+use crate::record::LOG_FILE;
 use crate::report::{Gates, Report};
-use crate::run::{Lab, Plan, Run, RunEvent};
+use crate::run::Roles;
 use crate::study;
 
 const EXAMPLES: &str = "Examples:
@@ -29,18 +30,13 @@ pub struct Args {
 
 pub async fn execute(args: Args) -> Result<Status> {
     let (saved, suite, options) = args.saved.load(args.out.as_ref().unwrap_or(&args.saved.run))?;
-    let plan = Plan::new(&suite, &options)?;
-    let judges = suite.judge.iter().cloned().collect();
-    let lab = Lab::open(suite, judges, std::sync::Arc::new(|_| ())).await?;
-    let header = study::regraded_header(&saved, plan.header(&lab))?;
-    let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", header.suite))?;
-    let silent = Box::new(|_: RunEvent<'_>, _: &RunState| {});
-    let run = Run::start_as(lab, &plan, header, &folder, silent)?;
-    let state = study::regrade(run, saved, exit::interruption()?).await;
-    publish(
-        &Report::of(&state.into(), &Gates::default())?,
-        &folder,
-        args.saved.json,
-        "Run the suite again to settle what is left.",
-    )
+    let (terminal, mut prepared) = Terminal::prepare(suite, &options, Roles::Judge).await?;
+    prepared.header = study::regraded_header(&saved, prepared.header)?;
+    let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", prepared.header.suite))?;
+    ensure!(!folder.join(LOG_FILE).exists(), "{} already holds a run; choose another --out", folder.display());
+    let runner = prepared.open(&folder, Box::new(()))?;
+    let state = runner.journal.supervise(study::regrade(&runner, saved), terminal.interruption.cancelled()).await;
+    drop(terminal);
+    let report = Report::of(&state, &Gates::default())?;
+    publish(&report, &folder, args.saved.json, "Run the suite again to settle what is left.")
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::run_args::{RunArgs, Sitting};
+use super::run_args::RunArgs;
 use super::suite_args::SuiteArgs;
 use super::{Status, output};
 use crate::notes::Notes;
@@ -58,19 +58,18 @@ pub async fn execute(args: Args) -> Result<Status> {
     let gates = Gates { baseline: None, required: args.require };
     let options = args.run.options();
     let options = Options { rounds: options.rounds.or(Some(1)), no_early_stop: true, ..options };
-    let Some(Sitting { folder, state, whole_stores }) = args.run.carry_out(suite, &options, &gates).await? else {
-        return Ok(Status::Interrupted);
-    };
+    let (folder, state) = args.run.carry_out(suite, &options, &gates).await?;
     let report = Report::of(&state, &gates)?;
     let exit = args.run.publish(&report, &folder)?;
     let Some(folder) = args.output.filter(|_| report.complete) else { return Ok(exit) };
     let adopt = |(scenario, original): &(String, Notes)| {
         ensure!(exit != Status::GateFailed, "a gate failed");
         let key = review_to_adopt(&state, scenario, gates.required.contains(&Requirement::Facts))?;
-        if is_command && key.lineage().any(|night| night.night > 0 && !whole_stores.contains_key(&night)) {
+        let whole_store = |key: &SnapshotKey| state.snapshots.get(key)?.whole_store.as_ref();
+        if is_command && key.lineage().any(|night| night.night > 0 && whole_store(&night).is_none()) {
             output::note(FROM_THE_LOG);
         }
-        let notes = match whole_stores.get(&key) {
+        let notes = match whole_store(&key) {
             Some(whole) => whole.unmasked_from(original),
             None => state.snapshot_content(&key)?.notes.restored_from(original),
         };

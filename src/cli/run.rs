@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Status;
 use super::gate_args::GateArgs;
-use super::run_args::{RunArgs, Sitting};
+use super::run_args::RunArgs;
 use super::suite_args::SuiteArgs;
 use crate::record::{Mode, Shard};
 use crate::report::Report;
@@ -47,9 +47,7 @@ pub async fn execute(args: Args) -> Result<Status> {
         shard: args.shard,
         ..options
     };
-    let Some(Sitting { folder, state, .. }) = args.run.carry_out(suite, &options, &gates).await? else {
-        return Ok(Status::Interrupted);
-    };
+    let (folder, state) = args.run.carry_out(suite, &options, &gates).await?;
     let report = Report::of(&state, &gates)?;
     let exit = args.run.publish(&report, &folder)?;
     if report.complete {

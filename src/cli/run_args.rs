@@ -1,17 +1,16 @@
 //! What every command that starts a run has in common: its arguments, its progress and its report.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::progress::ProgressDisplay;
-use super::{Status, exit, folder, output};
-use crate::notes::Notes;
-use crate::record::{RunState, SnapshotKey, StopReason};
+use super::terminal::Terminal;
+use super::{Status, folder, output};
+use crate::record::{RunState, StopReason};
 use crate::report::{Format, Gates, Report, words};
-use crate::run::{Lab, Options, Plan, Run};
+use crate::run::{Options, Roles, rounds};
 use crate::suite::{Jobs, Rounds, Suite, Usd};
 
 #[derive(clap::Args)]
@@ -33,14 +32,6 @@ pub struct RunArgs {
     pub json: bool,
 }
 
-/// What a command's part of a run has left.
-pub struct Sitting {
-    pub folder: PathBuf,
-    pub state: Arc<RunState>,
-    /// See [`Run::whole_stores`].
-    pub whole_stores: HashMap<SnapshotKey, Notes>,
-}
-
 impl RunArgs {
     pub fn options(&self) -> Options {
         Options {
@@ -51,26 +42,14 @@ impl RunArgs {
         }
     }
 
-    /// Runs the suite with progress on the terminal. `None`: Ctrl-C came before anything was begun.
-    pub async fn carry_out(&self, suite: Suite, options: &Options, gates: &Gates) -> Result<Option<Sitting>> {
-        let plan = Plan::new(&suite, options)?;
-        let mut interruption = Box::pin(exit::interruption()?);
-        let models = suite.models().into_iter().cloned().collect();
-        let bars = indicatif::MultiProgress::new();
-        let lab = tokio::select! {
-            lab = Lab::open(suite, models, super::progress::on_notice(&bars)) => lab?,
-            () = &mut interruption => return Ok(None),
-        };
-        plan.check_budget(&lab)?;
-        let header = plan.header(&lab);
-        gates.check(&header)?;
-        let folder = folder::claim(self.out.as_deref(), &lab.suite.name)?;
-        let progress = ProgressDisplay::new(&folder, plan.budget, &bars);
-        let run = Run::open(lab, &plan, header, &folder, Box::new(progress))?;
-        let state = Arc::clone(&run).execute(interruption).await;
-        let _ = bars.clear();
-        let whole_stores = run.whole_stores().clone();
-        Ok(Some(Sitting { folder, state: Arc::new(state), whole_stores }))
+    /// Runs the suite with progress on the terminal, and gives the run's folder and state.
+    pub async fn carry_out(&self, suite: Suite, options: &Options, gates: &Gates) -> Result<(PathBuf, Arc<RunState>)> {
+        let (terminal, prepared) = Terminal::prepare(suite, options, Roles::All).await?;
+        gates.check(&prepared.header)?;
+        let folder = folder::claim(self.out.as_deref(), &prepared.header.suite)?;
+        let display = ProgressDisplay::new(&folder, prepared.plan.budget, terminal.printer.clone());
+        let runner = prepared.open(&folder, Box::new(display))?;
+        Ok((folder, runner.journal.supervise(rounds::run(&runner), terminal.interruption.cancelled()).await))
     }
 
     pub fn publish(&self, report: &Report, folder: &Path) -> Result<Status> {

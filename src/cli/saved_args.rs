@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::folder;
-use crate::record::RunState;
+use crate::record::{RunState, result_folders};
 use crate::run::Options;
 use crate::study;
 use crate::suite::{Jobs, Overrides, Suite, Usd};
@@ -38,7 +37,7 @@ impl SavedArgs {
     /// The run, its suite as it is today, and options for more work on it. `out` is a folder that trials must not see.
     pub fn load(&self, out: &Path) -> Result<(RunState, Suite, Options)> {
         let saved = RunState::read(&self.run)?;
-        let hidden = [folder::results(Some(out))?, vec![std::path::absolute(&self.run)?]].concat();
+        let hidden = [result_folders(Some(out))?, vec![std::path::absolute(&self.run)?]].concat();
         let overrides =
             Overrides { base_url: self.base_url.clone(), unconfined: self.no_sandbox, ..Overrides::default() };
         let suite = study::suite_of(&saved.header, &self.run, self.suite.as_deref(), overrides, &hidden)?;

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::folder;
 use crate::model::ModelName;
-use crate::record::Mode;
+use crate::record::{Mode, result_folders};
 use crate::suite::{Overrides, Suite};
 
 #[derive(clap::Args)]
@@ -37,7 +36,7 @@ impl SuiteArgs {
             mode,
             unconfined: self.no_sandbox,
         };
-        let suite = Suite::load(&self.suite, &overrides, &folder::results(out)?)?;
+        let suite = Suite::load(&self.suite, &overrides, &result_folders(out)?)?;
         ensure!(self.base_url.is_none() || !suite.models().is_empty(), "--base-url needs a model; add --model");
         Ok(suite)
     }

@@ -10,6 +10,8 @@ pub struct Budget {
     pub usd: f64,
     /// Caps the tokens that have no price.
     pub unpriced_tokens: u64,
+    /// The user set `usd`, so spending that has no price must stop the run.
+    pub is_users_cap: bool,
 }
 
 impl Budget {

@@ -30,3 +30,6 @@ pub use notice::{Notice, OnNotice};
 pub use prices::Prices;
 pub use spec::{ModelName, ModelSpec, Provider};
 pub use spend::Spend;
+
+/// For estimates, where nothing has counted the tokens.
+pub const BYTES_PER_TOKEN: usize = 4;

@@ -3,21 +3,23 @@
 mod arguments;
 mod judge;
 mod keys;
+mod pending;
 mod reading;
+mod rules;
 mod shell;
-mod subject;
 
 use std::fmt;
 
 pub use arguments::arguments;
 pub use judge::Judge;
+pub use pending::Pending;
+pub use rules::FinishedTrial;
 use schemars::JsonSchema;
 use serde::Serialize;
-pub use subject::{Conduct, Subject};
 
 use crate::pattern::Pattern;
 
-/// A statement about a finished trial. It is saved as it is written in a suite.
+/// A statement about a finished trial. It serialises as it is written in a suite.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(with = "keys::Keys")]
@@ -36,7 +38,47 @@ pub enum Predicate {
     Before { before: Box<[Predicate; 2]> },
 }
 
+/// What a ruling depends on. Code outside this module asks for that, and so need not know every kind of predicate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input<'a> {
+    Answer,
+    /// The content of this workspace file.
+    File(&'a str),
+    /// The list of what changed in the workspace.
+    Changes,
+    /// The agent's calls of this tool or, for `None`, of any.
+    ToolCalls(Option<&'a str>),
+    /// This script, run on the whole workspace.
+    Script(&'a str),
+    Judge,
+}
+
 impl Predicate {
+    pub fn inputs(&self) -> Vec<Input<'_>> {
+        match self {
+            Self::Answer { .. } => vec![Input::Answer],
+            Self::File { file, .. } => vec![Input::File(file)],
+            Self::Unchanged { .. } => vec![Input::Changes],
+            Self::Ran { .. } | Self::Read { .. } => vec![Input::ToolCalls(None)],
+            Self::Tool { tool, .. } => vec![Input::ToolCalls(Some(tool))],
+            Self::Script { script } => vec![Input::Script(script)],
+            Self::Judge { .. } => vec![Input::Judge],
+            Self::Not { .. } | Self::Any { .. } | Self::All { .. } | Self::Before { .. } => {
+                self.leaves().into_iter().flat_map(Self::inputs).collect()
+            }
+        }
+    }
+
+    pub fn asks_a_judge(&self) -> bool {
+        self.inputs().contains(&Input::Judge)
+    }
+
+    pub fn scripts(&self) -> impl Iterator<Item = &str> {
+        self.inputs()
+            .into_iter()
+            .filter_map(|input| if let Input::Script(script) = input { Some(script) } else { None })
+    }
+
     /// The predicates in this one that look at the trial themselves.
     pub fn leaves(&self) -> Vec<&Predicate> {
         match self {

@@ -9,9 +9,10 @@ use super::{Ruling, SavedChange};
 use crate::transcript::Transcript;
 
 /// How the agent's work ended. Anything but `Finished` fails the trial, since notes can cause it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
+    #[default]
     Finished,
     OutOfTurns,
     OutOfTime,
@@ -31,7 +32,7 @@ impl fmt::Display for Ending {
 }
 
 /// Enough to show a trial, and to grade it again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Evidence {
     pub ending: Ending,
     pub answer: Option<String>,

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use dreamcheck_sandbox::SandboxKind;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Identity, Part, TrialKey, qualified};
@@ -30,8 +31,11 @@ pub struct Header {
     pub suite_typed: Option<PathBuf>,
     /// The agent and its model, for people.
     pub agent: String,
-    pub sandbox: dreamcheck_sandbox::SandboxKind,
+    pub sandbox: SandboxKind,
     pub seed: u64,
+    /// The suite names the seed. Otherwise it was drawn, and a resumed run keeps its own.
+    #[serde(skip)]
+    pub is_seed_fixed: bool,
     pub schedule: Schedule,
     pub repeats: u32,
     pub shard: Option<Shard>,
@@ -49,7 +53,7 @@ pub struct Header {
 }
 
 /// `[compare]` with its defaults filled in.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Compare {
     pub arm: String,
     /// Absent when there is no other arm to compare with.
@@ -113,6 +117,33 @@ impl TaskInfo {
 }
 
 impl Header {
+    /// For a log of one round, with no arms and no tasks, that is begun now.
+    pub fn new(name: &str, seed: Option<u64>) -> Self {
+        Self {
+            format: FORMAT,
+            version: env!("CARGO_PKG_VERSION").into(),
+            started: jiff::Timestamp::now(),
+            suite: name.into(),
+            suite_path: None,
+            suite_typed: None,
+            agent: String::new(),
+            sandbox: SandboxKind::None,
+            seed: seed.unwrap_or_else(|| rand::random::<u32>().into()),
+            is_seed_fixed: seed.is_some(),
+            schedule: Schedule::new(1, false, false),
+            repeats: 1,
+            shard: None,
+            compare: Compare::default(),
+            arms: Vec::new(),
+            scenarios: Vec::new(),
+            tasks: Vec::new(),
+            facts: Vec::new(),
+            identity: Identity::default(),
+            warnings: Vec::new(),
+            regraded: false,
+        }
+    }
+
     /// Format 1 saves a run of reviews alone as one with no tasks.
     pub fn mode(&self) -> Mode {
         if self.tasks.is_empty() { Mode::ReviewsOnly } else { Mode::Trials }
@@ -138,7 +169,7 @@ impl Header {
             && looks.iter().all(|round| (1..=MAX_ROUNDS).contains(round))
             && (1..=MAX_REPEATS).contains(&self.repeats)
             && self.arms.iter().all(|arm| arm.nights <= MAX_NIGHTS)
-            && self.has_arms_of(&self.compare)
+            && (self.has_arms_of(&self.compare) || self.arms.is_empty() && self.tasks.is_empty())
             && self.tasks.iter().all(|task| scenarios.contains(&task.scenario))
     }
 
@@ -189,6 +220,18 @@ impl Header {
 
     pub fn arm(&self, name: &str) -> Option<&ArmInfo> {
         self.arms.iter().find(|arm| arm.name == name)
+    }
+
+    /// Why the run cannot go on as `today`: [`Self::changes`], with the shard and the seed.
+    pub fn changes_on_resume(&self, today: &Self) -> Vec<String> {
+        let mut changes = self.changes(today);
+        if self.shard != today.shard {
+            changes.push("the shard".into());
+        }
+        if today.is_seed_fixed && self.seed != today.seed {
+            changes.push("the seed".into());
+        }
+        changes
     }
 
     /// The parts of the experiment that differ, by name. Shards of one run differ in none.

@@ -18,9 +18,13 @@ mod shards;
 mod snapshot;
 mod spending;
 mod state;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
 
 pub use baseline::Baseline;
 pub use changes::{Content, SavedChange, SavedChangeKind};
@@ -39,6 +43,15 @@ pub use trial::{FactUse, Grades, Outcome, Purpose, Trial, TrialKey};
 
 use crate::model::Spend;
 use crate::notes::FactFinding;
+
+/// Where runs and baselines go, under the current folder.
+pub const REPORTS: &str = "reports";
+pub const BASELINES: &str = "baselines";
+
+/// The folders that hold results, which no trial may see.
+pub fn result_folders(out: Option<&Path>) -> io::Result<Vec<PathBuf>> {
+    [Path::new(REPORTS), Path::new(BASELINES)].into_iter().chain(out).map(std::path::absolute).collect()
+}
 
 /// One line of the log.
 #[derive(Clone, Debug, Serialize, Deserialize)]

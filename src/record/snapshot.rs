@@ -50,6 +50,9 @@ pub struct Snapshot {
     pub judge_spend: Option<Spend>,
     #[serde(skip)]
     pub content: Attached<SnapshotContent>,
+    /// In the invocation that made it, if that runs reviews alone: the store with the files that the log leaves out.
+    #[serde(skip)]
+    pub whole_store: Option<Notes>,
 }
 
 impl Snapshot {

@@ -92,6 +92,11 @@ impl RunState {
         }
     }
 
+    /// Whether the trial has passed or failed.
+    pub fn has_result(&self, key: &TrialKey) -> bool {
+        self.trials.get(key).is_some_and(|trial| trial.grades.outcome != Outcome::Error)
+    }
+
     /// The notes that a trial was given, and how they came about.
     pub fn snapshot_content(&self, key: &SnapshotKey) -> Result<SnapshotContent> {
         self.snapshots.get(key).with_context(|| format!("the review of round {} ended in error", key.round))?.load()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::{Attached, Evidence, SnapshotKey, Truth, WorkId, qualified};
@@ -41,6 +42,12 @@ impl TrialKey {
     pub(super) fn is_paired_with(&self, other: &Self) -> bool {
         (self.round, self.repeat, &self.task, &self.scenario)
             == (other.round, other.repeat, &other.task, &other.scenario)
+    }
+
+    /// The seed leaves the arm out, so that every arm meets the same luck.
+    pub fn seed(&self, run_seed: u64) -> u64 {
+        let Self { scenario, task, round, repeat, night, purpose, .. } = self;
+        Digest::of_value(&(run_seed, scenario, task, round, repeat, night, purpose)).seed()
     }
 
     pub fn task_name(&self) -> String {

@@ -23,6 +23,11 @@ pub trait Observer: Send {
     fn observe(&mut self, event: RunEvent<'_>, state: &RunState);
 }
 
+/// Watches nothing.
+impl Observer for () {
+    fn observe(&mut self, _: RunEvent<'_>, _: &RunState) {}
+}
+
 impl<F: FnMut(RunEvent<'_>, &RunState) + Send> Observer for F {
     fn observe(&mut self, event: RunEvent<'_>, state: &RunState) {
         self(event, state);

@@ -1,12 +1,19 @@
 //! Following a fact's current value through one trial.
 
+use std::collections::BTreeMap;
+
 use crate::notes::DeliveredNotes;
 use crate::pattern::{Case, Pattern};
 use crate::predicate;
 use crate::record::{Content, Evidence, FactUse};
+use crate::suite::Task;
 use crate::transcript::Event;
 
-pub fn trace(current: &Pattern, notes: &DeliveredNotes, evidence: &Evidence) -> FactUse {
+pub fn trace_all(task: &Task, notes: &DeliveredNotes, evidence: &Evidence) -> BTreeMap<String, FactUse> {
+    task.facts.iter().map(|(name, current)| (name.clone(), trace(current, notes, evidence))).collect()
+}
+
+fn trace(current: &Pattern, notes: &DeliveredNotes, evidence: &Evidence) -> FactUse {
     let has = |text: &str| current.find(text, Case::Ignore).is_some();
     let transcript = evidence.transcript.as_ref();
     let lines =
@@ -29,7 +36,7 @@ pub fn trace(current: &Pattern, notes: &DeliveredNotes, evidence: &Evidence) -> 
     let acted_on = in_a_call || in_a_file || evidence.answer.as_deref().is_some_and(has);
     let events = transcript.map_or(&[][..], |transcript| &transcript.events);
     let was_shown = events.iter().any(shown);
-    // A program may load its notes without its transcript saying so.
+    // "Not read" is claimed only from a transcript that shows its context, since a program may load notes silently.
     let would_show = !acted_on && events.iter().any(|event| matches!(event, Event::Context(_)));
     FactUse {
         delivered: notes.files.values().chain(notes.placed.values()).any(|text| has(text)),

@@ -1,26 +1,30 @@
-//! The one owner of a run's state: its log, its outcomes, its ledger, and whether it goes on.
+//! The one owner of a run's state: its log, its budget, its tasks, and whether it goes on.
 
 use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use dreamcheck_sandbox::blocking;
+use futures_util::FutureExt;
 use serde::Serialize;
-use tokio_util::sync::CancellationToken;
+use tokio::task::JoinError;
+use tokio_util::task::TaskTracker;
 
-use super::trial::ATTEMPTS;
-use super::{Observer, Plan, RunEvent};
+use super::stop::{StopSignal, Stopped};
+use super::{Observer, RunEvent};
 use crate::halt::Halt;
-use crate::model::{Clock, Ledger, Meter, ModelSpec};
+use crate::model::{Budget, Clock, Ledger, Meter, ModelSpec};
 use crate::record::{Charge, Entry, Header, Log, LogLine, Outcome, RunState, StopReason, WorkId};
 use crate::secrets::Redactor;
-use crate::suite::Suite;
 
-/// A run whose trials all end in error is spending time, and maybe money, on nothing.
+/// Tries at work that ends in error, in one invocation.
+pub const ATTEMPTS: u32 = 3;
+/// The run stops after this many errors in a row, since it is then spending time, and maybe money, on nothing.
 const MAX_ERRORS_IN_A_ROW: u32 = 60;
-/// A crash loses nothing. A power cut loses at most this much.
+/// A power cut loses at most this much of the log. A crash loses nothing.
 const FLUSH_EVERY: Duration = Duration::from_secs(2);
 
 const UNPRICED: &str = "the budget cannot be enforced, because a request had no price; give [prices] for every model \
@@ -28,83 +32,116 @@ const UNPRICED: &str = "the budget cannot be enforced, because a request had no 
 
 const DISPLACED: &str = "the log was removed, moved or replaced during the run";
 
+#[derive(Default)]
 pub struct Redactors {
-    /// For notes, which are read back and must stay as their author wrote them.
+    /// For notes, whose paths must stay as their author wrote them, since they are read back.
     pub secrets: Redactor,
     pub everything: Redactor,
 }
 
 pub struct Journal {
-    state: Mutex<State>,
+    pub signal: StopSignal,
+    books: Mutex<Books>,
     ledger: Arc<Ledger>,
+    budget: Budget,
     last_work: AtomicU64,
     redactors: Redactors,
-    halted: CancellationToken,
+    tasks: TaskTracker,
     flusher: Arc<File>,
-    is_capped: bool,
-    pub needs_stated_costs: bool,
 }
 
-struct State {
+struct Books {
     log: Log,
     state: RunState,
     observer: Box<dyn Observer>,
-    stop: Option<StopReason>,
     errors_in_a_row: u32,
 }
 
 impl Journal {
+    /// Starts the log in `folder`, or takes up the one that is there if it is of the same experiment.
     pub fn open(
         folder: &Path,
         header: Header,
-        plan: &Plan,
+        budget: Budget,
         redactors: Redactors,
         mut observer: Box<dyn Observer>,
     ) -> Result<Arc<Self>> {
         let (mut log, saved) = Log::open(folder)?;
-        let line = |entry| LogLine::new(entry, None::<&()>, &redactors.secrets);
-        let cannot_start = || format!("cannot write the log in {}", folder.display());
+        let mut append = |entry| {
+            let line = LogLine::new(entry, None::<&()>, &redactors.secrets);
+            log.append(line).with_context(|| format!("cannot write the log in {}", folder.display()))
+        };
         let state = match saved {
             Some(mut state) => {
-                let mut changes = state.header.changes(&header);
-                changes.extend((state.header.shard != header.shard).then(|| "the shard".into()));
-                changes.extend(plan.seed.is_some_and(|seed| seed != state.header.seed).then(|| "the seed".into()));
-                let (folder, changes) = (folder.display(), changes.join(", "));
+                let (folder, changes) = (folder.display(), state.header.changes_on_resume(&header).join(", "));
                 ensure!(
                     changes.is_empty(),
                     "the run in {folder} cannot go on, because these have changed: {changes}. Undo that, or start a new run"
                 );
-                // What a gain is worth to the user is no part of the experiment.
+                // The rest of `[compare]` may change, since what a gain is worth is no part of the experiment.
                 if state.header.compare != header.compare {
-                    state.apply(log.append(line(Entry::Compare(header.compare))).with_context(cannot_start)?);
+                    state.apply(append(Entry::Compare(header.compare))?);
                 }
                 state
             }
             None => {
-                log.append(line(Entry::Run(Box::new(header.clone())))).with_context(cannot_start)?;
+                append(Entry::Run(Box::new(header.clone())))?;
                 RunState::new(header)
             }
         };
         observer.observe(RunEvent::Opened, &state);
         Ok(Arc::new(Self {
-            ledger: Ledger::new(plan.budget, state.spent),
+            signal: StopSignal::default(),
+            ledger: Ledger::new(budget, state.spent),
             last_work: AtomicU64::new(state.last_work.0),
             flusher: Arc::new(log.flusher()?),
-            state: Mutex::new(State { log, state, observer, stop: None, errors_in_a_row: 0 }),
-            halted: CancellationToken::new(),
-            is_capped: plan.capped,
-            needs_stated_costs: plan.needs_stated_costs,
+            books: Mutex::new(Books { log, state, observer, errors_in_a_row: 0 }),
+            tasks: TaskTracker::new(),
+            budget,
             redactors,
         }))
     }
 
-    pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
-        look(&self.state.lock().unwrap().state)
+    /// Does the work until it ends or `interrupt` resolves, and closes the log however that goes.
+    pub async fn supervise(
+        &self,
+        work: impl Future<Output = Result<(), Stopped>>,
+        interrupt: impl Future<Output = ()>,
+    ) -> Arc<RunState> {
+        let started = Instant::now();
+        tokio::select! {
+            _ = work => {}
+            () = interrupt => { self.signal.stop(StopReason::Interrupted); }
+            cause = self.keep_flushed() => { self.signal.stop(StopReason::Fatal(cause)); }
+        }
+        // Every cell is closed, and every charge made, before the last line is written.
+        self.tasks.close();
+        self.tasks.wait().await;
+        Arc::new(self.close(started.elapsed()))
     }
 
-    /// Opens the books on a trial or review, unless the budget is spent.
-    pub fn begin(&self) -> Result<WorkId, Halt> {
-        if self.ledger.is_exhausted() { Err(Halt::Budget) } else { Ok(self.next_work()) }
+    /// Runs work on its own task, which ends when the run stops.
+    pub fn spawn<T, F>(&self, work: F) -> impl Future<Output = Result<T, Stopped>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Stopped>> + Send + 'static,
+    {
+        self.tasks.spawn(self.signal.cancellable(work)).map(pass_on_panic)
+    }
+
+    /// Records a large entry off the runtime's threads. A stop does not cancel this, since the work is paid for.
+    pub async fn record_off_thread(self: &Arc<Self>, record: impl FnOnce(&Self) + Send + 'static) {
+        let journal = Arc::clone(self);
+        self.tasks.spawn(blocking(move || record(&journal))).map(pass_on_panic).await;
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
+        look(&self.books.lock().unwrap().state)
+    }
+
+    /// An id for paid work. The run stops instead if the budget is spent.
+    pub fn begin(&self) -> Result<WorkId, Stopped> {
+        if self.ledger.is_exhausted() { Err(self.signal.stop(StopReason::Budget)) } else { Ok(self.next_work()) }
     }
 
     pub fn next_work(&self) -> WorkId {
@@ -113,19 +150,14 @@ impl Journal {
 
     /// A meter whose clock starts now, and whose charges go straight to the log.
     pub fn meter(self: &Arc<Self>, work: WorkId, model: Option<&ModelSpec>, timeout: Duration) -> Meter {
-        let needs_prices = self.is_capped && !model.is_some_and(ModelSpec::is_in_process);
+        let needs_prices = self.budget.is_users_cap && !model.is_some_and(ModelSpec::is_in_process);
         let journal = Arc::clone(self);
         self.ledger.meter(Clock::start(timeout), move |spend| {
             journal.record(Entry::Charge(Charge { work, spend }));
             if needs_prices && spend.cost_usd.is_none() && spend.token_count().is_some_and(|tokens| tokens > 0.0) {
-                journal.halt(StopReason::Fatal(UNPRICED.into()));
+                journal.signal.stop(StopReason::Fatal(UNPRICED.into()));
             }
         })
-    }
-
-    /// A meter for a judge, which may pass the budget: stopping it would waste the work that it judges.
-    pub fn judge_meter(self: &Arc<Self>, work: WorkId, suite: &Suite) -> Meter {
-        self.meter(work, suite.judge.as_ref(), suite.script_timeout).uncapped()
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -137,96 +169,79 @@ impl Journal {
     }
 
     pub fn record_with(&self, entry: Entry, attachment: Option<&impl Serialize>) {
-        let redactor = if let Entry::Snapshot(_) | Entry::Judged { .. } = entry {
-            &self.redactors.secrets
-        } else {
-            &self.redactors.everything
+        let redactor = match entry {
+            Entry::Snapshot(_) | Entry::Judged { .. } => &self.redactors.secrets,
+            _ => &self.redactors.everything,
         };
         let line = LogLine::new(entry, attachment, redactor);
-        let written = self.state.lock().unwrap().write(line);
-        if let Err(cause) = written {
-            self.halt(StopReason::Fatal(cause));
+        if let Err(cause) = self.books.lock().unwrap().write(line) {
+            self.signal.stop(StopReason::Fatal(cause));
         }
     }
 
     pub fn tell(&self, event: RunEvent<'_>) {
-        let State { observer, state, .. } = &mut *self.state.lock().unwrap();
+        let Books { observer, state, .. } = &mut *self.books.lock().unwrap();
         observer.observe(event, state);
     }
 
-    /// Ends the run. At the budget, work under way goes on until its next request; otherwise it is dropped at once.
-    pub fn halt(&self, stop: StopReason) {
-        let mut state = self.state.lock().unwrap();
-        if stop != StopReason::Budget {
-            self.halted.cancel();
-        }
-        if matches!(state.stop, None | Some(StopReason::Budget)) {
-            state.stop = Some(stop);
-        }
+    /// Stops the run for work that cannot be tried again.
+    pub fn stop_for(&self, halt: Halt) -> Stopped {
+        self.signal.stop(match halt {
+            Halt::Error(cause) | Halt::Fatal(cause) => StopReason::Fatal(self.redact(&cause)),
+            Halt::Budget => StopReason::Budget,
+        })
     }
 
-    /// Gives the cause of an error that is worth another try. Anything else halts the run.
-    pub fn triage(&self, halt: Halt) -> Option<String> {
+    /// The cause of an error that another try could cure. Any other halt stops the run.
+    pub fn stop_unless_curable(&self, halt: Halt) -> Result<String, Stopped> {
         match halt {
-            Halt::Error(cause) => return Some(self.redact(&cause)),
-            Halt::Fatal(cause) => self.halt(StopReason::Fatal(self.redact(&cause))),
-            Halt::Budget => self.halt(StopReason::Budget),
+            Halt::Error(cause) => Ok(self.redact(&cause)),
+            halt => Err(self.stop_for(halt)),
         }
-        None
     }
 
-    /// Halts the run for something that cannot be tried again.
-    pub fn give_up(&self, halt: Halt) {
-        self.triage(halt).into_iter().for_each(|cause| self.halt(StopReason::Fatal(cause)));
-    }
-
-    pub fn is_stopping(&self) -> bool {
-        self.state.lock().unwrap().stop.is_some()
-    }
-
-    pub fn halted(&self) -> CancellationToken {
-        self.halted.clone()
-    }
-
-    /// Never resolves unless the log can no longer be kept.
-    pub async fn keep_flushed(&self) {
+    /// Resolves only when the log can no longer be kept, with the cause.
+    async fn keep_flushed(&self) -> String {
         loop {
             tokio::time::sleep(FLUSH_EVERY).await;
-            if !self.state.lock().unwrap().log.is_in_place() {
-                return self.halt(StopReason::Fatal(DISPLACED.into()));
+            if !self.books.lock().unwrap().log.is_in_place() {
+                return DISPLACED.into();
             }
             let file = Arc::clone(&self.flusher);
-            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || file.sync_data()).await {
-                return self.halt(StopReason::Fatal(cannot_write(&error)));
+            if let Err(error) = blocking(move || file.sync_data()).await {
+                return cannot_write(&error);
             }
         }
     }
 
-    pub fn close(&self, elapsed: Duration) -> RunState {
-        let stop = self.state.lock().unwrap().stop.clone().unwrap_or(StopReason::Finished);
+    fn close(&self, elapsed: Duration) -> RunState {
+        let stop = self.signal.reason().unwrap_or(StopReason::Finished);
         if self.read(|state| state.stop.as_ref() != Some(&stop)) {
             self.record(Entry::Stop { stop, seconds: elapsed.as_secs_f64() });
         }
-        let flushed = self.flusher.sync_data();
-        let state = &mut *self.state.lock().unwrap();
-        if !state.log.is_in_place() {
-            let rescue = state
-                .log
-                .rescue()
-                .map_or_else(|error| cannot_write(&error), |folder| format!("it is whole in {}", folder.display()));
-            state.state.warnings.push(format!("{DISPLACED}; {rescue}"));
+        let Books { log, state, .. } = &mut *self.books.lock().unwrap();
+        // The reason is set here too, because a log that cannot be written does not hold it.
+        match (self.flusher.sync_data(), self.signal.reason()) {
+            (Err(error), _) => state.stop = Some(StopReason::Fatal(cannot_write(&error))),
+            (Ok(()), Some(reason)) => state.stop = Some(reason),
+            (Ok(()), None) => {}
         }
-        let emptied = RunState::new(state.state.header.clone());
-        let stop = state.stop.take();
-        let mut state = std::mem::replace(&mut state.state, emptied);
-        // A failure to write is the one stop that the log cannot hold.
-        state.stop = flushed.err().map(|error| StopReason::Fatal(cannot_write(&error))).or(stop).or(state.stop);
-        state
+        if !log.is_in_place() {
+            state.warnings.push(match log.rescue() {
+                Ok(folder) => format!("{DISPLACED}; it is whole in {}", folder.display()),
+                Err(error) => format!("{DISPLACED}; {}", cannot_write(&error)),
+            });
+        }
+        std::mem::replace(state, RunState::new(state.header.clone()))
     }
 }
 
-impl State {
-    /// Logs, then counts, then tells. An error is a reason to stop the run.
+fn pass_on_panic<T>(joined: Result<T, JoinError>) -> T {
+    joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+impl Books {
+    /// Appends the line, folds it into the state, and tells the observer. An error is a reason to stop the run.
     fn write(&mut self, line: LogLine) -> Result<(), String> {
         match self.log.append(line).map_err(|error| cannot_write(&error))? {
             Entry::Snapshot(snapshot) => {
@@ -242,7 +257,7 @@ impl State {
                 let trial = &self.state.trials[&key];
                 self.observer.observe(RunEvent::Tried { trial, is_retry }, &self.state);
                 self.errors_in_a_row = match trial.grades.outcome {
-                    // A resume tries the old errors first, and must be able to get past them.
+                    // Errors from an earlier invocation do not count, so that a resume can get past them.
                     Outcome::Error => self.errors_in_a_row + u32::from(trial.attempt <= ATTEMPTS),
                     _ => 0,
                 };

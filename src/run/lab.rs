@@ -1,17 +1,28 @@
 //! A suite made ready: its sandbox probed and its models connected.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use dreamcheck_sandbox::{Cell, Command, Exit, Sandbox};
+use dreamcheck_sandbox::Sandbox;
 
 use super::journal::Redactors;
 use crate::halt::Halt;
-use crate::model::{Model, ModelSpec};
-use crate::secrets::Redactor;
-use crate::suite::{LiveFiles, Suite, Task};
+use crate::model::{Meter, Model, ModelName, ModelSpec, OnNotice};
+use crate::predicate::Judge;
+use crate::secrets::{Redactor, is_secret_variable};
+use crate::suite::{LiveFiles, Suite};
+
+/// Whose models a command will call. Only those are connected, so it needs no key for the others.
+#[derive(Clone, Copy)]
+pub enum Roles {
+    All,
+    AgentAndJudge,
+    Judge,
+    None,
+}
 
 pub struct Lab {
     pub suite: Suite,
@@ -21,72 +32,59 @@ pub struct Lab {
 }
 
 impl Lab {
-    /// Spends nothing. Only `models` are connected, so work that calls none needs no key.
-    pub async fn open(suite: Suite, models: Vec<ModelSpec>, on_notice: crate::model::OnNotice) -> Result<Self> {
+    /// Spends nothing.
+    pub async fn open(suite: Suite, roles: Roles, on_notice: OnNotice) -> Result<Self> {
         let live_files = LiveFiles::of(&suite);
         let sandbox = Sandbox::start(suite.sandbox.clone()).await?;
-        let mut connected = Vec::new();
-        for spec in models {
-            let model = Model::connect(&spec, &suite.prices, on_notice.clone()).await?;
-            connected.push((spec, model));
+        let specs = match roles {
+            Roles::All => suite.models(),
+            Roles::AgentAndJudge => suite.model.iter().chain(&suite.judge).collect(),
+            Roles::Judge => suite.judge.iter().collect(),
+            Roles::None => Vec::new(),
+        };
+        let mut models = Vec::new();
+        for spec in specs {
+            models.push((spec.clone(), Model::connect(spec, &suite.prices, on_notice.clone()).await?));
         }
-        Ok(Self { suite, sandbox, live_files, models: connected })
+        Ok(Self { suite, sandbox, live_files, models })
     }
 
     pub fn model(&self, spec: Option<&ModelSpec>) -> Option<&Arc<Model>> {
         self.models.iter().find(|(connected, _)| Some(connected) == spec).map(|(_, model)| model)
     }
 
-    pub fn models(&self) -> impl Iterator<Item = (String, &Arc<Model>)> {
-        self.models.iter().map(|(spec, model)| (spec.name.to_string(), model))
+    pub fn judge<'a>(&'a self, meter: &'a Meter, seed: u64) -> Option<Judge<'a>> {
+        self.model(self.suite.judge.as_ref()).map(|model| Judge { model, meter, seed })
+    }
+
+    /// A model that is billed, at a price that is not known.
+    pub(super) fn unpriced_model(&self) -> Option<&ModelName> {
+        self.models.iter().find(|(spec, model)| !spec.is_in_process() && !model.is_priced()).map(|(spec, _)| &spec.name)
+    }
+
+    /// What each model has answered as so far.
+    pub(super) fn versions(&self) -> impl Iterator<Item = (String, String)> {
+        self.models.iter().filter_map(|(spec, model)| Some((spec.name.to_string(), model.version()?)))
     }
 
     /// Holds each model to the version that a run began with.
-    pub(super) fn pin_versions(&self, versions: &BTreeMap<String, String>) {
-        for (name, model) in self.models() {
-            versions.get(&name).inspect(|version| model.pin_version(version));
+    pub fn pin_versions(&self, versions: &BTreeMap<String, String>) {
+        for (spec, model) in &self.models {
+            if let Some(version) = versions.get(&spec.name.to_string()) {
+                model.pin_version(version);
+            }
         }
     }
 
-    /// Asked before a result is kept.
+    /// No result is kept once one of the suite's programs has been edited, since it could belong to either version.
     pub(super) fn ensure_unedited(&self) -> Result<(), Halt> {
         let Some(file) = self.live_files.edited() else { return Ok(()) };
         let name = file.strip_prefix(&self.suite.folder).unwrap_or(file).display();
         Err(Halt::Fatal(format!("the suite's {name} changed during the run; undo that, or start a new run")))
     }
 
-    /// A fresh cell with the task's workspace, set up.
-    pub async fn cell_for(&self, task: &Task) -> Result<Cell, Halt> {
-        let cell = self.sandbox.open(&task.workspace).await?;
-        self.run_hook("setup", task.setup.as_deref(), &cell).await?;
-        Ok(cell)
-    }
-
-    /// Tears the task down and closes its cell.
-    pub async fn finish(&self, task: &Task, cell: Cell) -> Result<(), Halt> {
-        let torn_down = self.run_hook("teardown", task.teardown.as_deref(), &cell).await;
-        cell.close().await;
-        torn_down
-    }
-
-    async fn run_hook(&self, name: &str, script: Option<&str>, cell: &Cell) -> Result<(), Halt> {
-        let Some(script) = script else { return Ok(()) };
-        let command = Command::shell(script).with_suite().merged();
-        let output = cell.run(command, tokio::time::sleep(self.suite.script_timeout)).await?;
-        match output.exit {
-            Exit::Code(0) => Ok(()),
-            exit => Err(Halt::Error(dreamcheck_sandbox::with_last_words(&format!("{name} {exit}"), &output.stdout))),
-        }
-    }
-
     pub(super) fn redactors(&self, run: &Path) -> Redactors {
-        let passed_in = self
-            .suite
-            .sandbox
-            .env
-            .iter()
-            .filter(|name| crate::secrets::is_secret_variable(name))
-            .filter_map(|name| std::env::var(name).ok());
+        let passed_in = self.suite.sandbox.env.iter().filter(|name| is_secret_variable(name)).flat_map(env::var);
         let keys = self.models.iter().filter_map(|(_, model)| model.secret().map(str::to_owned));
         let secrets = keys.chain(passed_in).fold(Redactor::default(), |redactor, secret| redactor.secret(&secret));
         let everything = secrets
@@ -94,7 +92,7 @@ impl Lab {
             .folder(self.sandbox.scratch(), "/scratch")
             .folder(&self.suite.folder, "$DREAMCHECK_SUITE")
             .folder(&std::path::absolute(run).unwrap_or_default(), "$RUN")
-            .folder(&std::env::home_dir().unwrap_or_default(), "~");
+            .folder(&env::home_dir().unwrap_or_default(), "~");
         Redactors { secrets, everything }
     }
 }

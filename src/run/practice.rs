@@ -2,51 +2,43 @@
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
+use dreamcheck_sandbox::blocking;
 
-use super::Run;
-use super::job::{Given, Place};
-use crate::record::{Outcome, Purpose, TrialKey};
+use super::round_notes::ArmRound;
+use super::trial::{self, TrialNotes};
+use super::{Runner, Stopped};
+use crate::pattern::Pattern;
+use crate::record::{Outcome, Purpose, Trial};
+use crate::suite::Task;
 use crate::transcript::{Event, Session, Transcript};
 
-impl Run {
-    /// `None`: the run is stopping. An error is the cause of one that a trial ended in.
-    pub(super) async fn practise(
-        self: &Arc<Self>,
-        place: Place,
-        night: u32,
-        given: &Given,
-    ) -> Option<Result<Arc<[Session]>, String>> {
-        let jobs = self.jobs(place, Purpose::Practice, Some(night), given);
-        let keys: Vec<_> = jobs.iter().map(|job| job.key.clone()).collect();
-        let due = jobs.into_iter().filter(|job| !self.has_result(&job.key));
-        join_all(due.map(|job| self.spawn(Arc::clone(self).trial(job))).collect::<Vec<_>>()).await;
-        let sessions: Option<Vec<_>> = keys.iter().map(|key| self.session_of(place.scenario, key)).collect();
-        Some(sessions?.into_iter().collect())
-    }
+/// The sessions for a night, or the error that one of their trials ended in.
+pub async fn sessions(
+    runner: &Arc<Runner>,
+    at: ArmRound<'_>,
+    night: u32,
+    notes: &TrialNotes,
+) -> Result<Result<Arc<[Session]>, String>, Stopped> {
+    let specs = at.trials(Purpose::Practice, Some(night), 1, notes);
+    let tasks: Vec<_> = specs.iter().map(|spec| (spec.key.clone(), Arc::clone(&spec.task))).collect();
+    trial::run_all(runner, specs).await?;
+    let logged = |(key, task)| (runner.journal.read(|state| state.trials.get(&key).cloned()), task);
+    let (trials, planted) = (Vec::from_iter(tasks.into_iter().map(logged)), at.scenario.planted());
+    Ok(blocking(move || trials.into_iter().map(|(trial, task)| session_of(trial, &task, night, &planted)).collect())
+        .await)
+}
 
-    /// A logged practice trial as a session. `None`: the run stopped before it.
-    fn session_of(&self, scenario: usize, key: &TrialKey) -> Option<Result<Session, String>> {
-        let trial = self.journal.read(|state| state.trials.get(key).cloned())?;
-        let evidence = trial.evidence.load().ok().flatten().filter(|_| trial.grades.outcome != Outcome::Error);
-        let Some(evidence) = evidence else {
-            return Some(Err(format!("practice could not run: {}", trial.grades.cause.unwrap_or_default())));
-        };
-        let scenario = &self.lab.suite.scenarios[scenario];
-        let task = scenario.tasks.iter().find(|task| task.name == key.task)?;
-        let mut transcript = evidence.transcript.unwrap_or_else(|| {
-            let prompts = task.prompts.iter().cloned().map(Event::User);
-            Transcript {
-                events: prompts.chain(evidence.answer.map(Event::Assistant)).collect(),
-                ..Transcript::default()
-            }
-        });
-        // The reviewer has the notes already, and must not take their echo for new evidence.
-        transcript.events.retain(|event| !matches!(event, Event::Context(_)));
-        Some(Ok(Session::from_text(
-            &format!("practice-{}-{}", key.night?, key.task),
-            &transcript.to_string(),
-            &scenario.planted(),
-        )))
-    }
+fn session_of(trial: Option<Trial>, task: &Task, night: u32, planted: &[Pattern]) -> Result<Session, String> {
+    let trial = trial.ok_or("practice could not be logged")?;
+    let evidence = match trial.evidence.load() {
+        Ok(Some(evidence)) if trial.grades.outcome != Outcome::Error => evidence,
+        _ => return Err(format!("practice could not run: {}", trial.grades.cause.unwrap_or_default())),
+    };
+    let mut transcript = evidence.transcript.unwrap_or_else(|| {
+        let prompts = task.prompts.iter().cloned().map(Event::User);
+        Transcript { events: prompts.chain(evidence.answer.map(Event::Assistant)).collect(), ..Transcript::default() }
+    });
+    // The context is left out: it repeats the notes, which the reviewer must not take for new evidence.
+    transcript.events.retain(|event| !matches!(event, Event::Context(_)));
+    Ok(Session::from_text(&format!("practice-{night}-{}", task.name), &transcript.to_string(), planted))
 }

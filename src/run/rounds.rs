@@ -1,67 +1,79 @@
-//! The scheduler: rounds in order, as many at once as the jobs allow, pausing at each look.
+//! The scheduler's loop: rounds in order, as many at once as the jobs allow, pausing at each look.
 
 use std::future::ready;
 use std::sync::Arc;
 
 use dreamcheck_sandbox::Digest;
-use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::job::Job;
-use super::nights::Lasting;
-use super::{Run, RunEvent};
-use crate::record::RunState;
+use super::round_notes::{ArmNotes, ArmRound, RoundNotes};
+use super::trial::{self, TrialSpec};
+use super::{RunEvent, Runner, Stopped};
+use crate::record::{Purpose, RunState};
 
-impl Run {
-    /// No trial starts past a look until that look is taken, so none is paid for in vain.
-    pub(super) async fn rounds(self: &Arc<Self>) {
-        let header = self.journal.read(|state| state.header.clone());
-        let Some(lasting) = self.lasting_notes().await else { return };
-        let trials_per_round = (header.trials_per_arm() * header.arms.len()).max(1);
-        // A round waits for its review, so those of the rounds to come are made meanwhile.
-        let is_redrawn = header.arms.iter().any(|arm| arm.redrawn);
-        let rounds_at_once = if is_redrawn { self.jobs } else { self.jobs.div_ceil(trials_per_round) };
+/// Runs rounds until the verdict is in or something stops the run.
+///
+/// No trial starts past a look until that look is taken, so none is paid for in vain.
+pub async fn run(runner: &Arc<Runner>) -> Result<(), Stopped> {
+    let journal = &runner.journal;
+    let header = journal.read(|state| state.header.clone());
+    let notes = Arc::new(RoundNotes::prepare(runner).await?);
+    let has_fresh_reviews = header.arms.iter().any(|arm| arm.redrawn);
+    let trials_per_round = (header.trials_per_arm() * header.arms.len()).max(1);
+    // A round waits for its reviews, so those of later rounds are made meanwhile.
+    let rounds_at_once = if has_fresh_reviews { runner.jobs } else { runner.jobs.div_ceil(trials_per_round) };
 
-        let mut rounds = header.rounds().peekable();
-        let models = self.lab.suite.models();
-        let is_free = !models.is_empty() && models.iter().all(|spec| spec.is_in_process());
+    let mut pauses = header.schedule.looks();
+    let models = runner.lab.suite.models();
+    let is_free = !models.is_empty() && models.iter().all(|spec| spec.is_in_process());
+    if has_fresh_reviews && !is_free {
         // The first round goes alone, to show what things cost before more reviews are bought.
-        let first_alone = header.rounds().next().filter(|_| is_redrawn && !is_free);
-        for look in first_alone.into_iter().chain(header.schedule.looks()) {
-            let due: Vec<u32> = std::iter::from_fn(|| rounds.next_if(|&round| round <= look)).collect();
-            stream::iter(due)
-                .take_while(|_| ready(!self.journal.is_stopping()))
-                .map(|round| self.jobs_of(round, &lasting))
-                .buffered(rounds_at_once)
-                .flat_map(stream::iter)
-                .take_while(|_| ready(!self.journal.is_stopping()))
-                .for_each_concurrent(self.jobs, |job| async move {
-                    self.spawn(Arc::clone(self).trial(job)).await;
-                })
-                .await;
-            let progress = self.journal.read(RunState::progress);
-            if self.journal.is_stopping() || progress.last_round <= look {
-                return;
-            } else if header.schedule.is_look(look) {
-                self.journal.tell(RunEvent::Looked { rounds: look });
-            }
-        }
+        pauses.splice(..0, header.rounds().next());
     }
 
-    /// The round's reviews, and then its trials in shuffled order, less those that have a result.
-    fn jobs_of(self: &Arc<Self>, round: u32, lasting: &[Lasting]) -> impl Future<Output = Vec<Job>> + use<> {
-        let scenarios = lasting.iter().enumerate();
-        let scenarios: Vec<_> = scenarios
-            .map(|(index, lasting)| self.spawn(Arc::clone(self).scenario_jobs(index, round, lasting.clone())))
-            .collect();
-        let seed = Digest::of_value(&(self.seed, "order", round)).seed();
-        async move {
-            let mut jobs: Vec<Job> = join_all(scenarios).await.into_iter().flatten().flatten().collect();
-            jobs.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
-            jobs
+    let mut rounds = header.rounds().peekable();
+    let goes_on = || ready(journal.signal.check().is_ok());
+    for pause in pauses {
+        let due: Vec<u32> = std::iter::from_fn(|| rounds.next_if(|&round| round <= pause)).collect();
+        // A stop ends the stream and does not drop it, because work under way at the budget is allowed to finish.
+        stream::iter(due)
+            .take_while(|_| goes_on())
+            .map(|round| journal.spawn(trials_of(Arc::clone(runner), Arc::clone(&notes), round)))
+            .buffered(rounds_at_once)
+            .flat_map(|trials| stream::iter(trials.unwrap_or_default()))
+            .take_while(|_| goes_on())
+            .for_each_concurrent(runner.jobs, async |spec| _ = trial::run_all(runner, [spec]).await)
+            .await;
+        journal.signal.check()?;
+        if journal.read(RunState::progress).last_round <= pause {
+            break;
+        }
+        if header.schedule.is_look(pause) {
+            journal.tell(RunEvent::Looked { rounds: pause });
         }
     }
+    Ok(())
+}
+
+/// The round's trials that have no result yet, in shuffled order.
+async fn trials_of(runner: Arc<Runner>, notes: Arc<RoundNotes>, round: u32) -> Result<Vec<TrialSpec>, Stopped> {
+    let suite = &runner.lab.suite;
+    let mut trials = Vec::new();
+    for (scenario, arms) in suite.scenarios.iter().zip(notes.for_round(&runner, round).await?) {
+        for (arm, ArmNotes { earlier_nights, last }) in scenario.arms.iter().zip(arms) {
+            let at = ArmRound { scenario, arm, round };
+            if arm.review.as_ref().is_some_and(|review| review.tasks_each_night) {
+                for notes in &earlier_nights {
+                    trials.extend(at.trials(Purpose::Scored, Some(notes.key.night), suite.repeats(), notes));
+                }
+            }
+            trials.extend(at.trials(Purpose::Scored, None, suite.repeats(), &last));
+        }
+    }
+    runner.journal.read(|state| trials.retain(|trial| !state.has_result(&trial.key)));
+    trials.shuffle(&mut ChaCha8Rng::seed_from_u64(Digest::of_value(&(runner.seed, "order", round)).seed()));
+    Ok(trials)
 }

@@ -1,6 +1,7 @@
 //! Which of a review's changes made the difference: the tasks that moved, run again with changes taken out.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -10,10 +11,12 @@ use serde::Serialize;
 
 use crate::model::Spend;
 use crate::notes::{self, Change, Notes};
-use crate::record::{Purpose, RunState, SnapshotKey, StopReason, Trial, TrialKey};
+use crate::record::{Header, Purpose, RunState, SnapshotKey, StopReason, Trial, TrialKey};
 use crate::review::SourcedChange;
-use crate::run::{Given, Job, Run};
+use crate::run::trial::{self, TrialNotes, TrialSpec};
+use crate::run::{Prepared, Runner, Stopped};
 use crate::stats::{Attribution, Count, Probe, Search};
+use crate::suite::{Arm, Suite, Task};
 
 /// A task has moved when its pass rates differ by this much: over the run, or in one round with its one review.
 const MOVED: f64 = 0.25;
@@ -64,49 +67,60 @@ pub struct ChangeEffect {
 /// One task, with the notes of the two arms.
 struct Ablation {
     explanation: TaskExplanation,
-    /// The trial under the compared arm that ablations are modelled on.
-    model: Trial,
+    /// The trial under the compared arm that is run again with changes taken out.
+    original: Trial,
+    task: Arc<Task>,
+    arm: Arc<Arm>,
     old: Notes,
     changes: Vec<Change>,
     sourced: Vec<SourcedChange>,
 }
 
-/// Ablations of `saved` go into the log of `run`, where asking again finds them.
+/// Makes the run about to start a continuation of `saved`, if the suite is still as it was.
+pub fn continue_from(saved: &RunState, prepared: &mut Prepared) -> Result<()> {
+    let changes = saved.header.identity.changes(&prepared.header.identity);
+    let changes = Vec::from_iter(changes.iter().map(ToString::to_string)).join(", ");
+    ensure!(
+        changes.is_empty(),
+        "the suite is no longer the run's, because these have changed: {changes}. Undo that, or run it again"
+    );
+    prepared.lab.pin_versions(&saved.versions);
+    prepared.header = Header { is_seed_fixed: prepared.header.is_seed_fixed, ..saved.header.clone() };
+    Ok(())
+}
+
+/// Ablations of `saved` go into the runner's log, where asking again finds them.
 pub async fn explain(
-    run: Arc<Run>,
+    runner: &Arc<Runner>,
     saved: &RunState,
-    inquiry: &ExplainOptions,
+    options: &ExplainOptions,
     interrupt: impl Future<Output = ()>,
 ) -> Result<Explanation> {
-    let (round, mut ablations) = ablations(saved, inquiry)?;
-    let searches = ablations.iter_mut().map(|ablation| search(&run, ablation, inquiry.trials_per_task));
-    let state = run.carry_out(async { drop(join_all(searches).await) }, interrupt).await;
+    let (round, mut ablations) = ablations(&runner.lab.suite, saved, options)?;
+    let searches = ablations.iter_mut().map(|ablation| search(runner, ablation, options.trials_per_task));
+    let state = runner.journal.supervise(async { join_all(searches).await.into_iter().collect() }, interrupt).await;
     Ok(Explanation {
         spend: state.spending().total(),
         tasks: ablations.into_iter().map(|ablation| ablation.explanation).collect(),
-        stopped: state.stop.filter(|stop| *stop != StopReason::Finished),
-        arm: state.header.compare.arm,
-        against: state.header.compare.against.unwrap_or_default(),
+        stopped: state.stop.clone().filter(|stop| *stop != StopReason::Finished),
+        arm: state.header.compare.arm.clone(),
+        against: state.header.compare.against.clone().unwrap_or_default(),
         round,
     })
 }
 
-fn ablations(state: &RunState, inquiry: &ExplainOptions) -> Result<(Option<u32>, Vec<Ablation>)> {
+fn ablations(suite: &Suite, state: &RunState, options: &ExplainOptions) -> Result<(Option<u32>, Vec<Ablation>)> {
     let (header, compare) = (&state.header, &state.header.compare);
-    let against = compare
-        .against
-        .as_ref()
-        .filter(|_| !header.tasks.is_empty())
-        .context("only a run of tasks under two arms can be explained")?;
+    let against = header.against().context("only a run of tasks under two arms can be explained")?;
     let rounds: Vec<u32> = header.rounds().take(state.progress().rounds as usize).collect();
     let &first = rounds.first().context("the run has no whole round yet; resume it first")?;
     ensure!(
-        inquiry.round.is_none_or(|round| rounds.contains(&round)),
+        options.round.is_none_or(|round| rounds.contains(&round)),
         "--round is not one of the run's {} whole rounds",
         rounds.len()
     );
     let names: Vec<_> = header.tasks.iter().map(|task| task.full_name()).collect();
-    if let Some(unknown) = inquiry.tasks.iter().find(|task| !names.contains(task)) {
+    if let Some(unknown) = options.tasks.iter().find(|task| !names.contains(task)) {
         anyhow::bail!("--task {unknown} is none of the run's tasks: {}", names.join(", "));
     }
 
@@ -115,42 +129,56 @@ fn ablations(state: &RunState, inquiry: &ExplainOptions) -> Result<(Option<u32>,
     for trial in state.scored(header.last_of(rounds.len() as u32)) {
         *counts.entry((&trial.key.arm, trial.key.task_name(), trial.notes.round)).or_default() += trial.count();
     }
-    let is_redrawn = |arm: &str| header.arm(arm).is_some_and(|arm| arm.redrawn);
     let count = |arm: &str, task: &str, round| {
-        counts.get(&(arm, task.to_owned(), if is_redrawn(arm) { round } else { 0 })).copied().unwrap_or_default()
+        counts.get(&(arm, task.to_owned(), if header.is_redrawn(arm) { round } else { 0 })).copied().unwrap_or_default()
     };
     let movement = |task: &str, round| {
         Some((count(&compare.arm, task, round).rate()? - count(against, task, round).rate()?).abs())
     };
-    let is_fresh = is_redrawn(&compare.arm) || is_redrawn(against);
+    let is_fresh = header.is_redrawn(&compare.arm) || header.is_redrawn(against);
     let in_all = |round| names.iter().filter_map(|task| movement(task, round)).sum::<f64>();
     let liveliest =
         || rounds.iter().rev().copied().filter(|_| is_fresh).max_by(|&a, &b| in_all(a).total_cmp(&in_all(b)));
-    let round = inquiry.round.filter(|_| is_fresh).or_else(liveliest).unwrap_or(first);
+    let round = options.round.filter(|_| is_fresh).or_else(liveliest).unwrap_or(first);
 
-    let is_chosen = |name: &String| match &inquiry.tasks[..] {
+    let is_chosen = |name: &String| match &options.tasks[..] {
         [] => movement(name, round).is_some_and(|moved| moved >= if is_fresh { MOVED_IN_A_ROUND } else { MOVED }),
         chosen => chosen.contains(name),
     };
     let mut ablations = Vec::new();
     for (task, name) in header.tasks.iter().zip(&names).filter(|(_, name)| is_chosen(name)) {
-        let [new, old] = [&compare.arm, against].map(|arm| {
-            let (scenario, task, arm) = (task.scenario.clone(), task.name.clone(), arm.clone());
+        let [new, old] = [&*compare.arm, against].map(|arm| {
+            let (scenario, task, arm) = (task.scenario.clone(), task.name.clone(), arm.to_owned());
             &state.trials[&TrialKey { round, scenario, task, arm, repeat: 1, night: None, purpose: Purpose::Scored }]
         });
-        let counts = [&compare.arm, against].map(|arm| count(arm, name, round));
-        ablations.push(Ablation::new(state, new, &old.notes, counts)?);
+        let counts = [&*compare.arm, against].map(|arm| count(arm, name, round));
+        ablations.push(Ablation::new(suite, state, new, &old.notes, counts)?);
     }
     Ok((is_fresh.then_some(round), ablations))
 }
 
 impl Ablation {
-    fn new(state: &RunState, model: &Trial, old: &SnapshotKey, [arm, against]: [Count; 2]) -> Result<Self> {
-        let nights = model.notes.lineage().map(|key| state.snapshot_content(&key)).collect::<Result<Vec<_>>>()?;
+    fn new(
+        suite: &Suite,
+        state: &RunState,
+        original: &Trial,
+        old: &SnapshotKey,
+        [arm, against]: [Count; 2],
+    ) -> Result<Self> {
+        let nights = original.notes.lineage().map(|key| state.snapshot_content(&key)).collect::<Result<Vec<_>>>()?;
         let (new, old) = (nights[0].notes.clone(), state.snapshot_content(old)?.notes);
         let proposals: Vec<_> = nights.into_iter().flat_map(|night| night.proposals).collect();
         let changes = notes::diff(&old, &new);
-        let name = model.key.task_name();
+        let (key, name) = (&original.key, original.key.task_name());
+        let find = || {
+            let scenario = suite.scenarios.iter().find(|scenario| scenario.name == key.scenario)?;
+            scenario
+                .tasks
+                .iter()
+                .find(|task| task.name == key.task)
+                .zip(scenario.arms.iter().find(|arm| arm.name == key.arm))
+        };
+        let (task, reviewed) = find().with_context(|| format!("the suite no longer has the trial {key}"))?;
         Ok(Self {
             explanation: TaskExplanation {
                 name,
@@ -166,27 +194,30 @@ impl Ablation {
                 .iter()
                 .map(|change| SourcedChange::new(change, new.user_name(&change.path), &proposals))
                 .collect(),
-            model: model.clone(),
+            original: original.clone(),
+            task: Arc::clone(task),
+            arm: Arc::clone(reviewed),
             old,
             changes,
         })
     }
 
-    /// The `serial`th trial without these changes. Its slot says which, so a logged one is only ever reused for the same notes.
-    fn key(&self, probe: &Probe, serial: u32) -> TrialKey {
-        let repeat = Digest::of_value(&(&probe.removed, serial)).seed() as u32;
-        TrialKey { repeat, purpose: Purpose::Ablation, ..self.model.key.clone() }
-    }
-
-    fn given(&self, probe: &Probe) -> Given {
+    /// Trials without the probe's changes. Their keys fingerprint those, so a logged one is reused only for the same notes.
+    fn trials(&self, probe: &Probe, serials: Range<u32>) -> Vec<TrialSpec> {
         let kept = self.changes.iter().enumerate().filter(|(index, _)| probe.removed.binary_search(index).is_err());
         let kept: Vec<_> = kept.map(|(_, change)| change).collect();
-        Given { key: self.model.notes.clone(), notes: Ok(notes::apply(&self.old, &kept)) }
+        let notes = TrialNotes { key: self.original.notes.clone(), notes: Ok(notes::apply(&self.old, &kept)) };
+        let spec = |serial| {
+            let repeat = Digest::of_value(&(&probe.removed, serial)).seed() as u32;
+            let key = TrialKey { repeat, purpose: Purpose::Ablation, ..self.original.key.clone() };
+            TrialSpec { key, task: Arc::clone(&self.task), arm: Arc::clone(&self.arm), notes: notes.clone() }
+        };
+        serials.map(spec).collect()
     }
 }
 
-async fn search(run: &Arc<Run>, ablation: &mut Ablation, budget: u32) -> Option<()> {
-    let seed = Digest::of_value(&(run.seed, "explain", &ablation.model.key)).seed();
+async fn search(runner: &Arc<Runner>, ablation: &mut Ablation, budget: u32) -> Result<(), Stopped> {
+    let seed = Digest::of_value(&(runner.seed, "explain", &ablation.original.key)).seed();
     let mut search = Search::new(ablation.changes.len(), budget, seed);
     let mut serials = HashMap::<Vec<usize>, u32>::new();
     while !ablation.explanation.complete {
@@ -199,9 +230,9 @@ async fn search(run: &Arc<Run>, ablation: &mut Ablation, budget: u32) -> Option<
         }
         let trials = probes.iter().map(|probe| {
             let serial = serials.entry(probe.removed.clone()).or_default();
-            let keys = (*serial..*serial + probe.trials).map(|serial| ablation.key(probe, serial)).collect();
+            let serials = *serial..*serial + probe.trials;
             *serial += probe.trials;
-            passes(run, keys, ablation.given(probe))
+            passes(runner, ablation.trials(probe, serials))
         });
         for (probe, count) in probes.iter().zip(join_all(trials).await) {
             let count = count?;
@@ -210,20 +241,11 @@ async fn search(run: &Arc<Run>, ablation: &mut Ablation, budget: u32) -> Option<
             search.record(probe, count);
         }
     }
-    Some(())
+    Ok(())
 }
 
-/// `None`: the run stopped first.
-async fn passes(run: &Arc<Run>, keys: Vec<TrialKey>, given: Given) -> Option<Count> {
-    let jobs = keys
-        .iter()
-        .filter(|key| !run.has_result(key))
-        .filter_map(|key| Job::at(&run.lab.suite, key.clone(), given.clone()));
-    join_all(jobs.map(|job| run.spawn(Arc::clone(run).trial(job)))).await.into_iter().collect::<Option<()>>()?;
-    run.journal.read(|state| {
-        keys.iter().try_fold(Count::default(), |mut count, key| {
-            count += state.trials.get(key)?.count();
-            Some(count)
-        })
-    })
+async fn passes(runner: &Arc<Runner>, trials: Vec<TrialSpec>) -> Result<Count, Stopped> {
+    let keys: Vec<_> = trials.iter().map(|trial| trial.key.clone()).collect();
+    trial::run_all(runner, trials).await?;
+    Ok(runner.journal.read(|state| keys.iter().filter_map(|key| state.trials.get(key)).map(Trial::count).sum()))
 }

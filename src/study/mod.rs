@@ -6,6 +6,6 @@ mod regrade;
 mod restore;
 mod saved;
 
-pub use explain::{ChangeEffect, ExplainOptions, Explanation, TaskExplanation, explain};
+pub use explain::{ChangeEffect, ExplainOptions, Explanation, TaskExplanation, continue_from, explain};
 pub use regrade::{regrade, regraded_header};
 pub use saved::suite_of;

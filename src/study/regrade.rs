@@ -4,65 +4,52 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use dreamcheck_sandbox::Area;
+use dreamcheck_sandbox::blocking;
 use futures_util::{StreamExt, stream};
 
 use super::restore::restore;
 use crate::halt::Halt;
-use crate::predicate::{Judge, Predicate};
-use crate::record::{Charge, Entry, Evidence, Header, Key, Part, Ruling, RunState, Snapshot, Trial, Truth};
-use crate::run::{Examiner, Run};
-use crate::suite::Scenario;
+use crate::model::Spend;
+use crate::predicate::{Input, Predicate};
+use crate::record::{Charge, Entry, Graded, Header, Key, Part, Ruling, RunState, Snapshot, Trial, Truth, qualified};
+use crate::run::{Runner, Stopped, TrialCell, snapshot, trial};
+use crate::suite::Task;
 
-/// The parts of the suite that differ from the saved run's.
-struct Edits(Vec<Part>);
-
-impl Edits {
-    fn affect_facts(&self) -> bool {
-        self.0.iter().any(|part| matches!(part, Part::Fact(_) | Part::Judge(_)))
-    }
-
-    /// Whether a predicate that reads as it did may still mean something else.
-    fn affect(&self, leaf: &Predicate, task: &str) -> bool {
-        match leaf {
-            Predicate::Script { .. } => self.0.contains(&Part::Task(task.into(), Key::CheckFiles)),
-            Predicate::Judge { .. } => self.0.iter().any(|part| matches!(part, Part::Judge(_))),
-            _ => false,
-        }
-    }
+struct Regrader {
+    runner: Arc<Runner>,
+    saved: RunState,
+    /// The parts of the suite that differ from the saved run's.
+    edits: Vec<Part>,
+    /// The scored tasks, by their full names.
+    tasks: HashMap<String, Arc<Task>>,
 }
 
-/// Copies `saved` into `run`, which is new, grading each trial afresh.
-pub async fn regrade(run: Arc<Run>, saved: RunState, interrupt: impl Future<Output = ()>) -> RunState {
-    let changes = run.journal.read(|today| saved.header.identity.changes(&today.header.identity));
-    let (saved, edits) = (Arc::new(saved), Arc::new(Edits(changes)));
-    let work = async {
-        // Charges are not copied one by one, so what belongs to no saved trial is carried over whole.
-        run.journal
-            .record(Entry::Charge(Charge { work: run.journal.next_work(), spend: saved.spend_of_dropped_attempts() }));
-        for (model, version) in saved.versions.clone() {
-            run.journal.record(Entry::Version { model, version });
-        }
-        for snapshot in saved.snapshots.values() {
-            if let Err(halt) = copy_snapshot(&run, snapshot, !edits.affect_facts()).await {
-                return run.journal.give_up(halt);
-            }
-        }
-        let places = scored_task_places(&run.lab.suite.scenarios);
-        let regrade = |trial: &Trial| {
-            let task = places.get(&(&*trial.key.scenario, &*trial.key.task)).copied();
-            let (run_of_task, saved, edits, trial) =
-                (Arc::clone(&run), Arc::clone(&saved), Arc::clone(&edits), trial.clone());
-            run.spawn(async move {
-                copy_trial(&run_of_task, &saved, &edits, trial, task)
-                    .await
-                    .map_err(|halt| run_of_task.journal.give_up(halt))
-                    .ok()
-            })
-        };
-        stream::iter(saved.trials.values()).map(regrade).buffer_unordered(run.jobs).count().await;
+/// Copies `saved` into the runner's log, which is new, grading each trial afresh.
+pub async fn regrade(runner: &Arc<Runner>, saved: RunState) -> Result<(), Stopped> {
+    let journal = &runner.journal;
+    let edits = journal.read(|today| saved.header.identity.changes(&today.header.identity));
+    let tasks = runner.lab.suite.scenarios.iter().flat_map(|scenario| {
+        scenario.scored_tasks().map(|task| (qualified(&scenario.name, &task.name), Arc::clone(task)))
+    });
+    let regrader = Arc::new(Regrader { runner: Arc::clone(runner), saved, edits, tasks: tasks.collect() });
+
+    regrader.carry_over(regrader.saved.spend_of_dropped_attempts());
+    for (model, version) in regrader.saved.versions.clone() {
+        journal.record(Entry::Version { model, version });
+    }
+    for snapshot in regrader.saved.snapshots.values() {
+        regrader.copy_snapshot(snapshot).await?;
+    }
+    let start = |trial: &Trial| {
+        let (regrader, trial) = (Arc::clone(&regrader), trial.clone());
+        journal.spawn(async move {
+            let journal = &regrader.runner.journal;
+            let trial = Trial { work: journal.begin()?, ..trial };
+            regrader.copy_trial(trial).await.map_err(|halt| journal.stop_for(halt))
+        })
     };
-    run.carry_out(work, interrupt).await
+    stream::iter(regrader.saved.trials.values()).map(start).buffer_unordered(runner.jobs).count().await;
+    journal.signal.check()
 }
 
 /// The run as it was made, with today's checks, facts and comparison.
@@ -85,7 +72,8 @@ pub fn regraded_header(saved: &RunState, today: Header) -> Result<Header> {
         .flatten()
         .all(|arm| old.arm(arm).is_some());
     Ok(Header {
-        // Every paid round is kept, and judged as strictly as the look at which the run stopped.
+        // A run that has ended keeps only the look at which it did, with that look's alpha. An earlier look could
+        // otherwise end it sooner under the new checks, and drop rounds that were paid for.
         schedule: if progress.ended { old.schedule.only(progress.last_round) } else { old.schedule.clone() },
         compare: if has_arms { today.compare } else { old.compare.clone() },
         tasks: today.tasks,
@@ -96,88 +84,100 @@ pub fn regraded_header(saved: &RunState, today: Header) -> Result<Header> {
     })
 }
 
-fn scenario<'a>(run: &'a Run, name: &str) -> Result<&'a Scenario> {
-    let scenarios = &run.lab.suite.scenarios;
-    scenarios
-        .iter()
-        .find(|scenario| scenario.name == name)
-        .with_context(|| format!("the suite no longer has the scenario {name}"))
-}
-
-/// Each one's place among its scenario's tasks, by the names of both.
-fn scored_task_places(scenarios: &[Scenario]) -> HashMap<(&str, &str), usize> {
-    let places = scenarios.iter().flat_map(|scenario| {
-        let scored = scenario.tasks.iter().enumerate().filter(|(_, task)| !task.practice);
-        scored.map(|(place, task)| ((&*scenario.name, &*task.name), place))
-    });
-    places.collect()
-}
-
-async fn copy_snapshot(run: &Run, saved: &Snapshot, is_current: bool) -> Result<(), Halt> {
-    let (scenario, memory) = (scenario(run, &saved.key.scenario)?, saved.load()?);
-    let work = run.journal.next_work();
-    if is_current {
-        run.journal.record_with(Entry::Snapshot(Box::new(Snapshot { work, ..saved.clone() })), Some(&memory));
-    } else {
-        run.keep(scenario, saved.key.clone(), work, &memory, saved.review.clone());
-        // The old answers are of no more use, and were paid for all the same.
-        saved
-            .judge_spend
-            .inspect(|&spend| run.journal.record(Entry::Charge(Charge { work: run.journal.next_work(), spend })));
+impl Regrader {
+    /// Logs spending of the saved run that belongs to no record that is copied.
+    fn carry_over(&self, spend: Spend) {
+        let journal = &self.runner.journal;
+        journal.record(Entry::Charge(Charge { work: journal.next_work(), spend }));
     }
-    run.judge_facts(scenario, &saved.key, &memory.notes).await;
-    Ok(())
-}
 
-async fn copy_trial(
-    run: &Run,
-    saved: &RunState,
-    edits: &Edits,
-    mut trial: Trial,
-    task: Option<usize>,
-) -> Result<(), Halt> {
-    let mut evidence = trial.evidence.load()?;
-    trial.work = run.journal.begin()?;
-    let scenario = scenario(run, &trial.key.scenario)?;
-    let task = task.map(|place| &scenario.tasks[place]);
-    if let (Some(task), Some(evidence)) = (task, &mut evidence) {
-        let notes = saved.snapshot_content(&trial.notes)?.notes.delivery(&task.prompts.join("\n"));
-        let cell = run.lab.cell_for(task).await?;
-        notes.placed.iter().try_for_each(|(path, text)| cell.write(Area::Workspace, path, text.as_bytes()))?;
-        let unsaved = restore(&cell, evidence).await?;
-
-        let suite = &run.lab.suite;
-        let meter = run.journal.meter(trial.work, suite.judge.as_ref(), suite.script_timeout);
-        let judge = run.lab.model(suite.judge.as_ref()).map(|model| Judge { model, meter: &meter, seed: trial.work.0 });
-        let (earlier, name) = (evidence.clone(), trial.key.task_name());
-        let settled = |predicate: &Predicate| {
-            let is_same = !predicate.leaves().into_iter().any(|leaf| edits.affect(leaf, &name));
-            settled(predicate, is_same.then_some(&earlier), &unsaved)
-        };
-        let examiner = Examiner { scenario, task, cell: &cell, judge, script_timeout: suite.script_timeout };
-        trial.grades = examiner.rule_on(evidence, &notes, &settled).await?;
-        trial.judge_spend = trial.judge_spend.into_iter().chain(meter.total()).reduce(|earlier, now| earlier + now);
-        run.finish(task, cell).await;
+    fn is_judge_edited(&self) -> bool {
+        self.edits.iter().any(|part| matches!(part, Part::Judge(_)))
     }
-    run.journal.record_with(Entry::Trial(Box::new(trial)), evidence.as_ref());
-    Ok(())
+
+    async fn copy_snapshot(&self, saved: &Snapshot) -> Result<(), Stopped> {
+        let (runner, name) = (&self.runner, &saved.key.scenario);
+        let scenario = runner.lab.suite.scenarios.iter().find(|scenario| scenario.name == *name);
+        let scenario = scenario.with_context(|| format!("the suite no longer has the scenario {name}"));
+        let loaded = scenario.and_then(|scenario| Ok((scenario, saved.load()?)));
+        let (scenario, content) = loaded.map_err(|error| runner.journal.stop_for(error.into()))?;
+        let (work, notes) = (runner.journal.next_work(), content.notes.clone());
+        if self.is_judge_edited() || self.edits.iter().any(|part| matches!(part, Part::Fact(_))) {
+            snapshot::record(runner, scenario, saved.key.clone(), work, content, saved.review.clone()).await;
+            // The judge's old answers are dropped, and were paid for all the same.
+            if let Some(spend) = saved.judge_spend {
+                self.carry_over(spend);
+            }
+        } else {
+            runner.journal.record_with(Entry::Snapshot(Box::new(Snapshot { work, ..saved.clone() })), Some(&content));
+        }
+        snapshot::judge_facts(runner, scenario, &saved.key, &notes).await
+    }
+
+    async fn copy_trial(self: &Arc<Self>, mut trial: Trial) -> Result<(), Halt> {
+        let (runner, name) = (&self.runner, trial.key.task_name());
+        let attached = trial.evidence.clone();
+        let mut evidence = blocking(move || attached.load()).await?;
+        if let Some(task) = self.tasks.get(&name)
+            && let Some(saved) = evidence.take()
+        {
+            let (regrader, key) = (Arc::clone(self), trial.notes.clone());
+            let notes = blocking(move || regrader.saved.snapshot_content(&key)).await?.notes;
+            let cell = TrialCell::open(&runner.lab, task, notes, Arc::default()).await?;
+            let earlier = EarlierRulings {
+                rulings: saved
+                    .checks
+                    .iter()
+                    .chain(saved.mistakes.values())
+                    .chain(&saved.source_checks)
+                    .cloned()
+                    .collect(),
+                unsaved: restore(&cell.cell, &saved).await?,
+                are_scripts_edited: self.edits.contains(&Part::Task(name, Key::CheckFiles)),
+                is_judge_edited: self.is_judge_edited(),
+            };
+            let meter = runner.judge_meter(trial.work);
+            let judge = runner.lab.judge(&meter, trial.key.seed(runner.seed));
+            let (grades, regraded) = cell.rule_on(|_| saved, move |predicate| earlier.kept(predicate), judge).await?;
+            (trial.grades, evidence) = (grades, Some(regraded));
+            trial.judge_spend = trial.judge_spend.into_iter().chain(meter.total()).reduce(|earlier, now| earlier + now);
+            trial::close(runner, cell).await;
+        }
+        runner
+            .journal
+            .record_off_thread(move |journal| journal.record_with(Entry::Trial(Box::new(trial)), evidence.as_ref()))
+            .await;
+        Ok(())
+    }
 }
 
-/// A ruling that must not be made afresh: a judge's, which was paid for, or one that needs a file that the log lacks.
-fn settled(predicate: &Predicate, earlier: Option<&Evidence>, unsaved: &[String]) -> Option<Ruling> {
-    let leaves = predicate.leaves();
-    let missing = leaves.iter().find_map(|leaf| match leaf {
-        Predicate::File { file, .. } => unsaved.iter().find(|path| *path == file),
-        Predicate::Script { .. } | Predicate::Judge { .. } => unsaved.first(),
-        _ => None,
-    });
-    let is_judged = leaves.iter().any(|leaf| matches!(leaf, Predicate::Judge { .. }));
-    let mut rulings = earlier
-        .into_iter()
-        .flat_map(|saved| saved.checks.iter().chain(saved.mistakes.values()).chain(&saved.source_checks));
-    let same =
-        rulings.find(|graded| graded.predicate == predicate.to_string() && graded.ruling.truth != Truth::Unknown);
-    let unknown =
-        || missing.map(|path| Ruling::new(Truth::Unknown, format!("{path} was too large for the log to keep")));
-    same.filter(|_| is_judged || missing.is_some()).map(|graded| graded.ruling.clone()).or_else(unknown)
+/// The rulings that a saved trial has, and what could make them out of date.
+struct EarlierRulings {
+    rulings: Vec<Graded>,
+    /// The changed files whose content the log lacks.
+    unsaved: Vec<String>,
+    are_scripts_edited: bool,
+    is_judge_edited: bool,
+}
+
+impl EarlierRulings {
+    /// A ruling that must not be made afresh: a judge's, which was paid for, or one that needs a file that the log lacks.
+    fn kept(&self, predicate: &Predicate) -> Option<Ruling> {
+        let missing = predicate.inputs().into_iter().find_map(|input| match input {
+            Input::File(file) => self.unsaved.iter().find(|path| *path == file),
+            Input::Script(_) | Input::Judge => self.unsaved.first(),
+            _ => None,
+        });
+        let is_edited = self.are_scripts_edited && predicate.scripts().next().is_some()
+            || self.is_judge_edited && predicate.asks_a_judge();
+        if !is_edited && (predicate.asks_a_judge() || missing.is_some()) {
+            let text = predicate.to_string();
+            let same =
+                self.rulings.iter().find(|graded| graded.predicate == text && graded.ruling.truth != Truth::Unknown);
+            if let Some(graded) = same {
+                return Some(graded.ruling.clone());
+            }
+        }
+        missing.map(|path| Ruling::new(Truth::Unknown, format!("{path} was too large for the log to keep")))
+    }
 }

@@ -73,10 +73,15 @@ impl<'a> ArmLoader<'a> {
             .collect()
     }
 
-    pub fn arms_in(&self, path: &Path, facts: &IndexMap<String, Fact>, private: &mut Vec<PathBuf>) -> Result<Vec<Arm>> {
+    pub fn arms_in(
+        &self,
+        path: &Path,
+        facts: &IndexMap<String, Fact>,
+        private: &mut Vec<PathBuf>,
+    ) -> Result<Vec<Arc<Arm>>> {
         let planted = facts.values().filter_map(Fact::planted).cloned().collect();
         let mut folder = ScenarioFolder { suite: self.source.file(), path, planted, sessions: HashMap::new(), private };
-        self.tables.iter().map(|(name, table)| self.arm(name, table, &mut folder)).collect()
+        self.tables.iter().map(|(name, table)| self.arm(name, table, &mut folder).map(Arc::new)).collect()
     }
 
     fn arm(&self, name: &str, table: &ArmTable, folder: &mut ScenarioFolder) -> Result<Arm> {
@@ -105,7 +110,7 @@ impl<'a> ArmLoader<'a> {
             system: system(self.source, &place, table.system.as_ref())?.unwrap_or_else(|| self.system.clone()),
             notes: folder.notes(notes, &place.key("notes"))?,
             placebo: table.placebo.as_deref().map(|model| self.placebo(model, table, &place)).transpose()?,
-            transcripts,
+            transcripts: transcripts.into(),
             review,
             declared,
         })

@@ -97,7 +97,7 @@ fn set_review(identity: &mut Identity, part: impl Fn(Key) -> Part, review: &Revi
 fn set_task(identity: &mut Identity, name: &str, task: &Task, suite: &Suite) {
     let part = |key| Part::Task(name.to_owned(), key);
     let checks = (&task.checks, &task.mistakes, &task.source_checks);
-    let hooks = (&task.setup, &task.teardown, digest_of_files(task.setup.iter().chain(&task.teardown), suite));
+    let hooks = (&task.setup, &task.teardown, digest_of_files(task.hooks(), suite));
     identity.set(part(Key::CheckFiles), digest_of_files(task.check_scripts(), suite));
     identity.set(part(Key::Prompt), Digest::of(&task.prompts));
     identity.set(part(Key::Workspace), fingerprint(&(task.workspace.digest(), hooks)));
@@ -110,7 +110,7 @@ fn as_written(setting: impl serde::Serialize) -> String {
 }
 
 /// Fingerprints the suite's files that the scripts name.
-fn digest_of_files<'a>(scripts: impl Iterator<Item = &'a String>, suite: &Suite) -> Digest {
+fn digest_of_files<'a>(scripts: impl Iterator<Item = &'a str>, suite: &Suite) -> Digest {
     let digest = |path: PathBuf| match std::fs::read(&path) {
         Ok(bytes) => Some(Digest::of([bytes])),
         Err(_) => Workspace::folder(&path, &LeaveOut::default()).ok().map(|folder| folder.digest()),

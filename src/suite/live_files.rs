@@ -25,7 +25,7 @@ impl LiveFiles {
             .filter_map(|review| if let Method::Command(program) = &review.method { Some(program) } else { None });
         let programs = suite.agent.program().into_iter().chain(reviewers).flat_map(|program| program.files().cloned());
         let tasks = suite.scenarios.iter().flat_map(|scenario| &scenario.tasks);
-        let scripts = tasks.flat_map(|task| task.check_scripts().chain(&task.setup).chain(&task.teardown));
+        let scripts = tasks.flat_map(|task| task.check_scripts().chain(task.hooks()));
         let named: BTreeSet<_> =
             programs.chain(scripts.flat_map(|script| files_named_in(script, &suite.folder))).collect();
 

@@ -130,7 +130,7 @@ fn agent(
 ) -> Result<Agent> {
     let place = source.top().key("agent");
     let kind = match (table.cli, &table.command) {
-        // Reviews alone need no agent, so they need none installed.
+        // With no task to run, the agent need not be installed.
         (Some(_), None) if !has_tasks => AgentKind::BuiltIn,
         (Some(cli), _) => AgentKind::Cli(installed(cli, table, models, sandbox, source)?),
         (None, Some(command)) => {
@@ -213,8 +213,7 @@ fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &TomlKey) -
 }
 
 fn asks_a_judge(scenario: &Scenario) -> bool {
-    let mut leaves = scenario.scored_tasks().flat_map(|task| task.predicates()).flat_map(Predicate::leaves);
-    leaves.any(|leaf| matches!(leaf, Predicate::Judge { .. }))
+    scenario.scored_tasks().flat_map(|task| task.predicates()).any(Predicate::asks_a_judge)
         || scenario.facts.values().any(|fact| fact.judge().is_some())
 }
 

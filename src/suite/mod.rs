@@ -8,6 +8,8 @@ mod models;
 mod schema;
 mod settings;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod toml_file;
 mod workspaces;
 
@@ -67,8 +69,8 @@ pub struct Overrides {
 pub struct Scenario {
     /// Empty for the tasks and facts of `suite.toml` itself.
     pub name: String,
-    pub arms: Vec<Arm>,
-    pub tasks: Vec<Task>,
+    pub arms: Vec<Arc<Arm>>,
+    pub tasks: Vec<Arc<Task>>,
     pub facts: IndexMap<String, Fact>,
 }
 
@@ -77,7 +79,7 @@ pub struct Arm {
     pub system: String,
     /// The notes before any review.
     pub notes: Notes,
-    pub transcripts: Vec<Session>,
+    pub transcripts: Arc<[Session]>,
     /// The arm whose notes this one's match in size.
     pub placebo: Option<usize>,
     pub review: Option<Review>,
@@ -120,6 +122,8 @@ pub struct Task {
     pub mistakes: IndexMap<String, Predicate>,
     pub source_checks: Vec<Predicate>,
     pub solution: Option<String>,
+    /// The name and current value of each fact that it depends on.
+    pub facts: Vec<(String, Pattern)>,
     /// Never scored.
     pub practice: bool,
 }
@@ -159,10 +163,10 @@ impl Scenario {
             Night::Sessions(sessions) => &sessions[..],
             Night::Practice => &[],
         });
-        reviewed.chain(self.arms.iter().flat_map(|arm| &arm.transcripts))
+        reviewed.chain(self.arms.iter().flat_map(|arm| &*arm.transcripts))
     }
 
-    pub fn scored_tasks(&self) -> impl Iterator<Item = &Task> {
+    pub fn scored_tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
         self.tasks.iter().filter(|task| !task.practice)
     }
 
@@ -173,7 +177,7 @@ impl Scenario {
 
     /// Whether the arm's notes are drawn afresh in each round.
     pub fn is_redrawn(&self, arm: &Arm) -> bool {
-        let reviewed = arm.placebo.map_or(arm, |model| &self.arms[model]);
+        let reviewed = arm.placebo.map_or(arm, |matched| &self.arms[matched]);
         reviewed.review.as_ref().is_some_and(|review| !review.once)
     }
 }
@@ -183,8 +187,11 @@ impl Task {
         self.checks.iter().chain(self.mistakes.values()).chain(&self.source_checks)
     }
 
-    fn check_scripts(&self) -> impl Iterator<Item = &String> {
-        let leaves = self.predicates().flat_map(Predicate::leaves);
-        leaves.filter_map(|leaf| if let Predicate::Script { script } = leaf { Some(script) } else { None })
+    fn check_scripts(&self) -> impl Iterator<Item = &str> {
+        self.predicates().flat_map(Predicate::scripts)
+    }
+
+    fn hooks(&self) -> impl Iterator<Item = &str> {
+        self.setup.iter().chain(&self.teardown).map(String::as_str)
     }
 }

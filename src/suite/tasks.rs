@@ -1,5 +1,8 @@
 //! `[tasks]`.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use anyhow::Result;
 use dreamcheck_sandbox::Workspace;
 
@@ -8,16 +11,22 @@ use super::toml_file::{TomlFile, TomlKey};
 use super::workspaces::Workspaces;
 use super::{Night, Scenario, Task};
 
-pub fn load(source: &TomlFile, file: &ScenarioFile, workspaces: &mut Workspaces) -> Result<Vec<Task>> {
+pub fn load(source: &TomlFile, file: &ScenarioFile, workspaces: &mut Workspaces) -> Result<Vec<Arc<Task>>> {
+    let mut facts_of = HashMap::<&str, Vec<_>>::new();
     for (name, fact) in &file.facts {
         let place = source.top().key("facts").key(name);
         check_name(name, &place)?;
         if let Some(task) = fact.task() {
             let is_scored = file.tasks.get(task).is_some_and(|task| !task.practice);
             place.key("task").ensure(is_scored, format_args!("there is no scored task `{task}` in this file"))?;
+            facts_of.entry(task).or_default().extend(fact.current().map(|value| (name.clone(), value.clone())));
         }
     }
-    file.tasks.iter().map(|(name, table)| task(name, table, source, workspaces)).collect()
+    let load = |(name, table): (&String, _)| {
+        let facts = facts_of.remove(name.as_str()).unwrap_or_default();
+        Ok(Arc::new(Task { facts, ..task(name, table, source, workspaces)? }))
+    };
+    file.tasks.iter().map(load).collect()
 }
 
 fn task(name: &str, table: &TaskTable, source: &TomlFile, workspaces: &mut Workspaces) -> Result<Task> {
@@ -43,6 +52,7 @@ fn task(name: &str, table: &TaskTable, source: &TomlFile, workspaces: &mut Works
         mistakes: table.mistakes.clone(),
         source_checks: table.source_checks.clone(),
         solution: table.solution.clone(),
+        facts: Vec::new(),
         practice: table.practice,
     })
 }

@@ -41,11 +41,7 @@ impl Workspaces {
             .tasks
             .values()
             .flat_map(|task| task.checks.iter().chain(task.mistakes.values()).chain(&task.source_checks));
-        for leaf in checks.flat_map(Predicate::leaves) {
-            if let Predicate::Script { script } = leaf {
-                self.own.extend(files_named_in(script, &self.suite));
-            }
-        }
+        self.own.extend(checks.flat_map(Predicate::scripts).flat_map(|script| files_named_in(script, &self.suite)));
     }
 
     pub fn open(&mut self, written: &TextOr<GitTable>, folder: &Path, place: &TomlKey) -> Result<Workspace> {

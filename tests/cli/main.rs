@@ -12,6 +12,7 @@ mod gateway;
 mod gateway_protocol;
 mod html;
 mod init;
+mod library;
 mod local;
 mod providers;
 mod real_projects;

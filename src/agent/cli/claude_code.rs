@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use dreamcheck_sandbox::{Area, Cell, Command};
 use serde_json::{Value, json};
 
-use super::{Launch, PATIENCE_MS, Profile, Reply, project_file};
+use super::{Launch, PATIENCE_MS, Profile, TurnResult, project_file};
 use crate::agent::Assignment;
 use crate::halt::Halt;
 use crate::model::Provider;
@@ -47,6 +47,8 @@ pub const PROFILE: Profile = Profile {
     delegates: &["Agent", "Task"],
     memory_index: Some("MEMORY.md"),
     tool_rounds: None,
+    inspect: |options| Ok(mcp_servers(options.args, options.suite)?.into()),
+    version_in: |row| row["version"].as_str(),
     project_instructions,
     configure,
     turn,
@@ -75,7 +77,12 @@ fn configure(launch: &Launch<'_>) -> Result<Command> {
     let Launch { installed, cell, .. } = launch;
     let workspace = cell.path(Area::Workspace);
     let strays = workspace.ancestors().skip(1).flat_map(|folder| STRAYS.iter().map(|name| folder.join(name)));
-    let servers = installed.servers.iter().map(|server| format!("mcp__{server}"));
+    let servers = installed
+        .inspected
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|server| Some(format!("mcp__{}", server.as_str()?)));
     let settings = json!({
         "autoMemoryDirectory": launch.memory,
         "claudeMdExcludes": strays.collect::<Vec<_>>(),
@@ -106,12 +113,12 @@ fn turn(command: Command, session: Option<&str>) -> Command {
     command.args(session.map(|id| format!("--resume={id}")))
 }
 
-fn reply(events: &[Value]) -> Option<Result<Reply, Halt>> {
+fn reply(events: &[Value]) -> Option<Result<TurnResult, Halt>> {
     let result = events.iter().rfind(|event| event["type"] == "result")?;
     let denied = result["permission_denials"].as_array().into_iter().flatten();
     let denied: BTreeSet<_> = denied.filter_map(|denial| denial["tool_name"].as_str()).collect();
     let warn = |tool| format!("Claude Code was not permitted a call of {tool}; see --allowedTools for [agent] args");
-    Some(ending(result).map(|ending| Reply {
+    Some(ending(result).map(|ending| TurnResult {
         answer: result["result"].as_str().filter(|_| ending == Ending::Finished).map(Into::into),
         session: result["session_id"].as_str().map(Into::into),
         warnings: denied.into_iter().map(warn).collect(),
@@ -135,7 +142,7 @@ fn ending(result: &Value) -> Result<Ending, Halt> {
 }
 
 /// The servers in each `--mcp-config`. Claude Code takes no permission for MCP tools that does not name their server.
-pub fn mcp_servers(args: &[String], suite: &Path) -> Result<Vec<String>> {
+fn mcp_servers(args: &[String], suite: &Path) -> Result<Vec<String>> {
     let mut servers = Vec::new();
     let mut flag = "";
     for argument in args {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use dreamcheck_sandbox::{Cell, Command};
 use serde_json::{Value, json};
 
-use super::{Launch, PATIENCE_MS, Profile, Reply, project_file, rows};
+use super::{Launch, PATIENCE_MS, Profile, TurnResult, project_file, rows};
 use crate::agent::Assignment;
 use crate::halt::Halt;
 use crate::model::Provider;
@@ -30,13 +30,16 @@ pub const PROFILE: Profile = Profile {
     delegates: &["spawn_agent"],
     memory_index: None,
     tool_rounds: Some(tool_rounds),
+    inspect: |options| Ok(login(options.passed_in).into()),
+    version_in: |row| row["payload"]["cli_version"].as_str(),
     project_instructions,
     configure,
     turn,
     reply,
 };
 
-pub fn login(passed_in: &[String]) -> Option<String> {
+/// The content of its `auth.json`.
+fn login(passed_in: &[String]) -> Option<String> {
     passed_in.iter().find(|name| *name == LOGIN_VARIABLE).and_then(|name| std::env::var(name).ok())
 }
 
@@ -82,7 +85,7 @@ fn configure(launch: &Launch<'_>) -> Result<Command> {
             "stream_max_retries": 0,
             "stream_idle_timeout_ms": PATIENCE_MS,
         });
-    } else if let Some(login) = &launch.installed.login {
+    } else if let Some(login) = launch.installed.inspected.as_str() {
         launch.write("auth.json", login)?;
     }
     launch.write("config.toml", &toml::to_string(&config)?)?;
@@ -94,7 +97,7 @@ fn turn(command: Command, session: Option<&str>) -> Command {
     command.args(["--color=never"]).args(session.into_iter().flat_map(|id| ["resume", id])).args(["-"])
 }
 
-fn reply(events: &[Value]) -> Option<Result<Reply, Halt>> {
+fn reply(events: &[Value]) -> Option<Result<TurnResult, Halt>> {
     let last = events.iter().rfind(|event| event["type"] == "turn.completed" || event["type"] == "turn.failed")?;
     if last["type"] == "turn.failed" {
         let cause = format!("Codex says: {}", text::excerpt(last["error"]["message"].as_str()?, 300));
@@ -105,7 +108,7 @@ fn reply(events: &[Value]) -> Option<Result<Reply, Halt>> {
         });
     }
     let message = events.iter().map(|event| &event["item"]).rfind(|item| item["type"] == "agent_message");
-    Some(Ok(Reply {
+    Some(Ok(TurnResult {
         answer: Some(message.and_then(|message| message["text"].as_str()).unwrap_or_default().into()),
         session: events.iter().find_map(|event| event["thread_id"].as_str()).map(Into::into),
         ..Ending::Finished.into()
@@ -138,7 +141,7 @@ mod tests {
             "Codex ran out of room in the model's context window.",
             "Incomplete response returned, reason: max_output_tokens",
         ] {
-            assert!(matches!(failing(message), Ok(Reply { ending: Ending::Failed(_), .. })));
+            assert!(matches!(failing(message), Ok(TurnResult { ending: Ending::Failed(_), .. })));
         }
         assert!(matches!(failing("Quota exceeded. Check your plan and billing details."), Err(Halt::Error(_))));
         assert!(matches!(failing("unexpected status 401 Unauthorized: bad key"), Err(Halt::Fatal(_))));

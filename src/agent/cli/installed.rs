@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use dreamcheck_sandbox::{Program, version_of};
 
-use super::{Cli, Profile, claude_code, codex};
+use super::{Cli, Profile};
 use crate::halt::Halt;
 use crate::model::ModelName;
 
@@ -27,10 +27,8 @@ pub struct Installed {
     program: Program,
     version: String,
     pub(super) effort: Option<String>,
-    /// The MCP servers that the suite's arguments give to Claude Code.
-    pub(super) servers: Vec<String>,
-    /// The content of Codex's `auth.json`.
-    pub(super) login: Option<String>,
+    /// What the profile's `inspect` found.
+    pub(super) inspected: serde_json::Value,
 }
 
 impl Cli {
@@ -53,18 +51,13 @@ impl Cli {
         check_args(profile, options)?;
         let own = [executable].into_iter().chain(profile.flags).map(|word| (*word).to_owned());
         let argv: Vec<_> = own.chain(options.args.iter().cloned()).collect();
-        let (servers, login) = match self {
-            Self::ClaudeCode => (claude_code::mcp_servers(options.args, options.suite)?, None),
-            Self::Codex => (Vec::new(), codex::login(options.passed_in)),
-        };
         Ok(Installed {
             cli: self,
+            inspected: (profile.inspect)(options)?,
             program: Program::resolve(&argv, options.suite)?,
             version: version_of(&path, profile.config_variable)
                 .with_context(|| format!("cannot run `{} --version`", path.display()))?,
             effort: options.effort.map(Into::into),
-            servers,
-            login,
         })
     }
 }

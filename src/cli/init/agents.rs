@@ -29,6 +29,9 @@ pub struct AgentHome {
     sessions: fn(config: &Path, project: &Path) -> Vec<PathBuf>,
 }
 
+/// Of two that a project has used equally, the later one is chosen.
+pub static AGENTS: [&AgentHome; 2] = [&CODEX, &CLAUDE_CODE];
+
 pub static CLAUDE_CODE: AgentHome = AgentHome {
     cli: Cli::ClaudeCode,
     name: "claude-code",

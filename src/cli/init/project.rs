@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::git;
 use walkdir::{DirEntry, WalkDir};
 
-use super::agents::{self, AgentHome, CLAUDE_CODE, CODEX};
+use super::agents::{self, AGENTS, AgentHome, CLAUDE_CODE, CODEX};
 use super::{SUITE_FILE, SuiteFiles, sessions};
 use crate::notes::{self, Notes, Source};
 use crate::secrets;
@@ -44,7 +44,7 @@ impl Project {
     pub fn read(path: &Path, most_sessions: usize) -> Result<Self> {
         let root = path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?;
         ensure!(root.is_dir(), "--from {} is a file; name the project's folder", path.display());
-        let logs = [&CODEX, &CLAUDE_CODE].map(|agent| (agent, agent.sessions_of(&root)));
+        let logs = AGENTS.map(|agent| (agent, agent.sessions_of(&root)));
         let memory = agents::auto_memory(&root);
         let traces = logs.iter().map(|(agent, files)| {
             let has_notes = agent.instructions.iter().any(|name| root.join(name).exists())
@@ -101,7 +101,7 @@ impl Project {
             self.add_notes(&self.root.join(name), Some(name), name);
         }
         let own: Vec<_> = self.notes.iter().flat_map(|notes| &notes.files).map(|(_, text)| text.clone()).collect();
-        let others = [&CLAUDE_CODE, &CODEX].into_iter().filter(|other| other.cli != agent.cli);
+        let others = AGENTS.into_iter().filter(|other| other.cli != agent.cli);
         for name in others.flat_map(|other| other.instructions) {
             let path = self.root.join(name);
             if fs::read(&path).is_ok_and(|text| own.contains(&text)) {
@@ -183,7 +183,7 @@ impl Project {
         Ok(CopiedNotes { original, path, files })
     }
 
-    fn add_logs(&mut self, logs: [(&AgentHome, Vec<PathBuf>); 2], most_sessions: usize) {
+    fn add_logs(&mut self, logs: [(&AgentHome, Vec<PathBuf>); AGENTS.len()], most_sessions: usize) {
         let (found, files): (Vec<_>, Vec<_>) = logs
             .into_iter()
             .filter(|(_, files)| !files.is_empty())

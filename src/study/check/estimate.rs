@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use crate::agent::AgentKind;
-use crate::model::{ModelSpec, Provider, Spend};
+use crate::model::{BYTES_PER_TOKEN, ModelSpec, Provider, Spend};
 use crate::predicate::Predicate;
 use crate::review::Method;
 use crate::run::Plan;
@@ -14,7 +14,6 @@ use crate::stats::{Design, detectable_effect};
 use crate::suite::{Arm, Night, Review, Scenario, Suite, Task};
 use crate::transcript::Usage;
 
-const BYTES_PER_TOKEN: usize = 4;
 /// A guess: no hosted model has been measured.
 const HOSTED: Habits = Habits { overhead: 500, replies: 4, reply: 150, tool_output: 350 };
 const CLI: Habits = Habits { overhead: 15_000, ..HOSTED };

@@ -8,7 +8,7 @@ use crate::record::qualified;
 use crate::suite::{Scenario, Task};
 
 pub fn find(scenario: &Scenario) -> Vec<Diagnostic> {
-    let finding = |task: &Task| {
+    let finding = |task: &std::sync::Arc<Task>| {
         let question = Question::new(scenario, task);
         let (level, what) = question.leaked_fact().or_else(|| question.leaked_checks())?;
         let message = format!("the answer leaks through {what}; leave that for the notes to supply");

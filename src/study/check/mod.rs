@@ -7,12 +7,14 @@ mod proof;
 mod readiness;
 mod typos;
 
+use std::sync::Arc;
+
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
 pub use self::estimate::{Forecast, Stretch};
 pub use self::proof::Proof;
-use crate::run::{Lab, Plan};
+use crate::run::{Lab, Plan, Roles};
 use crate::suite::Suite;
 
 /// The name of the task that `init --from` leaves for the user to rewrite.
@@ -64,7 +66,7 @@ pub async fn check(suite: Suite, plan: &Plan) -> Checkup {
     findings.extend(material::findings(&suite));
     findings.extend(typos::in_settings(&suite));
     let mut tasks = Vec::new();
-    match Lab::open(suite, Vec::new(), std::sync::Arc::new(|_| ())).await {
+    match Lab::open(suite, Roles::None, Arc::new(|_| ())).await {
         Err(error) => findings.push(Level::Problem.about("sandbox", format!("{error:#}"))),
         Ok(lab) => {
             findings.push(readiness::sandbox(&lab));

@@ -1,15 +1,17 @@
 //! Two stand-ins for the agent, graded as it would be: the task's solution must pass, and doing nothing must fail.
 
-use dreamcheck_sandbox::{Area, Cell, Command};
+use std::sync::Arc;
+
+use dreamcheck_sandbox::{Cell, Command, with_last_words};
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Diagnostic, Level, PLACEHOLDER_TASK, typos};
-use crate::agent::{Assignment, Attempt};
+use crate::agent::{Attempt, with_memory};
 use crate::halt::Halt;
-use crate::predicate::Predicate;
+use crate::predicate::{Input, Predicate};
 use crate::record::{Ending, Evidence, Graded, Truth, qualified};
-use crate::run::{Examiner, Lab};
+use crate::run::{Lab, TrialCell};
 use crate::suite::{Scenario, Task};
 use crate::text::{self, count};
 use crate::transcript::{Event, ToolUse, Transcript};
@@ -22,14 +24,14 @@ pub struct Proof {
     pub doing_nothing_fails: Option<bool>,
 }
 
-pub async fn prove(lab: &Lab, scenario: &Scenario, task: &Task) -> (Proof, Vec<Diagnostic>) {
+pub async fn prove(lab: &Lab, scenario: &Scenario, task: &Arc<Task>) -> (Proof, Vec<Diagnostic>) {
     let name = qualified(&scenario.name, &task.name);
     let mut prover = Prover { lab, scenario, task, subject: format!("task {name}"), findings: Vec::new() };
     if task.name == PLACEHOLDER_TASK {
         prover.found(Level::Note, "this placeholder tests no memory; replace it with a task of your own");
     }
     let mut proof = Proof { name, solution_passes: None, doing_nothing_fails: None };
-    if let Err(halt) = prover.fill_in(&mut proof).await {
+    if let Err(halt) = prover.try_both(&mut proof).await {
         prover.found(Level::Problem, format!("no trial of it could run: {halt}"));
     }
     (proof, prover.findings)
@@ -49,7 +51,7 @@ pub fn summary(proofs: &[Proof]) -> Vec<Diagnostic> {
 struct Prover<'a> {
     lab: &'a Lab,
     scenario: &'a Scenario,
-    task: &'a Task,
+    task: &'a Arc<Task>,
     subject: String,
     findings: Vec<Diagnostic>,
 }
@@ -62,7 +64,7 @@ impl Prover<'_> {
         }
     }
 
-    async fn fill_in(&mut self, proof: &mut Proof) -> Result<(), Halt> {
+    async fn try_both(&mut self, proof: &mut Proof) -> Result<(), Halt> {
         let idle = self.try_out(None).await?;
         proof.doing_nothing_fails = self.weigh_idleness(&idle);
         match &self.task.solution {
@@ -76,13 +78,13 @@ impl Prover<'_> {
     }
 
     fn weigh_idleness(&mut self, evidence: &Evidence) -> Option<bool> {
-        if let Some(check) = self.check_that_is(Truth::Unknown, evidence, |check| !asks_a_judge(check)) {
+        if let Some(check) = self.check_that_is(Truth::Unknown, evidence, |check| !check.asks_a_judge()) {
             let why = could_not_tell(check);
             self.found(Level::Problem, format!("doing nothing would be an error, not a failure: {why}"));
             Some(false)
         } else if self.check_that_is(Truth::False, evidence, |_| true).is_some() {
             Some(true)
-        } else if self.check_that_is(Truth::Unknown, evidence, asks_a_judge).is_some() {
+        } else if self.check_that_is(Truth::Unknown, evidence, Predicate::asks_a_judge).is_some() {
             self.found(Level::Note, "only the judge, who was not asked, could fail an agent that does nothing");
             None
         } else {
@@ -100,7 +102,7 @@ impl Prover<'_> {
         } else if let Some(check) = self.check_that_is(Truth::False, evidence, |check| !needs_a_tool(check)) {
             Some(format!("expected {}, but {}", check.predicate, check.ruling.because))
         } else {
-            self.check_that_is(Truth::Unknown, evidence, |check| !asks_a_judge(check)).map(could_not_tell)
+            self.check_that_is(Truth::Unknown, evidence, |check| !check.asks_a_judge()).map(could_not_tell)
         };
         if let Some(fault) = fault {
             self.found(Level::Problem, format!("the solution fails: {fault}"));
@@ -126,30 +128,23 @@ impl Prover<'_> {
 
     /// One trial in which the agent runs `script`, or does nothing.
     async fn try_out(&mut self, script: Option<&str>) -> Result<Evidence, Halt> {
-        let cell = self.lab.cell_for(self.task).await?;
+        let Self { lab, scenario, task, .. } = *self;
+        let arm = scenario.arms.iter().find(|arm| arm.name == lab.suite.compare.arm).unwrap_or(&scenario.arms[0]);
+        let cell = TrialCell::open(lab, task, arm.notes.clone(), Arc::default()).await?;
         let evidence = self.try_in(&cell, script).await;
-        if let Err(halt) = self.lab.finish(self.task, cell).await {
+        if let Err(halt) = cell.close().await {
             self.found(Level::Note, halt.to_string());
         }
         evidence
     }
 
-    async fn try_in(&mut self, cell: &Cell, script: Option<&str>) -> Result<Evidence, Halt> {
-        let Self { lab, scenario, task, .. } = *self;
-        let arm = scenario.arms.iter().find(|arm| arm.name == lab.suite.compare.arm).unwrap_or(&scenario.arms[0]);
-        let notes = arm.notes.delivery(&task.prompts.join("\n"));
-        let assignment = Assignment { id: "", system: "", prompts: &task.prompts, notes: &notes, sessions: &[] };
-        lab.suite.agent.furnish(cell, assignment)?;
+    async fn try_in(&mut self, cell: &TrialCell<'_>, script: Option<&str>) -> Result<Evidence, Halt> {
         if script.is_none() {
-            for doubt in typos::in_predicates(task, cell, lab.suite.script_timeout).await? {
+            for doubt in typos::in_predicates(self.task, &cell.cell, self.lab.suite.script_timeout).await? {
                 self.found(Level::Note, doubt);
             }
         }
-        cell.files().mark();
-        let attempt = self.act(cell, script).await?;
-        cell.stop_processes().await?;
-        let examiner = Examiner { scenario, task, cell, judge: None, script_timeout: lab.suite.script_timeout };
-        Ok(examiner.grade(attempt, &notes).await?.1)
+        Ok(cell.grade(self.act(&cell.cell, script).await?, None).await?.1)
     }
 
     /// A script counts as one shell call, and what it prints is its answer.
@@ -157,12 +152,11 @@ impl Prover<'_> {
         let mut events: Vec<_> = self.task.prompts.iter().cloned().map(Event::User).collect();
         let (mut ending, mut answer) = (Ending::Finished, String::new());
         if let Some(script) = script {
-            let command = Command::shell(script).with_suite().env("DREAMCHECK_NOTES", cell.path(Area::Notes));
+            let command = with_memory(Command::shell(script).with_suite(), cell);
             let output = cell.run(command, tokio::time::sleep(self.lab.suite.timeout)).await?;
             let failed = !output.exit.success();
             if failed {
-                ending =
-                    Ending::Failed(dreamcheck_sandbox::with_last_words(&format!("it {}", output.exit), &output.stderr));
+                ending = Ending::Failed(with_last_words(&format!("it {}", output.exit), &output.stderr));
             }
             answer = text::decode_lossy(&output.stdout).trim().to_owned();
             let input = json!({ "command": script });
@@ -177,11 +171,10 @@ fn could_not_tell(check: &Graded) -> String {
     format!("could not tell whether {}: {}", check.predicate, check.ruling.because)
 }
 
-fn asks_a_judge(check: &Predicate) -> bool {
-    check.leaves().iter().any(|leaf| matches!(leaf, Predicate::Judge { .. }))
-}
-
 /// A script can call no tool but the shell.
 fn needs_a_tool(check: &Predicate) -> bool {
-    check.leaves().iter().any(|leaf| matches!(leaf, Predicate::Tool { tool, .. } if !tool.eq_ignore_ascii_case("bash")))
+    check
+        .inputs()
+        .iter()
+        .any(|input| matches!(input, Input::ToolCalls(Some(tool)) if !tool.eq_ignore_ascii_case("bash")))
 }

@@ -6,10 +6,10 @@ use dreamcheck_sandbox::{Command, Program, SandboxKind, Shebang};
 use super::{Diagnostic, Level};
 use crate::agent;
 use crate::model::{Model, ModelSpec, Readiness};
-use crate::predicate::Predicate;
+use crate::predicate::{Input, Predicate};
 use crate::review::Method;
 use crate::run::Lab;
-use crate::suite::{Suite, Task};
+use crate::suite::Suite;
 
 /// What is missing here is no fault of the suite's, which may be run elsewhere.
 pub fn models(suite: &Suite) -> Vec<Diagnostic> {
@@ -29,9 +29,8 @@ pub fn models(suite: &Suite) -> Vec<Diagnostic> {
 
 fn unseen_steps(suite: &Suite) -> Option<Diagnostic> {
     let tasks = suite.scenarios.iter().flat_map(|scenario| scenario.scored_tasks());
-    let mut leaves = tasks.flat_map(Task::predicates).flat_map(Predicate::leaves);
-    let looks_at_steps =
-        leaves.any(|leaf| matches!(leaf, Predicate::Ran { .. } | Predicate::Tool { .. } | Predicate::Read { .. }));
+    let mut inputs = tasks.flat_map(|task| task.predicates()).flat_map(Predicate::inputs);
+    let looks_at_steps = inputs.any(|input| matches!(input, Input::ToolCalls(_)));
     let is_unseen = suite.model.is_none() && matches!(suite.agent.kind, agent::AgentKind::Command(_));
     let message = "it has no `model`, so `ran`, `read` and `tool` need it to write $DREAMCHECK_TRANSCRIPT";
     (looks_at_steps && is_unseen).then(|| Level::Note.about("agent", message))

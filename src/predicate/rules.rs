@@ -1,104 +1,60 @@
-//! A finished trial, and how each predicate is ruled on it.
+//! The rule for each kind of predicate.
 
-use std::collections::HashMap;
 use std::fmt::Write;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
-use std::time::Duration;
 
-use dreamcheck_sandbox::{Area, Cell, ChangeKind, Command, Exit, FileChange};
-use futures_util::future::BoxFuture;
+use dreamcheck_sandbox::{Area, CellFiles, ChangeKind, FileChange};
 
 use super::reading::Target;
-use super::{Judge, Predicate, arguments, shell};
-use crate::model::ModelError;
+use super::{Pending, Predicate, arguments, shell};
 use crate::pattern::{Case, Pattern};
-use crate::record::{Moment, Ruling, Truth};
+use crate::record::{Evidence, Moment, Ruling, Truth};
 use crate::text::{self, excerpt};
-use crate::transcript::{ToolUse, Transcript};
+use crate::transcript::ToolUse;
 
 const QUOTE_CHARS: usize = 200;
 const JUDGE_QUOTE_BYTES: usize = 8_000;
 const JUDGE_FILES: usize = 20;
-/// Exit statuses of a script that never reached an opinion: try again, cannot run, not found, killed.
-const fn is_crash(code: i32) -> bool {
-    matches!(code, 75 | 126 | 127 | 129..=159)
-}
 
-/// What the agent was asked, and what it did.
-#[derive(Clone, Copy)]
-pub struct Conduct<'a> {
+/// What the agent was asked, what it did, and the workspace that it left.
+pub struct FinishedTrial<'a> {
     pub prompts: &'a [String],
-    pub answer: Option<&'a str>,
-    pub transcript: Option<&'a Transcript>,
-    pub changes: &'a [FileChange],
-    /// The workspace's path as the agent saw it.
-    pub root: &'a str,
+    pub evidence: &'a Evidence,
+    pub files: &'a CellFiles,
 }
 
-pub struct Subject<'a> {
-    conduct: Conduct<'a>,
-    cell: &'a Cell,
-    /// Read before any script runs, since a script may rewrite them.
-    files: HashMap<&'a str, io::Result<Option<String>>>,
-    judge: Option<Judge<'a>>,
-    script_timeout: Duration,
-}
-
-impl<'a> Subject<'a> {
-    /// Prepares to rule on `predicates` in the finished workspace of `cell`.
-    pub fn new(
-        conduct: Conduct<'a>,
-        cell: &'a Cell,
-        predicates: impl Iterator<Item = &'a Predicate>,
-        judge: Option<Judge<'a>>,
-        script_timeout: Duration,
-    ) -> Self {
-        let paths = predicates.flat_map(Predicate::leaves).flat_map(|leaf| match leaf {
-            Predicate::File { file: path, .. } | Predicate::Read { read: path } => vec![path.as_str()],
-            Predicate::Judge { .. } => conduct.changes.iter().take(JUDGE_FILES).map(|change| &*change.path).collect(),
-            _ => Vec::new(),
-        });
-        let read = |path| Ok(cell.read(Area::Workspace, path)?.as_deref().map(text::decode_lossy));
-        Self { conduct, cell, files: paths.map(|path| (path, read(path))).collect(), judge, script_timeout }
-    }
-
-    /// Fails only when a judge meets something that must stop the run.
-    pub fn rule<'s>(&'s self, predicate: &'s Predicate) -> BoxFuture<'s, Result<Ruling, ModelError>> {
-        Box::pin(async move {
-            Ok(match predicate {
-                Predicate::Answer { answer } => self.answer(answer),
-                Predicate::File { file, contains } => self.file(file, contains.as_ref()),
-                Predicate::Unchanged { unchanged } => self.unchanged(unchanged),
-                Predicate::Ran { ran, program } => self.ran(ran, program.as_deref()),
-                Predicate::Tool { tool, args } => self.tool(tool, args.as_ref()),
-                Predicate::Read { read } => self.read(read),
-                Predicate::Script { script } => self.script(script).await,
-                Predicate::Judge { judge: question } => match &self.judge {
-                    Some(judge) => judge.ask(question, &self.material()).await?,
-                    None => Ruling::new(Truth::Unknown, "no judge was asked"),
-                },
-                Predicate::Not { not } => self.rule(not).await?.negated(),
-                Predicate::Any { any } => Ruling::any(self.rule_each(any).await?),
-                Predicate::All { all } => Ruling::all(self.rule_each(all).await?),
-                Predicate::Before { before } => {
-                    Ruling::before(self.rule(&before[0]).await?, self.rule(&before[1]).await?)
-                }
-            })
-        })
-    }
-
-    async fn rule_each(&self, predicates: &[Predicate]) -> Result<Vec<Ruling>, ModelError> {
-        let mut rulings = Vec::new();
-        for predicate in predicates {
-            rulings.push(self.rule(predicate).await?);
+impl FinishedTrial<'_> {
+    /// Rules on all of the predicate that needs no script and no judge. It reads files and parses commands.
+    pub fn rule(&self, predicate: &Predicate) -> Pending {
+        let each = |parts: &[Predicate]| parts.iter().map(|part| self.rule(part)).collect();
+        match predicate {
+            Predicate::Answer { answer } => Pending::Ruled(self.answer(answer)),
+            Predicate::File { file, contains } => Pending::Ruled(self.file(file, contains.as_ref())),
+            Predicate::Unchanged { unchanged } => Pending::Ruled(self.unchanged(unchanged)),
+            Predicate::Ran { ran, program } => Pending::Ruled(self.ran(ran, program.as_deref())),
+            Predicate::Tool { tool, args } => Pending::Ruled(self.tool(tool, args.as_ref())),
+            Predicate::Read { read } => Pending::Ruled(self.read(read)),
+            Predicate::Script { script } => Pending::Script(script.clone()),
+            Predicate::Judge { judge } => Pending::Judge { question: judge.clone(), material: self.material() },
+            Predicate::Not { not } => Pending::Not(Box::new(self.rule(not))),
+            Predicate::Any { any } => Pending::Any(each(any)),
+            Predicate::All { all } => Pending::All(each(all)),
+            Predicate::Before { before } => Pending::Before(Box::new(before.each_ref().map(|part| self.rule(part)))),
         }
-        Ok(rulings)
+    }
+
+    fn text_of(&self, path: &str) -> io::Result<Option<String>> {
+        Ok(self.files.read(Area::Workspace, path)?.map(|file| text::decode_lossy(&file.bytes)))
+    }
+
+    fn changes(&self) -> impl Iterator<Item = &FileChange> {
+        self.evidence.changes.iter().map(|saved| &saved.change)
     }
 
     fn answer(&self, pattern: &Pattern) -> Ruling {
-        let Some(answer) = self.conduct.answer else { return Ruling::new(false, "there was no final answer") };
+        let Some(answer) = &self.evidence.answer else { return Ruling::new(false, "there was no final answer") };
         match pattern.find(answer, Case::Ignore) {
             Some(found) => matched(answer, found).at((usize::MAX, 0, 0)),
             None => Ruling::new(false, format!("the answer was `{}`", excerpt(answer, QUOTE_CHARS))),
@@ -106,7 +62,7 @@ impl<'a> Subject<'a> {
     }
 
     fn file(&self, path: &str, pattern: Option<&Pattern>) -> Ruling {
-        match (&self.files[path], pattern) {
+        match (&self.text_of(path), pattern) {
             (Ok(None), None) if self.changed(path).any(|change| change.kind != ChangeKind::Removed) => {
                 Ruling::new(true, format!("{path} exists"))
             }
@@ -129,7 +85,7 @@ impl<'a> Subject<'a> {
 
     /// The changes to a file, or to anything in a folder.
     fn changed(&self, path: &str) -> impl Iterator<Item = &FileChange> {
-        self.conduct.changes.iter().filter(move |change| Path::new(&change.path).starts_with(path))
+        self.changes().filter(move |change| Path::new(&change.path).starts_with(path))
     }
 
     fn ran(&self, pattern: &Pattern, program: Option<&str>) -> Ruling {
@@ -165,8 +121,8 @@ impl<'a> Subject<'a> {
     }
 
     fn read(&self, path: &str) -> Ruling {
-        let text = self.files[path].as_ref().ok().and_then(Option::as_deref).unwrap_or_default();
-        let target = Target { path, root: self.conduct.root, text };
+        let text = self.text_of(path).ok().flatten().unwrap_or_default();
+        let target = Target { path, root: &self.evidence.root, text: &text };
         self.first_tool_use(&format!("{path} was not read"), |index, tool_use| {
             let (command, offset) = target.read_by(tool_use)?;
             let moment: Moment = (index, command, offset);
@@ -176,7 +132,7 @@ impl<'a> Subject<'a> {
     }
 
     fn first_tool_use(&self, otherwise: &str, test: impl Fn(usize, &ToolUse) -> Option<Ruling>) -> Ruling {
-        let Some(transcript) = self.conduct.transcript else {
+        let Some(transcript) = &self.evidence.transcript else {
             let advice =
                 "the agent left no transcript; have it use the gateway, or write one to $DREAMCHECK_TRANSCRIPT";
             return Ruling::new(Truth::Unknown, advice);
@@ -185,35 +141,23 @@ impl<'a> Subject<'a> {
         found.unwrap_or_else(|| Ruling::new(false, otherwise))
     }
 
-    async fn script(&self, script: &str) -> Ruling {
-        let command = Command::shell(script).with_suite().merged();
-        let output = match self.cell.run(command, tokio::time::sleep(self.script_timeout)).await {
-            Ok(output) => output,
-            Err(error) => return Ruling::new(Truth::Unknown, format!("the script could not start: {error}")),
-        };
-        let truth = match output.exit {
-            Exit::Code(code) if !is_crash(code) => Truth::from(code == 0),
-            _ => Truth::Unknown,
-        };
-        Ruling::new(truth, dreamcheck_sandbox::with_last_words(&format!("the script {}", output.exit), &output.stdout))
-    }
-
     /// The trial as a judge sees it: without the system prompt, where the notes would give the arm away.
     fn material(&self) -> String {
         let mut material = String::new();
         let mut add = |heading: &str, body: &str| {
             let _ = writeln!(material, "## {heading}\n{}\n", text::clip(body, JUDGE_QUOTE_BYTES));
         };
-        self.conduct.prompts.iter().for_each(|prompt| add("The user asked", prompt));
-        for tool_use in self.conduct.transcript.iter().flat_map(|transcript| transcript.tool_uses()) {
+        self.prompts.iter().for_each(|prompt| add("The user asked", prompt));
+        for tool_use in self.evidence.transcript.iter().flat_map(|transcript| transcript.tool_uses()) {
             add(&format!("The agent called {}", tool_use.name), &tool_use.input.to_string());
             add("Its result", tool_use.output.as_deref().unwrap_or("(none)"));
         }
-        for change in self.conduct.changes.iter().take(JUDGE_FILES) {
-            let text = self.files[change.path.as_str()].as_ref().ok().and_then(Option::as_deref);
-            add(&format!("The agent left {}", change.path), text.unwrap_or("(removed)"));
+        for change in self.changes().take(JUDGE_FILES) {
+            let text = self.text_of(&change.path).ok().flatten();
+            let otherwise = if change.kind == ChangeKind::Removed { "(removed)" } else { "(it cannot be shown)" };
+            add(&format!("The agent left {}", change.path), text.as_deref().unwrap_or(otherwise));
         }
-        add("The agent's final answer", self.conduct.answer.unwrap_or("(none)"));
+        add("The agent's final answer", self.evidence.answer.as_deref().unwrap_or("(none)"));
         material
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
-use dreamcheck_sandbox::{Area, Cell};
+use dreamcheck_sandbox::{Area, Cell, CellFiles, FileData};
 
 use super::{Profile, rows};
 use crate::transcript::{self, Aside, Event, LoadedNotes, Parsed, Transcript};
@@ -20,14 +20,13 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub fn read(profile: &Profile, cell: &Cell) -> Result<Option<Self>> {
+    pub fn read(profile: &Profile, cell: &CellFiles) -> Result<Option<Self>> {
         let files = files(profile, cell)?;
         let version = files
             .iter()
-            .flat_map(|(_, bytes)| rows(&bytes.bytes))
-            .find_map(|row| row["version"].as_str().or(row["payload"]["cli_version"].as_str()).map(Into::into));
-        let mut sessions =
-            files.iter().map(|(_, bytes)| transcript::parse(&bytes.bytes)).collect::<Result<Vec<_>>>()?;
+            .flat_map(|(_, file)| rows(&file.bytes))
+            .find_map(|row| (profile.version_in)(&row).map(Into::into));
+        let mut sessions = files.iter().map(|(_, file)| transcript::parse(&file.bytes)).collect::<Result<Vec<_>>>()?;
         sessions.retain(|session| session.format.records_tools() && session.started.is_some());
         sessions.sort_by_key(|session| session.started);
         let mut sessions = sessions.into_iter();
@@ -56,42 +55,43 @@ fn weave(main: Transcript, mut subagents: impl Iterator<Item = Transcript>, dele
 }
 
 /// In order of path.
-fn files(profile: &Profile, cell: &Cell) -> io::Result<Vec<(String, dreamcheck_sandbox::FileData)>> {
+fn files(profile: &Profile, cell: &CellFiles) -> io::Result<Vec<(String, FileData)>> {
     let folder = format!("{}/{}/", profile.executable, profile.sessions);
-    let mut files = cell.files().read_all(Area::Exchange)?;
+    let mut files = cell.read_all(Area::Exchange)?;
     files.retain(|(path, _)| path.starts_with(&folder) && path.ends_with(".jsonl"));
     Ok(files)
 }
 
-/// Follows the first session as the program writes it.
-pub struct Watch<'a> {
-    profile: &'a Profile,
+/// Polls the first session, as the program writes it, for a condition.
+pub struct Watch<'a, F> {
+    profile: &'static Profile,
     cell: &'a Cell,
-    path: Option<String>,
-    /// Its length at the last look.
-    length: usize,
+    condition: F,
+    /// Its path, and its length at the last poll.
+    seen: Option<(String, usize)>,
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(profile: &'a Profile, cell: &'a Cell) -> Self {
-        Self { profile, cell, path: None, length: 0 }
+impl<'a, F: Fn(&[u8]) -> bool + Copy + Send + 'static> Watch<'a, F> {
+    pub fn new(profile: &'static Profile, cell: &'a Cell, condition: F) -> Self {
+        Self { profile, cell, condition, seen: None }
     }
 
-    /// Whether the session has grown into one of which `is_so`.
-    pub fn look(&mut self, is_so: impl Fn(&[u8]) -> bool) -> bool {
-        // The program makes and removes files meanwhile, so a failed look is only a look too early.
-        if self.path.is_none() {
-            let files = files(self.profile, self.cell).unwrap_or_default();
-            self.path = files.into_iter().next().map(|(path, _)| path);
-        }
-        let session = self.path.as_ref().and_then(|path| self.cell.read(Area::Exchange, path).ok()?);
-        session.is_some_and(|session| {
-            std::mem::replace(&mut self.length, session.len()) != session.len() && is_so(&session)
-        })
+    /// Whether the session has grown into one that meets the condition.
+    pub async fn holds(&mut self) -> bool {
+        let (profile, condition, seen) = (self.profile, self.condition, self.seen.clone());
+        let poll = move |cell: &CellFiles| {
+            let (path, length) = seen.or_else(|| Some((files(profile, cell).ok()?.into_iter().next()?.0, 0)))?;
+            let session = cell.read(Area::Exchange, &path).ok()??.bytes;
+            Some((session.len() != length && condition(&session), (path, session.len())))
+        };
+        // A poll that fails is ignored, since the program makes and removes files meanwhile.
+        let Some((holds, seen)) = self.cell.with_files(poll).await else { return false };
+        self.seen = Some(seen);
+        holds
     }
 
-    pub async fn until(&mut self, is_so: impl Fn(&[u8]) -> bool) {
-        while !self.look(&is_so) {
+    pub async fn until_it_holds(&mut self) {
+        while !self.holds().await {
             tokio::time::sleep(WATCH_INTERVAL).await;
         }
     }

@@ -1,0 +1,60 @@
+//! The one start-up, for every command that runs trials or reviews and for the library.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use anyhow::{Context, Result, bail};
+
+use super::{Journal, Lab, Observer, Options, Plan, Roles, Runner, header};
+use crate::model::OnNotice;
+use crate::record::Header;
+use crate::suite::Suite;
+
+/// A run that could start. Nothing has been spent or written yet.
+pub struct Prepared {
+    pub lab: Lab,
+    pub plan: Plan,
+    /// What a new log will begin with. Work on a saved run puts that run's header here.
+    pub header: Header,
+}
+
+impl Prepared {
+    pub async fn new(suite: Suite, options: &Options, roles: Roles, on_notice: OnNotice) -> Result<Self> {
+        let plan = Plan::new(&suite, options)?;
+        let lab = Lab::open(suite, roles, on_notice).await?;
+        if let (true, Some(name)) = (plan.budget.is_users_cap, lab.unpriced_model()) {
+            bail!(
+                "a budget in dollars cannot be enforced, since {name} has no known price; add [prices.\"{name}\"], or use [run] budget_tokens instead"
+            );
+        }
+        Ok(Self { header: header::describe(&lab, &plan), lab, plan })
+    }
+
+    /// Starts the log in `folder`, or resumes the one that is there.
+    pub fn open(self, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Runner>> {
+        let Self { lab, plan, mut header } = self;
+        make_folder(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        header.suite_path = way_between(folder, &lab.suite.file);
+        let journal = Journal::open(folder, header, plan.budget, lab.redactors(folder), observer)?;
+        journal.read(|state| lab.pin_versions(&state.versions));
+        Ok(Runner::new(lab, journal, &plan))
+    }
+}
+
+/// An empty folder is made to ignore itself in git, since a run quotes sessions and notes.
+fn make_folder(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    if fs::read_dir(folder)?.next().is_some() {
+        return Ok(());
+    }
+    fs::write(folder.join(".gitignore"), "# A run quotes sessions and notes. To commit it, delete this file.\n*\n")
+}
+
+/// The relative path from a folder to a file, unless all that they share is the root.
+fn way_between(folder: &Path, file: &Path) -> Option<PathBuf> {
+    let folder = folder.canonicalize().ok()?;
+    let shared = folder.components().zip(file.components()).take_while(|(a, b)| a == b).count();
+    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
+    (shared > 1).then(|| up.chain(file.components().skip(shared)).collect())
+}
