@@ -19,7 +19,7 @@ use serde::Serialize;
 
 use crate::pattern::Pattern;
 
-/// A statement about a finished trial. It serialises as it is written in a suite.
+/// A statement about a finished trial. It is saved as it is written in a suite.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[schemars(with = "keys::Keys")]
