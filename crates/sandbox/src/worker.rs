@@ -49,7 +49,7 @@ impl Worker {
             None => WorkingCopy::new(paths.trial().join(Area::Workspace.name()), Arc::clone(template)),
         };
         Ok(Self {
-            files: Arc::new(CellFiles { kind, paths: paths, workspace }),
+            files: Arc::new(CellFiles { kind, paths, workspace }),
             connection: Mutex::new(connection),
             _overlay: overlay,
             single_use,
