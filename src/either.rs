@@ -1,7 +1,7 @@
 //! Settings with a short and a long spelling.
 //!
 //! `#[serde(untagged)]` would read these too, but it replaces "unknown field `pth`" and its line with
-//! "did not match any variant". Choosing by the shape of the value keeps the real error.
+//! "did not match any variant". `serde-untagged` loses the line too. These visitors keep the real error.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -59,12 +59,6 @@ impl<T> OneOrMany<T> {
             Self::One(value) => std::slice::from_ref(value),
             Self::Many(values) => values,
         }
-    }
-}
-
-impl<T> Default for OneOrMany<T> {
-    fn default() -> Self {
-        Self::Many(Vec::new())
     }
 }
 

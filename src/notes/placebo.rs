@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::{Note, Notes, Role, Store, delivery, formats, path};
 
-// No digit, command or order is among these, so that they neither answer a task nor steer one.
+// These hold no digit, command or order, so that they neither answer a task nor steer one.
 const TOPICS: [&str; 12] = [
     "library",
     "kitchen",

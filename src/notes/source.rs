@@ -169,7 +169,7 @@ fn contents(path: &Path, revision: Option<&str>) -> Result<Contents> {
 }
 
 impl Loaded {
-    /// Files such as `CLAUDE.local.md` are kept out of git on purpose, and are no change to commit.
+    /// Files such as `CLAUDE.local.md` are not compared, since they are kept out of git on purpose.
     fn says_the_same(&self, other: &Self) -> bool {
         fn shared(store: &Store) -> impl Iterator<Item = (&String, (&str, Role, Option<&str>))> {
             store.notes.iter().filter(|(path, _)| !path.contains(".local.")).map(|(path, note)| (path, note.as_given()))
@@ -194,7 +194,7 @@ impl Store {
             self.insert(path, note)?;
         }
         self.recalled.extend(other.recalled);
-        self.place = other.place.filter(|_| is_only_source);
+        self.place = if is_only_source { other.place } else { None };
         self.records.merge(other.records)
     }
 }

@@ -1,7 +1,6 @@
 //! What a trial left, and the rulings on it. It is read from the log on demand.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,26 +8,18 @@ use super::{Ruling, SavedChange};
 use crate::transcript::Transcript;
 
 /// How the agent's work ended. Anything but `Finished` fails the trial, since notes can cause it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, derive_more::Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     #[default]
+    #[display("finished")]
     Finished,
+    #[display("ran out of turns")]
     OutOfTurns,
+    #[display("ran out of time")]
     OutOfTime,
     /// A crash, a refusal, a full context window or a broken limit.
     Failed(String),
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Finished => "finished",
-            Self::OutOfTurns => "ran out of turns",
-            Self::OutOfTime => "ran out of time",
-            Self::Failed(cause) => cause,
-        })
-    }
 }
 
 /// Enough to show a trial, and to grade it again.

@@ -1,12 +1,13 @@
 //! The log's first record: what the run is, frozen before anything is spent.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use derive_more::Display;
 use dreamcheck_sandbox::SandboxKind;
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::{Entry, Identity, Part, TrialKey, qualified};
 use crate::notes::Fact;
@@ -239,20 +240,26 @@ impl Header {
         let pairing =
             |header: &Self| (header.compare.arm.clone(), header.compare.against.clone(), header.compare.margin);
         let (limit, other_limit) = (self.schedule.limit(), other.schedule.limit());
-        let settings = [
-            (limit != other_limit, format!("rounds ({limit}, not {other_limit})")),
-            (limit == other_limit && self.schedule.looks() != other.schedule.looks(), "early stopping".into()),
-            (self.repeats != other.repeats, "repeats".into()),
-            (pairing(self) != pairing(other), "compare".into()),
-        ];
-        let settings = settings.into_iter().filter_map(|(differs, name)| differs.then_some(name));
-        settings.chain(self.identity.changes(&other.identity).iter().map(Part::to_string)).collect()
+        let mut changes = Vec::new();
+        if limit != other_limit {
+            changes.push(format!("rounds ({limit}, not {other_limit})"));
+        } else if self.schedule.looks() != other.schedule.looks() {
+            changes.push("early stopping".into());
+        }
+        if self.repeats != other.repeats {
+            changes.push("repeats".into());
+        }
+        if pairing(self) != pairing(other) {
+            changes.push("compare".into());
+        }
+        changes.extend(self.identity.changes(&other.identity).iter().map(Part::to_string));
+        changes
     }
 }
 
 /// Shard `index` of `of`, counted from 1, takes every `of`th round from round `index`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, SerializeDisplay, DeserializeFromStr)]
+#[display("{index}/{of}")]
 pub struct Shard {
     pub index: u32,
     pub of: u32,
@@ -268,25 +275,5 @@ impl FromStr for Shard {
         shard
             .filter(|shard| (1..=shard.of).contains(&shard.index))
             .ok_or("expected K/N with K from 1 to N, such as 2/8")
-    }
-}
-
-impl TryFrom<String> for Shard {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-impl From<Shard> for String {
-    fn from(shard: Shard) -> Self {
-        shard.to_string()
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.of)
     }
 }

@@ -13,16 +13,23 @@ use serde_json::Value;
 pub struct Identity(BTreeMap<String, String>);
 
 /// One part of an experiment. It is saved and shown under a name such as `tasks.deploy.prompt`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Part {
+    #[display("agent.{_0}")]
     Agent(Key),
+    #[display("judge.{_0}")]
     Judge(Key),
+    #[display("sandbox.{_0}")]
     Sandbox(Key),
+    #[display("prices")]
     Prices,
+    #[display("arms.{_0}.{_1}")]
     Arm(String, Key),
-    /// Of the arm with this name.
+    #[display("arms.{_0}.review.{_1}")]
     Review(String, Key),
+    #[display("tasks.{_0}.{_1}")]
     Task(String, Key),
+    #[display("facts.{_0}")]
     Fact(String),
     /// Saved by a later version.
     Unknown(String),
@@ -114,22 +121,6 @@ impl Part {
 
     pub fn task(&self) -> Option<&str> {
         if let Self::Task(task, _) = self { Some(task) } else { None }
-    }
-}
-
-impl fmt::Display for Part {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Agent(key) => write!(f, "agent.{key}"),
-            Self::Judge(key) => write!(f, "judge.{key}"),
-            Self::Sandbox(key) => write!(f, "sandbox.{key}"),
-            Self::Prices => f.write_str("prices"),
-            Self::Arm(arm, key) => write!(f, "arms.{arm}.{key}"),
-            Self::Review(arm, key) => write!(f, "arms.{arm}.review.{key}"),
-            Self::Task(task, key) => write!(f, "tasks.{task}.{key}"),
-            Self::Fact(fact) => write!(f, "facts.{fact}"),
-            Self::Unknown(name) => f.write_str(name),
-        }
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 
-use super::{Entry, RunState, StopReason, WorkId};
+use super::{Entry, RunState, Shard, StopReason, WorkId};
 
 impl RunState {
     /// Reads one run, or all the shards of one.
@@ -37,25 +38,19 @@ impl RunState {
             if other.versions.iter().any(has_drifted) {
                 changes.push("the model's version".into());
             }
-            let (name, first_name) = (run.display(), first.display());
-            ensure!(
-                changes.is_empty(),
-                "{name} is a foreign shard: it differs from {first_name} in {}",
-                changes.join(", ")
-            );
+            let (name, first_name, changes) = (run.display(), first.display(), changes.join(", "));
+            ensure!(changes.is_empty(), "{name} is a foreign shard: it differs from {first_name} in {changes}");
             if let Some(twin) = seen.insert(shard.index, run) {
                 bail!("shard {shard} is repeated: {} and {name}; give it once", twin.display());
             }
             unfinished.extend(other.unfinished_shard());
         }
         let missing = (1..=own.of).filter(|index| !seen.contains_key(index));
-        let missing: Vec<_> = missing.take(20).map(|index| format!("{index}/{}", own.of)).collect();
-        ensure!(missing.is_empty(), "missing shard {}; a verdict needs every one", missing.join(", "));
+        let missing = missing.take(20).map(|index| Shard { index, ..own }).join(", ");
+        ensure!(missing.is_empty(), "missing shard {missing}; a verdict needs every one");
         if !unfinished.is_empty() {
-            merged.stop = Some(StopReason::Fatal(format!(
-                "shard {} is unfinished; resume it with the same --out",
-                unfinished.join(", ")
-            )));
+            let advice = format!("shard {} is unfinished; resume it with the same --out", unfinished.join(", "));
+            merged.stop = Some(StopReason::Fatal(advice));
         }
         Ok(merged)
     }

@@ -18,7 +18,7 @@ pub struct RunState {
     /// What each model's name turned out to mean.
     pub versions: BTreeMap<String, String>,
     pub warnings: Vec<String>,
-    /// Absent while the run is going on, and after a crash.
+    /// Why the last invocation ended. Absent while the run is going on, and after a crash.
     pub stop: Option<StopReason>,
     pub was_interrupted: bool,
     /// Elapsed time over all invocations that ended in good order.
@@ -28,7 +28,7 @@ pub struct RunState {
     pub last_work: WorkId,
     /// All spending but that of `trials` and `unsettled`.
     settled: SpendByPurpose,
-    /// Charges for work that has no record.
+    /// Charges for work that has no trial or snapshot in the log: it is under way, or was cut short.
     unsettled: BTreeMap<WorkId, Spend>,
     /// For each round, how many of its scored trials have been tried.
     pub(super) round_sizes: HashMap<u32, usize>,
@@ -83,7 +83,7 @@ impl RunState {
             }
             Entry::Compare(compare) => self.header.compare = compare,
             Entry::Warning(warning) => self.warnings.push(warning),
-            Entry::Version { model, version } => drop(self.versions.insert(model, version)),
+            Entry::Version { model, version } => _ = self.versions.insert(model, version),
             Entry::Stop { stop, seconds } => {
                 self.was_interrupted |= stop == StopReason::Interrupted;
                 self.stop = Some(stop);

@@ -10,7 +10,7 @@ use super::Suite;
 use super::workspaces::files_named_in;
 use crate::review::Method;
 
-/// Every trial looks at each one.
+/// At most this many are watched, since each is checked after every trial.
 const MOST_FILES: usize = 200;
 
 type Version = Option<(SystemTime, u64)>;

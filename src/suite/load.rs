@@ -37,9 +37,10 @@ impl Suite {
         let own = ScenarioFile { tasks: std::mem::take(&mut written.tasks), facts: std::mem::take(&mut written.facts) };
         let others = read_scenarios(&source, written.scenarios.as_deref().unwrap_or_default())?;
         let stands_alone = others.is_empty() || !own.tasks.is_empty() || !own.facts.is_empty();
-        let own = stands_alone.then_some(("", &source, &own));
-        let parts: Vec<_> =
-            own.into_iter().chain(others.iter().map(|(name, source, file)| (&**name, source, file))).collect();
+        let mut parts = Vec::from_iter(others.iter().map(|(name, source, file)| (&**name, source, file)));
+        if stands_alone {
+            parts.insert(0, ("", &source, &own));
+        }
 
         let context = arms::ArmLoader::new(&source, &written.arms, &agent_table, &models)?;
         let mut private = [runs, &[file.canonicalize()?]].concat();
@@ -74,25 +75,18 @@ impl Suite {
             None => Some(models.agent.clone().ok_or_else(|| top.error("a `judge` needs a model; add [judge] model"))?),
         };
         let sandbox = Policy { confine: !overrides.unconfined, ..policy(sandbox_table, &source, &agent, private)? };
+        let model = if agent.program().is_some() { models.through_gateway(models.agent.clone()) } else { models.agent };
+        let compare = compare(written.compare.unwrap_or_default(), &scenarios[0], overrides, &top.key("compare"))?;
         let timeout = agent_table.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
         Ok(Self {
             name: name_of(&file, &source.folder),
-            compare: compare(
-                written.compare.take().unwrap_or_default(),
-                &scenarios[0],
-                overrides,
-                &top.key("compare"),
-            )?,
+            compare,
             script_timeout: agent_table.script_timeout.map_or(timeout, |timeout| timeout.0),
             file: source.file(),
-            run: written.run.take().unwrap_or_default(),
-            prices: written.prices.take().unwrap_or_default(),
+            run: written.run.unwrap_or_default(),
+            prices: written.prices.unwrap_or_default(),
             folder: source.folder.clone(),
-            model: if agent.program().is_some() {
-                models.through_gateway(models.agent.clone())
-            } else {
-                models.agent.clone()
-            },
+            model,
             timeout,
             agent,
             judge,
@@ -158,15 +152,10 @@ fn installed(
     let place = source.top().key("agent");
     let unusable = [("command", table.command.is_some()), ("temperature", table.temperature.is_some())];
     place.forbid(&unusable, "does not go with `cli`")?;
-    let model = models.agent.as_ref().map(|spec| &spec.name);
+    let (model, network_key) =
+        (models.agent.as_ref().map(|spec| &spec.name), source.top().key("sandbox").key("network"));
     match (model, sandbox.network()) {
-        (Some(_), Network::None) => {
-            return Err(source
-                .top()
-                .key("sandbox")
-                .key("network")
-                .error("a `cli` needs the gateway; remove `network`"));
-        }
+        (Some(_), Network::None) => return Err(network_key.error("a `cli` needs the gateway; remove `network`")),
         (Some(model), _) => place.key("model").blame(cli.check_model(model))?,
         (None, network) => place.key("cli").ensure(
             network == Network::All,
@@ -174,13 +163,8 @@ fn installed(
         )?,
     }
     let (args, effort) = (&table.args, table.effort.as_deref());
-    place.key("cli").blame(cli.find(&CliOptions {
-        args,
-        effort,
-        model,
-        passed_in: &sandbox.env,
-        suite: &source.folder,
-    }))
+    let options = CliOptions { args, effort, model, passed_in: &sandbox.env, suite: &source.folder };
+    place.key("cli").blame(cli.find(&options))
 }
 
 /// Keeps what will be run: the chosen tasks, and the practice tasks that their reviews need.
@@ -230,7 +214,8 @@ fn compare(table: CompareTable, scenario: &Scenario, overrides: &Overrides, plac
     };
     let first_reviewed = scenario.arms.iter().find(|arm| arm.review.is_some()).unwrap_or(&scenario.arms[0]);
     let arm = find("arm", &table.arm, "reviewed")?.unwrap_or_else(|| first_reviewed.name.clone());
-    let against = find("against", &table.against, "old")?.filter(|_| arms.len() > 1);
+    let against = find("against", &table.against, "old")?;
+    let against = if arms.len() > 1 { against } else { None };
     place.ensure(
         against.as_ref() != Some(&arm),
         format_args!("`{arm}` cannot be compared with itself; set `against`"),

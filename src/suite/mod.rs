@@ -18,7 +18,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dreamcheck_sandbox::{Policy, Workspace};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use itertools::Itertools;
 pub use live_files::LiveFiles;
 pub use schema::json_schema;
 pub use settings::{Jobs, Rounds, RunSettings, Usd};
@@ -132,7 +133,7 @@ impl Suite {
     /// What could not be read in the sessions, once each.
     pub fn session_warnings(&self) -> Vec<String> {
         let sessions = self.scenarios.iter().flat_map(Scenario::sessions);
-        sessions.flat_map(|session| &session.warnings).collect::<IndexSet<_>>().into_iter().cloned().collect()
+        sessions.flat_map(|session| &session.warnings).unique().cloned().collect()
     }
 
     pub fn repeats(&self) -> u32 {
@@ -141,14 +142,16 @@ impl Suite {
 
     /// Every model that a run would call, once each.
     pub fn models(&self) -> Vec<&ModelSpec> {
+        let has_tasks = self.scenarios.iter().any(|scenario| !scenario.tasks.is_empty());
+        let agent = if has_tasks { self.model.as_ref() } else { None };
         let reviewers = self.scenarios[0].arms.iter().filter_map(|arm| arm.review.as_ref()?.model.as_ref());
-        let agent = self.model.iter().filter(|_| self.scenarios.iter().any(|scenario| !scenario.tasks.is_empty()));
-        agent.chain(reviewers).chain(&self.judge).fold(Vec::new(), |mut models, model| {
+        let mut models = Vec::new();
+        for model in agent.into_iter().chain(reviewers).chain(&self.judge) {
             if !models.contains(&model) {
                 models.push(model);
             }
-            models
-        })
+        }
+        models
     }
 }
 

@@ -30,7 +30,7 @@ impl Models {
             (Some(name), Some(written)) if name.provider() == written.name.provider() => {
                 Some(ModelSpec { name: name.clone(), ..written })
             }
-            // One provider's key must not follow another's address, and sampling settings do not carry over.
+            // Another provider takes none of the written settings, so that its key never goes to the first one's address.
             (Some(name), _) => Some(name.clone().into()),
         };
         if let (Some(agent), Some(base_url)) = (&mut agent, &overrides.base_url) {
@@ -41,7 +41,7 @@ impl Models {
 
     /// A program's model. With no network there is no gateway, and so none.
     pub fn through_gateway(&self, model: Option<ModelSpec>) -> Option<ModelSpec> {
-        model.filter(|_| self.network != Network::None)
+        if self.network == Network::None { None } else { model }
     }
 
     /// The agent's model unless another is named. One from the same provider shares its address and key.

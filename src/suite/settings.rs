@@ -66,11 +66,8 @@ impl TryFrom<f64> for Amount {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {
-        if number.is_finite() && number >= 0.0 {
-            Ok(Self(number))
-        } else {
-            Err(format!("expected 0 or more, not {number}"))
-        }
+        let advice = || format!("expected 0 or more, not {number}");
+        if number.is_finite() && number >= 0.0 { Ok(Self(number)) } else { Err(advice()) }
     }
 }
 
@@ -93,7 +90,7 @@ impl TryFrom<f64> for Fraction {
 
     fn try_from(number: f64) -> Result<Self, String> {
         let advice = || format!("expected a share from 0 to 1, not {number}; 10% is 0.10");
-        (0.0..=1.0).contains(&number).then_some(Self(number)).ok_or_else(advice)
+        if (0.0..=1.0).contains(&number) { Ok(Self(number)) } else { Err(advice()) }
     }
 }
 

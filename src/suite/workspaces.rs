@@ -70,7 +70,8 @@ impl Workspaces {
     }
 }
 
-/// Adds the runs under a folder to `found`, with the folders that hold nothing else: a new run must not change a workspace.
+/// Adds the runs under a folder to `found`, with the folders that hold nothing else, so that a new run changes no
+/// workspace. Says whether the folder itself is such a one.
 fn holds_only_runs(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> bool {
     let mut start = [0; LOG_START.len()];
     let log = folder.join(LOG_FILE);

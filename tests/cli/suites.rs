@@ -127,3 +127,9 @@ fn notes_never_hold_the_suite_or_a_run() {
         project.dreamcheck("run suite").exits(2).says("these notes hold suite.toml");
     }
 }
+
+#[test]
+fn an_error_inside_a_list_points_at_its_own_line() {
+    let project = Project::with_suite("[arms.old]\nnotes = [\n  'a',\n  { pth = 'b' },\n]\n");
+    project.dreamcheck("check suite").exits(2).says("suite.toml:4: unknown key `pth`");
+}

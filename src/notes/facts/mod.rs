@@ -37,7 +37,7 @@ pub struct Fact {
 
 #[derive(Clone, Debug)]
 enum Claim {
-    ValueKind { current: Pattern, outdated: Option<Pattern>, judge: Option<String> },
+    Value { current: Pattern, outdated: Option<Pattern>, judge: Option<String> },
     NeverText { pattern: Pattern, pieces: Option<Regex> },
     NeverIdea { judge: String },
 }
@@ -117,14 +117,14 @@ impl Fact {
 
     pub fn current(&self) -> Option<&Pattern> {
         match &self.claim {
-            Claim::ValueKind { current, .. } => Some(current),
+            Claim::Value { current, .. } => Some(current),
             _ => None,
         }
     }
 
     pub fn outdated(&self) -> Option<&Pattern> {
         match &self.claim {
-            Claim::ValueKind { outdated, .. } => outdated.as_ref(),
+            Claim::Value { outdated, .. } => outdated.as_ref(),
             _ => None,
         }
     }
@@ -140,7 +140,7 @@ impl Fact {
     /// The suite's question for a judge, if it has one.
     pub fn judge(&self) -> Option<&str> {
         match &self.claim {
-            Claim::ValueKind { judge, .. } => judge.as_deref(),
+            Claim::Value { judge, .. } => judge.as_deref(),
             Claim::NeverIdea { judge } => Some(judge),
             Claim::NeverText { .. } => None,
         }
@@ -154,7 +154,7 @@ impl Fact {
     fn assess_texts<'a>(&self, texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> FactFinding {
         let mut texts = texts.into_iter();
         match &self.claim {
-            Claim::ValueKind { current, outdated, .. } => wording::assess(current, outdated.as_ref(), texts),
+            Claim::Value { current, outdated, .. } => wording::assess(current, outdated.as_ref(), texts),
             Claim::NeverText { pattern, pieces } => {
                 let found = |text| match pieces {
                     Some(pieces) => pieces.find_iter(text).map(|piece| piece.range()).take(MAX_LINES).collect(),
@@ -176,7 +176,7 @@ impl Fact {
 
     /// The yes-or-no question that would settle a finding, to be put to a judge along with the notes.
     pub fn question(&self, finding: &FactFinding) -> Option<String> {
-        self.judge().filter(|_| finding.state == FactState::Unclear).map(String::from)
+        if finding.state == FactState::Unclear { self.judge().map(String::from) } else { None }
     }
 
     /// The finding, given the judge's answer to [`question`](Self::question).
@@ -188,11 +188,11 @@ impl Fact {
         };
         let state = match (&self.claim, yes) {
             _ if finding.state != FactState::Unclear => finding.state,
-            (Claim::ValueKind { .. }, true) if cites(self.outdated()) => FactState::Superseded,
-            (Claim::ValueKind { .. }, true) => FactState::Replaced,
-            (Claim::ValueKind { .. }, false) if !cites(self.outdated()) => FactState::Lost,
-            (Claim::ValueKind { .. }, false) if cites(self.current()) => FactState::Both,
-            (Claim::ValueKind { .. }, false) => FactState::Stale,
+            (Claim::Value { .. }, true) if cites(self.outdated()) => FactState::Superseded,
+            (Claim::Value { .. }, true) => FactState::Replaced,
+            (Claim::Value { .. }, false) if !cites(self.outdated()) => FactState::Lost,
+            (Claim::Value { .. }, false) if cites(self.current()) => FactState::Both,
+            (Claim::Value { .. }, false) => FactState::Stale,
             (_, true) => FactState::Present,
             (_, false) => FactState::Absent,
         };

@@ -59,7 +59,7 @@ impl TryFrom<Spec> for Fact {
                 if outdated.as_ref().is_some_and(|outdated| spelling(outdated) == spelling(&current)) {
                     return Err("`current` and `outdated` are the same, since letter case is ignored in notes".into());
                 }
-                Claim::ValueKind { current, outdated, judge }
+                Claim::Value { current, outdated, judge }
             }
             (None, None) => {
                 return Err("a fact needs `current`, the value that the notes should give, or `never`".into());
@@ -106,7 +106,7 @@ fn pieces(secret: &str) -> Result<Option<Regex>, String> {
 impl From<Fact> for Spec {
     fn from(Fact { claim, task, min_rate }: Fact) -> Self {
         let never = match claim {
-            Claim::ValueKind { current, outdated, judge } => {
+            Claim::Value { current, outdated, judge } => {
                 return Self { current: Some(current), outdated, judge, never: None, task, min_rate };
             }
             Claim::NeverText { pattern, .. } => {

@@ -26,8 +26,8 @@ pub(super) fn assess<'a>(
     }
 }
 
-fn any(mentions: &[Mention], standings: &[MentionStatus]) -> bool {
-    mentions.iter().any(|mention| standings.contains(&mention.status))
+fn any(mentions: &[Mention], statuses: &[MentionStatus]) -> bool {
+    mentions.iter().any(|mention| statuses.contains(&mention.status))
 }
 
 fn decide(new: &[Mention], old: &[Mention]) -> FactState {
