@@ -23,17 +23,14 @@ use crate::transcript::Usage;
 const USUAL_CONTEXT_TOKENS: usize = 32_000;
 
 pub struct Model {
-    spec: ModelSpec,
+    name: ModelName,
     prices: Prices,
     context_tokens: usize,
     backend: Backend,
 }
 
 enum Backend {
-    Remote {
-        upstream: Box<Upstream>,
-        wire: Wire,
-    },
+    Remote(Box<Remote>),
     #[cfg(feature = "local")]
     Local(Local),
 }
@@ -47,7 +44,7 @@ pub enum Readiness {
 }
 
 impl Model {
-    /// Sends nothing at all. An error is one that [`connect`](Self::connect) would meet too.
+    /// Checks the key or the download without any request. [`connect`](Self::connect) would meet the same errors.
     pub fn readiness(spec: &ModelSpec) -> Result<Readiness> {
         Ok(match spec.name.provider() {
             #[cfg(feature = "local")]
@@ -63,7 +60,7 @@ impl Model {
         })
     }
 
-    /// Sends no request that is paid for.
+    /// Loads the model or sets up its connection, with no request that is paid for.
     pub async fn connect(spec: &ModelSpec, prices: &Prices, on_notice: OnNotice) -> Result<Arc<Self>> {
         let (backend, context_tokens) = match spec.name.provider() {
             #[cfg(feature = "local")]
@@ -74,9 +71,9 @@ impl Model {
             }
             #[cfg(not(feature = "local"))]
             Provider::Local => return Err(not_built_in(spec)),
-            _ => remote(spec, prices, on_notice).await?,
+            _ => Remote::connect(spec, prices, on_notice).await?,
         };
-        Ok(Arc::new(Self { spec: spec.clone(), prices: prices.clone(), context_tokens, backend }))
+        Ok(Arc::new(Self { name: spec.name.clone(), prices: prices.clone(), context_tokens, backend }))
     }
 
     /// The next turn. Retries as needed, charges the meter, and keeps waiting time off its clock.
@@ -92,7 +89,7 @@ impl Model {
     ) -> Result<(Reply, Spend), ModelError> {
         let _pause = meter.clock().pause();
         match &self.backend {
-            Backend::Remote { upstream, wire } => self.ask(upstream, *wire, conversation, meter).await,
+            Backend::Remote(remote) => remote.ask(conversation, meter).await,
             #[cfg(feature = "local")]
             Backend::Local(model) => {
                 meter.authorise()?;
@@ -105,57 +102,15 @@ impl Model {
         }
     }
 
-    async fn ask(
-        &self,
-        upstream: &Upstream,
-        wire: Wire,
-        conversation: &Conversation,
-        meter: &Meter,
-    ) -> Result<(Reply, Spend), ModelError> {
-        let request = wire.request(&self.spec, conversation);
-        let (reply, answer, spend) = self.send(upstream, wire, &request, meter).await?;
-        if !matches!(wire, Wire::Ollama { .. }) || !ollama::dropped_a_call(&request, &answer) {
-            return Ok((reply, spend));
-        }
-        let (second, _, more) =
-            self.send(upstream, wire, &ollama::for_a_call(request, &conversation.tools), meter).await?;
-        Ok((ollama::call_in(&second).unwrap_or(reply), spend + more))
-    }
-
-    async fn send(
-        &self,
-        upstream: &Upstream,
-        wire: Wire,
-        request: &Value,
-        meter: &Meter,
-    ) -> Result<(Reply, Value, Spend), ModelError> {
-        let body = Bytes::from(request.to_string());
-        let attempt = || async {
-            let post = upstream.endpoint.request(Method::POST, wire.path(), None).headers(wire.headers());
-            let response = upstream.send(post.header(CONTENT_TYPE, "application/json").body(body.clone())).await?;
-            let (text, answer) = upstream.read(response).await?;
-            Ok((wire.reply(&answer).ok_or_else(|| Fault::no_reply(&text))?, answer))
-        };
-        let charged = || attempt().inspect_err(|fault| upstream.charge_fault(meter, self.name().name(), wire, fault));
-        let Accepted { value: (reply, answer), started, .. } = upstream.send_with_retries(meter, charged).await?;
-        match wire.work(&answer) {
-            Some(work) => meter.clock().add(work),
-            None => meter.clock().add_since(started),
-        }
-        let spend = upstream.charge(meter, self.name().name(), wire.bill(&answer));
-        upstream.vet(meter, self.name().name(), request, &answer)?;
-        Ok((reply, answer, spend))
-    }
-
     pub fn name(&self) -> &ModelName {
-        &self.spec.name
+        &self.name
     }
 
     pub fn is_priced(&self) -> bool {
         self.prices.covers(self.name())
     }
 
-    /// What tokens that were used out of the gateway's sight would cost on this model.
+    /// What this usage would cost on this model, for tokens that the gateway did not meter.
     pub fn price(&self, usage: Usage) -> Spend {
         self.prices.spend(self.name(), usage)
     }
@@ -169,7 +124,7 @@ impl Model {
         self.context_tokens
     }
 
-    /// What the provider answers as. A reply from any other version stops the run.
+    /// The version that the provider's replies name. A reply from any other version stops the run.
     pub fn version(&self) -> Option<String> {
         self.upstream()?.version(self.name().name())
     }
@@ -184,7 +139,7 @@ impl Model {
     /// The connection to the provider, unless the model runs in process.
     pub(super) fn upstream(&self) -> Option<&Upstream> {
         match &self.backend {
-            Backend::Remote { upstream, .. } => Some(upstream),
+            Backend::Remote(remote) => Some(&remote.upstream),
             #[cfg(feature = "local")]
             Backend::Local(_) => None,
         }
@@ -199,18 +154,58 @@ fn not_built_in(spec: &ModelSpec) -> anyhow::Error {
     )
 }
 
-async fn remote(spec: &ModelSpec, prices: &Prices, on_notice: OnNotice) -> Result<(Backend, usize)> {
-    let upstream = Upstream::new(Endpoint::new(spec)?, spec.name.clone(), prices.clone(), on_notice);
-    let listed = listing(spec.name.provider(), spec.name.name());
-    let usual = listed.map_or(USUAL_CONTEXT_TOKENS, |listing| listing.context_tokens);
-    let (wire, context_tokens) = match spec.name.provider() {
-        Provider::Anthropic => (Wire::Messages, usual),
-        Provider::OpenAi => (Wire::Responses, usual),
-        Provider::Ollama => match ollama::load(&upstream, spec.name.name()).await? {
-            Some(window) => (Wire::Ollama { window }, window),
-            None => (Wire::Chat, ollama::DEFAULT_WINDOW),
-        },
-        _ => (Wire::Chat, usual),
-    };
-    Ok((Backend::Remote { upstream: Box::new(upstream), wire }, context_tokens))
+/// A model behind an HTTP API.
+struct Remote {
+    spec: ModelSpec,
+    upstream: Upstream,
+    wire: Wire,
+}
+
+impl Remote {
+    /// Also returns the size of the context window, in tokens.
+    async fn connect(spec: &ModelSpec, prices: &Prices, on_notice: OnNotice) -> Result<(Backend, usize)> {
+        let (provider, name) = (spec.name.provider(), spec.name.name());
+        let upstream = Upstream::new(spec, prices, on_notice)?;
+        let usual = listing(provider, name).map_or(USUAL_CONTEXT_TOKENS, |listing| listing.context_tokens);
+        let (wire, context_tokens) = match provider {
+            Provider::Anthropic => (Wire::Messages, usual),
+            Provider::OpenAi => (Wire::Responses, usual),
+            Provider::Ollama => match ollama::load(&upstream, name).await? {
+                Some(window) => (Wire::Ollama { window }, window),
+                None => (Wire::Chat, ollama::DEFAULT_WINDOW),
+            },
+            _ => (Wire::Chat, usual),
+        };
+        Ok((Backend::Remote(Box::new(Self { spec: spec.clone(), upstream, wire })), context_tokens))
+    }
+
+    async fn ask(&self, conversation: &Conversation, meter: &Meter) -> Result<(Reply, Spend), ModelError> {
+        let request = self.wire.request(&self.spec, conversation);
+        let (reply, answer, spend) = self.send(&request, meter).await?;
+        if !matches!(self.wire, Wire::Ollama { .. }) || !ollama::dropped_a_call(&request, &answer) {
+            return Ok((reply, spend));
+        }
+        let (second, _, more) = self.send(&ollama::for_a_call(request, &conversation.tools), meter).await?;
+        Ok((ollama::call_in(&second).unwrap_or(reply), spend + more))
+    }
+
+    async fn send(&self, request: &Value, meter: &Meter) -> Result<(Reply, Value, Spend), ModelError> {
+        let (upstream, wire, name) = (&self.upstream, self.wire, self.spec.name.name());
+        let body = Bytes::from(request.to_string());
+        let attempt = || async {
+            let post = upstream.endpoint.request(Method::POST, wire.path(), None).headers(wire.headers());
+            let response = upstream.send(post.header(CONTENT_TYPE, "application/json").body(body.clone())).await?;
+            let (text, answer) = upstream.read(response).await?;
+            Ok((wire.reply(&answer).ok_or_else(|| Fault::no_reply(&text))?, answer))
+        };
+        let charged = || attempt().inspect_err(|fault| upstream.charge_fault(meter, name, wire, fault));
+        let Accepted { value: (reply, answer), started, .. } = upstream.send_with_retries(meter, charged).await?;
+        match (wire, ollama::work(&answer)) {
+            (Wire::Ollama { .. }, Some(work)) => meter.clock().add(work),
+            _ => meter.clock().add_since(started),
+        }
+        let spend = upstream.charge(meter, name, wire.bill(&answer));
+        upstream.vet(meter, name, request, &answer)?;
+        Ok((reply, answer, spend))
+    }
 }

@@ -19,7 +19,7 @@ struct ClockState {
     banked: Duration,
     resumed: Instant,
     pauses: usize,
-    /// The stretches of this pause that count as work: disjoint, oldest first.
+    /// The intervals of the current pause that count as work: disjoint, oldest first.
     worked: Vec<Range<Instant>>,
 }
 
@@ -69,7 +69,7 @@ impl Clock {
         self.state.send_modify(|state| state.banked += work);
     }
 
-    /// Counts the time since `start`, which was under a pause. Time that requests share counts once.
+    /// Counts the paused time since `start` as work. Time in which requests overlap counts once.
     pub(super) fn add_since(&self, mut start: Instant) {
         self.state.send_modify(|state| {
             while let Some(overlap) = state.worked.pop_if(|stretch| stretch.end >= start) {

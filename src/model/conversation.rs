@@ -1,5 +1,6 @@
 //! What is said to a model and what it says back, the same for every provider.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 #[derive(Clone, Debug, Default)]
@@ -14,7 +15,7 @@ pub struct Conversation {
     pub seed: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Tool {
     pub name: String,
     pub description: String,
@@ -40,7 +41,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// A turn that no model wrote, to show one how to answer.
+    /// A worked example's turn, which shows a model how to answer.
     pub fn example(text: String) -> Self {
         Self { raw: json!({ "role": "assistant", "content": text }), text, calls: Vec::new(), finish: Finish::Complete }
     }

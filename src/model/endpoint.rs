@@ -1,11 +1,11 @@
-//! Where a provider is, and the key that opens it.
+//! A provider's base URL, API key and HTTP client.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Url, redirect};
 
@@ -17,9 +17,9 @@ const OLLAMA_PORT: u16 = 11434;
 const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 
-/// Reads an environment variable.
-type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
-
+/// It is displayed as its origin alone, because the rest of a URL can hold credentials.
+#[derive(derive_more::Display)]
+#[display("{}", base.origin().ascii_serialization())]
 pub struct Endpoint {
     client: Client,
     /// Ends in the API's version, so that `chat/completions` or `messages` can follow.
@@ -36,15 +36,10 @@ struct ApiKey {
 
 impl Endpoint {
     pub fn new(spec: &ModelSpec) -> Result<Self> {
-        let variable = |name: &str| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty());
-        Self::with_variables(spec, &variable)
-    }
-
-    fn with_variables(spec: &ModelSpec, variable: Variables) -> Result<Self> {
         let provider = spec.name.provider();
-        let base = base_url(spec, variable)?;
+        let base = base_url(spec)?;
         let key = key(spec, variable)?;
-        let headers = headers(provider, key.as_ref(), variable)?;
+        let headers = headers(provider, key.as_ref())?;
         Ok(Self { client: client(&base)?, base, headers, key, provider })
     }
 
@@ -53,7 +48,7 @@ impl Endpoint {
         let mut url = self.base.clone();
         url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
         if query.is_some() {
-            url.set_query(Some(&self.base.query().into_iter().chain(query).collect::<Vec<_>>().join("&")));
+            url.set_query(Some(&self.base.query().into_iter().chain(query).join("&")));
         }
         self.client.request(method, url).headers(self.headers.clone())
     }
@@ -86,14 +81,12 @@ impl Endpoint {
     }
 }
 
-/// The host alone: the rest of a URL can hold credentials.
-impl fmt::Display for Endpoint {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.base.origin().ascii_serialization())
-    }
+/// An environment variable, unless it is blank.
+fn variable(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-fn base_url(spec: &ModelSpec, variable: Variables) -> Result<Url> {
+fn base_url(spec: &ModelSpec) -> Result<Url> {
     let provider = spec.name.provider();
     let usual = |name, default: &str| variable(name).unwrap_or_else(|| default.into());
     let written = match (&spec.base_url, provider) {
@@ -109,7 +102,7 @@ fn base_url(spec: &ModelSpec, variable: Variables) -> Result<Url> {
     let mut url = parsed.with_context(|| {
         format!("the base URL of {} is not an http or https address, such as http://localhost:8000/v1", spec.name)
     })?;
-    // These two are given without their version by convention, and often with it by habit.
+    // These two base URLs conventionally leave out `/v1`, but people often write it, so both forms are accepted.
     if matches!(provider, Provider::Anthropic | Provider::Ollama) {
         let root = url.path().trim_end_matches('/').trim_end_matches("/v1");
         url.set_path(&format!("{root}/v1"));
@@ -130,7 +123,7 @@ fn ollama_host(written: String) -> String {
     }
 }
 
-fn key(spec: &ModelSpec, variable: Variables) -> Result<Option<ApiKey>> {
+fn key(spec: &ModelSpec, variable: fn(&str) -> Option<String>) -> Result<Option<ApiKey>> {
     let (names, required): (&[&str], bool) = match (&spec.api_key_env, spec.name.provider()) {
         (Some(name), _) => {
             // Whatever is not a variable's name may be the key itself, so it is never quoted.
@@ -150,7 +143,7 @@ fn key(spec: &ModelSpec, variable: Variables) -> Result<Option<ApiKey>> {
     Ok(key)
 }
 
-fn headers(provider: Provider, key: Option<&ApiKey>, variable: Variables) -> Result<HeaderMap> {
+fn headers(provider: Provider, key: Option<&ApiKey>) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     let mut set = |header: &'static str, value: &str, source: &str| {
         let mut value =
@@ -180,9 +173,9 @@ fn client(base: &Url) -> Result<Client> {
     let builder = Client::builder()
         .user_agent(concat!("dreamcheck/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
-        // A redirect would carry `x-api-key` to another host.
+        // Redirects are not followed, because one would carry `x-api-key` to another host.
         .redirect(redirect::Policy::none())
-        // Loading the system's certificates takes longer than a whole scripted trial.
+        // Certificates are loaded only for https, because that takes longer than a whole scripted trial.
         .tls_built_in_root_certs(base.scheme() == "https");
     let builder = if is_this_machine(base) { builder.no_proxy() } else { builder };
     builder.build().context("cannot set up an HTTP client")
@@ -215,15 +208,15 @@ mod tests {
             ("ollama/m", "127.0.0.1:5000/v1", "http://127.0.0.1:5000/v1"),
             ("openai-compatible/m", " http://localhost:1/v1beta/openai ", "http://localhost:1/v1beta/openai"),
         ] {
-            assert_eq!(base_url(&spec(model, Some(written)), &|_| None).unwrap().as_str(), base);
+            assert_eq!(base_url(&spec(model, Some(written))).unwrap().as_str(), base);
         }
-        assert!(base_url(&spec("openai-compatible/m", Some("localhost:8000")), &|_| None).is_err());
+        assert!(base_url(&spec("openai-compatible/m", Some("localhost:8000"))).is_err());
     }
 
     #[test]
     fn paths_keep_the_query_of_the_base_url() {
         let spec = spec("openai-compatible/m", Some("http://localhost:1/v1/?version=2"));
-        let endpoint = Endpoint::with_variables(&spec, &|_| None).unwrap();
+        let endpoint = Endpoint::new(&spec).unwrap();
         let url = |path, query| endpoint.request(Method::GET, path, query).build().unwrap().url().to_string();
         assert_eq!(url("messages", Some("beta=true")), "http://localhost:1/v1/messages?version=2&beta=true");
         assert_eq!(url("../api/chat", None), "http://localhost:1/api/chat?version=2");
@@ -232,14 +225,14 @@ mod tests {
 
     #[test]
     fn a_compatible_server_is_never_sent_another_providers_key() {
-        assert!(key(&spec("openai-compatible/m", None), &|_| Some("secret".into())).unwrap().is_none());
+        assert!(key(&spec("openai-compatible/m", None), |_| Some("secret".into())).unwrap().is_none());
     }
 
     #[test]
     fn a_key_written_in_place_of_its_variable_is_not_quoted() {
         for written in ["sk-made-up".to_owned(), format!("gsk_{}", "MadeUp42".repeat(3))] {
             let spec = ModelSpec { api_key_env: Some(written.clone()), ..spec("openai/m", None) };
-            assert!(!key(&spec, &|_| None).err().unwrap().to_string().contains(&written));
+            assert!(!key(&spec, |_| None).err().unwrap().to_string().contains(&written));
         }
     }
 

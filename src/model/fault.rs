@@ -25,7 +25,7 @@ pub enum Cause {
     Setting,
     /// This one request is wrong, or against a policy.
     Rejected,
-    /// The run's own budget, not the provider's.
+    /// The run's own budget is spent, as opposed to the provider's quota.
     Budget,
 }
 
@@ -45,7 +45,7 @@ impl Fault {
         Self { cause, message: message.into(), wait: None, response: None }
     }
 
-    /// A success whose body holds no turn of the model's.
+    /// A successful response whose body holds no reply.
     pub fn no_reply(body: &str) -> Self {
         let fault = Self::new(Cause::Down, format!("sent no reply: {}", text::excerpt(body, 200)));
         Self { response: Some((StatusCode::OK, body.to_owned())), ..fault }
@@ -64,10 +64,6 @@ impl Fault {
             wait,
             response: Some((status, body.to_owned())),
         }
-    }
-
-    pub fn is_transient(&self) -> bool {
-        matches!(self.cause, Cause::Busy | Cause::Down | Cause::Stall)
     }
 }
 
@@ -114,7 +110,7 @@ const SETTING_WORDS: &[&str] =
     &["temperature", "effort", "not support tools", "not support thinking", "enable-auto-tool-choice"];
 const BUSY_CODES: &[&str] = &["rate_limit_error", "rate_limit_exceeded", "slow_down", "overloaded_error"];
 
-/// The body outranks the status: a spent quota comes as 429, and an overflow sometimes as 500.
+/// The body is trusted over the status, because a spent quota comes as 429, and an overflow sometimes as 500.
 fn cause(status: StatusCode, error: &Value, said: &str, asked_to_wait: bool, should_retry: Option<bool>) -> Cause {
     let codes = [&error["type"], &error["code"], &error["details"]["error_code"]].map(Value::as_str);
     let coded = |known: &[&str]| codes.iter().flatten().any(|code| known.iter().any(|known| code.ends_with(known)));

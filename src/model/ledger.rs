@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use itertools::Itertools;
+
 use super::truncation::PromptSizes;
 use super::{Clock, ModelError, Spend};
 
@@ -10,7 +12,7 @@ pub struct Budget {
     pub usd: f64,
     /// Caps the tokens that have no price.
     pub unpriced_tokens: u64,
-    /// The user set `usd`, so spending that has no price must stop the run.
+    /// Whether the user set `usd`. If so, unpriced spending stops the run, because the cap could not be enforced.
     pub is_users_cap: bool,
 }
 
@@ -66,7 +68,7 @@ impl Ledger {
         Meter {
             ledger: Arc::clone(self),
             clock,
-            total: Arc::default(),
+            charges: Arc::default(),
             prompts: Arc::default(),
             on_charge: Arc::new(on_charge),
             is_capped: true,
@@ -79,41 +81,36 @@ impl Ledger {
 pub struct Meter {
     ledger: Arc<Ledger>,
     clock: Clock,
-    total: Arc<Mutex<(Spend, u64)>>,
+    charges: Arc<Mutex<Vec<Spend>>>,
     pub(super) prompts: Arc<PromptSizes>,
     on_charge: Arc<dyn Fn(Spend) + Send + Sync>,
     is_capped: bool,
 }
 
 impl Meter {
-    /// It still counts against the budget, and is not stopped by it.
+    /// A meter whose charges count against the budget, but whose requests the budget never refuses.
     pub fn uncapped(self) -> Self {
         Self { is_capped: false, ..self }
     }
 
-    /// Asked before each request.
+    /// Fails once the budget is spent. It is called before each request.
     pub fn authorise(&self) -> Result<(), ModelError> {
         if self.is_capped && self.ledger.is_exhausted() { Err(ModelError::Budget) } else { Ok(()) }
     }
 
     pub fn charge(&self, spend: Spend) {
         self.ledger.spent.lock().unwrap().add(spend);
-        {
-            let (total, charges) = &mut *self.total.lock().unwrap();
-            *total += spend;
-            *charges += 1;
-        }
+        self.charges.lock().unwrap().push(spend);
         (self.on_charge)(spend);
     }
 
     /// The sum of the charges, if there were any.
     pub fn total(&self) -> Option<Spend> {
-        let (total, charges) = *self.total.lock().unwrap();
-        (charges > 0).then_some(total)
+        self.charges.lock().unwrap().iter().copied().sum1()
     }
 
     pub fn charges(&self) -> u64 {
-        self.total.lock().unwrap().1
+        self.charges.lock().unwrap().len() as u64
     }
 
     pub fn clock(&self) -> &Clock {

@@ -45,7 +45,7 @@ impl Local {
         let finish = if completion.finish == FinishReason::Length { Finish::CutOff } else { Finish::Complete };
         let reply = Reply { text: completion.text, calls: Vec::from_iter(call), finish, raw: Value::Null };
         let usage = Usage { input: completion.prompt_tokens, output: completion.completion_tokens, ..Usage::default() };
-        // A first request is timed as if nothing was cached, or notes that never change would look quicker.
+        // A first request is timed as if the prefix cache were empty, or notes that never change would look quicker.
         let cached = if is_first_request(conversation) { completion.cached_prefill } else { Duration::ZERO };
         Ok((reply, usage, completion.work + cached))
     }

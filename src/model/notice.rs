@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-const SHORTEST_TOLD: Duration = Duration::from_secs(5);
+const SHORTEST_ANNOUNCED: Duration = Duration::from_secs(5);
 
 pub enum Notice<'a> {
     /// A sentence on a long wait that the provider asked for.
@@ -18,20 +18,20 @@ pub type OnNotice = Arc<dyn Fn(Notice<'_>) + Send + Sync>;
 
 pub struct Waits {
     on_notice: OnNotice,
-    /// When the last wait that was told of ends.
-    told_until: Mutex<Option<Instant>>,
+    /// When the last announced wait ends.
+    announced_until: Mutex<Option<Instant>>,
 }
 
 impl Waits {
     pub fn new(on_notice: OnNotice) -> Self {
-        Self { on_notice, told_until: Mutex::default() }
+        Self { on_notice, announced_until: Mutex::default() }
     }
 
-    /// A wait that lies mostly within the last one is not told, because a provider refuses many requests at once.
+    /// Announces a long wait unless the last one covers most of it, because a provider refuses many requests at once.
     pub fn begin(&self, wait: Duration, cause: &str) {
-        let (now, mut told_until) = (Instant::now(), self.told_until.lock().unwrap());
-        if wait >= SHORTEST_TOLD && told_until.is_none_or(|until| now + wait / 2 >= until) {
-            *told_until = Some(now + wait);
+        let (now, mut announced_until) = (Instant::now(), self.announced_until.lock().unwrap());
+        if wait >= SHORTEST_ANNOUNCED && announced_until.is_none_or(|until| now + wait / 2 >= until) {
+            *announced_until = Some(now + wait);
             (self.on_notice)(Notice::Waiting(&format!("Waiting {} s to try again: {cause}", wait.as_secs())));
         }
     }

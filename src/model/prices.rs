@@ -70,7 +70,8 @@ impl Prices {
     /// The date of the built-in prices, if this model's input or output is priced by them.
     pub fn listed_on(&self, model: &ModelName) -> Option<&'static str> {
         let own = self.own(model.provider(), model.name()).unwrap_or_default();
-        listing(model.provider(), model.name()).filter(|_| own.input.and(own.output).is_none()).map(|_| AS_OF)
+        let needs_listing = own.input.is_none() || own.output.is_none();
+        (needs_listing && listing(model.provider(), model.name()).is_some()).then_some(AS_OF)
     }
 
     /// What one request with this usage costs.
@@ -87,22 +88,20 @@ impl Prices {
         let input = rate(|rates| rates.input);
         let output = (usage.output, rate(|rates| rates.output));
         let searches = (bill.web_searches, Some(WEB_SEARCH_USD * MILLION));
+        let lasting_rate = own.and_then(|rates| rates.cache_write).or(listed.input.map(|input| lasting_factor * input));
         let computed = dollars(&[
             (usage.input, input),
             (usage.cache_read, rate(|rates| rates.cache_read)),
             (usage.cache_write - lasting_writes, rate(|rates| rates.cache_write)),
-            (
-                lasting_writes,
-                own.and_then(|rates| rates.cache_write).or(listed.input.map(|input| lasting_factor * input)),
-            ),
+            (lasting_writes, lasting_rate),
             output,
             searches,
         ]);
-        let stated = bill.cost_usd.filter(|_| provider == Provider::OpenRouter);
+        let stated = if provider == Provider::OpenRouter { bill.cost_usd } else { None };
         let cost_usd = match (own, listed.input) {
             (Some(_), _) => computed.or(stated),
             (None, Some(_)) => stated.or(computed),
-            // Without this, an unpriced model that reports no tokens would be free.
+            // An unpriced model's cost is never computed, because no tokens would then come to zero dollars.
             (None, None) => stated,
         };
         let uncached_cost_usd = if usage.prompt() == usage.input {
@@ -124,7 +123,7 @@ impl Prices {
     }
 }
 
-/// What a model's entry may be called, the most exact first.
+/// The keys under which a suite may price a model, the most exact first.
 fn keys(provider: Provider, name: &str) -> impl Iterator<Item = String> {
     [name, undated(name)].into_iter().flat_map(move |name| [format!("{provider}/{name}"), name.to_owned()])
 }

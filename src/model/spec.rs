@@ -1,47 +1,33 @@
 //! Which model a suite asks for.
 
-use std::borrow::Cow;
-use std::fmt;
 use std::str::FromStr;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use derive_more::Display;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Hash)]
+#[display(rename_all = "lowercase")]
 pub enum Provider {
     Local,
     Anthropic,
     OpenAi,
     Ollama,
     OpenRouter,
+    #[display("openai-compatible")]
     OpenAiCompatible,
 }
 
 impl Provider {
     const ALL: [Self; 6] =
         [Self::Local, Self::Anthropic, Self::OpenAi, Self::Ollama, Self::OpenRouter, Self::OpenAiCompatible];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Local => "local",
-            Self::Anthropic => "anthropic",
-            Self::OpenAi => "openai",
-            Self::Ollama => "ollama",
-            Self::OpenRouter => "openrouter",
-            Self::OpenAiCompatible => "openai-compatible",
-        }
-    }
 }
 
-impl fmt::Display for Provider {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.as_str())
-    }
-}
-
-/// `PROVIDER/NAME`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+/// PROVIDER/NAME, such as anthropic/claude-haiku-4-5.
+#[derive(Clone, Debug, Display, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr, JsonSchema)]
+#[display("{provider}/{name}")]
+#[schemars(with = "String", extend("pattern" = format!("^({})/.", Provider::ALL.iter().join("|"))))]
 pub struct ModelName {
     provider: Provider,
     name: String,
@@ -61,7 +47,7 @@ impl ModelName {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "{0:?} is not a model: write PROVIDER/NAME, such as anthropic/claude-haiku-4-5, where PROVIDER is one of {all}",
-    all = Provider::ALL.map(Provider::as_str).join(", ")
+    all = Provider::ALL.iter().join(", ")
 )]
 pub struct BadModelName(String);
 
@@ -70,45 +56,11 @@ impl FromStr for ModelName {
 
     fn from_str(text: &str) -> Result<Self, BadModelName> {
         let (prefix, name) = text.split_once('/').unwrap_or_default();
-        let provider = Provider::ALL.into_iter().find(|known| known.as_str().eq_ignore_ascii_case(prefix.trim()));
+        let provider = Provider::ALL.into_iter().find(|known| known.to_string().eq_ignore_ascii_case(prefix.trim()));
         match (provider, name.trim()) {
             (None, _) | (_, "") => Err(BadModelName(text.to_owned())),
             (Some(provider), name) => Ok(Self { provider, name: name.to_owned() }),
         }
-    }
-}
-
-impl TryFrom<String> for ModelName {
-    type Error = BadModelName;
-
-    fn try_from(text: String) -> Result<Self, BadModelName> {
-        text.parse()
-    }
-}
-
-impl From<ModelName> for String {
-    fn from(name: ModelName) -> Self {
-        name.to_string()
-    }
-}
-
-impl fmt::Display for ModelName {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.provider, self.name)
-    }
-}
-
-impl JsonSchema for ModelName {
-    fn schema_name() -> Cow<'static, str> {
-        "ModelName".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "description": "PROVIDER/NAME, such as anthropic/claude-haiku-4-5.",
-            "type": "string",
-            "pattern": format!("^({})/.", Provider::ALL.map(Provider::as_str).join("|")),
-        })
     }
 }
 
@@ -125,16 +77,16 @@ pub struct ModelSpec {
 }
 
 impl ModelSpec {
-    /// The in-process model has no price, and sends no bill.
     pub fn is_in_process(&self) -> bool {
         self.name.provider() == Provider::Local
     }
 
     /// What the in-process model loads: a path beside the suite if there is one, or else the name as it is.
     pub fn local_name(&self) -> String {
-        let beside_suite =
-            self.folder.as_ref().map(|folder| folder.join(self.name.name())).filter(|path| path.exists());
-        beside_suite.map_or_else(|| self.name.name().to_owned(), |path| path.display().to_string())
+        match self.folder.as_ref().map(|folder| folder.join(self.name.name())) {
+            Some(path) if path.exists() => path.display().to_string(),
+            _ => self.name.name().to_owned(),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::transcript::Usage;
 pub struct Spend {
     pub tokens: Option<Usage>,
     pub cost_usd: Option<f64>,
-    /// The cost had nothing been cached. Whichever arm runs first pays to fill a cache, so arms are compared on this.
+    /// The cost with no prompt caching. Arms are compared on this, because whichever runs first pays to fill the cache.
     pub uncached_cost_usd: Option<f64>,
 }
 

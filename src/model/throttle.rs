@@ -9,14 +9,14 @@ const WIDE_OPEN: usize = 1 << 16;
 
 /// Halves the requests in flight when the provider is busy, and allows one more after each success.
 pub struct Throttle {
-    /// First come, first served, so that no trial starves.
-    slots: Semaphore,
+    /// The semaphore is first come, first served, so no trial starves.
+    permits: Semaphore,
     state: Mutex<ThrottleState>,
 }
 
 struct ThrottleState {
     limit: usize,
-    /// The slots that exist. Those above the limit go as their requests end.
+    /// How many permits exist. Those above the limit are dropped as their requests end.
     issued: usize,
     /// How often the limit has been cut.
     cuts: u64,
@@ -25,13 +25,13 @@ struct ThrottleState {
 impl Default for Throttle {
     fn default() -> Self {
         let state = ThrottleState { limit: WIDE_OPEN, issued: WIDE_OPEN, cuts: 0 };
-        Self { slots: Semaphore::new(WIDE_OPEN), state: Mutex::new(state) }
+        Self { permits: Semaphore::new(WIDE_OPEN), state: Mutex::new(state) }
     }
 }
 
 impl Throttle {
     pub async fn enter(&self) -> Permit<'_> {
-        let permit = self.slots.acquire().await.ok();
+        let permit = self.permits.acquire().await.ok();
         Permit { throttle: self, permit, cuts: self.state.lock().unwrap().cuts }
     }
 }
@@ -48,19 +48,19 @@ impl Permit<'_> {
         state.limit = (state.limit + 1).min(WIDE_OPEN);
         if state.issued < state.limit {
             state.issued += 1;
-            self.throttle.slots.add_permits(1);
+            self.throttle.permits.add_permits(1);
         }
     }
 
     /// Returns whether other requests were in flight, and so may have been the cause.
     pub fn pushed_back(&self) -> bool {
         let mut state = self.throttle.state.lock().unwrap();
-        let in_flight = state.issued - self.throttle.slots.available_permits();
-        // Requests that were sent together are refused together, which is one piece of news.
+        let in_flight = state.issued - self.throttle.permits.available_permits();
+        // Only a request sent since the last cut may cut again, because those sent together are refused together.
         if state.cuts == self.cuts {
             state.limit = (in_flight / 2).max(1);
             state.cuts += 1;
-            state.issued -= self.throttle.slots.forget_permits(state.issued - state.limit);
+            state.issued -= self.throttle.permits.forget_permits(state.issued - state.limit);
         }
         in_flight > 1
     }

@@ -9,8 +9,10 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
+use super::wire::chat;
+
 const SMALLEST_WINDOW: u64 = 256;
-/// The least that a server has unless it was told to have less.
+/// The smallest context window that a server has by default.
 const USUAL_WINDOW: u64 = 2048;
 
 /// The token counts of the prompts that one piece of work has sent.
@@ -24,7 +26,7 @@ impl PromptSizes {
     /// Records that `messages` were counted as `tokens`, and says whether some must have been left out.
     pub fn was_cut(&self, messages: &[Value], tokens: u64) -> bool {
         let least = least_tokens(messages);
-        let lost_turns = self.swap(messages, tokens).is_some_and(|(before, added)| {
+        let lost_turns = self.record(messages, tokens).is_some_and(|(before, added)| {
             let fell = tokens < before && least > USUAL_WINDOW / 2;
             let lagged = tokens != before && tokens < before.saturating_add(least_tokens(added));
             fell || lagged && before > USUAL_WINDOW && least > SMALLEST_WINDOW
@@ -32,31 +34,26 @@ impl PromptSizes {
         lost_turns || tokens < least && fills_a_window(tokens)
     }
 
-    /// The count of this conversation one tool call ago, and the messages since. Across a user's turn
-    /// a count may rightly fall, because chat templates then drop earlier reasoning.
-    fn swap<'a>(&self, messages: &'a [Value], tokens: u64) -> Option<(u64, &'a [Value])> {
-        let hash = self.hasher.hash_one(messages);
-        self.counts.lock().unwrap().insert(hash, tokens);
+    /// Saves the count, and returns this conversation's count one tool call ago with the messages added since.
+    /// Counts are not compared across a user's turn, because chat templates then drop earlier reasoning.
+    fn record<'a>(&self, messages: &'a [Value], tokens: u64) -> Option<(u64, &'a [Value])> {
+        let mut counts = self.counts.lock().unwrap();
+        counts.insert(self.hasher.hash_one(messages), tokens);
         let (earlier, added) = messages.split_at(messages.iter().rposition(|message| message["role"] != "tool")?);
-        let hash = (added[0]["role"] == "assistant").then(|| self.hasher.hash_one(earlier))?;
-        Some((*self.counts.lock().unwrap().get(&hash)?, added))
+        if added[0]["role"] == "assistant" { Some((*counts.get(&self.hasher.hash_one(earlier))?, added)) } else { None }
     }
 }
 
-/// A prompt is cut to the window or to half of it, and small windows are powers of two.
+/// Whether a cut prompt could have this count. Servers cut to the window or half of it; small ones are powers of two.
 fn fills_a_window(tokens: u64) -> bool {
     tokens > USUAL_WINDOW
         || [SMALLEST_WINDOW, 512, 1024, USUAL_WINDOW].iter().any(|&window| tokens.abs_diff(window) <= 5)
 }
 
-/// Fewer tokens than any tokenizer makes of these messages. The model's own turns are left out,
+/// A lower bound on these messages' tokens under any tokenizer. The model's own turns are left out,
 /// since a template may drop the reasoning in them.
 fn least_tokens(messages: &[Value]) -> u64 {
-    let contents = messages.iter().filter(|message| message["role"] != "assistant").map(|message| &message["content"]);
-    let texts = contents.flat_map(|content| {
-        let parts = content.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
-        content.as_str().into_iter().chain(parts)
-    });
+    let texts = messages.iter().filter(|message| message["role"] != "assistant").flat_map(chat::texts);
     let word_tokens = |word: &str| 1 + word.chars().filter(|c| c.is_alphanumeric()).count() as u64 / 12;
     texts.flat_map(str::split_whitespace).map(word_tokens).sum::<u64>() * 4 / 5
 }
@@ -88,22 +85,17 @@ mod tests {
     }
 
     #[test]
-    fn a_count_must_grow_by_at_least_the_new_tool_output() {
-        let messages = [message("user", 2500), message("assistant", 5), message("tool", 1000)];
-        for (tokens, cut) in [(3700, true), (4520, false)] {
+    fn a_count_must_grow_by_the_new_tool_output_and_may_fall_only_after_a_users_turn() {
+        for (role, words, tokens, cut) in [
+            ("tool", 1000, 3700, true),
+            ("tool", 1000, 4520, false),
+            ("tool", 500, 3400, true),
+            ("user", 500, 3400, false),
+        ] {
+            let messages = [message("user", 2500), message("assistant", 5), message(role, words)];
             let sizes = PromptSizes::default();
             assert!(!sizes.was_cut(&messages[..1], 3500));
-            assert_eq!(sizes.was_cut(&messages, tokens), cut);
-        }
-    }
-
-    #[test]
-    fn a_count_may_fall_only_after_a_users_turn() {
-        for (role, cut) in [("tool", true), ("user", false)] {
-            let messages = [message("user", 2500), message("assistant", 5), message(role, 500)];
-            let sizes = PromptSizes::default();
-            assert!(!sizes.was_cut(&messages[..1], 3500));
-            assert_eq!(sizes.was_cut(&messages, 3400), cut);
+            assert_eq!(sizes.was_cut(&messages, tokens), cut, "{role} {tokens}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The one road to a provider, for the built-in agent and the gateway alike: retries, charges and checks.
+//! Every request to a provider, from the built-in agent or the gateway, is retried, charged and checked here.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -16,7 +16,7 @@ use super::notice::{OnNotice, Waits};
 use super::prices::Bill;
 use super::throttle::{Permit, Throttle};
 use super::wire::Wire;
-use super::{Meter, ModelError, ModelName, Prices, Spend};
+use super::{Meter, ModelError, ModelName, ModelSpec, Prices, Spend};
 use crate::secrets::KeyIn;
 
 /// With jitter the waits come to about 13 s.
@@ -25,7 +25,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(125))
     .with_max_delay(Duration::from_millis(2500))
     .with_max_times(7);
-/// For a request that keeps losing its place to our own others, which is no outage.
+/// Extra retries for a request that was refused while others of ours were in flight, since that is no outage.
 const SPARE_DELAYS: [Duration; 8] = [Duration::from_secs(1); 8];
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const LONGEST_SILENCE: Duration = Duration::from_secs(600);
@@ -38,7 +38,7 @@ pub struct Upstream {
     model: ModelName,
     prices: Prices,
     throttle: Throttle,
-    /// What each model that was asked for has answered as.
+    /// For each model name that was asked for, the version that its first reply named.
     versions: Mutex<HashMap<String, String>>,
 }
 
@@ -46,51 +46,50 @@ pub struct Upstream {
 pub struct Accepted<'a, T> {
     pub value: T,
     pub started: Instant,
-    /// A stream is in flight until this is dropped.
+    /// Held so that the throttle counts a stream as in flight until it ends.
     _permit: Permit<'a>,
 }
 
 impl Upstream {
-    pub fn new(endpoint: Endpoint, model: ModelName, prices: Prices, on_notice: OnNotice) -> Self {
-        Self {
-            endpoint,
+    pub fn new(spec: &ModelSpec, prices: &Prices, on_notice: OnNotice) -> anyhow::Result<Self> {
+        Ok(Self {
+            endpoint: Endpoint::new(spec)?,
             waits: Waits::new(on_notice),
-            model,
-            prices,
+            model: spec.name.clone(),
+            prices: prices.clone(),
             throttle: Throttle::default(),
             versions: Mutex::default(),
-        }
+        })
     }
 
-    /// Makes attempts until one is accepted or no other could be. The caller pauses the meter's clock,
+    /// Makes attempts until one is accepted or retrying is of no use. The caller pauses the meter's clock,
     /// and adds to it only the accepted attempt's time.
-    pub async fn send_with_retries<T, Attempt>(
+    pub async fn send_with_retries<T, Attempt: Future<Output = Result<T, Fault>>>(
         &self,
         meter: &Meter,
         attempt: impl Fn() -> Attempt,
-    ) -> Result<Accepted<'_, T>, Fault>
-    where
-        Attempt: Future<Output = Result<T, Fault>>,
-    {
+    ) -> Result<Accepted<'_, T>, Fault> {
         let crowded_out = AtomicBool::new(false);
         let once = || async {
             let permit = self.throttle.enter().await;
             meter.authorise().map_err(|error| Fault::new(Cause::Budget, error.to_string()))?;
             let started = Instant::now();
-            let value = patiently(meter, attempt()).await.inspect_err(|fault| {
-                crowded_out.store(fault.cause == Cause::Busy && permit.pushed_back(), Ordering::Relaxed);
-            })?;
-            permit.succeeded();
-            Ok(Accepted { value, started, _permit: permit })
+            let outcome = unless_stalled(meter, attempt()).await;
+            match &outcome {
+                Ok(_) => permit.succeeded(),
+                Err(fault) => crowded_out.store(fault.cause == Cause::Busy && permit.pushed_back(), Ordering::Relaxed),
+            }
+            Ok(Accepted { value: outcome?, started, _permit: permit })
         };
         let mut stalled_before = false;
         let worth_retrying = |fault: &Fault| match fault.cause {
             Cause::Stall => !std::mem::replace(&mut stalled_before, true),
-            _ => fault.is_transient() && fault.wait.is_none_or(|wait| wait <= LONGEST_WAIT),
+            Cause::Busy | Cause::Down => fault.wait.is_none_or(|wait| wait <= LONGEST_WAIT),
+            _ => false,
         };
         let mut spare = SPARE_DELAYS.into_iter();
         let delay = |fault: &Fault, backoff: Option<Duration>| {
-            let usual = backoff.or_else(|| spare.next().filter(|_| crowded_out.load(Ordering::Relaxed)))?;
+            let usual = backoff.or_else(|| if crowded_out.load(Ordering::Relaxed) { spare.next() } else { None })?;
             let wait = fault.wait.unwrap_or(usual);
             self.waits.begin(wait, &format!("{} {}", self.model, fault.message));
             Some(wait)
@@ -119,7 +118,7 @@ impl Upstream {
     }
 
     pub fn fault(&self, response: &Response, body: &str) -> Fault {
-        // Written out afresh, so that no escape such as `\/` hides the key from the mask.
+        // The JSON is serialised again, so that no escape such as `\/` hides the key from the mask.
         let plain = serde_json::from_str::<Value>(body).map_or_else(|_| body.to_owned(), |json| json.to_string());
         Fault::read(response.status(), response.headers(), &self.endpoint.hide_key(&plain, KeyIn::Error))
     }
@@ -144,7 +143,7 @@ impl Upstream {
         spend
     }
 
-    /// Charges a failed attempt that says what it used, as a response that fails part way does.
+    /// Charges a failed attempt if its body states usage, as that of a response which failed part way does.
     pub fn charge_fault(&self, meter: &Meter, name: &str, wire: Wire, fault: &Fault) {
         let body = fault.response.as_ref().and_then(|(_, body)| serde_json::from_str::<Value>(body).ok());
         if let Some(bill) = body.and_then(|body| wire.bill(body.get("response").unwrap_or(&body))) {
@@ -163,30 +162,31 @@ impl Upstream {
                 )));
             }
         }
-        match (request["messages"].as_array(), reply["usage"]["prompt_tokens"].as_u64()) {
-            (Some(messages), Some(tokens)) if meter.prompts.was_cut(messages, tokens) => {
-                Err(ModelError::Outage(format!(
-                    "{} cut the prompt short: it read only {tokens} tokens; give the server a larger context window \
+        if let (Some(messages), Some(tokens)) =
+            (request["messages"].as_array(), reply["usage"]["prompt_tokens"].as_u64())
+            && meter.prompts.was_cut(messages, tokens)
+        {
+            return Err(ModelError::Outage(format!(
+                "{} cut the prompt short: it read only {tokens} tokens; give the server a larger context window \
                  (for Ollama, OLLAMA_CONTEXT_LENGTH)",
-                    self.endpoint
-                )))
-            }
-            _ => Ok(()),
+                self.endpoint
+            )));
         }
+        Ok(())
     }
 
     pub fn version(&self, name: &str) -> Option<String> {
         self.versions.lock().unwrap().get(name).cloned()
     }
 
-    /// Returns the version that holds, which is the first one given.
+    /// Pins the version unless one is pinned already, and returns the pinned one.
     pub fn pin_version(&self, name: &str, version: &str) -> String {
         self.versions.lock().unwrap().entry(name.to_owned()).or_insert_with(|| version.to_owned()).clone()
     }
 }
 
-/// Waits for the provider as long as the whole piece of work may take.
-pub async fn patiently<T>(meter: &Meter, reply: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+/// Gives up on the provider after the work's own time limit, or after `LONGEST_SILENCE` if that is shorter.
+pub async fn unless_stalled<T>(meter: &Meter, reply: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
     let limit = meter.clock().limit().min(LONGEST_SILENCE);
     let stalled = |_| Fault::new(Cause::Stall, format!("sent nothing for {} s", limit.as_secs_f64()));
     timeout(limit, reply).await.map_err(stalled)?

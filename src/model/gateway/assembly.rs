@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::model::wire::{Wire, items};
+use crate::model::wire::{Wire, items, string};
 
 pub struct Assembly {
     wire: Wire,
@@ -29,7 +29,7 @@ impl Assembly {
         }
     }
 
-    /// Whether the model has said that it is done, though the stream has not.
+    /// Whether a `finish_reason` has come, which makes the reply whole even if the stream has no last event.
     pub fn has_stopped(&self) -> bool {
         self.head.contains_key("finish_reason")
     }
@@ -58,8 +58,7 @@ impl Assembly {
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => merge(&mut self.head, &event["message"]),
             "content_block_start" if event["content_block"].is_object() => {
-                let block = &event["content_block"];
-                self.parts.insert(index, (block.clone(), block["text"].as_str().unwrap_or_default().into()));
+                self.parts.insert(index, (event["content_block"].clone(), string(&event["content_block"]["text"])));
             }
             "content_block_delta" => {
                 if let Some((_, text)) = self.parts.get_mut(&index) {
@@ -68,7 +67,7 @@ impl Assembly {
             }
             "message_delta" => {
                 merge(&mut self.head, delta);
-                // These counts are running totals, and any that is left out still stands.
+                // These counts are running totals, so each replaces the earlier one, and one that is left out is kept.
                 if let Value::Object(usage) = self.head.entry("usage").or_insert(json!({})) {
                     merge(usage, &event["usage"]);
                 }
@@ -131,23 +130,20 @@ mod tests {
 
     fn assemble(wire: Wire, events: &[Value]) -> Value {
         let mut assembly = Assembly::new(wire);
-        events.iter().for_each(|event| assembly.add(event));
+        for event in events {
+            assembly.add(event);
+        }
         assembly.finish()
     }
 
     #[test]
     fn later_counts_replace_earlier_ones_and_nulls_do_not() {
-        let reply = assemble(
-            Wire::Messages,
-            &[
-                json!({ "type": "message_start", "message": { "usage": { "input_tokens": 9, "cache_read_input_tokens": 5, "output_tokens": 1 } } }),
-                json!({ "type": "message_delta", "delta": {}, "usage": { "input_tokens": null, "output_tokens": 30 } }),
-            ],
-        );
-        assert_eq!(
-            Wire::Messages.bill(&reply).unwrap().usage,
-            Usage { input: 9, cache_read: 5, cache_write: 0, output: 30 }
-        );
+        let early = json!({ "usage": { "input_tokens": 9, "cache_read_input_tokens": 5, "output_tokens": 1 } });
+        let late = json!({ "input_tokens": null, "output_tokens": 30 });
+        let start = json!({ "type": "message_start", "message": early });
+        let delta = json!({ "type": "message_delta", "delta": {}, "usage": late });
+        let bill = Wire::Messages.bill(&assemble(Wire::Messages, &[start, delta])).unwrap();
+        assert_eq!(bill.usage, Usage { input: 9, cache_read: 5, cache_write: 0, output: 30 });
     }
 
     #[test]

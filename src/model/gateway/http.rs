@@ -15,14 +15,10 @@ use crate::model::ModelError;
 
 pub type HttpResponse = hyper::Response<BoxBody<Bytes, Infallible>>;
 
-/// The way back to a program, which may have stopped listening.
-pub struct Responder(oneshot::Sender<HttpResponse>);
+/// Sends a program its response. A failure to send is ignored, because the program may have stopped listening.
+pub struct Responder(pub oneshot::Sender<HttpResponse>);
 
 impl Responder {
-    pub fn new(sender: oneshot::Sender<HttpResponse>) -> Self {
-        Self(sender)
-    }
-
     pub fn send(self, response: HttpResponse) {
         let _ = self.0.send(response);
     }
@@ -68,7 +64,7 @@ fn response(status: StatusCode, content_type: &'static str, body: BoxBody<Bytes,
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     if !status.is_success() {
-        // The gateway has retried already, and a program's own waits would count as its working time.
+        // SDKs are told not to retry, because the gateway has, and their waits would count as working time.
         response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
     }
     response

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Shared;
 use super::http::{self, Responder};
 use super::route::{Ask, Route};
-use crate::model::wire::{Wire, chat, items};
+use crate::model::wire::{Wire, chat, items, string};
 use crate::model::{Conversation, Finish, ModelError, Reply, Tool, ToolResult, Turn};
 use crate::transcript::Usage;
 
@@ -26,7 +26,7 @@ pub async fn answer(shared: &Shared, ask: Ask, responder: Responder) {
         }
         return;
     }
-    // A program that asks the same thing twice expects two samples.
+    // Each request gets its own seed, because a program that asks the same thing twice expects two samples.
     let serial = shared.samples.fetch_add(1, Ordering::Relaxed);
     let conversation = conversation(&ask.json, shared.seed.wrapping_add(serial));
     let exchange = shared.model.exchange(&conversation, &shared.meter);
@@ -37,7 +37,7 @@ pub async fn answer(shared: &Shared, ask: Ask, responder: Responder) {
             record.request(Wire::Chat, &ask.json);
             record.reply(Wire::Chat, &completion);
             if ask.is_streamed() {
-                events(completion, ask.wants_usage()).for_each(responder.stream());
+                stream(completion, ask.wants_usage(), responder);
             } else {
                 responder.send(http::json(StatusCode::OK, completion.to_string()));
             }
@@ -57,37 +57,31 @@ pub async fn answer(shared: &Shared, ask: Ask, responder: Responder) {
 fn conversation(request: &Value, seed: u64) -> Conversation {
     let (mut prompts, mut turns) = (Vec::new(), Vec::new());
     for message in items(&request["messages"]) {
+        let content: String = chat::texts(message).collect();
         match message["role"].as_str().unwrap_or_default() {
-            "system" | "developer" => prompts.push(chat::content(message)),
+            "system" | "developer" => prompts.push(content),
             "assistant" => turns.extend(chat::read_message(message, &Value::Null).map(Turn::Assistant)),
             "tool" => {
-                let call_id = message["tool_call_id"].as_str().unwrap_or_default().into();
-                let result = ToolResult { call_id, output: chat::content(message), failed: false };
+                let result = ToolResult { call_id: string(&message["tool_call_id"]), output: content, failed: false };
                 match turns.last_mut() {
                     Some(Turn::Results(results)) => results.push(result),
                     _ => turns.push(Turn::Results(vec![result])),
                 }
             }
-            _ => turns.push(Turn::User(chat::content(message))),
+            _ => turns.push(Turn::User(content)),
         }
     }
-    let offered = items(&request["tools"]).iter().filter(|_| request["tool_choice"] != "none");
+    let offered = if request["tool_choice"] == "none" { &[] } else { items(&request["tools"]) };
     let format = &request["response_format"];
     let any_object = (format["type"] == "json_object").then(|| json!({ "type": "object" }));
     let schema = format["json_schema"].get("schema").cloned().or(any_object);
-    Conversation { system: prompts.join("\n\n"), tools: offered.map(tool).collect(), turns, schema, seed }
+    Conversation { system: prompts.join("\n\n"), tools: offered.iter().map(tool).collect(), turns, schema, seed }
 }
 
 fn tool(offer: &Value) -> Tool {
     let function = &offer["function"];
-    Tool {
-        name: function["name"].as_str().unwrap_or_default().into(),
-        description: function["description"].as_str().unwrap_or_default().into(),
-        parameters: function
-            .get("parameters")
-            .cloned()
-            .unwrap_or_else(|| json!({ "type": "object", "properties": {} })),
-    }
+    let parameters = function.get("parameters").cloned().unwrap_or(json!({ "type": "object", "properties": {} }));
+    Tool { name: string(&function["name"]), description: string(&function["description"]), parameters }
 }
 
 fn completion(model: &str, serial: u64, reply: &Reply, usage: Usage) -> Value {
@@ -120,18 +114,19 @@ fn completion(model: &str, serial: u64, reply: &Reply, usage: Usage) -> Value {
     })
 }
 
-/// The whole reply as a stream of one chunk.
-fn events(mut completion: Value, with_usage: bool) -> impl Iterator<Item = String> {
-    completion["object"] = "chat.completion.chunk".into();
+/// Sends the whole reply as a stream of one chunk.
+fn stream(mut completion: Value, with_usage: bool, responder: Responder) {
+    let send = responder.stream();
     let (choice, usage) = (completion["choices"][0].take(), completion["usage"].take());
-    let chunk = |choices: Value, usage: Value| {
-        let mut chunk = completion.clone();
-        (chunk["choices"], chunk["usage"]) = (choices, usage);
-        chunk.to_string()
-    };
-    let delta = json!([{ "index": 0, "delta": choice["message"], "finish_reason": choice["finish_reason"] }]);
-    let data = [Some(chunk(delta, Value::Null)), with_usage.then(|| chunk(json!([]), usage)), Some("[DONE]".into())];
-    data.into_iter().flatten().map(|data| format!("data: {data}\n\n"))
+    completion["object"] = "chat.completion.chunk".into();
+    completion["choices"] =
+        json!([{ "index": 0, "delta": choice["message"], "finish_reason": choice["finish_reason"] }]);
+    send(format!("data: {completion}\n\n"));
+    if with_usage {
+        (completion["choices"], completion["usage"]) = (json!([]), usage);
+        send(format!("data: {completion}\n\n"));
+    }
+    send("data: [DONE]\n\n".into());
 }
 
 #[cfg(test)]

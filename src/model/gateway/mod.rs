@@ -20,6 +20,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
+use itertools::Itertools;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -36,7 +37,7 @@ use crate::transcript::Transcript;
 
 /// How long a request in flight may take to finish, and so be charged exactly, once its program has ended.
 const GRACE: Duration = Duration::from_secs(30);
-/// Further connections wait, so that one program cannot take every file descriptor of the run.
+/// Connections beyond this many wait, so that one program cannot take every file descriptor of the run.
 const MAX_CONNECTIONS: usize = 128;
 
 /// Dropping it abandons the requests in flight; [`Gateway::close`] lets them finish.
@@ -90,15 +91,14 @@ impl Gateway {
     }
 
     /// The variables that point the official SDKs here.
-    pub fn env(&self) -> Vec<(String, String)> {
-        let variables = [
+    pub fn env(&self) -> [(&'static str, String); 5] {
+        [
             ("ANTHROPIC_BASE_URL", self.url()),
             ("ANTHROPIC_API_KEY", self.token().into()),
             ("OPENAI_BASE_URL", format!("{}/v1", self.url())),
             ("OPENAI_API_KEY", self.token().into()),
             ("DREAMCHECK_MODEL", self.shared.model.name().name().into()),
-        ];
-        variables.into_iter().map(|(name, value)| (name.into(), value)).collect()
+        ]
     }
 
     /// The address, without `/v1`.
@@ -119,9 +119,10 @@ impl Gateway {
     /// A warning if the program has used only other models than the one that a report will name.
     pub fn other_models(&self) -> Option<String> {
         let (own, record) = (self.shared.model.name(), self.shared.record.lock().unwrap());
-        let used: Vec<_> = record.asked.iter().map(String::as_str).collect();
-        (!used.is_empty() && used.iter().all(|name| undated(name) != undated(own.name())))
-            .then(|| format!("the agent used {}, and never the suite's {own}", excerpt(&used.join(", "), 200)))
+        if record.asked.is_empty() || record.asked.iter().any(|name| undated(name) == undated(own.name())) {
+            return None;
+        }
+        Some(format!("the agent used {}, and never the suite's {own}", excerpt(&record.asked.iter().join(", "), 200)))
     }
 
     /// Stops listening, and waits for the requests in flight so that they are charged.
@@ -141,7 +142,7 @@ async fn listen(listener: TcpListener, shared: Arc<Shared>) {
         tokio::select! {
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                 Ok((socket, _)) => drop(connections.spawn(serve(socket, Arc::clone(&shared)))),
-                // Out of file descriptors, most likely, until some connection ends.
+                // The likely cause is a lack of file descriptors, which passes when some connection ends.
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
             },
             Some(_) = connections.join_next() => {}
@@ -150,7 +151,7 @@ async fn listen(listener: TcpListener, shared: Arc<Shared>) {
 }
 
 async fn serve(socket: TcpStream, shared: Arc<Shared>) {
-    // A failure here or below is the program's own connection going away.
+    // Errors are ignored, because they only mean that the program's own connection went away.
     let _ = socket.set_nodelay(true);
     let service = service_fn(|request| async { Ok::<_, Infallible>(respond(request, &shared).await) });
     let _ = http1::Builder::new().half_close(true).serve_connection(TokioIo::new(socket), service).await;
@@ -161,14 +162,14 @@ async fn respond(request: Request<Incoming>, shared: &Arc<Shared>) -> HttpRespon
         Ok(ask) => ask,
         Err((status, message)) => return http::error(status, &message),
     };
-    if let Some(error) = shared.record.lock().unwrap().halt() {
+    if let Some(error) = shared.record.lock().unwrap().halt_cause() {
         return http::model_error(error);
     }
     let (sender, response) = oneshot::channel();
-    let (work, responder) = (Arc::clone(shared), Responder::new(sender));
+    let (work, responder) = (Arc::clone(shared), Responder(sender));
     shared.requests.spawn(shared.abandoned.clone().run_until_cancelled_owned(async move {
         match work.model.upstream() {
-            // `close` may have stopped waiting already, and then nothing would count the charge.
+            // No request starts once closing has begun, because `close` may not wait to count its charge.
             _ if work.closing.is_cancelled() => {}
             Some(upstream) => relay::relay(&work, upstream, ask, responder).await,
             None => in_process::answer(&work, ask, responder).await,

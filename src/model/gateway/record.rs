@@ -8,14 +8,14 @@ use tokio_util::sync::CancellationToken;
 use super::Traffic;
 use crate::model::ModelError;
 use crate::model::wire::{Wire, items};
-use crate::transcript::{self, Usage};
+use crate::transcript::{Transcript, Usage, from_messages};
 
 #[derive(Default)]
 pub struct Record {
     /// Each message once, in the order of the replies, although every request repeats its whole history.
     messages: Vec<Value>,
     model: Option<String>,
-    /// The models that took a turn, as the program named them.
+    /// The models that replied, as the program named them.
     pub asked: BTreeSet<String>,
     error: Option<ModelError>,
     pub halted: CancellationToken,
@@ -30,16 +30,16 @@ impl Record {
         };
         let system = (!system.is_null()).then(|| json!({ "role": "system", "content": system }));
         let bare_input = history.as_str().map(|text| json!({ "role": "user", "content": text }));
-        // Whatever came up to the model's last turn has passed through here before, unless nothing has.
-        let last_turn = items(history).iter().rposition(is_from_model).filter(|_| !self.messages.is_empty());
-        let news = &items(history)[last_turn.map_or(0, |turn| turn + 1)..];
-        for message in system.iter().chain(&bare_input).chain(news) {
+        // The history up to the model's last turn is recorded already, unless this is the first request.
+        let last_turn = if self.has_turns() { items(history).iter().rposition(is_from_model) } else { None };
+        let unseen = &items(history)[last_turn.map_or(0, |turn| turn + 1)..];
+        for message in system.iter().chain(&bare_input).chain(unseen) {
             let is_prompt = message["role"] == "system" || message["role"] == "developer";
             if !(is_prompt && self.messages.contains(message)) {
                 self.messages.push(message.clone());
             }
         }
-        if self.halt().is_none() {
+        if !self.halted.is_cancelled() {
             self.error = None;
         }
     }
@@ -54,7 +54,7 @@ impl Record {
 
     /// Notes an error after which the trial cannot be scored, whatever its program does next.
     pub fn stop(&mut self, error: ModelError) {
-        if self.halt().is_none() || matches!(error, ModelError::Fatal(_)) {
+        if !self.halted.is_cancelled() || matches!(error, ModelError::Fatal(_)) {
             self.error = Some(error);
         }
         self.halted.cancel();
@@ -62,13 +62,13 @@ impl Record {
 
     /// Notes an error that the program may recover from, say by shortening its conversation.
     pub fn setback(&mut self, error: ModelError) {
-        if self.halt().is_none() {
+        if !self.halted.is_cancelled() {
             self.error = Some(error);
         }
     }
 
-    pub fn halt(&self) -> Option<&ModelError> {
-        self.error.as_ref().filter(|_| self.halted.is_cancelled())
+    pub fn halt_cause(&self) -> Option<&ModelError> {
+        if self.halted.is_cancelled() { self.error.as_ref() } else { None }
     }
 
     pub fn has_turns(&self) -> bool {
@@ -76,11 +76,8 @@ impl Record {
     }
 
     pub fn into_traffic(self, usage: Option<Usage>) -> Traffic {
-        let transcript = self.has_turns().then(|| transcript::Transcript {
-            model: self.model,
-            usage,
-            ..transcript::from_messages(&self.messages)
-        });
+        let transcript =
+            self.has_turns().then(|| Transcript { model: self.model, usage, ..from_messages(&self.messages) });
         Traffic { transcript, error: self.error }
     }
 }

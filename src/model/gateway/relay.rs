@@ -10,16 +10,16 @@ use tokio::time::{Instant, sleep, timeout};
 use super::assembly::Assembly;
 use super::http::{self, Responder};
 use super::route::{Ask, Route};
-use super::stream::{SseEvent, SseParser};
+use super::stream::SseParser;
 use super::{GRACE, Shared};
 use crate::model::ModelError;
 use crate::model::fault::{Cause, Fault};
-use crate::model::upstream::{Accepted, Upstream, patiently};
+use crate::model::upstream::{Accepted, Upstream, unless_stalled};
 use crate::model::wire::{Wire, items};
 
-enum Relayed {
+enum Relayed<'a> {
     Whole { text: String, json: Value },
-    Stream(Wire, Box<SseParser>),
+    Stream(Wire, Box<SseParser<'a>>),
 }
 
 struct Relay<'a> {
@@ -50,7 +50,7 @@ impl Relay<'_> {
         self.ask.json["model"].as_str().unwrap_or(self.shared.model.name().name())
     }
 
-    /// Whether the request is for usage that the program did not ask for, and may not expect.
+    /// Whether the gateway asks for a usage chunk that the program did not ask for, and so must not be sent.
     fn adds_usage(&self) -> bool {
         self.ask.route == Route::Turn(Wire::Chat) && self.ask.is_streamed() && !self.ask.wants_usage()
     }
@@ -67,15 +67,15 @@ impl Relay<'_> {
     }
 
     /// Retries until the provider answers. Once the program has ended, only the attempt in flight is waited for.
-    async fn obtain(&self) -> Result<Accepted<'_, Relayed>, Fault> {
+    async fn obtain(&self) -> Result<Accepted<'_, Relayed<'_>>, Fault> {
         let (body, in_flight) = (self.body(), Mutex::new(()));
         let attempt = || async {
             let _in_flight = in_flight.lock().await;
-            self.attempt(body.clone()).await.inspect_err(|fault| {
-                if let Some(wire) = self.ask.route.wire() {
-                    self.upstream.charge_fault(&self.shared.meter, self.model(), wire, fault);
-                }
-            })
+            let outcome = self.attempt(body.clone()).await;
+            if let (Err(fault), Some(wire)) = (&outcome, self.ask.route.wire()) {
+                self.upstream.charge_fault(&self.shared.meter, self.model(), wire, fault);
+            }
+            outcome
         };
         let over = async {
             self.shared.closing.cancelled().await;
@@ -90,7 +90,7 @@ impl Relay<'_> {
         }
     }
 
-    async fn attempt(&self, body: Bytes) -> Result<Relayed, Fault> {
+    async fn attempt(&self, body: Bytes) -> Result<Relayed<'_>, Fault> {
         let Ask { method, path, query, headers, route, .. } = &self.ask;
         let mut request = self.upstream.endpoint.request(method.clone(), path, query.as_deref());
         request = request.headers(route.wire().map(Wire::headers).unwrap_or_default()).headers(headers.clone());
@@ -100,21 +100,21 @@ impl Relay<'_> {
         let response = self.upstream.send(request).await?;
         let is_json =
             response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
-        match *route {
-            Route::Turn(wire) if self.ask.is_streamed() && !is_json => {
-                Ok(Relayed::Stream(wire, Box::new(SseParser::open(self.upstream, response).await?)))
-            }
-            _ => match self.upstream.read(response).await? {
-                (text, json) if matches!(route, Route::Turn(wire) if wire.reply(&json).is_none()) => {
-                    Err(Fault::no_reply(&text))
-                }
-                (text, json) => Ok(Relayed::Whole { text, json }),
-            },
+        if let Route::Turn(wire) = *route
+            && self.ask.is_streamed()
+            && !is_json
+        {
+            return Ok(Relayed::Stream(wire, Box::new(SseParser::open(self.upstream, response).await?)));
+        }
+        let (text, json) = self.upstream.read(response).await?;
+        match route {
+            Route::Turn(wire) if wire.reply(&json).is_none() => Err(Fault::no_reply(&text)),
+            _ => Ok(Relayed::Whole { text, json }),
         }
     }
 
-    /// The last event waits until the reply is charged, so that the program's next request meets the budget.
-    async fn stream(&self, wire: Wire, events: &mut SseParser, started: Instant, send: impl Fn(String)) {
+    /// The last event waits until the reply is charged, so that the budget check of the next request counts it.
+    async fn stream(&self, wire: Wire, events: &mut SseParser<'_>, started: Instant, send: impl Fn(String)) {
         let mut assembly = Assembly::new(wire);
         let over = async {
             self.shared.closing.cancelled().await;
@@ -128,7 +128,7 @@ impl Relay<'_> {
         let Some(Ok(last)) = ending else {
             self.upstream.charge(&self.shared.meter, self.model(), wire.bill(&reply));
             if let Some(Err(fault)) = ending {
-                send(self.refuse_in_stream(fault));
+                send(http::error_event(&self.note(self.upstream.explain(fault))));
             }
             return;
         };
@@ -138,17 +138,15 @@ impl Relay<'_> {
     /// Passes events on as they come, and returns the last.
     async fn pass_on(
         &self,
-        events: &mut SseParser,
+        events: &mut SseParser<'_>,
         assembly: &mut Assembly,
         started: Instant,
         send: &impl Fn(String),
     ) -> Result<String, Fault> {
-        while let Some(event) = patiently(&self.shared.meter, self.progress(events, send)).await? {
+        while let Some(event) = unless_stalled(&self.shared.meter, events.next_content(send)).await? {
             self.count_time(started);
             assembly.add(&event.data);
-            if let Some(fault) = events.fault_in(self.upstream, &event) {
-                return Err(fault);
-            }
+            events.check(&event)?;
             if event.is_last() {
                 return Ok(event.text);
             }
@@ -157,20 +155,10 @@ impl Relay<'_> {
                 send(event.text);
             }
         }
-        assembly.has_stopped().then(String::new).ok_or_else(|| Fault::new(Cause::Down, "ended its stream early"))
+        if assembly.has_stopped() { Ok(String::new()) } else { Err(Fault::new(Cause::Down, "ended its stream early")) }
     }
 
-    /// The next event that is more than a sign of life: a stream of nothing else has stalled.
-    async fn progress(&self, events: &mut SseParser, send: &impl Fn(String)) -> Result<Option<SseEvent>, Fault> {
-        loop {
-            match events.next(self.upstream).await? {
-                Some(event) if event.is_keep_alive() => send(event.text),
-                event => return Ok(event),
-            }
-        }
-    }
-
-    /// A program that has ended is not waiting.
+    /// Adds a request's time to the clock, unless the program has ended and so is no longer waiting for it.
     fn count_time(&self, started: Instant) {
         if !self.shared.closing.is_cancelled() {
             self.shared.meter.clock().add_since(started);
@@ -185,13 +173,16 @@ impl Relay<'_> {
         if self.ask.route == Route::Turn(wire) {
             record.asked.insert(self.model().to_owned());
             record.request(wire, &self.ask.json);
-            // A call that came too late to be made must not count as one that ran.
+            // A reply that comes after the program has ended is left out, because its tool calls never ran.
             if !self.shared.closing.is_cancelled() {
                 record.reply(wire, reply);
             }
         }
         let vetted = self.upstream.vet(&self.shared.meter, self.model(), &self.ask.json, reply);
-        vetted.inspect_err(|error| record.stop(error.clone()))
+        if let Err(error) = &vetted {
+            record.stop(error.clone());
+        }
+        vetted
     }
 
     /// Gives the program the provider's own error, which it may know how to act on.
@@ -204,16 +195,13 @@ impl Relay<'_> {
         }
     }
 
-    fn refuse_in_stream(&self, fault: Fault) -> String {
-        http::error_event(&self.note(self.upstream.explain(fault)))
-    }
-
+    /// Records a fault, either as a setback that the program may recover from or as the end of the trial.
     fn note(&self, fault: Fault) -> ModelError {
         let mut record = self.shared.record.lock().unwrap();
         let is_main = self.ask.route != Route::Free && self.model() == self.shared.model.name().name();
         let (cause, error) = (fault.cause, ModelError::from(fault));
         match cause {
-            // Programs try for extras that a server may lack, such as a small model to write titles.
+            // A refused side request does not stop the trial: programs try for extras, such as a model to write titles.
             Cause::NotFound | Cause::Setting | Cause::Rejected if !is_main => {
                 if self.ask.route != Route::Free && !record.has_turns() {
                     record.setback(error.clone());

@@ -1,4 +1,4 @@
-//! Which requests are let through. The key could do much else, such as read files or start work that is billed later.
+//! The requests that are let through. Others are refused, since the key could read files or start work billed later.
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
@@ -43,14 +43,14 @@ impl Route {
     }
 }
 
-/// A program's request, admitted.
+/// A program's request that has passed the gateway's checks.
 pub struct Ask {
     pub route: Route,
     pub method: Method,
     /// What follows `/v1/`.
     pub path: String,
     pub query: Option<String>,
-    /// Those that may go on to the provider.
+    /// Only the headers that may go on to the provider.
     pub headers: HeaderMap,
     pub bytes: Bytes,
     pub json: Value,

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use itertools::Itertools;
 use reqwest::Response;
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use crate::model::upstream::{Upstream, broken, check_size};
 use crate::secrets::KeyIn;
 
 pub struct SseEvent {
-    /// As it came, but for the key.
+    /// The event as it came, with the API key masked.
     pub text: String,
     /// Data that is not JSON is kept as a string.
     pub data: Value,
@@ -18,7 +19,7 @@ pub struct SseEvent {
 
 impl SseEvent {
     fn new(text: String) -> Self {
-        let data = text.lines().filter_map(|line| line.strip_prefix("data:")).collect::<Vec<_>>().join("\n");
+        let data = text.lines().filter_map(|line| line.strip_prefix("data:")).join("\n");
         Self { data: serde_json::from_str(&data).unwrap_or_else(|_| data.trim().into()), text }
     }
 
@@ -27,7 +28,7 @@ impl SseEvent {
         self.data == "[DONE]" || matches!(kind, Some("message_stop" | "response.completed" | "response.incomplete"))
     }
 
-    pub fn is_keep_alive(&self) -> bool {
+    fn is_keep_alive(&self) -> bool {
         self.data == "" || matches!(self.data["type"].as_str(), Some("ping" | "keepalive"))
     }
 
@@ -37,71 +38,74 @@ impl SseEvent {
     }
 }
 
-pub struct SseParser {
+pub struct SseParser<'a> {
+    upstream: &'a Upstream,
     response: Response,
-    splitter: Splitter,
+    /// The bytes of an event that has not ended yet.
+    partial: Vec<u8>,
     ready: VecDeque<SseEvent>,
     received: usize,
 }
 
-impl SseParser {
+impl<'a> SseParser<'a> {
     /// Waits for the reply to begin. Until it has, a failure can be retried without the program knowing.
-    pub async fn open(upstream: &Upstream, response: Response) -> Result<Self, Fault> {
-        let mut events = Self { response, splitter: Splitter::default(), ready: VecDeque::new(), received: 0 };
+    pub async fn open(upstream: &'a Upstream, response: Response) -> Result<Self, Fault> {
+        let mut events = Self { upstream, response, partial: Vec::new(), ready: VecDeque::new(), received: 0 };
         let mut opening = Vec::new();
         while opening.last().is_none_or(SseEvent::is_preamble) {
-            let event = events.next(upstream).await?.ok_or_else(|| Fault::new(Cause::Down, "sent an empty stream"))?;
-            if let Some(fault) = events.fault_in(upstream, &event) {
-                return Err(fault);
-            }
+            let event = events.next().await?.ok_or_else(|| Fault::new(Cause::Down, "sent an empty stream"))?;
+            events.check(&event)?;
             opening.push(event);
         }
         events.ready = opening.into_iter().chain(events.ready).collect();
         Ok(events)
     }
 
-    pub async fn next(&mut self, upstream: &Upstream) -> Result<Option<SseEvent>, Fault> {
+    /// The next event other than a keep-alive. Those go to `pass_on`, so that they cannot hide a stalled stream.
+    pub async fn next_content(&mut self, pass_on: impl Fn(String)) -> Result<Option<SseEvent>, Fault> {
+        loop {
+            match self.next().await? {
+                Some(event) if event.is_keep_alive() => pass_on(event.text),
+                event => return Ok(event),
+            }
+        }
+    }
+
+    async fn next(&mut self) -> Result<Option<SseEvent>, Fault> {
         let event = |bytes: Vec<u8>| {
-            SseEvent::new(upstream.endpoint.hide_key(&String::from_utf8_lossy(&bytes), KeyIn::Reply).into_owned())
+            SseEvent::new(self.upstream.endpoint.hide_key(&String::from_utf8_lossy(&bytes), KeyIn::Reply).into_owned())
         };
         while self.ready.is_empty() {
             let Some(chunk) = self.response.chunk().await.map_err(broken)? else {
                 // Some servers leave out the blank line after their last event.
-                return Ok(self.splitter.rest().map(event));
+                return Ok((!self.partial.is_empty()).then(|| event(std::mem::take(&mut self.partial))));
             };
             self.received += chunk.len();
             check_size(self.received)?;
-            self.ready.extend(self.splitter.feed(&chunk).into_iter().map(event));
+            self.ready.extend(split(&mut self.partial, &chunk).into_iter().map(event));
         }
         Ok(self.ready.pop_front())
     }
 
-    pub fn fault_in(&self, upstream: &Upstream, event: &SseEvent) -> Option<Fault> {
-        error_in(&event.data).map(|_| upstream.fault(&self.response, &event.data.to_string()))
-    }
-}
-
-/// Cuts bytes into events at blank lines, wherever the chunks happen to end.
-#[derive(Default)]
-struct Splitter {
-    partial: Vec<u8>,
-}
-
-impl Splitter {
-    fn feed(&mut self, chunk: &[u8]) -> Vec<Vec<u8>> {
-        let mut events = Vec::new();
-        for line in chunk.split_inclusive(|&byte| byte == b'\n') {
-            self.partial.extend_from_slice(line);
-            if self.partial.ends_with(b"\n\n") || self.partial.ends_with(b"\n\r\n") {
-                events.push(std::mem::take(&mut self.partial));
-            }
+    /// Fails if the event reports an error.
+    pub fn check(&self, event: &SseEvent) -> Result<(), Fault> {
+        match error_in(&event.data) {
+            Some(_) => Err(self.upstream.fault(&self.response, &event.data.to_string())),
+            None => Ok(()),
         }
-        events
     }
+}
 
-    fn rest(&mut self) -> Option<Vec<u8>> {
-        Some(std::mem::take(&mut self.partial)).filter(|rest| !rest.is_empty())
+/// Appends `chunk` to `partial`, and takes out each event that a blank line has ended.
+fn split(partial: &mut Vec<u8>, chunk: &[u8]) -> Vec<Vec<u8>> {
+    let mut events = Vec::new();
+    for line in chunk.split_inclusive(|&byte| byte == b'\n') {
+        partial.extend_from_slice(line);
+        if partial.ends_with(b"\n\n") || partial.ends_with(b"\n\r\n") {
+            events.push(std::mem::take(partial));
+        }
     }
+    events
 }
 
 #[cfg(test)]
@@ -122,8 +126,8 @@ mod tests {
         ) {
             let sent: Vec<_> = texts.iter().map(|text| json!({ "text": text })).collect();
             let bytes: String = sent.iter().map(|data| format!("event: e{newline}data: {data}{newline}{newline}")).collect();
-            let mut splitter = Splitter::default();
-            let events = bytes.as_bytes().chunks(chunk_size).flat_map(|chunk| splitter.feed(chunk));
+            let mut partial = Vec::new();
+            let events = bytes.as_bytes().chunks(chunk_size).flat_map(|chunk| split(&mut partial, chunk));
             let read: Vec<_> = events.map(|event| SseEvent::new(String::from_utf8(event).unwrap()).data).collect();
             prop_assert_eq!(read, sent);
         }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{MAX_OUTPUT_TOKENS, arguments, items, list, non_empty, openai_bill, schema, set, string};
 use crate::model::prices::Bill;
-use crate::model::{Call, Conversation, Finish, ModelSpec, Provider, Reply, Turn};
+use crate::model::{Call, Conversation, Finish, ModelSpec, Provider, Reply, ToolResult, Turn};
 
 pub fn request(spec: &ModelSpec, conversation: &Conversation) -> Value {
     let mut body = json!({ "model": spec.name.name() });
@@ -15,12 +15,12 @@ pub fn request(spec: &ModelSpec, conversation: &Conversation) -> Value {
         body["response_format"] = json!({ "type": "json_schema", "json_schema": schema::for_openai(schema) });
     }
     if spec.name.provider() != Provider::OpenRouter {
-        // No output limit is sent: vLLM calls one that does not fit its window an overflow of the prompt.
+        // No output limit is sent, because vLLM reports a limit that does not fit its window as a prompt overflow.
         set(&mut body, "reasoning_effort", spec.effort.as_deref());
         return body;
     }
     body["max_tokens"] = MAX_OUTPUT_TOKENS.into();
-    // Left on, this drops the middle of a long prompt.
+    // Compression is turned off, because it drops the middle of a long prompt.
     body["plugins"] = json!([{ "id": "context-compression", "enabled": false }]);
     set(&mut body, "reasoning", spec.effort.as_ref().map(|effort| json!({ "effort": effort })));
     if spec.name.name().starts_with("anthropic/") {
@@ -36,21 +36,18 @@ pub fn messages(conversation: &Conversation) -> Vec<Value> {
         match turn {
             Turn::User(text) => messages.push(json!({ "role": "user", "content": text })),
             Turn::Assistant(reply) => messages.push(reply.raw.clone()),
-            Turn::Results(results) => messages.extend(
-                results
-                    .iter()
-                    .map(|result| json!({ "role": "tool", "tool_call_id": result.call_id, "content": result.output })),
-            ),
+            Turn::Results(results) => {
+                for ToolResult { call_id, output, .. } in results {
+                    messages.push(json!({ "role": "tool", "tool_call_id": call_id, "content": output }));
+                }
+            }
         }
     }
     messages
 }
 
 pub fn tools(conversation: &Conversation) -> Option<Vec<Value>> {
-    list(conversation.tools.iter().map(|tool| {
-        let function = json!({ "name": tool.name, "description": tool.description, "parameters": tool.parameters });
-        json!({ "type": "function", "function": function })
-    }))
+    list(conversation.tools.iter().map(|tool| json!({ "type": "function", "function": tool })))
 }
 
 pub fn reply(body: &Value) -> Option<Reply> {
@@ -59,7 +56,7 @@ pub fn reply(body: &Value) -> Option<Reply> {
 }
 
 pub fn read_message(message: &Value, finish_reason: &Value) -> Option<Reply> {
-    let mut raw = message.is_object().then(|| message.clone())?;
+    let mut raw = Value::Object(message.as_object()?.clone());
     raw["role"] = "assistant".into();
     // A result must name its call, so a call that came without an id is given one.
     for (index, call) in raw.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
@@ -79,17 +76,17 @@ pub fn read_message(message: &Value, finish_reason: &Value) -> Option<Reply> {
         _ if refusal.is_some() => Finish::Refused,
         _ => Finish::Complete,
     };
-    let text = refusal.unwrap_or(without_thinking(&content(&raw))).to_owned();
+    let text = refusal.unwrap_or(without_thinking(&texts(&raw).collect::<String>())).to_owned();
     Some(Reply { text, calls: items(&raw["tool_calls"]).iter().map(call).collect(), finish, raw })
 }
 
-/// A message's text, which may come in parts.
-pub fn content(message: &Value) -> String {
+/// A message's text, which comes either whole or in parts.
+pub fn texts(message: &Value) -> impl Iterator<Item = &str> {
     let parts = items(&message["content"]).iter().filter_map(|part| part["text"].as_str());
-    message["content"].as_str().into_iter().chain(parts).collect()
+    message["content"].as_str().into_iter().chain(parts)
 }
 
-/// A server with no reasoning parser leaves the reasoning in the text, where a check would take it for the answer.
+/// Drops the `<think>` block that a server with no reasoning parser leaves in, or a check would take it for the answer.
 fn without_thinking(text: &str) -> &str {
     match text.trim_start().strip_prefix("<think>") {
         Some(rest) => rest.split_once("</think>").map_or("", |(_, answer)| answer.trim_start()),
@@ -119,10 +116,8 @@ mod tests {
         ] });
         let reply = read_message(&message, &json!("stop")).unwrap();
         assert_eq!(reply.text, "Done.");
-        assert_eq!(
-            (&reply.calls[0].arguments, &reply.calls[1].arguments),
-            (&json!({ "command": "ls" }), &json!("{\"comm"))
-        );
+        assert_eq!(reply.calls[0].arguments, json!({ "command": "ls" }));
+        assert_eq!(reply.calls[1].arguments, json!("{\"comm"));
         assert_eq!(reply.raw["tool_calls"][0]["id"], reply.calls[0].id);
     }
 

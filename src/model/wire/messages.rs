@@ -7,12 +7,12 @@ use crate::model::prices::Bill;
 use crate::model::{Call, Conversation, Finish, ModelSpec, Reply, ToolResult, Turn};
 use crate::transcript::Usage;
 
-/// Later versions refuse `temperature` on every model, and proxies may not know them.
+/// This old version is kept, because later ones refuse `temperature` on every model and proxies may not know them.
 pub const VERSION: &str = "2023-06-01";
 
 pub fn request(spec: &ModelSpec, conversation: &Conversation) -> Value {
     let cached = json!({ "type": "ephemeral" });
-    // The top-level mark follows the growing conversation. The one on the system prompt lets tasks share the notes.
+    // The top-level cache breakpoint follows the growing conversation. The system prompt's lets tasks share the notes.
     let mut body = json!({ "model": spec.name.name(), "max_tokens": MAX_OUTPUT_TOKENS, "cache_control": cached });
     let system = non_empty(&conversation.system);
     set(&mut body, "system", system.map(|text| json!([{ "type": "text", "text": text, "cache_control": cached }])));
@@ -68,10 +68,10 @@ pub fn bill(usage: &Value) -> Option<Bill> {
     let steps = |kind| items(&usage["iterations"]).iter().filter(move |step| step["type"] == kind);
     let speed = if usage["speed"] == "fast" { 2.0 } else { 1.0 };
     let region = if usage["inference_geo"] == "us" { 1.1 } else { 1.0 };
-    // An advisor is another model, at another price.
+    // A request that used an advisor has no list price, because the advisor is another model.
     let is_listed = is_standard(&usage["service_tier"]) && steps("advisor_message").next().is_none();
     Some(Bill {
-        // The totals leave out what compacting the conversation took.
+        // Compaction's tokens are added, because the totals leave them out.
         usage: tokens(usage)? + steps("compaction").filter_map(tokens).sum(),
         lasting_writes: (usage["cache_creation"]["ephemeral_1h_input_tokens"].as_u64().unwrap_or(0), 2.0),
         markup: is_listed.then_some(speed * region),

@@ -6,8 +6,6 @@ pub mod ollama;
 pub mod responses;
 mod schema;
 
-use std::time::Duration;
-
 use reqwest::header::{HeaderMap, HeaderValue};
 use serde_json::Value;
 
@@ -63,12 +61,7 @@ impl Wire {
         }
     }
 
-    /// The time that the server spent on a reply, without its queue, if it says.
-    pub fn work(self, body: &Value) -> Option<Duration> {
-        matches!(self, Self::Ollama { .. }).then(|| ollama::work(body))?
-    }
-
-    /// `None` if the body does not say.
+    /// `None` if the body states no usage.
     pub fn bill(self, body: &Value) -> Option<Bill> {
         match self {
             Self::Chat => chat::bill(body),
@@ -79,16 +72,16 @@ impl Wire {
     }
 }
 
-/// The elements of what may be a list.
+/// The elements of an array, or none for any other value.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn string(value: &Value) -> String {
+pub fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-/// Sets a field only if there is something to say: hosted models refuse even a null for what they do not support.
+/// Sets a field only if it has a value, because hosted models refuse even a null for what they do not support.
 fn set(object: &mut Value, field: &str, value: Option<impl Into<Value>>) {
     if let Some(value) = value {
         object[field] = value.into();
@@ -117,14 +110,15 @@ fn openai_bill(body: &Value, prompt: u64, details: &Value, output: u64) -> Bill 
     let cache_read = details["cached_tokens"].as_u64().unwrap_or(0).min(prompt);
     let cache_write = details["cache_write_tokens"].as_u64().unwrap_or(0).min(prompt - cache_read);
     let usage = &body["usage"];
-    // With the user's own key at OpenRouter, `cost` is only its fee.
-    let own_key_cost = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    // With the user's own key at OpenRouter, the provider's charge is added, because `cost` is then only the fee.
+    let upstream_cost = usage["cost_details"]["upstream_inference_cost"].as_f64().unwrap_or(0.0);
+    let own_key_cost = if usage["is_byok"] == true { upstream_cost } else { 0.0 };
     Bill {
         usage: Usage { input: prompt - cache_read - cache_write, cache_read, cache_write, output },
         lasting_writes: (details["cache_write_tokens_details"]["ttl_12h_tokens"].as_u64().unwrap_or(0), 2.5),
         markup: is_standard(&body["service_tier"]).then_some(1.0),
         web_searches: items(&body["output"]).iter().filter(|item| item["type"] == "web_search_call").count() as u64,
-        cost_usd: usage["cost"].as_f64().map(|cost| cost + own_key_cost.unwrap_or(0.0)).filter(|cost| *cost >= 0.0),
+        cost_usd: usage["cost"].as_f64().map(|cost| cost + own_key_cost).filter(|cost| *cost >= 0.0),
     }
 }
 

@@ -21,27 +21,24 @@ const LOAD_TIMEOUT: Duration = Duration::from_secs(600);
 /// Has the server load the model, so that no trial is timed while it does, and returns its context window.
 /// `None` if the server does not answer as Ollama.
 pub async fn load(upstream: &Upstream, name: &str) -> Result<Option<usize>> {
-    let get = |path| upstream.endpoint.request(Method::GET, path, None).timeout(QUERY_TIMEOUT);
+    let endpoint = &upstream.endpoint;
+    let get = |path| endpoint.request(Method::GET, path, None).timeout(QUERY_TIMEOUT);
     let ask = async |request| Ok::<_, Fault>(upstream.read(upstream.send(request).await?).await?.1);
-    match get("../api/version").send().await {
+    let response = match get("../api/version").send().await {
         Err(error) if error.is_connect() => {
-            bail!(
-                "no Ollama server answers at {}: start one with `ollama serve`, or set OLLAMA_HOST",
-                upstream.endpoint
-            )
+            bail!("no Ollama server answers at {endpoint}: start one with `ollama serve`, or set OLLAMA_HOST")
         }
-        Ok(response) if response.status().is_success() => {
-            if !upstream.read(response).await.is_ok_and(|(_, body)| body["version"].is_string()) {
-                return Ok(None);
-            }
-        }
+        Ok(response) if response.status().is_success() => response,
         _ => return Ok(None),
+    };
+    if !upstream.read(response).await.is_ok_and(|(_, body)| body["version"].is_string()) {
+        return Ok(None);
     }
-    let load = upstream.endpoint.request(Method::POST, "../api/chat", None).timeout(LOAD_TIMEOUT);
+    let load = endpoint.request(Method::POST, "../api/chat", None).timeout(LOAD_TIMEOUT);
     match ask(load.json(&json!({ "model": name, "messages": [], "stream": false }))).await {
         Ok(_) => {}
         Err(fault) if fault.cause == Cause::NotFound && fault.message.contains(name) => {
-            bail!("Ollama at {} has no model {name}: fetch it with `ollama pull {name}`", upstream.endpoint)
+            bail!("Ollama at {endpoint} has no model {name}: fetch it with `ollama pull {name}`")
         }
         Err(fault) if fault.cause == Cause::NotFound => return Ok(None),
         Err(fault) => bail!(upstream.explain(fault).message),
@@ -68,7 +65,7 @@ pub fn reply(body: &Value) -> Option<Reply> {
     chat::read_message(&body["message"], &body["done_reason"])
 }
 
-/// Ollama drops a call that names no known tool, and what is left looks like an agent that chose to do nothing.
+/// Whether Ollama dropped a call of an unknown tool. The empty reply would look like an agent that chose to do nothing.
 pub fn dropped_a_call(request: &Value, body: &Value) -> bool {
     let message = &body["message"];
     let is_blank = |field| message[field].as_str().is_none_or(|text| text.trim().is_empty());
@@ -96,8 +93,9 @@ pub fn call_in(reply: &Reply) -> Option<Reply> {
     chat::read_message(&json!({ "content": "", "tool_calls": [{ "function": function }] }), &Value::Null)
 }
 
+/// The time that the server spent on a reply, without its time in the queue.
 pub fn work(body: &Value) -> Option<Duration> {
-    let time = |stage| body[stage].as_u64().map(Duration::from_nanos);
+    let time = |field| body[field].as_u64().map(Duration::from_nanos);
     Some(time("prompt_eval_duration")? + time("eval_duration").unwrap_or_default())
 }
 

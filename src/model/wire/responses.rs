@@ -44,7 +44,7 @@ fn input(turn: &Turn) -> Vec<Value> {
 pub fn reply(body: &Value) -> Option<Reply> {
     let output = body["output"].as_array()?;
     let of_type = |kind| output.iter().filter(move |item| item["type"] == kind);
-    // Commentary is what the model says on the way, which is no part of an answer that it has given.
+    // Commentary is left out once there is an answer, because it is only what the model said on the way.
     let answered = of_type("message").any(|message| message["phase"] != "commentary");
     let messages = of_type("message").filter(|message| !answered || message["phase"] != "commentary");
     let parts: Vec<_> = messages.flat_map(|message| items(&message["content"])).collect();
@@ -70,12 +70,8 @@ pub fn reply(body: &Value) -> Option<Reply> {
 
 pub fn bill(body: &Value) -> Option<Bill> {
     let usage = &body["usage"];
-    Some(openai_bill(
-        body,
-        usage["input_tokens"].as_u64()?,
-        &usage["input_tokens_details"],
-        usage["output_tokens"].as_u64()?,
-    ))
+    let (prompt, output) = (usage["input_tokens"].as_u64()?, usage["output_tokens"].as_u64()?);
+    Some(openai_bill(body, prompt, &usage["input_tokens_details"], output))
 }
 
 #[cfg(test)]
