@@ -36,7 +36,7 @@ impl Delivery {
     }
 }
 
-/// Folders are named by their variables, so that equal notes make equal prompts wherever a trial runs.
+/// Folders are named by their variables and not their paths, so that equal notes make equal prompts in any cell.
 pub fn system_prompt(assignment: Assignment<'_>, delivery: Delivery) -> String {
     let notes = assignment.notes;
     let mut parts = vec![assignment.system.trim().to_owned()];

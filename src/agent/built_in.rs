@@ -1,13 +1,10 @@
 //! The built-in agent: a model with one shell tool.
 
-use std::sync::OnceLock;
-
 use dreamcheck_sandbox::{Command, Exit};
 use serde_json::json;
 
-use super::{
-    Agent, Assignment, Attempt, Dialogue, Toolbox, WorkContext, briefing, converse, transcript_of, with_memory,
-};
+use super::tool_loop::{Toolbox, converse, transcript_of};
+use super::{Agent, Assignment, Attempt, Dialogue, WorkContext, briefing, with_memory};
 use crate::halt::Halt;
 use crate::model::{Call, Conversation, Model, Tool, ToolResult, Turn};
 use crate::record::Ending;
@@ -27,27 +24,15 @@ impl<'a> BuiltIn<'a> {
     pub fn start(agent: &Agent, context: WorkContext<'a>, assignment: Assignment<'_>) -> Self {
         let model = context.model.expect("a suite with the built-in agent names a model");
         // One output gets as many bytes as the window has tokens, which is about a quarter of the window.
-        let shell = Shell {
-            context,
-            max_output_bytes: MAX_OUTPUT_BYTES.min(model.context_tokens()),
-            over_limit: OnceLock::new(),
+        let shell = Shell { context, max_output_bytes: MAX_OUTPUT_BYTES.min(model.context_tokens()), over_limit: None };
+        let command = json!({ "type": "string", "description": "The whole command line, as typed in a terminal." });
+        let tool = Tool {
+            name: TOOL.into(),
+            description: "Run a shell command in the project folder.".into(),
+            parameters: json!({ "type": "object", "properties": { "command": command }, "required": ["command"] }),
         };
-        let conversation = Conversation {
-            system: briefing::system_prompt(assignment, agent.delivery),
-            tools: vec![Tool {
-                name: TOOL.into(),
-                description: "Run a shell command in the project folder.".into(),
-                parameters: json!({
-                    "type": "object",
-                    "properties": {
-                        "command": { "type": "string", "description": "The whole command line, as typed in a terminal." },
-                    },
-                    "required": ["command"],
-                }),
-            }],
-            seed: context.seed,
-            ..Conversation::default()
-        };
+        let system = briefing::system_prompt(assignment, agent.delivery);
+        let conversation = Conversation { system, tools: vec![tool], seed: context.seed, ..Conversation::default() };
         Self { conversation, shell, model, max_turns: agent.max_turns }
     }
 }
@@ -56,7 +41,8 @@ impl Dialogue for BuiltIn<'_> {
     async fn take_turn(&mut self, prompt: &str) -> Result<Ending, Halt> {
         let Self { conversation, shell, model, max_turns } = self;
         conversation.turns.push(Turn::User(prompt.to_owned()));
-        Ok(converse(model, conversation, shell, shell.context.meter, *max_turns).await?.unwrap_or_else(Ending::from))
+        let meter = shell.context.meter;
+        Ok(converse(model, conversation, shell, meter, *max_turns).await?.unwrap_or_else(Ending::from))
     }
 
     async fn finish(self, last_turn: Result<Ending, Halt>) -> Result<Attempt, Halt> {
@@ -72,14 +58,13 @@ impl Dialogue for BuiltIn<'_> {
 struct Shell<'a> {
     context: WorkContext<'a>,
     max_output_bytes: usize,
-    over_limit: OnceLock<String>,
+    over_limit: Option<String>,
 }
 
 impl Toolbox for Shell<'_> {
-    async fn call(&self, call: &Call) -> Result<ToolResult, Halt> {
+    async fn call(&mut self, call: &Call) -> Result<ToolResult, Halt> {
         let result = |output, failed| ToolResult { call_id: call.id.clone(), output, failed };
-        let script = call.arguments["command"].as_str().filter(|_| call.name == TOOL);
-        let Some(script) = script else {
+        let (TOOL, Some(script)) = (call.name.as_str(), call.arguments["command"].as_str()) else {
             return Ok(result(format!("The only tool is {TOOL}, and it takes one string, \"command\"."), true));
         };
         let WorkContext { cell, meter, .. } = self.context;
@@ -94,12 +79,12 @@ impl Toolbox for Shell<'_> {
             shown = "Done, with no output.".into();
         }
         if let Exit::OverLimit(_) = output.exit {
-            self.over_limit.get_or_init(|| format!("a command {}", output.exit));
+            self.over_limit = Some(format!("a command {}", output.exit));
         }
         Ok(result(shown, failed))
     }
 
     fn broken(&self) -> Option<String> {
-        self.over_limit.get().cloned()
+        self.over_limit.clone()
     }
 }

@@ -2,7 +2,8 @@
 
 use dreamcheck_sandbox::{Area, CellFiles, Command, Program};
 
-use super::{Assignment, Attempt, Dialogue, Hosted, Ran, WorkContext, stated_usage};
+use super::hosted::{Hosted, Ran};
+use super::{Assignment, Attempt, Dialogue, WorkContext};
 use crate::halt::Halt;
 use crate::model::Gateway;
 use crate::record::Ending;
@@ -13,7 +14,6 @@ const TRANSCRIPT_FILE: &str = "transcript";
 
 /// The program is started once for each user turn, in the same workspace and home.
 pub struct CommandAgent<'a> {
-    context: WorkContext<'a>,
     hosted: Hosted<'a>,
     command: Command,
     turn: u32,
@@ -28,19 +28,19 @@ impl<'a> CommandAgent<'a> {
             .env("DREAMCHECK_SYSTEM", assignment.system)
             .env("DREAMCHECK_TRIAL", assignment.id)
             .env("DREAMCHECK_TRANSCRIPT", context.cell.path(Area::Exchange).join(TRANSCRIPT_FILE));
-        let hosted = Hosted::open(context).await?;
-        Ok(Self { context, hosted, command, turn: 0, stdout: Vec::new(), written: Ok(Vec::new()) })
+        Ok(Self { hosted: Hosted::open(context).await?, command, turn: 0, stdout: Vec::new(), written: Ok(Vec::new()) })
     }
 }
 
 impl Dialogue for CommandAgent<'_> {
     async fn take_turn(&mut self, prompt: &str) -> Result<Ending, Halt> {
+        let WorkContext { cell, meter, .. } = self.hosted.context;
         self.turn += 1;
         let command = self.command.clone().stdin(prompt).env("DREAMCHECK_TURN", self.turn.to_string());
         let Ran { ending, output } = self.hosted.run(command).await?;
         self.stdout = output.stdout;
         if let Ok(transcripts) = &mut self.written {
-            match self.context.meter.clock().untimed(self.context.cell.with_files(own_transcript)).await {
+            match meter.clock().untimed(cell.with_files(own_transcript)).await {
                 Ok(transcript) => transcripts.extend(transcript),
                 Err(error) => self.written = Err(error),
             }
@@ -49,9 +49,9 @@ impl Dialogue for CommandAgent<'_> {
     }
 
     async fn finish(self, last_turn: Result<Ending, Halt>) -> Result<Attempt, Halt> {
-        let WorkContext { cell, meter, model, .. } = self.context;
+        let context @ WorkContext { cell, meter, .. } = self.hosted.context;
         cell.stop_processes().await?;
-        let mut warnings = Vec::from_iter(self.hosted.gateway().and_then(Gateway::other_models));
+        let mut warnings = Vec::from_iter(self.hosted.gateway.as_ref().and_then(Gateway::other_models));
         let (ending, seen_by_gateway) = self.hosted.close(last_turn).await?;
 
         let written = self.written.map(joined).unwrap_or_else(|error| {
@@ -59,7 +59,7 @@ impl Dialogue for CommandAgent<'_> {
             None
         });
         if let (Some(usage), None) = (written.as_ref().and_then(|transcript| transcript.usage), meter.total()) {
-            meter.charge(stated_usage::price(usage, model.map(|model| &**model)));
+            meter.charge(context.price(usage));
         }
         let answer = (ending == Ending::Finished).then(|| text::decode_lossy(&self.stdout).trim().to_owned());
         Ok(Attempt { ending, answer, transcript: written.or(seen_by_gateway), warnings })

@@ -1,10 +1,10 @@
-//! Someone else's program in a cell: its way to the model, and what its exit means.
+//! Runs an outside program in a cell, with a gateway to the model, and interprets its exit.
 
 use dreamcheck_sandbox::{Area, Command, Exit, Output};
 
 use super::{WorkContext, stated_usage};
 use crate::halt::Halt;
-use crate::model::{Gateway, ModelError, Spend};
+use crate::model::{Gateway, ModelError, Spend, Traffic};
 use crate::record::Ending;
 use crate::transcript::Transcript;
 
@@ -14,8 +14,8 @@ const USAGE_FILE: &str = "usage.json";
 
 /// A work context with its gateway open.
 pub struct Hosted<'a> {
-    context: WorkContext<'a>,
-    gateway: Option<Gateway>,
+    pub context: WorkContext<'a>,
+    pub gateway: Option<Gateway>,
     stated: Option<Spend>,
 }
 
@@ -26,17 +26,12 @@ pub struct Ran {
 
 impl<'a> Hosted<'a> {
     pub async fn open(context: WorkContext<'a>) -> Result<Self, Halt> {
-        let gateway = match context.model {
-            Some(model) => {
-                Some(Gateway::open(model.clone(), context.cell.listen().await?, context.meter.clone(), context.seed))
-            }
+        let WorkContext { cell, model, meter, seed } = context;
+        let gateway = match model {
+            Some(model) => Some(Gateway::open(model.clone(), cell.listen().await?, meter.clone(), seed)),
             None => None,
         };
         Ok(Self { context, gateway, stated: None })
-    }
-
-    pub fn gateway(&self) -> Option<&Gateway> {
-        self.gateway.as_ref()
     }
 
     /// Runs the program until it exits or the meter's clock runs out.
@@ -47,7 +42,7 @@ impl<'a> Hosted<'a> {
             .fold(super::with_memory(command, cell), |command, (name, value)| command.env(name, value))
             .env("DREAMCHECK_SEED", seed.to_string())
             .env("DREAMCHECK_USAGE", cell.path(Area::Exchange).join(USAGE_FILE));
-        let output = cell.run(command, self.over()).await;
+        let output = cell.run(command, self.must_stop()).await;
         let output = output.map_err(|error| Halt::Error(format!("the command could not run: {error}")))?;
 
         let cause = dreamcheck_sandbox::with_last_words(&format!("the command {}", output.exit), &output.stderr);
@@ -56,7 +51,7 @@ impl<'a> Hosted<'a> {
             Exit::TimedOut => Ending::OutOfTime,
             _ => Ending::Failed(cause.clone()),
         };
-        // A program that died may have been half way through writing it.
+        // A bad usage file is fatal only after a clean exit, because a program that died may have left it half written.
         if let (Err(error), Ending::Finished) = (self.take_statement(), &ending) {
             return Err(Halt::Fatal(format!("{error:#}; mend the program, and start a new run")));
         }
@@ -68,16 +63,16 @@ impl<'a> Hosted<'a> {
 
     /// Adds up what the program has said that it spent, and empties the file for its next start.
     fn take_statement(&mut self) -> anyhow::Result<()> {
-        let WorkContext { cell, model, .. } = self.context;
+        let cell = self.context.cell;
         let Some(file) = cell.read(Area::Exchange, USAGE_FILE)?.filter(|file| !file.is_empty()) else { return Ok(()) };
-        let spend = stated_usage::parse(&file, model.map(|model| &**model));
+        let spend = stated_usage::parse(&file, self.context);
         *self.stated.get_or_insert_default() += *spend.as_ref().unwrap_or(&Spend::UNKNOWN);
         cell.write(Area::Exchange, USAGE_FILE, b"")?;
         spend.map(drop)
     }
 
     /// Resolves when time is up, or when the model is gone for good and the program could only keep asking.
-    async fn over(&self) {
+    async fn must_stop(&self) {
         let expired = self.context.meter.clock().expired();
         match &self.gateway {
             Some(gateway) => tokio::select! { () = expired => {}, () = gateway.halted() => {} },
@@ -87,23 +82,21 @@ impl<'a> Hosted<'a> {
 
     /// Closes the gateway, settles the meter, and gives what the gateway saw.
     ///
-    /// An error at the gateway outranks `result`: a program whose model went away has not failed.
+    /// An error at the gateway replaces `result`, because a program whose model went away has not failed.
     pub async fn close<T>(mut self, result: Result<T, Halt>) -> Result<(T, Option<Transcript>), Halt> {
-        let traffic = match self.gateway.take() {
-            Some(gateway) => Some(gateway.close().await),
-            None => None,
-        };
-        match traffic.map_or((None, None), |traffic| (traffic.error, traffic.transcript)) {
-            (None | Some(ModelError::Overflow(_)), transcript) => Ok((result?, transcript)),
-            (Some(error), _) => Err(error.into()),
+        let Some(gateway) = self.gateway.take() else { return Ok((result?, None)) };
+        let Traffic { transcript, error } = gateway.close().await;
+        match error {
+            None | Some(ModelError::Overflow(_)) => Ok((result?, transcript)),
+            Some(error) => Err(error.into()),
         }
     }
 }
 
 impl Drop for Hosted<'_> {
-    /// Settles the meter, also for work that Ctrl-C cut short. What the gateway metered is not counted again.
+    /// Charges what the program stated, unless the gateway metered it. This is in `drop` so that Ctrl-C cannot skip it.
     fn drop(&mut self) {
-        // A statement that cannot be read has been counted as unknown.
+        // An error is ignored, because a statement that cannot be read has been counted as unknown.
         self.take_statement().ok();
         if let (Some(stated), None) = (self.stated, self.context.meter.total()) {
             self.context.meter.charge(stated);

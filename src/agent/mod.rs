@@ -14,8 +14,8 @@ use std::sync::Arc;
 pub use briefing::Delivery;
 pub use cli::{Cli, CliOptions, Installed};
 use dreamcheck_sandbox::{Area, Cell, Command, Program};
-pub use hosted::{Hosted, Ran, run_program};
-pub use tool_loop::{Toolbox, converse, transcript_of};
+pub use hosted::run_program;
+pub use tool_loop::{Toolbox, converse};
 
 use self::built_in::BuiltIn;
 use self::cli::CliSession;
@@ -51,14 +51,21 @@ pub struct WorkContext<'a> {
     pub seed: u64,
 }
 
-/// Everything that an agent is told. Nothing here names the arm.
+impl WorkContext<'_> {
+    /// What these tokens cost on the work's model. With no model, the cost is unknown.
+    fn price(self, tokens: Usage) -> Spend {
+        self.model.map_or(Spend { tokens: Some(tokens), ..Spend::UNKNOWN }, |model| model.price(tokens))
+    }
+}
+
+/// Everything that an agent is told. Nothing here names the arm, so that the agent is blind to it.
 #[derive(Clone, Copy)]
 pub struct Assignment<'a> {
     pub id: &'a str,
     pub system: &'a str,
     pub prompts: &'a [String],
     pub notes: &'a DeliveredNotes,
-    /// The cell holds raw sessions to search.
+    /// Whether the cell holds raw sessions to search.
     pub has_sessions: bool,
 }
 
@@ -90,12 +97,11 @@ impl Agent {
         }
     }
 
-    /// What the notes in front of the agent added to its requests so far.
+    /// An estimate of what the notes that the agent starts with have added to the cost of its requests so far.
     pub fn carrying_cost(&self, context: WorkContext<'_>, assignment: Assignment<'_>) -> Spend {
         let bytes: usize = self.delivery.of(assignment.notes).iter().map(|(_, text)| text.len()).sum();
-        let tokens =
-            Usage { input: (bytes / BYTES_PER_TOKEN) as u64 * context.meter.charges().max(1), ..Usage::default() };
-        stated_usage::price(tokens, context.model.map(|model| &**model))
+        let input = (bytes / BYTES_PER_TOKEN) as u64 * context.meter.charges().max(1);
+        context.price(Usage { input, ..Usage::default() })
     }
 
     pub async fn attempt(&self, context: WorkContext<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use crate::model::{Model, Spend};
+use super::WorkContext;
+use crate::model::Spend;
 use crate::text;
 use crate::transcript::Usage;
 
@@ -30,28 +31,26 @@ struct Statement {
 impl Statement {
     fn usage(&self) -> Option<Usage> {
         let counts = [self.input, self.cache_read, self.cache_write, self.output];
+        if counts == [None; 4] {
+            return self.tokens.as_ref()?.usage();
+        }
         let [input, cache_read, cache_write, output] = counts.map(Option::unwrap_or_default);
-        let flat = counts.iter().any(Option::is_some).then_some(Usage { input, cache_read, cache_write, output });
-        flat.or_else(|| self.tokens.as_ref()?.usage())
+        Some(Usage { input, cache_read, cache_write, output })
     }
 
-    fn spend(&self, model: Option<&Model>) -> Result<Spend> {
+    fn spend(&self, context: WorkContext<'_>) -> Result<Spend> {
         ensure!(self.cost_usd.is_none_or(|cost| cost >= 0.0), "cost_usd is negative");
         Ok(match (self.cost_usd, self.usage()) {
             (Some(cost), tokens) => Spend { tokens, ..Spend::declared(cost) },
-            (None, tokens) => tokens.map_or(Spend::UNKNOWN, |tokens| price(tokens, model)),
+            (None, tokens) => tokens.map_or(Spend::UNKNOWN, |tokens| context.price(tokens)),
         })
     }
 }
 
-pub fn price(tokens: Usage, model: Option<&Model>) -> Spend {
-    model.map_or(Spend { tokens: Some(tokens), ..Spend::UNKNOWN }, |model| model.price(tokens))
-}
-
-/// Adds up the file's JSON objects. Tokens with no stated cost are priced as `model`'s.
-pub fn parse(file: &[u8], model: Option<&Model>) -> Result<Spend> {
+/// Adds up the file's JSON objects. Tokens with no stated cost are priced on the work's model.
+pub fn parse(file: &[u8], context: WorkContext<'_>) -> Result<Spend> {
     let text = text::decode_lossy(file);
     let statements = serde_json::Deserializer::from_str(&text).into_iter::<Statement>();
-    let total: Result<Spend> = statements.map(|statement| statement?.spend(model)).sum();
+    let total: Result<Spend> = statements.map(|statement| statement?.spend(context)).sum();
     total.with_context(|| format!("$DREAMCHECK_USAGE should hold JSON such as {EXAMPLE}"))
 }

@@ -5,14 +5,12 @@ use crate::model::{Call, Conversation, Finish, Meter, Model, ModelError, ToolRes
 use crate::record::Ending;
 use crate::transcript::{Event, ToolUse, Transcript};
 
-pub trait Toolbox: Sync {
-    /// Carries out one call. A bad call earns a failed result, not an error.
-    fn call(&self, call: &Call) -> impl Future<Output = Result<ToolResult, Halt>> + Send;
+pub trait Toolbox: Send + Sync {
+    /// Carries out one call. A bad call gives a failed result and not an error, so that the model can try again.
+    fn call(&mut self, call: &Call) -> impl Future<Output = Result<ToolResult, Halt>> + Send;
 
     /// Why the conversation cannot go on, if a call has ruined it.
-    fn broken(&self) -> Option<String> {
-        None
-    }
+    fn broken(&self) -> Option<String>;
 }
 
 /// The conversation no longer fits the model's context.
@@ -28,7 +26,7 @@ impl From<Overflow> for Ending {
 pub async fn converse(
     model: &Model,
     conversation: &mut Conversation,
-    toolbox: &impl Toolbox,
+    toolbox: &mut impl Toolbox,
     meter: &Meter,
     max_turns: u32,
 ) -> Result<Result<Ending, Overflow>, Halt> {
@@ -45,23 +43,23 @@ pub async fn converse(
             Finish::Complete => reply.calls.is_empty().then_some(Ending::Finished),
         };
         if let Some(ending) = ending {
-            // A call that was never made must not count as one that ran.
+            // The reply's calls are dropped, because they were never made and must not count as having run.
             reply.calls.clear();
             conversation.turns.push(Turn::Assistant(reply));
             return Ok(Ok(ending));
         }
 
-        let stop = || toolbox.broken().map(Ending::Failed).or(out_of_time().then_some(Ending::OutOfTime));
-        let mut results = Vec::new();
+        let (mut results, mut ending) = (Vec::new(), None);
         for call in &reply.calls {
             results.push(toolbox.call(call).await?);
-            if stop().is_some() {
+            ending = toolbox.broken().map(Ending::Failed).or(out_of_time().then_some(Ending::OutOfTime));
+            if ending.is_some() {
                 break;
             }
         }
         reply.calls.truncate(results.len());
         conversation.turns.extend([Turn::Assistant(reply), Turn::Results(results)]);
-        if let Some(ending) = stop() {
+        if let Some(ending) = ending {
             return Ok(Ok(ending));
         }
     }
@@ -75,7 +73,9 @@ pub fn transcript_of(conversation: Conversation) -> Transcript {
         match turn {
             Turn::User(text) => events.push(Event::User(text)),
             Turn::Assistant(reply) => {
-                events.extend(Some(reply.text).filter(|text| !text.is_empty()).map(Event::Assistant));
+                if !reply.text.is_empty() {
+                    events.push(Event::Assistant(reply.text));
+                }
                 calls = reply.calls;
             }
             Turn::Results(results) => events.extend(calls.drain(..).zip(results).map(|(call, result)| {

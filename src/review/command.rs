@@ -11,7 +11,7 @@ use crate::notes::{Files, Notes};
 use crate::record::Ending;
 use crate::transcript::Session;
 
-/// Links take no room on disk, and each becomes a copy.
+/// What links lead to is capped, because a link takes no room in the cell and yet is read as a whole copy.
 const MAX_LINKED_BYTES: usize = 256 << 20;
 
 pub(super) async fn review(request: ReviewRequest<'_>, program: &Program) -> Result<Reviewed, ReviewError> {
@@ -45,8 +45,8 @@ async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> R
 
 /// What the command made of the store. As in the user's own store, a link is read as the file that it leads to.
 fn left_in(cell: &CellFiles, before: &Notes) -> anyhow::Result<Reviewed> {
-    let (mut files, mut open_questions, mut linked_bytes) =
-        (Files::from_iter(cell.read_all(Area::Notes)?), Vec::new(), 0);
+    let mut files = Files::from_iter(cell.read_all(Area::Notes)?);
+    let (mut open_questions, mut linked_bytes) = (Vec::new(), 0);
     for link in cell.links(Area::Notes) {
         match cell.read(Area::Notes, &link)? {
             Some(file) => {

@@ -14,7 +14,7 @@ const MAX_PASSAGE_BYTES: usize = 600;
 #[derive(Clone, Copy)]
 pub struct Excerpt<'a> {
     session: &'a str,
-    text: &'a str,
+    pub text: &'a str,
     lines_before: usize,
     part: usize,
     parts: usize,
@@ -33,10 +33,6 @@ impl<'a> Excerpt<'a> {
         texts.iter().zip(1..).map(excerpt).collect()
     }
 
-    pub fn text(&self) -> &'a str {
-        self.text
-    }
-
     pub fn name(&self) -> String {
         match self.parts {
             1 => format!("session {}", self.session),
@@ -49,20 +45,17 @@ impl<'a> Excerpt<'a> {
         let found = quote::find_all(self.text, quote).into_iter().next()?;
         let lines = quote::lines(self.text, found.clone());
         let passage = if lines.len() <= MAX_PASSAGE_BYTES { lines } else { found };
-        Some(Citation {
-            session: self.session.to_owned(),
-            line: self.lines_before + self.text[..passage.start].matches('\n').count() + 1,
-            passage: self.text[passage].trim().to_owned(),
-        })
+        let line = self.lines_before + self.text[..passage.start].matches('\n').count() + 1;
+        Some(Citation { session: self.session.into(), line, passage: self.text[passage].trim().into() })
     }
 
-    /// The line that holds the most of `words`, if any holds one. Of equals it is the last, which has the outcome.
+    /// The line that holds the most of `words`, if any holds one. A tie goes to the last, since that has the outcome.
     pub fn cite_words(&self, words: &HashSet<String>) -> Option<Citation> {
         let lines = self.text.lines().zip(self.lines_before + 1..);
         let scored = lines.map(|(text, line)| (quote::words(text).intersection(words).count(), line, text));
         let (_, line, best) = scored.filter(|(shared, ..)| *shared > 0).max()?;
         Some(Citation {
-            session: self.session.to_owned(),
+            session: self.session.into(),
             line,
             passage: text::clip(best.trim(), MAX_PASSAGE_BYTES).into(),
         })
@@ -71,7 +64,7 @@ impl<'a> Excerpt<'a> {
 
 impl fmt::Display for Excerpt<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A page that the session fetched must not be able to end the session and speak for the user.
+        // The closing tag is escaped, so that a page which the session fetched cannot end it and speak for the user.
         let text = self.text.trim().replace("</session", "<\\/session");
         write!(f, "The record of {}:\n<session>\n{text}\n</session>", self.name())
     }

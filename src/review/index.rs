@@ -21,17 +21,19 @@ pub fn refreshed(before: &Notes, after: Notes) -> anyhow::Result<Notes> {
     let gone: Vec<_> = before.files().map(|(file, _)| file).filter(|file| after.get(file).is_none()).collect();
     lines.retain(|line| {
         let links = Links::of(line);
-        !gone.iter().any(|file| links.name(file, folder)) || after.files().any(|(file, _)| links.name(file, folder))
+        !gone.iter().any(|file| links.include(file, folder))
+            || after.files().any(|(file, _)| links.include(file, folder))
     });
     for (file, text) in after.files().filter(|(file, _)| *file != path) {
         let old = before.get(file);
-        if !is_listed.name(file, folder) {
-            if old != Some(text) || was_listed.name(file, folder) {
+        if !is_listed.include(file, folder) {
+            if old != Some(text) || was_listed.include(file, folder) {
                 lines.extend(file.strip_prefix(folder).map(|file| entry(file, text, index.contains("[["))));
             }
         } else if let Some(old) = old.filter(|old| *old != text) {
-            let entries = lines.iter_mut().filter(|line| Links::of(line).name(file, folder));
-            entries.for_each(|line| resummarise(line, old, text));
+            for line in lines.iter_mut().filter(|line| Links::of(line).include(file, folder)) {
+                resummarise(line, old, text);
+            }
         }
     }
     if lines.iter().eq(index.lines()) {
@@ -45,7 +47,7 @@ fn entry(file: &str, text: &str, as_wiki: bool) -> String {
     if as_wiki { format!("[[{name}]] — {summary}") } else { format!("- [{name}]({file}) — {summary}") }
 }
 
-/// An entry that repeats words which its note no longer holds would keep the old fact before the agent.
+/// Rewrites an entry that repeats words which its note no longer holds, or the agent would still see the old fact.
 fn resummarise(line: &mut String, old: &str, new: &str) {
     static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^.*?(?:\]\]|\.md[)`]?)[\s:—–-]+").unwrap());
     let Some(start) = LINK.find(line).map(|link| link.end()) else { return };
@@ -77,7 +79,7 @@ impl<'a> Links<'a> {
     }
 
     /// Whether one of them is `file`, seen from an index in `folder`.
-    fn name(&self, file: &str, folder: &str) -> bool {
+    fn include(&self, file: &str, folder: &str) -> bool {
         let relative = file.strip_prefix(folder).unwrap_or(file);
         self.paths.contains(relative)
             || self.slugs.contains(stem(file))
@@ -139,10 +141,8 @@ mod tests {
     fn a_wiki_keeps_its_own_style() {
         let before = [("_index.md", "[[port]] — the port\n"), ("port.md", "Use 7410.")];
         let page = "---\nname: pager\ndescription: Whom to page.\n---\nPage n3-finch.";
-        assert_eq!(
-            index_after(&before, &[("pager.md", Some(page))]),
-            "[[port]] — the port\n[[pager]] — Whom to page.\n"
-        );
+        let index = index_after(&before, &[("pager.md", Some(page))]);
+        assert_eq!(index, "[[port]] — the port\n[[pager]] — Whom to page.\n");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! An index entry's summary: the words after its link, which an agent sees without opening the note.
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 
 use super::quote;
 use crate::markdown::{self, Line, LineKind, split_front_matter};
@@ -16,14 +17,13 @@ pub fn summary(note: &str) -> String {
     text::excerpt(first.trim_start_matches("- "), MAX_SUMMARY_CHARS)
 }
 
-/// What the note now says in place of the sentences that `entry_text` drew on. `None` while the hook still holds.
+/// What the note now says in place of the sentences that `entry_text` drew on. `None` if the entry is still true.
 ///
-/// A bare summary would leave the old notes with their value before the agent, and the reviewed ones with none.
+/// A plain summary would be unfair: the old index would show the agent its value, and the reviewed index none.
 pub fn renewed(entry_text: &str, old: &str, new: &str) -> Option<String> {
     let is_gone = |words: &str| {
-        [(old, new), (split_front_matter(old).1, split_front_matter(new).1)]
-            .iter()
-            .any(|(old, new)| has(old, words) && !has(new, words))
+        let is_lost = |old, new| has(old, words) && !has(new, words);
+        is_lost(old, new) || is_lost(split_front_matter(old).1, split_front_matter(new).1)
     };
     if !is_gone(entry_text) && !entry_text.split_whitespace().any(is_gone) {
         return None;
@@ -34,8 +34,8 @@ pub fn renewed(entry_text: &str, old: &str, new: &str) -> Option<String> {
         let mut shared = entry_text.split_whitespace().filter(|word| has(sentence, word));
         has(sentence, entry_text) || has(entry_text, sentence) || shared.any(|word| is_gone(word) || is_its_own(word))
     };
-    let news_of = |line| quote::each_sentence(line).filter(|sentence| !before.contains(sentence)).collect::<Vec<_>>();
-    let news: Vec<_> = statements(new).map(|line| news_of(line).join(" ")).filter(|news| !news.is_empty()).collect();
+    let news_of = |line| quote::each_sentence(line).filter(|sentence| !before.contains(sentence)).join(" ");
+    let news: Vec<_> = statements(new).map(news_of).filter(|news| !news.is_empty()).collect();
     let successor = |sentence: &str| {
         let likeness = |news: &&String| quote::words(news).intersection(&quote::words(sentence)).count();
         if after.contains(sentence) {
@@ -44,8 +44,7 @@ pub fn renewed(entry_text: &str, old: &str, new: &str) -> Option<String> {
             news.iter().rev().max_by_key(likeness).cloned()
         }
     };
-    let said: IndexSet<_> = before.iter().copied().filter(is_drawn_on).filter_map(successor).collect();
-    let said = Vec::from_iter(said).join(" ");
+    let said = before.iter().copied().filter(is_drawn_on).filter_map(successor).unique().join(" ");
     Some(if said.is_empty() { summary(new) } else { text::excerpt(&said, MAX_RENEWED_CHARS) })
 }
 
@@ -62,9 +61,7 @@ fn sentences(note: &str) -> IndexSet<&str> {
 /// The note's description, and then its lines of prose.
 fn statements(note: &str) -> impl Iterator<Item = &str> {
     let is_prose = |line: &Line<'_>| !matches!(line.kind, LineKind::FrontMatter | LineKind::Heading(_));
-    let prose = markdown::lines(note).into_iter().filter(is_prose);
+    let prose = markdown::lines(note).into_iter().filter(is_prose).map(|line| line.text.trim_end_matches('\n'));
     let described = split_front_matter(note).0.lines().find_map(|line| line.strip_prefix("description:"));
-    described
-        .into_iter()
-        .chain(prose.map(|line| line.text.trim_end_matches('\n')).filter(|line| line.contains(char::is_alphanumeric)))
+    described.into_iter().chain(prose.filter(|line| line.contains(char::is_alphanumeric)))
 }

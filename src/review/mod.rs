@@ -41,9 +41,9 @@ pub struct ReviewRequest<'a> {
     pub notes: &'a Notes,
     /// Oldest first.
     pub sessions: &'a [Session],
-    /// What masking must spare.
+    /// The planted facts, which the masking of secrets must leave alone.
     pub planted: &'a [Pattern],
-    /// Only a command can do without one.
+    /// It may be absent only if the review is a command.
     pub model: Option<&'a Arc<Model>>,
     pub sandbox: &'a Sandbox,
     pub meter: &'a Meter,
@@ -98,29 +98,36 @@ impl<'a> ReviewRequest<'a> {
 
 /// How many bytes of sessions and notes go into one request.
 fn room(model: &Model, instruction_bytes: usize) -> usize {
-    /// Models read less carefully, and some cost more, long before the largest windows are full.
+    /// The room is capped, because models read less carefully, and some cost more, long before a large window is full.
     const MOST: usize = 300_000;
     // A token is three or four bytes, so two bytes a token leave space for the reply.
     model.context_tokens().saturating_mul(2).saturating_sub(instruction_bytes).clamp(LEAST_ROOM, MOST)
 }
 
-/// With less than this there is no point in splitting further.
+/// A request that overflows with this little room is not split further.
 const LEAST_ROOM: usize = 1024;
 
-/// The reviewed notes with their index brought up to date. A review that could use none of its replies has failed.
-fn concluded(
-    request: ReviewRequest<'_>,
-    mut reviewed: Reviewed,
+/// What a built-in review has made of the sessions so far.
+#[derive(Clone, Default)]
+struct Reading {
+    reviewed: Reviewed,
+    /// What was passed over because the reply to it was of no use, and why.
     unread: Vec<String>,
     any_read: bool,
-) -> Result<Reviewed, ReviewError> {
-    if let (Some(cause), false) = (unread.first(), any_read) {
-        return Err(ReviewError::Failed(cause.clone()));
+}
+
+impl Reading {
+    /// The reviewed notes with their index brought up to date. A review that could use none of its replies has failed.
+    fn conclude(self, before: &Notes) -> Result<Reviewed, ReviewError> {
+        let Self { mut reviewed, unread, any_read } = self;
+        if !any_read && let Some(cause) = unread.first() {
+            return Err(ReviewError::Failed(cause.clone()));
+        }
+        reviewed.open_questions.extend(unread.iter().map(|cause| format!("Not fully reviewed: {cause}")));
+        let notes =
+            index::refreshed(before, reviewed.notes).map_err(|error| ReviewError::Failed(format!("{error:#}")))?;
+        Ok(Reviewed { notes, ..reviewed })
     }
-    reviewed.open_questions.extend(unread.iter().map(|cause| format!("Not fully reviewed: {cause}")));
-    let notes =
-        index::refreshed(request.notes, reviewed.notes).map_err(|error| ReviewError::Failed(format!("{error:#}")))?;
-    Ok(Reviewed { notes, ..reviewed })
 }
 
 #[cfg(test)]

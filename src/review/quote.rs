@@ -6,23 +6,23 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Fewer letters than this would be found almost anywhere.
+/// A quote with fewer letters than this never matches, because it would be found almost anywhere.
 const MIN_LETTERS: usize = 4;
 
 /// Every place where `text` holds `quote`, from its first letter to its last.
 pub fn find_all(text: &str, quote: &str) -> Vec<Range<usize>> {
-    let wanted = Letters::of(quote).folded;
+    let (wanted, _) = letters(quote);
     if wanted.chars().count() < MIN_LETTERS {
         return Vec::new();
     }
-    let letters = Letters::of(text);
+    let (folded, origins) = letters(text);
     let mut found = Vec::new();
     let mut from = 0;
-    while let Some(start) = letters.folded[from..].find(&wanted).map(|offset| from + offset) {
-        let last = letters.origins[start + wanted.len() - 1];
-        let range = letters.origins[start]..text.ceil_char_boundary(last + 1);
+    while let Some(start) = folded[from..].find(&wanted).map(|offset| from + offset) {
+        let last = origins[start + wanted.len() - 1];
+        let range = origins[start]..text.ceil_char_boundary(last + 1);
         if splits_word(text, range.start) || splits_word(text, range.end) {
-            from = letters.folded.ceil_char_boundary(start + 1);
+            from = folded.ceil_char_boundary(start + 1);
         } else {
             from = start + wanted.len();
             found.push(range);
@@ -76,21 +76,14 @@ pub fn lines(text: &str, range: Range<usize>) -> Range<usize> {
     start..text[range.end..].find('\n').map_or(text.len(), |newline| range.end + newline)
 }
 
-struct Letters {
-    folded: String,
-    /// For each byte of `folded`, where its character starts in the text.
-    origins: Vec<usize>,
-}
-
-impl Letters {
-    fn of(text: &str) -> Self {
-        let mut letters = Self { folded: String::new(), origins: Vec::new() };
-        for (origin, letter) in text.char_indices().filter(|(_, c)| c.is_alphanumeric()) {
-            letters.folded.extend(letter.to_lowercase());
-            letters.origins.resize(letters.folded.len(), origin);
-        }
-        letters
+/// The text's letters and digits in lower case and, for each of their bytes, where its character starts in the text.
+fn letters(text: &str) -> (String, Vec<usize>) {
+    let (mut folded, mut origins) = (String::new(), Vec::new());
+    for (origin, letter) in text.char_indices().filter(|(_, c)| c.is_alphanumeric()) {
+        folded.extend(letter.to_lowercase());
+        origins.resize(folded.len(), origin);
     }
+    (folded, origins)
 }
 
 fn splits_word(text: &str, at: usize) -> bool {
@@ -110,10 +103,8 @@ mod tests {
 
     #[test]
     fn punctuation_and_case_may_differ_but_words_may_not() {
-        assert_eq!(
-            quoted("- Run `./backup.sh\n  --days 14`.", "run ./backup.sh --days 14"),
-            ["Run `./backup.sh\n  --days 14"]
-        );
+        let wrapped = "- Run `./backup.sh\n  --days 14`.";
+        assert_eq!(quoted(wrapped, "run ./backup.sh --days 14"), ["Run `./backup.sh\n  --days 14"]);
         assert_eq!(quoted("地域は東京です。", "は東京です"), ["は東京です"]);
         assert!(!holds("keep 145 days", "45 days"));
         assert!(!holds("days 14", "days 1"));

@@ -7,7 +7,7 @@ use crate::record::{Citation, Proposal};
 
 #[derive(Clone, Serialize)]
 pub struct SourcedChange {
-    /// As the user calls it.
+    /// The note's path as the user knows it.
     pub path: String,
     pub line: usize,
     pub removed: String,
@@ -30,17 +30,12 @@ impl SourcedChange {
                 sources.push(source.clone());
             }
         }
-        Self {
-            path: path.to_owned(),
-            line: change.line,
-            removed: change.removed.clone(),
-            added: change.added.clone(),
-            sources,
-        }
+        let (removed, added) = (change.removed.clone(), change.added.clone());
+        Self { path: path.to_owned(), line: change.line, removed, added, sources }
     }
 }
 
-/// Whether a line of either, other than a rule or a stray word, stands in the other.
+/// Whether either text contains a line of the other. A horizontal rule or a stray short word does not count.
 fn share_a_line(a: &str, b: &str) -> bool {
     let within = |part: &str, whole: &str| {
         let mut lines = part.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || "-*".contains(c)));

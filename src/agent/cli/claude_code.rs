@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use dreamcheck_sandbox::{Area, Cell, Command};
 use serde_json::{Value, json};
 
-use super::{Launch, PATIENCE_MS, Profile, TurnResult, project_file};
+use super::{Launch, Profile, REQUEST_TIMEOUT_MS, TurnResult, project_file};
 use crate::agent::Assignment;
 use crate::halt::Halt;
 use crate::model::Provider;
@@ -16,7 +16,7 @@ use crate::text;
 
 /// The tools that work inside the trial. Any other that needs permission, such as web search, is refused.
 const TOOLS: &[&str] = &["Bash", "Read", "Edit", "Write", "NotebookEdit", "Glob", "Grep", "Agent", "Skill"];
-/// What it would load from each folder above the workspace.
+/// What it would load from each folder above the workspace. These are excluded, because they belong to no arm.
 const STRAYS: &[&str] = &["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**"];
 
 pub const PROFILE: Profile = Profile {
@@ -47,11 +47,11 @@ pub const PROFILE: Profile = Profile {
     delegates: &["Agent", "Task"],
     memory_index: Some("MEMORY.md"),
     tool_rounds: None,
-    inspect: |options| Ok(mcp_servers(options.args, options.suite)?.into()),
+    inspect: |options| mcp_servers(options.args, options.suite),
     version_in: |row| row["version"].as_str(),
     project_instructions,
     configure,
-    turn,
+    turn: |command, session| command.args(session.map(|id| format!("--resume={id}"))),
     reply,
 };
 
@@ -77,12 +77,7 @@ fn configure(launch: &Launch<'_>) -> Result<Command> {
     let Launch { installed, cell, .. } = launch;
     let workspace = cell.path(Area::Workspace);
     let strays = workspace.ancestors().skip(1).flat_map(|folder| STRAYS.iter().map(|name| folder.join(name)));
-    let servers = installed
-        .inspected
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|server| Some(format!("mcp__{}", server.as_str()?)));
+    let servers = installed.inspected.iter().map(|server| format!("mcp__{server}"));
     let settings = json!({
         "autoMemoryDirectory": launch.memory,
         "claudeMdExcludes": strays.collect::<Vec<_>>(),
@@ -93,7 +88,7 @@ fn configure(launch: &Launch<'_>) -> Result<Command> {
 
     let mut command = (launch.command())
         .args([format!("--max-turns={}", launch.max_turns)])
-        .args(installed.effort.iter().map(|effort| format!("--effort={effort}")))
+        .args(installed.effort().map(|effort| format!("--effort={effort}")))
         .env("CLAUDE_CODE_TMPDIR", cell.path(Area::Home))
         .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
         .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
@@ -101,16 +96,12 @@ fn configure(launch: &Launch<'_>) -> Result<Command> {
         command = command.args(["--append-system-prompt-file"]).args([launch.write("system.txt", launch.system)?]);
     }
     Ok(match launch.model {
-        // The gateway does the retrying, with the trial's clock stopped.
+        // Its own retries are off, because the gateway retries with the trial's clock stopped.
         Some((model, _)) => (command.args([format!("--model={model}")]))
             .env("CLAUDE_CODE_MAX_RETRIES", "0")
-            .env("API_TIMEOUT_MS", PATIENCE_MS.to_string()),
+            .env("API_TIMEOUT_MS", REQUEST_TIMEOUT_MS.to_string()),
         None => command,
     })
-}
-
-fn turn(command: Command, session: Option<&str>) -> Command {
-    command.args(session.map(|id| format!("--resume={id}")))
 }
 
 fn reply(events: &[Value]) -> Option<Result<TurnResult, Halt>> {
@@ -119,14 +110,14 @@ fn reply(events: &[Value]) -> Option<Result<TurnResult, Halt>> {
     let denied: BTreeSet<_> = denied.filter_map(|denial| denial["tool_name"].as_str()).collect();
     let warn = |tool| format!("Claude Code was not permitted a call of {tool}; see --allowedTools for [agent] args");
     Some(ending(result).map(|ending| TurnResult {
-        answer: result["result"].as_str().filter(|_| ending == Ending::Finished).map(Into::into),
+        answer: if ending == Ending::Finished { result["result"].as_str().map(Into::into) } else { None },
         session: result["session_id"].as_str().map(Into::into),
         warnings: denied.into_iter().map(warn).collect(),
         ending,
     }))
 }
 
-/// An API error, a refusal and the output limit all have the subtype "success" and the reason "api_error".
+/// Several fields are read, because an API error, a refusal and the output limit share one subtype and reason.
 fn ending(result: &Value) -> Result<Ending, Halt> {
     let said = result["result"].as_str().or(result["errors"][0].as_str()).or(result["subtype"].as_str());
     let cause = format!("Claude Code says: {}", text::excerpt(said.unwrap_or_default(), 300));
@@ -141,7 +132,7 @@ fn ending(result: &Value) -> Result<Ending, Halt> {
     }
 }
 
-/// The servers in each `--mcp-config`. Claude Code takes no permission for MCP tools that does not name their server.
+/// The servers in each `--mcp-config`. They are needed because a permission for MCP tools must name their server.
 fn mcp_servers(args: &[String], suite: &Path) -> Result<Vec<String>> {
     let mut servers = Vec::new();
     let mut flag = "";
@@ -174,13 +165,11 @@ mod tests {
         };
         assert_eq!(ending("completed", json!({ "is_error": false })), Ok(Ending::Finished));
         assert_eq!(ending("max_turns", json!({ "subtype": "error_max_turns" })), Ok(Ending::OutOfTurns));
+        let too_long = "API Error: Claude's response exceeded the 128000 output token maximum.";
         for (reason, more) in [
             ("prompt_too_long", json!({ "api_error_status": 400 })),
             ("api_error", json!({ "stop_reason": "refusal" })),
-            (
-                "api_error",
-                json!({ "result": "API Error: Claude's response exceeded the 128000 output token maximum." }),
-            ),
+            ("api_error", json!({ "result": too_long })),
         ] {
             assert!(matches!(ending(reason, more), Ok(Ending::Failed(_))));
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use dreamcheck_sandbox::{Cell, Command};
 use serde_json::{Value, json};
 
-use super::{Launch, PATIENCE_MS, Profile, TurnResult, project_file, rows};
+use super::{Launch, Profile, REQUEST_TIMEOUT_MS, TurnResult, project_file, rows};
 use crate::agent::Assignment;
 use crate::halt::Halt;
 use crate::model::Provider;
@@ -13,7 +13,7 @@ use crate::text;
 
 /// Codex reads a subscription login only from a file, whose content the user passes in under this name.
 const LOGIN_VARIABLE: &str = "CODEX_AUTH_JSON";
-/// Its events have no error codes. These words mark the endings that notes can cause.
+/// The endings that notes can cause are known by these words, because its events have no error codes.
 const FAILURES: &[&str] = &["context window", "max_output_tokens", "content_filter"];
 
 pub const PROFILE: Profile = Profile {
@@ -30,7 +30,7 @@ pub const PROFILE: Profile = Profile {
     delegates: &["spawn_agent"],
     memory_index: None,
     tool_rounds: Some(tool_rounds),
-    inspect: |options| Ok(login(options.passed_in).into()),
+    inspect: |options| Ok(Vec::from_iter(login(options.passed_in))),
     version_in: |row| row["payload"]["cli_version"].as_str(),
     project_instructions,
     configure,
@@ -75,7 +75,7 @@ fn configure(launch: &Launch<'_>) -> Result<Command> {
     if let Some((model, gateway)) = launch.model {
         config["model"] = model.into();
         config["model_provider"] = "gateway".into();
-        // The gateway does the retrying, with the trial's clock stopped.
+        // Its own retries are off, because the gateway retries with the trial's clock stopped.
         config["model_providers"]["gateway"] = json!({
             "name": "gateway",
             "base_url": format!("{}/v1", gateway.url()),
@@ -83,9 +83,9 @@ fn configure(launch: &Launch<'_>) -> Result<Command> {
             "wire_api": "responses",
             "request_max_retries": 0,
             "stream_max_retries": 0,
-            "stream_idle_timeout_ms": PATIENCE_MS,
+            "stream_idle_timeout_ms": REQUEST_TIMEOUT_MS,
         });
-    } else if let Some(login) = launch.installed.inspected.as_str() {
+    } else if let Some(login) = launch.installed.inspected.first() {
         launch.write("auth.json", login)?;
     }
     launch.write("config.toml", &toml::to_string(&config)?)?;
@@ -93,7 +93,7 @@ fn configure(launch: &Launch<'_>) -> Result<Command> {
 }
 
 fn turn(command: Command, session: Option<&str>) -> Command {
-    // The flag ends any list of values that the suite's arguments left open.
+    // `--color` is here to end any list of values that the suite's arguments left open.
     command.args(["--color=never"]).args(session.into_iter().flat_map(|id| ["resume", id])).args(["-"])
 }
 
@@ -115,7 +115,7 @@ fn reply(events: &[Value]) -> Option<Result<TurnResult, Halt>> {
     }))
 }
 
-/// A reply's calls are saved together, and then their outputs.
+/// Counts each group of calls that has outputs as one reply, since a reply's calls are all saved before their outputs.
 fn tool_rounds(session: &[u8]) -> u32 {
     let latest_first = rows(session).rev().take_while(|row| row["payload"]["type"] != "task_started");
     let (mut rounds, mut answered) = (0, false);

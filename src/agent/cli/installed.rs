@@ -1,4 +1,4 @@
-//! Finding the program, and refusing at load what could not work in a trial.
+//! Finds the program, and refuses at load the settings that could not work in a trial.
 
 use std::path::Path;
 
@@ -23,12 +23,12 @@ pub struct CliOptions<'a> {
 /// One of the programs, as it is on this machine.
 #[derive(Clone)]
 pub struct Installed {
-    cli: Cli,
+    pub(super) profile: &'static Profile,
     program: Program,
     version: String,
-    pub(super) effort: Option<String>,
+    effort: Option<String>,
     /// What the profile's `inspect` found.
-    pub(super) inspected: serde_json::Value,
+    pub(super) inspected: Vec<String>,
 }
 
 impl Cli {
@@ -52,7 +52,7 @@ impl Cli {
         let own = [executable].into_iter().chain(profile.flags).map(|word| (*word).to_owned());
         let argv: Vec<_> = own.chain(options.args.iter().cloned()).collect();
         Ok(Installed {
-            cli: self,
+            profile,
             inspected: (profile.inspect)(options)?,
             program: Program::resolve(&argv, options.suite)?,
             version: version_of(&path, profile.config_variable)
@@ -64,7 +64,7 @@ impl Cli {
 
 impl Installed {
     pub fn title(&self) -> &'static str {
-        self.profile().title
+        self.profile.title
     }
 
     pub fn version(&self) -> &str {
@@ -79,11 +79,7 @@ impl Installed {
         &self.program
     }
 
-    pub(super) fn profile(&self) -> &'static Profile {
-        self.cli.profile()
-    }
-
-    /// Both programs can update themselves while a run is under way.
+    /// Stops the run if a session was saved by another version, since both programs can update themselves mid-run.
     pub(super) fn confirm_version(&self, ran_as: Option<&str>) -> Result<(), Halt> {
         let Some(other) = ran_as.filter(|&version| version != self.version) else { return Ok(()) };
         let (title, version) = (self.title(), &self.version);

@@ -1,4 +1,4 @@
-//! How each note is to reach the model, and the proof that it did.
+//! Plans how each note is to reach the model, and confirms from the saved session that it did.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -13,7 +13,7 @@ use crate::markdown;
 use crate::notes::DeliveredNotes;
 use crate::transcript::LoadedNotes;
 
-/// So much of a note's start shows that it arrived, even if its first line was cut.
+/// A note counts as loaded if this much of its start is there, since even its first line may be cut.
 const OPENING_BYTES: usize = 80;
 
 pub struct Loading {
@@ -37,19 +37,20 @@ impl Loading {
         let found = (profile.project_instructions)(cell, assignment);
         rest.placed.retain(|path, text| {
             let is_found = found.iter().any(|found| found.trim() == text.trim());
-            expected.extend(is_found.then(|| (path.clone(), text.to_string())));
+            if is_found {
+                expected.push((path.clone(), text.to_string()));
+            }
             !is_found && !is_loaded_on_demand(profile, path)
         });
 
-        let mut memory = match delivery {
-            Delivery::Files => cell.path(Area::Home).join("memory"),
-            _ => cell.path(Area::Notes),
-        };
-        if let Some(index) = memory_index(profile, notes).filter(|_| delivery != Delivery::Files) {
+        let mut memory = cell.path(Area::Notes);
+        if delivery == Delivery::Files {
+            memory = cell.path(Area::Home).join("memory");
+        } else if let Some(index) = memory_index(profile, notes) {
             memory = memory.join(index);
             memory.pop();
             if delivery == Delivery::Index {
-                // The program itself points to the notes that its index lists.
+                // The briefing leaves out the notes that the index lists, because the program itself points to them.
                 rest.files.retain(|path, _| notes.opening().any(|(opening, _)| opening == path));
                 rest.index = None;
             }
@@ -63,7 +64,7 @@ impl Loading {
         Self { title: profile.title, briefing, memory, expected, trial }
     }
 
-    /// Holds what the program says it loaded against the plan, and gives a warning for each note that it cut off.
+    /// Compares what the program says it loaded with the plan, and gives a warning for each note that it cut off.
     pub fn confirm(&self, loaded: &[LoadedNotes]) -> Result<Vec<String>, Halt> {
         let title = self.title;
         let mut paths = loaded.iter().map(|notes| Path::new(&notes.path));
@@ -91,7 +92,7 @@ fn memory_index<'a>(profile: &Profile, notes: &'a DeliveredNotes) -> Option<&'a 
     at_top.or(notes.index.as_ref().filter(|index| Path::new(index).ends_with(name))).map(String::as_str)
 }
 
-/// Skills, rules for certain paths and a subfolder's instructions: putting them up front would test something else.
+/// Skills, path rules and a subfolder's instructions stay out of the briefing, since in real use they load on demand.
 fn is_loaded_on_demand(profile: &Profile, path: &str) -> bool {
     path.starts_with(profile.project_folder) || path.ends_with(&format!("/{}", profile.instructions))
 }
@@ -122,7 +123,7 @@ fn arrival<'a>(note: &str, loaded: impl Iterator<Item = &'a str>) -> Arrival {
     loaded.filter(|text| text.contains(opening)).map(follow).max().unwrap_or(Arrival::Missing)
 }
 
-/// Claude Code drops front matter and comments by design. Each gives way to a NUL and its own line breaks.
+/// Replaces front matter and comments, which Claude Code drops, with a NUL and their line breaks, to keep line numbers.
 fn without_hidden_text(note: &str) -> String {
     static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->").expect("a valid pattern"));
     let blanked = |hidden: &str| format!("\0{}", "\n".repeat(hidden.matches('\n').count()));
@@ -157,10 +158,8 @@ mod tests {
             Loading { title: "It", briefing: String::new(), memory: "".into(), expected, trial: "/trial".into() };
         let confirm = |path: &str, text: &str| loading.confirm(&[LoadedNotes { path: path.into(), text: text.into() }]);
         assert_eq!(confirm("/trial/notes/MEMORY.md", "Use eu-west-1."), Ok(Vec::new()));
-        assert_eq!(
-            confirm("/trial/notes/MEMORY.md", "Use us-east-1."),
-            Err(Halt::Error("It did not load MEMORY.md".into()))
-        );
+        let missing = Halt::Error("It did not load MEMORY.md".into());
+        assert_eq!(confirm("/trial/notes/MEMORY.md", "Use us-east-1."), Err(missing));
         assert!(confirm("/CLAUDE.md", "Use eu-west-1.").unwrap_err().to_string().contains("belongs to no arm"));
     }
 }

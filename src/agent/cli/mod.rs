@@ -22,8 +22,8 @@ use crate::model::{Gateway, Provider};
 use crate::record::Ending;
 use crate::text;
 
-/// The program's own request timeout is a day: the gateway holds a request for as long as its provider pushes back.
-const PATIENCE_MS: u32 = 24 * 60 * 60 * 1000;
+/// The program's own request timeout is a day, because the gateway holds a request while its provider pushes back.
+const REQUEST_TIMEOUT_MS: u32 = 24 * 60 * 60 * 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -73,7 +73,7 @@ struct Profile {
     /// The index that it loads from a folder of memories, if it has such a thing.
     memory_index: Option<&'static str>,
     /// What its configuration needs from the suite's arguments and from this machine, found once at load.
-    inspect: fn(&CliOptions<'_>) -> anyhow::Result<Value>,
+    inspect: fn(&CliOptions<'_>) -> anyhow::Result<Vec<String>>,
     /// Its version, if this row of a saved session gives it.
     version_in: fn(&Value) -> Option<&str>,
     /// The text of the workspace's files that it loads when it starts.
@@ -103,13 +103,13 @@ struct Launch<'a> {
 impl Launch<'_> {
     /// Writes a file into the configuration folder, and gives its path there.
     fn write(&self, name: &str, content: &str) -> std::io::Result<PathBuf> {
-        let path = format!("{}/{name}", self.installed.profile().executable);
+        let path = format!("{}/{name}", self.installed.profile.executable);
         self.cell.write(Area::Exchange, &path, content.as_bytes())?;
         Ok(self.cell.path(Area::Exchange).join(path))
     }
 
     fn command(&self) -> Command {
-        let profile = self.installed.profile();
+        let profile = self.installed.profile;
         let folder = self.cell.path(Area::Exchange).join(profile.executable);
         Command::program(self.installed.program()).env(profile.config_variable, folder)
     }

@@ -15,17 +15,15 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(40);
 pub struct Saved {
     pub transcript: Transcript,
     pub loaded: Vec<LoadedNotes>,
-    /// Of the program that wrote it.
+    /// The version of the program that wrote it.
     pub version: Option<String>,
 }
 
 impl Saved {
     pub fn read(profile: &Profile, cell: &CellFiles) -> Result<Option<Self>> {
         let files = files(profile, cell)?;
-        let version = files
-            .iter()
-            .flat_map(|(_, file)| rows(&file.bytes))
-            .find_map(|row| (profile.version_in)(&row).map(Into::into));
+        let mut all_rows = files.iter().flat_map(|(_, file)| rows(&file.bytes));
+        let version = all_rows.find_map(|row| (profile.version_in)(&row).map(Into::into));
         let mut sessions = files.iter().map(|(_, file)| transcript::parse(&file.bytes)).collect::<Result<Vec<_>>>()?;
         sessions.retain(|session| session.format.records_tools() && session.started.is_some());
         sessions.sort_by_key(|session| session.started);
@@ -36,7 +34,7 @@ impl Saved {
     }
 }
 
-/// Puts each subagent's steps after the call that started it, so that `before` sees them in order.
+/// Puts each subagent's steps after the call that started it, so that the `before` predicate sees them in order.
 fn weave(main: Transcript, mut subagents: impl Iterator<Item = Transcript>, delegates: &[&str]) -> Transcript {
     let mut woven = Transcript { events: Vec::new(), ..main };
     let include = |woven: &mut Transcript, subagent: Transcript| {
@@ -50,11 +48,13 @@ fn weave(main: Transcript, mut subagents: impl Iterator<Item = Transcript>, dele
             include(&mut woven, subagent);
         }
     }
-    subagents.for_each(|subagent| include(&mut woven, subagent));
+    for subagent in subagents {
+        include(&mut woven, subagent);
+    }
     woven
 }
 
-/// In order of path.
+/// The saved session files, in order of path.
 fn files(profile: &Profile, cell: &CellFiles) -> io::Result<Vec<(String, FileData)>> {
     let folder = format!("{}/{}/", profile.executable, profile.sessions);
     let mut files = cell.read_all(Area::Exchange)?;
@@ -67,7 +67,7 @@ pub struct Watch<'a, F> {
     profile: &'static Profile,
     cell: &'a Cell,
     condition: F,
-    /// Its path, and its length at the last poll.
+    /// The session's path, and its length at the last poll.
     seen: Option<(String, usize)>,
 }
 

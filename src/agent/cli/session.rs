@@ -5,7 +5,8 @@ use dreamcheck_sandbox::{Command, Exit, with_last_words};
 use super::loading::Loading;
 use super::saved::{Saved, Watch};
 use super::{Installed, Launch, Profile, TurnResult, rows};
-use crate::agent::{Agent, Assignment, Attempt, Dialogue, Hosted, Ran, WorkContext, stated_usage};
+use crate::agent::hosted::{Hosted, Ran};
+use crate::agent::{Agent, Assignment, Attempt, Dialogue, WorkContext};
 use crate::halt::Halt;
 use crate::model::Gateway;
 use crate::record::Ending;
@@ -13,13 +14,12 @@ use crate::transcript::Event;
 
 pub struct CliSession<'a> {
     installed: &'a Installed,
-    context: WorkContext<'a>,
     system: &'a str,
     max_turns: u32,
     loading: Loading,
     hosted: Hosted<'a>,
     command: Command,
-    /// With the warnings of every turn so far.
+    /// The latest turn's result, but with the warnings of every turn so far.
     last: TurnResult,
 }
 
@@ -30,33 +30,33 @@ impl<'a> CliSession<'a> {
         context: WorkContext<'a>,
         assignment: Assignment<'a>,
     ) -> Result<Self, Halt> {
-        let (profile, cell, system, max_turns) =
-            (installed.profile(), context.cell, assignment.system.trim(), agent.max_turns);
+        let (profile, cell) = (installed.profile, context.cell);
+        let (system, max_turns) = (assignment.system.trim(), agent.max_turns);
         let loading = Loading::plan(profile, cell, assignment, agent.delivery);
         let hosted = Hosted::open(context).await?;
-        let model = context.model.map(|model| model.name().name()).zip(hosted.gateway());
+        let model = context.model.map(|model| model.name().name()).zip(hosted.gateway.as_ref());
         let launch = Launch { installed, cell, model, system, max_turns, memory: loading.memory.clone() };
         if !loading.briefing.is_empty() {
             launch.write(profile.instructions, &loading.briefing)?;
         }
         let command = (profile.configure)(&launch)?;
-        Ok(Self { installed, context, system, max_turns, loading, hosted, command, last: TurnResult::default() })
+        Ok(Self { installed, system, max_turns, loading, hosted, command, last: TurnResult::default() })
     }
 
     /// A program with no turn limit of its own is stopped when its saved session shows that it has reached ours.
     async fn run_within_max_turns(&mut self, command: Command) -> Result<TurnResult, Halt> {
-        let (profile, clock, max_turns) = (self.installed.profile(), self.context.meter.clock(), self.max_turns);
+        let (profile, context, max_turns) = (self.installed.profile, self.hosted.context, self.max_turns);
         let Some(count) = profile.tool_rounds else { return reply_of(profile, self.hosted.run(command).await?) };
-        let mut watch = Watch::new(profile, self.context.cell, move |session| count(session) >= max_turns);
+        let mut watch = Watch::new(profile, context.cell, move |session| count(session) >= max_turns);
         let ran = tokio::select! {
             ran = self.hosted.run(command) => Some(ran?),
             () = watch.until_it_holds() => None,
         };
         match ran {
             // The session is checked once more, since the program can reach the limit and finish between two polls.
-            Some(ran) if !clock.untimed(watch.holds()).await => reply_of(profile, ran),
+            Some(ran) if !context.meter.clock().untimed(watch.holds()).await => reply_of(profile, ran),
             // The time limit comes first, since a call that it cut short is saved like a spent turn.
-            _ if clock.has_expired() => Ok(Ending::OutOfTime.into()),
+            _ if context.meter.clock().has_expired() => Ok(Ending::OutOfTime.into()),
             _ => Ok(Ending::OutOfTurns.into()),
         }
     }
@@ -64,7 +64,7 @@ impl<'a> CliSession<'a> {
 
 impl Dialogue for CliSession<'_> {
     async fn take_turn(&mut self, prompt: &str) -> Result<Ending, Halt> {
-        let command = (self.installed.profile().turn)(self.command.clone(), self.last.session.as_deref());
+        let command = (self.installed.profile.turn)(self.command.clone(), self.last.session.as_deref());
         let mut reply = self.run_within_max_turns(command.stdin(prompt)).await?;
         reply.warnings.retain(|warning| !self.last.warnings.contains(warning));
         reply.warnings.append(&mut self.last.warnings);
@@ -73,16 +73,16 @@ impl Dialogue for CliSession<'_> {
     }
 
     async fn finish(self, last_turn: Result<Ending, Halt>) -> Result<Attempt, Halt> {
-        let (profile, WorkContext { cell, model, meter, .. }) = (self.installed.profile(), self.context);
+        let (profile, context @ WorkContext { cell, model, meter, .. }) = (self.installed.profile, self.hosted.context);
         let TurnResult { answer, mut warnings, .. } = self.last;
         cell.stop_processes().await?;
         let saved = cell.with_files(|files| Saved::read(profile, files)).await;
         if let (None, Ok(Some(saved))) = (model, &saved)
             && let Some(usage) = saved.transcript.usage
         {
-            meter.charge(stated_usage::price(usage, None));
+            meter.charge(context.price(usage));
         }
-        warnings.extend(self.hosted.gateway().and_then(Gateway::other_models));
+        warnings.extend(self.hosted.gateway.as_ref().and_then(Gateway::other_models));
         let (ending, _) = self.hosted.close(last_turn).await?;
 
         let unconfirmed =
@@ -90,7 +90,7 @@ impl Dialogue for CliSession<'_> {
         let Saved { mut transcript, loaded, version } = saved?.ok_or_else(unconfirmed)?;
         self.installed.confirm_version(version.as_deref())?;
         warnings.extend(self.loading.confirm(&loaded)?);
-        // What the agent had in front of it belongs in its transcript, which is where facts are traced.
+        // The loaded notes and the system prompt are added to the transcript, because facts are traced there.
         let opening = loaded.into_iter().map(|notes| notes.text).chain([self.system.to_owned()]);
         let is_shown = |text: &str| {
             transcript.events.iter().any(|event| matches!(event, Event::Context(shown) if shown.contains(text.trim())))

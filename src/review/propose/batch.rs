@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::reply::{ProposedChange, Status};
 use crate::notes::Notes;
 use crate::record::Proposal;
@@ -32,9 +34,9 @@ impl<'a> Batch<'a> {
         Self { excerpt, seen: reviewed.notes.clone(), edits: BTreeMap::new(), used: Vec::new(), reviewed }
     }
 
-    /// Each change comes with the number of the page of notes that the model had before it.
+    /// Each change comes with the number of the page of notes that the model was shown.
     pub fn apply(mut self, mut changes: Vec<(usize, ProposedChange)>) {
-        // The page with the outdated note replaces it, and every other page offers the same fact as new.
+        // Replacements go first, because every page but the one with the outdated note offers the same fact as new.
         changes.sort_by_key(|(_, change)| stated(&change.old_note).is_none());
         changes.dedup();
         for (page, change) in changes {
@@ -70,7 +72,7 @@ impl<'a> Batch<'a> {
         let text = edits.applied_to(self.seen.get(&proposal.path).unwrap_or_default());
         self.reviewed.notes = written(&self.reviewed.notes, &proposal.path, text)?;
         self.edits.insert(proposal.path.clone(), edits);
-        // A model often cites the request that began the job. The reader also needs to see where the news came from.
+        // The line with the new words is cited too, because a model often quotes only the request that began the job.
         let news = &quote::words(&proposal.what) - &quote::words(proposal.replaces.as_deref().unwrap_or_default());
         if news.is_disjoint(&quote::words(&passage)) {
             proposal.sources.extend(self.excerpt.cite_words(&news));
@@ -116,24 +118,20 @@ impl<'a> Batch<'a> {
 
 impl FileEdits {
     fn applied_to(&self, text: &str) -> String {
-        let mut replacements: Vec<_> = self.replacements.iter().collect();
-        replacements.sort_by_key(|(range, _)| range.start);
         let mut text = text.to_owned();
-        for (range, new) in replacements.into_iter().rev() {
+        for (range, new) in self.replacements.iter().sorted_by_key(|(range, _)| range.start).rev() {
             let line = quote::lines(&text, range.clone());
             let beside = [&text[line.start..range.start], &text[range.end..line.end]];
             // Removing all that a line says removes its bullet too.
             let empties_line = new.is_empty() && !beside.concat().contains(char::is_alphanumeric);
-            text.replace_range(
-                if empties_line { line.start..text.len().min(line.end + 1) } else { range.clone() },
-                new,
-            );
+            let replaced = if empties_line { line.start..text.len().min(line.end + 1) } else { range.clone() };
+            text.replace_range(replaced, new);
         }
         self.additions.iter().fold(text, |text, addition| appended(&text, addition))
     }
 }
 
-/// Only whole sentences count: "Never deploy to east" does not say "Deploy to east".
+/// Whether the note has the fact as whole sentences, since "Never deploy to east" does not say "Deploy to east".
 fn says(note: &str, fact: &str) -> bool {
     quote::find_all(note, fact).into_iter().any(|found| quote::holds(fact, &note[quote::sentences(note, found)]))
 }
@@ -165,18 +163,14 @@ fn locate(notes: &Notes, file: &str, outdated: &str) -> Result<(String, Range<us
 /// The fact as it goes into the note. Its source and the old value stay in the record, where they mislead no agent.
 fn wording(proposal: &Proposal) -> String {
     let fact = proposal.what.trim_start_matches("- ");
-    let remarks: Vec<_> = [("scope", &proposal.scope), ("recheck", &proposal.recheck)]
+    let remarks = [("scope", &proposal.scope), ("recheck", &proposal.recheck)]
         .into_iter()
         .filter_map(|(label, remark)| Some((label, remark.as_deref()?)))
         .filter(|(_, remark)| !quote::words(remark).is_subset(&quote::words(fact)))
         .map(|(label, remark)| format!("{label}: {}", bare(remark)))
-        .collect();
-    // Inside the sentence, so that whatever replaces the fact takes them along.
-    if fact.is_empty() || remarks.is_empty() {
-        fact.to_owned()
-    } else {
-        format!("{} ({}).", bare(fact), remarks.join("; "))
-    }
+        .join("; ");
+    // The remarks go inside the sentence, so that whatever replaces the fact replaces them too.
+    if fact.is_empty() || remarks.is_empty() { fact.to_owned() } else { format!("{} ({remarks}).", bare(fact)) }
 }
 
 fn bare(sentence: &str) -> &str {

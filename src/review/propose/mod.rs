@@ -10,12 +10,10 @@ mod schema;
 use serde_json::Value;
 
 use self::batch::Batch;
-use self::reply::ProposedChange;
 use super::excerpt::Excerpt;
 use super::pages::pages;
-use super::{LEAST_ROOM, ReviewError, ReviewRequest, Reviewed, concluded, room};
-use crate::model::{Conversation, Model, ModelError, Turn};
-use crate::notes::Notes;
+use super::{LEAST_ROOM, Reading, ReviewError, ReviewRequest, Reviewed, room};
+use crate::model::{Conversation, Model, ModelError, Reply, Turn};
 use crate::record::Ending;
 use crate::transcript::Session;
 
@@ -23,16 +21,18 @@ pub(super) async fn review(request: ReviewRequest<'_>, instructions: Option<&str
     let model = request.reviewer()?;
     let opening = prompt::opening(instructions);
     let mut reader = SessionReader { request, model, room: room(model, prompt::size(&opening)), opening, asked: 0 };
-    let mut all = Reading::of(request.notes);
+    let mut reading = Reading::default();
+    reading.reviewed.notes = request.notes.clone();
     for session in request.sessions {
-        let reading = reader.read_to_fit(session, &all.reviewed.notes).await?;
-        all.reviewed.notes = reading.reviewed.notes;
-        all.reviewed.proposals.extend(reading.reviewed.proposals);
-        all.reviewed.open_questions.extend(reading.reviewed.open_questions);
-        all.unread.extend(reading.unread);
-        all.any_read |= reading.any_read;
+        // The room is an estimate, so a session that overflows it is read again from the start, in smaller parts.
+        reading = loop {
+            match reader.read(session, reading.clone()).await? {
+                Some(further) => break further,
+                None => reader.room = LEAST_ROOM.max(reader.room / 2),
+            }
+        };
     }
-    concluded(request, all.reviewed, all.unread, all.any_read)
+    reading.conclude(request.notes)
 }
 
 struct SessionReader<'a> {
@@ -43,51 +43,22 @@ struct SessionReader<'a> {
     asked: u64,
 }
 
-struct Reading {
-    reviewed: Reviewed,
-    /// What was passed over because the reply to it was of no use, and why.
-    unread: Vec<String>,
-    any_read: bool,
-}
-
-impl Reading {
-    fn of(notes: &Notes) -> Self {
-        Self { reviewed: Reviewed { notes: notes.clone(), ..Reviewed::default() }, unread: Vec::new(), any_read: false }
-    }
-}
-
-enum PartOutcome {
-    Changes(Vec<ProposedChange>),
-    Unusable(String),
-    TooLong,
-}
-
 impl SessionReader<'_> {
-    /// The room is an estimate, so a session that overflows it is read again in smaller parts.
-    async fn read_to_fit(&mut self, session: &Session, notes: &Notes) -> Result<Reading, ReviewError> {
-        loop {
-            match self.read(session, notes).await? {
-                Some(reading) => return Ok(reading),
-                None => self.room = LEAST_ROOM.max(self.room / 2),
-            }
-        }
-    }
-
     /// `None` when a request was too long for the model.
-    async fn read(&mut self, session: &Session, notes: &Notes) -> Result<Option<Reading>, ReviewError> {
-        let mut reading = Reading::of(notes);
+    async fn read(&mut self, session: &Session, mut reading: Reading) -> Result<Option<Reading>, ReviewError> {
         for excerpt in Excerpt::split(session, self.room / 2) {
-            let pages = pages(&reading.reviewed.notes, self.room - excerpt.text().len());
-            let schema = schema::of_reply(self.model, &reading.reviewed.notes, excerpt.text());
+            let pages = pages(&reading.reviewed.notes, self.room - excerpt.text.len());
+            let schema = schema::of_reply(self.model, &reading.reviewed.notes, excerpt.text);
             let mut changes = Vec::new();
             for (page, number) in pages.iter().zip(1..) {
-                match self.ask(prompt::question(page, number, pages.len(), excerpt), &schema).await? {
-                    PartOutcome::Changes(proposed) => {
+                let question = prompt::question(page, number, pages.len(), excerpt);
+                let Some(reply) = self.ask(question, &schema).await? else { return Ok(None) };
+                match reply::changes(&reply) {
+                    Ok(proposed) => {
                         reading.any_read = true;
                         changes.extend(proposed.into_iter().map(|change| (number, change)));
                     }
-                    PartOutcome::Unusable(cause) => reading.unread.push(format!("{}: {cause}", excerpt.name())),
-                    PartOutcome::TooLong => return Ok(None),
+                    Err(cause) => reading.unread.push(format!("{}: {cause}", excerpt.name())),
                 }
             }
             Batch::new(excerpt, &mut reading.reviewed).apply(changes);
@@ -95,20 +66,18 @@ impl SessionReader<'_> {
         Ok(Some(reading))
     }
 
-    async fn ask(&mut self, question: String, schema: &Value) -> Result<PartOutcome, ReviewError> {
+    /// `None` when the question was too long for the model, and a shorter one is worth trying.
+    async fn ask(&mut self, question: String, schema: &Value) -> Result<Option<Reply>, ReviewError> {
         let ReviewRequest { meter, seed, .. } = self.request;
         self.asked += 1;
         let mut conversation = Conversation { seed: seed.wrapping_add(self.asked), ..self.opening.clone() };
         conversation.schema = Some(schema.clone());
         conversation.turns.push(Turn::User(question));
-        let reply = match self.model.reply(&conversation, meter).await {
-            Err(ModelError::Overflow(_)) if self.room > LEAST_ROOM => return Ok(PartOutcome::TooLong),
-            Err(ModelError::Overflow(cause)) => return Err(ReviewError::Failed(cause)),
-            reply => reply?,
-        };
-        if meter.clock().has_expired() {
-            return Err(ReviewError::Failed(Ending::OutOfTime.to_string()));
+        match self.model.reply(&conversation, meter).await {
+            Err(ModelError::Overflow(_)) if self.room > LEAST_ROOM => Ok(None),
+            Err(ModelError::Overflow(cause)) => Err(ReviewError::Failed(cause)),
+            Ok(_) if meter.clock().has_expired() => Err(ReviewError::Failed(Ending::OutOfTime.to_string())),
+            reply => Ok(Some(reply?)),
         }
-        Ok(reply::changes(&reply).map_or_else(PartOutcome::Unusable, PartOutcome::Changes))
     }
 }

@@ -46,7 +46,7 @@ pub fn opening(instructions: Option<&str>) -> Conversation {
     }
 }
 
-/// The notes come before the session, since they are more often the same as in the request before.
+/// The notes come before the session, since they change less often and so make a longer cached prefix.
 pub fn question(page: &str, number: usize, pages: usize, excerpt: Excerpt<'_>) -> String {
     match pages {
         1 => format!("The notes:\n{page}\n{excerpt}"),

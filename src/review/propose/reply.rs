@@ -41,7 +41,7 @@ pub fn changes(reply: &Reply) -> Result<Vec<ProposedChange>, String> {
     }
 }
 
-/// A server that ignores the schema lets the model put a Markdown fence or a sentence around its JSON.
+/// Text around the JSON is skipped, because a server that ignores the schema lets the model add a fence or a sentence.
 fn parse(text: &str) -> serde_json::Result<Vec<ProposedChange>> {
     let json = &text[text.find('{').unwrap_or(0)..];
     Ok(Changes::deserialize(&mut serde_json::Deserializer::from_str(json))?.changes)

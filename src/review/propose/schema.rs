@@ -1,14 +1,15 @@
 //! The JSON Schema that a reply is held to.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::model::{Model, Provider};
 use crate::notes::Notes;
 use crate::review::quote;
 
-/// Text that is offered as choices is spelt out in the grammar, which must stay quick to compile.
+/// Longer text is not offered as choices, because each is spelt out in the grammar, which must compile quickly.
 const MAX_CHOICE_BYTES: usize = 6000;
-/// A small model that has nothing more to say repeats itself until it is stopped.
+/// A small model's changes are limited, because one that has nothing more to say repeats itself until it is stopped.
 const LEAST_CHANGE_LIMIT: usize = 3;
 const SESSION_BYTES_FOR_A_CHANGE: usize = 500;
 
@@ -32,7 +33,7 @@ pub fn of_reply(model: &Model, notes: &Notes, session: &str) -> Value {
     schema
 }
 
-/// The order matters: naming the job helps a model find its note, and it rates a change only once that is written.
+/// The keys' order matters: `scope` first helps a model find its note, and `status` rates a change already written.
 fn general() -> Value {
     let text = json!({ "type": "string" });
     let change = object(json!({
@@ -54,8 +55,8 @@ fn object(properties: Value) -> Value {
 }
 
 fn offer<'a>(field: &mut Value, choices: impl Iterator<Item = &'a str>) {
-    let choices: indexmap::IndexSet<_> = choices.collect();
+    let choices: Vec<_> = choices.unique().collect();
     if !choices.is_empty() {
-        field["enum"] = choices.into_iter().collect();
+        field["enum"] = choices.into();
     }
 }

@@ -3,9 +3,10 @@
 //! No tool overwrites a file. An edit names the text that it replaces and is made under one lock, so editors who work
 //! at once cannot undo each other: one whose text has gone is told so.
 
+use std::convert::identity;
 use std::sync::{Mutex, MutexGuard};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::agent::Toolbox;
 use crate::halt::Halt;
@@ -18,21 +19,21 @@ use crate::review::pages::pieces;
 use crate::review::writing::{appended, destination, written};
 use crate::text;
 
-/// A model that fails more often than this in a row is going round in circles, at the user's cost.
+/// An editor is stopped after more failures in a row than this, because it is going in circles at the user's cost.
 const MAX_FAILURES_IN_A_ROW: usize = 3;
 const MAX_MATCH_CHARS: usize = 200;
 
 pub struct Editor<'a> {
     draft: &'a Mutex<Reviewed>,
-    /// What an analyzer must quote from. The organizer has none.
+    /// The excerpt that an analyzer must quote from. The organizer has none.
     excerpt: Option<Excerpt<'a>>,
     max_output_bytes: usize,
-    failures: Mutex<Vec<String>>,
+    failures: Vec<String>,
 }
 
 impl<'a> Editor<'a> {
     pub fn new(draft: &'a Mutex<Reviewed>, excerpt: Option<Excerpt<'a>>, max_output_bytes: usize) -> Self {
-        Self { draft, excerpt, max_output_bytes, failures: Mutex::default() }
+        Self { draft, excerpt, max_output_bytes, failures: Vec::new() }
     }
 
     pub fn notes(&self) -> Notes {
@@ -107,23 +108,17 @@ impl<'a> Editor<'a> {
 }
 
 impl Toolbox for Editor<'_> {
-    async fn call(&self, call: &Call) -> Result<ToolResult, Halt> {
+    async fn call(&mut self, call: &Call) -> Result<ToolResult, Halt> {
         let outcome = self.carry_out(call);
-        let mut failures = self.failures.lock().expect("counting does not panic");
         match &outcome {
-            Ok(_) => failures.clear(),
-            Err(cause) => failures.push(cause.clone()),
+            Ok(_) => self.failures.clear(),
+            Err(cause) => self.failures.push(cause.clone()),
         }
-        Ok(ToolResult {
-            call_id: call.id.clone(),
-            failed: outcome.is_err(),
-            output: outcome.unwrap_or_else(|cause| cause),
-        })
+        Ok(ToolResult { call_id: call.id.clone(), failed: outcome.is_err(), output: outcome.unwrap_or_else(identity) })
     }
 
     fn broken(&self) -> Option<String> {
-        let failures = self.failures.lock().expect("counting does not panic");
-        failures.get(MAX_FAILURES_IN_A_ROW).map(|cause| format!("its tool calls kept failing ({cause})"))
+        self.failures.get(MAX_FAILURES_IN_A_ROW).map(|cause| format!("its tool calls kept failing ({cause})"))
     }
 }
 
@@ -131,12 +126,10 @@ fn edited(notes: &Notes, path: &mut String, old: &str, new: &str) -> Result<Note
     *path = destination(notes, path)?;
     let text = notes.get(path).unwrap_or_default();
     if old.trim().is_empty() {
-        let is_known = new.trim().is_empty() || format!("\n{text}\n").contains(&format!("\n{}\n", new.trim_end()));
-        return if is_known {
-            Err("the file already says so".into())
-        } else {
-            written(notes, path, appended(text, new))
-        };
+        if new.trim().is_empty() || format!("\n{text}\n").contains(&format!("\n{}\n", new.trim_end())) {
+            return Err("the file already says so".into());
+        }
+        return written(notes, path, appended(text, new));
     }
     match text.matches(old).count() {
         0 => Err("the old text is not in the file, which another editor may have changed; read it again".into()),
@@ -147,8 +140,7 @@ fn edited(notes: &Notes, path: &mut String, old: &str, new: &str) -> Result<Note
 }
 
 fn tool(name: &str, description: &str, required: &[&str]) -> Tool {
-    let properties: Map<String, Value> =
-        required.iter().map(|key| (key.to_string(), json!({ "type": "string" }))).collect();
+    let properties: Value = required.iter().map(|&key| (key, json!({ "type": "string" }))).collect();
     let parameters = json!({ "type": "object", "properties": properties, "required": required });
     Tool { name: name.into(), description: description.into(), parameters }
 }

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, stream};
 use self::editor::Editor;
 use super::excerpt::Excerpt;
 use super::pages::{pages, pieces};
-use super::{LEAST_ROOM, ReviewError, ReviewRequest, Reviewed, concluded, room};
+use super::{LEAST_ROOM, Reading, ReviewError, ReviewRequest, Reviewed, room};
 use crate::agent::converse;
 use crate::halt::Halt;
 use crate::model::{Conversation, Model, Turn};
@@ -30,13 +30,12 @@ pub(super) async fn review(
 ) -> Result<Reviewed, ReviewError> {
     let model = request.reviewer()?;
     let instructions = prompt.unwrap_or(ANALYZER).trim();
-    let start = Reviewed { notes: request.notes.clone(), ..Reviewed::default() };
+    let draft = Mutex::new(Reviewed { notes: request.notes.clone(), ..Reviewed::default() });
     let wiki =
-        Wiki { request, model, room: room(model, instructions.len()), draft: Mutex::new(start), halt: OnceLock::new() };
+        Wiki { request, model, instructions, room: room(model, instructions.len()), draft, halt: OnceLock::new() };
 
-    let work: Vec<_> =
-        request.sessions.iter().zip(1..).map(|(session, lane)| wiki.analyze(instructions, session, lane)).collect();
-    // Every analyzer runs to its end, so that no request is dropped unpaid for.
+    let work: Vec<_> = request.sessions.iter().zip(1..).map(|(session, lane)| wiki.analyze(session, lane)).collect();
+    // Every analyzer runs to its end, so that no request is dropped before it is charged.
     let results: Vec<_> =
         stream::iter(work).buffer_unordered(analyzers.unwrap_or(DEFAULT_ANALYZERS).max(1)).collect().await;
     let mut endings = results.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
@@ -53,12 +52,14 @@ pub(super) async fn review(
     let unread = unfinished.map(|(who, ending)| format!("{who}: {ending}")).collect();
     let mut reviewed = wiki.draft.into_inner().expect("an edit does not panic");
     reviewed.open_questions = conflicts(&reviewed.notes);
-    concluded(request, reviewed, unread, any_read)
+    Reading { reviewed, unread, any_read }.conclude(request.notes)
 }
 
 struct Wiki<'a> {
     request: ReviewRequest<'a>,
     model: &'a Model,
+    /// The analyzers' system prompt.
+    instructions: &'a str,
     room: usize,
     draft: Mutex<Reviewed>,
     /// Once one analyzer is halted the review is void, so no other starts.
@@ -74,17 +75,17 @@ enum Pass {
 
 impl Wiki<'_> {
     /// The parts of one session go in order, since a later one may correct an earlier one.
-    async fn analyze(&self, instructions: &str, session: &Session, lane: u64) -> Result<Vec<(String, Ending)>, Halt> {
+    async fn analyze(&self, session: &Session, lane: u64) -> Result<Vec<(String, Ending)>, Halt> {
         let (mut endings, mut room, mut bytes_read) = (Vec::new(), self.room, 0);
         'split: loop {
             let mut end = 0;
             // Half of the room stays free for what an analyzer reads and writes.
             for part in Excerpt::split(session, room / 3) {
-                end += part.text().len();
+                end += part.text.len();
                 if end <= bytes_read {
                     continue;
                 }
-                match self.edit(instructions, Some(part), room, lane).await? {
+                match self.edit(Some(part), room, lane).await? {
                     Pass::Ended(ending) => endings.push((part.name(), ending)),
                     Pass::TooLong(less) => {
                         room = less;
@@ -100,20 +101,15 @@ impl Wiki<'_> {
     async fn organize(&self) -> Result<Ending, Halt> {
         let mut room = self.room;
         loop {
-            match self.edit(ORGANIZER.trim(), None, room, 0).await? {
+            match self.edit(None, room, 0).await? {
                 Pass::Ended(ending) => return Ok(ending),
                 Pass::TooLong(less) => room = less,
             }
         }
     }
 
-    async fn edit(
-        &self,
-        instructions: &str,
-        excerpt: Option<Excerpt<'_>>,
-        room: usize,
-        lane: u64,
-    ) -> Result<Pass, Halt> {
+    /// One editor's conversation: an analyzer's if there is an excerpt, or else the organizer's.
+    async fn edit(&self, excerpt: Option<Excerpt<'_>>, room: usize, lane: u64) -> Result<Pass, Halt> {
         let ReviewRequest { meter, seed, .. } = self.request;
         if let Some(halt) = self.halt.get() {
             return Err(halt.clone());
@@ -121,9 +117,12 @@ impl Wiki<'_> {
         if meter.clock().has_expired() {
             return Ok(Pass::Ended(Ending::OutOfTime));
         }
-        let editor = Editor::new(&self.draft, excerpt, room / 6);
+        let mut editor = Editor::new(&self.draft, excerpt, room / 6);
         let notes = overview(&editor.notes(), room / 6);
-        let opening = excerpt.map_or_else(|| notes.clone(), |excerpt| format!("{notes}\n{excerpt}"));
+        let (instructions, opening) = match excerpt {
+            Some(excerpt) => (self.instructions, format!("{notes}\n{excerpt}")),
+            None => (ORGANIZER.trim(), notes),
+        };
         let opening_bytes = opening.len();
         let mut conversation = Conversation {
             system: instructions.to_owned(),
@@ -132,9 +131,9 @@ impl Wiki<'_> {
             seed: seed.wrapping_add(lane),
             ..Conversation::default()
         };
-        let ending = converse(self.model, &mut conversation, &editor, meter, MAX_TURNS).await;
+        let ending = converse(self.model, &mut conversation, &mut editor, meter, MAX_TURNS).await;
         Ok(match ending.map_err(|halt| self.halt.get_or_init(|| halt).clone())? {
-            // After a short opening it was the editor's own turns that overflowed, and less room would not help.
+            // Only a long opening is retried in less room. After a short one, the editor's own turns overflowed.
             Err(_) if room.min(opening_bytes) > LEAST_ROOM => {
                 Pass::TooLong(opening_bytes.min(room / 2).max(LEAST_ROOM))
             }
@@ -143,7 +142,7 @@ impl Wiki<'_> {
     }
 }
 
-/// A small wiki whole, which saves its editors a round of reading; a large one by the names of its files.
+/// Shows a small wiki whole, which saves its editors a round of reading, and a large one as a list of its files.
 fn overview(notes: &Notes, max_bytes: usize) -> String {
     if notes.size() <= max_bytes
         && let [page] = &pages(notes, max_bytes)[..]
@@ -159,8 +158,6 @@ fn overview(notes: &Notes, max_bytes: usize) -> String {
 
 fn conflicts(notes: &Notes) -> Vec<String> {
     let lines = notes.files().flat_map(|(path, text)| text.lines().map(move |line| (path, line)));
-    lines
-        .filter(|(_, line)| line.contains("CONFLICT:"))
-        .map(|(path, line)| format!("{path}: {}", line.trim()))
-        .collect()
+    let flagged = lines.filter(|(_, line)| line.contains("CONFLICT:"));
+    flagged.map(|(path, line)| format!("{path}: {}", line.trim())).collect()
 }
