@@ -96,21 +96,16 @@ impl Attention {
         }
     }
 
-    /// Attends from each row of `queries`, which stands at a position in a memory.
+    /// Attends from each row of `queries`, which stands at a position in a KV cache.
     pub fn attend(&self, layer: usize, queries: &[f32], rows: &[(&KvCache, usize)]) -> Vec<f32> {
         let size = self.head_size;
-        // Head by head, so that the pages which the rows share stay in the processor's cache.
+        // The work is split by head, so that the pages which the rows share stay in the processor's cache.
         let by_head = parallel::map(self.heads, |head| {
             let location = self.location(layer, head / (self.heads / self.kv_heads));
             let mut mixed = vec![0.0; rows.len() * size];
             for (row, (&(kv_cache, position), mixed)) in rows.iter().zip(mixed.chunks_exact_mut(size)).enumerate() {
-                attend_one(
-                    &queries[(row * self.heads + head) * size..][..size],
-                    kv_cache,
-                    position + 1,
-                    &location,
-                    mixed,
-                );
+                let query = &queries[(row * self.heads + head) * size..][..size];
+                attend_one(query, kv_cache, position + 1, &location, mixed);
             }
             mixed
         });
@@ -134,22 +129,22 @@ fn attend_one(
     mixed: &mut [f32],
 ) {
     let pages = &kv_cache.pages()[..length.div_ceil(PAGE_TOKENS)];
-    let mut logits = vec![0.0; pages.len() * PAGE_TOKENS];
-    for (page, logits) in pages.iter().zip(logits.chunks_exact_mut(PAGE_TOKENS)) {
-        add_rows(query, &page[location.0.clone()], logits);
+    let mut scores = vec![0.0; pages.len() * PAGE_TOKENS];
+    for (page, scores) in pages.iter().zip(scores.chunks_exact_mut(PAGE_TOKENS)) {
+        add_rows(query, &page[location.0.clone()], scores);
     }
-    // The rest of the last page holds later tokens, or another sequence's.
-    logits.truncate(length);
-    let total = exponentiate(&mut logits, (query.len() as f32).sqrt().recip());
-    for (page, shares) in pages.iter().zip(logits.chunks(PAGE_TOKENS)) {
+    // The rest of the last page is left out, because it holds later tokens or another sequence's.
+    scores.truncate(length);
+    let total = exponentiate(&mut scores, (query.len() as f32).sqrt().recip());
+    for (page, shares) in pages.iter().zip(scores.chunks(PAGE_TOKENS)) {
         add_rows(shares, &page[location.1.clone()], mixed);
     }
     mixed.iter_mut().for_each(|value| *value /= total);
 }
 
-/// A softmax but for the division, whose divisor it returns.
-fn exponentiate(logits: &mut [f32], scale: f32) -> f32 {
-    let highest = logits.iter().copied().fold(f32::MIN, f32::max);
-    logits.iter_mut().for_each(|logit| *logit = ((*logit - highest) * scale).exp());
-    logits.iter().sum()
+/// Computes a softmax's numerators in place, and returns its denominator.
+fn exponentiate(scores: &mut [f32], scale: f32) -> f32 {
+    let highest = scores.iter().copied().fold(f32::MIN, f32::max);
+    scores.iter_mut().for_each(|score| *score = ((*score - highest) * scale).exp());
+    scores.iter().sum()
 }

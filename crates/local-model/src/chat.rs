@@ -54,7 +54,7 @@ impl CallForm {
 
 pub struct ChatTemplate {
     templates: Environment<'static>,
-    form: CallForm,
+    pub form: CallForm,
     /// Whether the template itself writes tools, calls and results.
     knows_tools: bool,
 }
@@ -93,28 +93,21 @@ impl ChatTemplate {
     /// Learns how the template writes a call by having it write one.
     fn own_call_form(&self, end: &str) -> Option<CallForm> {
         let (name, arguments) = ("sample_tool", json!({ "sample": 1 }));
-        let tools = json!([describe(&Function { name: name.into(), description: name.into(), parameters: json!({}) })]);
+        let tools = functions(&[Function { name: name.into(), description: name.into(), parameters: json!({}) }]);
         let question = message("user", "Hello");
         let before = self.render(&json!([question]), &tools, true).ok()?;
-        let call = json!({ "role": "assistant", "content": "", "tool_calls": [call_entry(name, &arguments)] });
+        let call = calling("", &[FunctionCall { name: name.into(), arguments: arguments.clone() }]);
         let after = self.render(&json!([question, call]), &tools, false).ok()?;
         let (opening, rest) = after.strip_prefix(&before)?.split_once(name)?;
         let (middle, rest) = rest.split_once(&spaced_json(&arguments))?;
         let (closing, _) = rest.split_once(end)?;
-        (!opening.is_empty()).then(|| CallForm {
-            opening: opening.into(),
-            middle: middle.into(),
-            closing: closing.into(),
-        })
-    }
-
-    pub fn call_form(&self) -> &CallForm {
-        &self.form
+        let form = CallForm { opening: opening.into(), middle: middle.into(), closing: closing.into() };
+        (!opening.is_empty()).then_some(form)
     }
 
     pub fn prompt(&self, request: &ChatRequest, vocabulary: &Vocabulary) -> anyhow::Result<String> {
         let system = self.system(request);
-        let mut messages = Vec::from_iter((!system.is_empty()).then(|| message("system", &system)));
+        let mut messages = if system.is_empty() { Vec::new() } else { vec![message("system", &system)] };
         for turn in &request.messages {
             match turn {
                 Message::User(text) => messages.push(message("user", text)),
@@ -123,28 +116,27 @@ impl ChatTemplate {
             }
         }
         let has_tools = self.knows_tools && !request.tools.is_empty();
-        let tools = if has_tools { request.tools.iter().map(describe).collect() } else { Value::Null };
+        let tools = if has_tools { functions(&request.tools) } else { Value::Null };
         let prompt = self.render(&defused(messages.into(), vocabulary), &defused(tools, vocabulary), true)?;
         anyhow::ensure!(!prompt.is_empty(), "the conversation is empty");
         Ok(prompt)
     }
 
-    /// Tools come first: every arm has the same ones, so that part of the prompt is computed once.
+    /// The system prompt. Tools come first, because every arm has the same ones and so shares their prefill.
     fn system(&self, request: &ChatRequest) -> String {
         if self.knows_tools || request.tools.is_empty() {
             return request.system.clone();
         }
-        let tools: Value = request.tools.iter().map(describe).collect();
         format!(
             "You have access to the following tools:\n<tools>{}</tools>\n\n\
             To do anything, call a tool, in this format and with no other text:\n{}\n\n{}",
-            spaced_json(&tools),
+            spaced_json(&functions(&request.tools)),
             self.examples(&request.tools),
             request.system,
         )
     }
 
-    /// A small model shortens shell commands, `./deploy.sh staging` to `staging`, until it sees one copied whole.
+    /// A shell tool gets whole commands as examples, or a small model shortens `./deploy.sh staging` to `staging`.
     fn examples(&self, tools: &[Function]) -> String {
         let Some(shell) = tools.iter().find(|tool| tool.parameters["required"] == json!(["command"])) else {
             return self.form.write("tool_name", r#"{"argument": "value"}"#);
@@ -158,8 +150,7 @@ impl ChatTemplate {
 
     fn assistant(&self, text: &str, calls: &[FunctionCall]) -> Value {
         if self.knows_tools && !calls.is_empty() {
-            let calls: Value = calls.iter().map(|call| call_entry(&call.name, &call.arguments)).collect();
-            return json!({ "role": "assistant", "content": text, "tool_calls": calls });
+            return calling(text, calls);
         }
         let calls = calls.iter().map(|call| self.form.write(&call.name, &spaced_json(&call.arguments)));
         message("assistant", &(text.to_owned() + &calls.collect::<String>()))
@@ -169,7 +160,7 @@ impl ChatTemplate {
         if self.knows_tools {
             return results.iter().map(|result| message("tool", result)).collect();
         }
-        // A model that was never trained on results repeats its call for ever unless it is asked for something else.
+        // The results end in a request, because a model that was never trained on them would repeat its call for ever.
         let outputs: String =
             results.iter().map(|result| format!("The tool returned:\n{}\n\n", result.trim_end())).collect();
         vec![message("user", &(outputs + "If more must be done, do it. Otherwise, say in a few words what happened."))]
@@ -191,12 +182,13 @@ fn message(role: &str, content: &str) -> Value {
     json!({ "role": role, "content": content })
 }
 
-fn describe(Function { name, description, parameters }: &Function) -> Value {
-    json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } })
+fn calling(content: &str, calls: &[FunctionCall]) -> Value {
+    json!({ "role": "assistant", "content": content, "tool_calls": functions(calls) })
 }
 
-fn call_entry(name: &str, arguments: &Value) -> Value {
-    json!({ "type": "function", "function": { "name": name, "arguments": arguments } })
+/// Tools or calls in the Chat Completions shape, which templates expect.
+fn functions(functions: &[impl serde::Serialize]) -> Value {
+    functions.iter().map(|function| json!({ "type": "function", "function": function })).collect()
 }
 
 fn defused(value: Value, vocabulary: &Vocabulary) -> Value {

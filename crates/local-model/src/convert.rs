@@ -56,7 +56,7 @@ struct Rope {
     rope_type: Option<String>,
     rope_theta: Option<f32>,
     #[serde(flatten)]
-    stretch: Option<RopeScaling>,
+    scaling: Option<RopeScaling>,
 }
 
 /// How Llama 3 scales its lowest RoPE frequencies to reach a longer context.
@@ -70,8 +70,9 @@ struct RopeScaling {
 
 impl RopeScaling {
     fn slowdown(&self, frequency: f32) -> f32 {
-        let messages = self.original_max_position_embeddings * frequency / TAU;
-        let kept = ((messages - self.low_freq_factor) / (self.high_freq_factor - self.low_freq_factor)).clamp(0.0, 1.0);
+        let rotations = self.original_max_position_embeddings * frequency / TAU;
+        let kept =
+            ((rotations - self.low_freq_factor) / (self.high_freq_factor - self.low_freq_factor)).clamp(0.0, 1.0);
         (kept + (1.0 - kept) / self.factor).recip()
     }
 }
@@ -81,7 +82,7 @@ impl Config {
         Architecture::named(json["model_type"].as_str().unwrap_or("unnamed"))?;
         ensure!(json["quantization_config"].is_null(), "its weights are already quantised; name the original model");
         let config: Self = serde_json::from_value(json).context("cannot read config.json")?;
-        let is_known = |rope: &Rope| rope.stretch.is_some() || rope.rope_type.as_deref() == Some("default");
+        let is_known = |rope: &Rope| rope.scaling.is_some() || rope.rope_type.as_deref() == Some("default");
         ensure!(config.rope().is_none_or(is_known), "local/ lacks its kind of position scaling; use ollama/ for it");
         Ok(config)
     }
@@ -95,9 +96,9 @@ impl Config {
     }
 
     fn slowdowns(&self) -> Option<Vec<f32>> {
-        let stretch = self.rope()?.stretch.as_ref()?;
+        let scaling = self.rope()?.scaling.as_ref()?;
         let head_size = self.head_dim.or(self.hidden_size.checked_div(self.num_attention_heads))?;
-        Some(frequencies(self.rope_base(), head_size as usize).map(|frequency| stretch.slowdown(frequency)).collect())
+        Some(frequencies(self.rope_base(), head_size as usize).map(|frequency| scaling.slowdown(frequency)).collect())
     }
 
     fn kv_heads(&self) -> u32 {
@@ -150,8 +151,8 @@ impl Checkpoint {
         let tokenizer: Tokenizer = serde_json::from_str(&self.tokenizer).context("cannot read tokenizer.json")?;
         for role in ["bos_token", "eos_token"] {
             let token = &self.tokenizer_config[role];
-            if let Some(id) = token.as_str().or(token["content"].as_str()).and_then(|text| tokenizer.token_to_id(text))
-            {
+            let spelling = token.as_str().or(token["content"].as_str());
+            if let Some(id) = spelling.and_then(|spelling| tokenizer.token_to_id(spelling)) {
                 metadata.push((format!("tokenizer.ggml.{role}_id"), Entry::U32(id)));
             }
         }
@@ -165,7 +166,7 @@ impl Checkpoint {
         let convert = |(name, done): (&String, u64)| {
             on_progress("Quantising the model, once", done, names.len() as u64);
             let renamed = RENAMES.iter().fold(name.clone(), |name, (from, to)| name.replace(from, to));
-            let tensor = self.arrange(&renamed, shards.load(name, &Device::Cpu)?)?;
+            let tensor = self.permute(&renamed, shards.load(name, &Device::Cpu)?)?;
             let kind = if tensor.rank() == 1 { GgmlDType::F32 } else { GgmlDType::Q8_0 };
             Ok((renamed, QTensor::quantize(&tensor, kind).with_context(|| format!("cannot quantise {name}"))?))
         };
@@ -177,8 +178,8 @@ impl Checkpoint {
         Ok(tensors)
     }
 
-    /// Transformers rotates the two halves of a head against each other; a Llama GGUF rotates neighbours.
-    fn arrange(&self, name: &str, tensor: Tensor) -> anyhow::Result<Tensor> {
+    /// Permutes Llama's query and key rows, since RoPE pairs a head's halves in Transformers and neighbours in GGUF.
+    fn permute(&self, name: &str, tensor: Tensor) -> anyhow::Result<Tensor> {
         let heads = match Architecture::named(&self.config.model_type)? {
             Architecture::Llama if name.contains(".attn_q.") => self.config.num_attention_heads as usize,
             Architecture::Llama if name.contains(".attn_k.") => self.config.kv_heads() as usize,

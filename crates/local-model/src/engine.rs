@@ -15,13 +15,13 @@ use super::kv_cache::{KvCache, PAGE_TOKENS, PrefixCache, common_prefix};
 use super::transformer::{Chunk, Transformer};
 use crate::FinishReason;
 
-/// Enough tokens that a step is bound by arithmetic and not by reading the weights.
+/// The tokens in one step: enough that it is bound by arithmetic and not by reading the weights.
 const STEP_TOKENS: usize = 96;
 const MAX_ACTIVE: usize = 32;
 /// The bounds on the KV cache. One request may always use the whole context.
 const KV_CACHE_BYTES: usize = 3 << 30;
 const KV_CACHE_TOKENS: usize = 32_768;
-/// Fewer shared tokens than this are not worth sitting out a step for.
+/// A sequence waits for another's prefill only if they share this many tokens, since fewer are not worth a step.
 const WORTH_WAITING: usize = 16;
 
 pub struct Decoded {
@@ -39,15 +39,15 @@ pub struct Engine(mpsc::Sender<Sequence>);
 impl Engine {
     pub fn start(transformer: Transformer) -> anyhow::Result<Self> {
         let (sender, inbox) = mpsc::channel();
-        let page_limit =
-            (KV_CACHE_BYTES / (transformer.page_size() * size_of::<f16>())).min(KV_CACHE_TOKENS / PAGE_TOKENS);
+        let page_bytes = transformer.page_size() * size_of::<f16>();
         let scheduler = Scheduler {
             transformer,
-            page_limit,
+            page_limit: (KV_CACHE_BYTES / page_bytes).min(KV_CACHE_TOKENS / PAGE_TOKENS),
             waiting: VecDeque::new(),
             active: Vec::new(),
             prefix_cache: PrefixCache::default(),
-            prefill_rate: PrefillRate::default(),
+            prefill_time: Duration::ZERO,
+            prefill_tokens: 0,
         };
         thread::Builder::new().name("local-model".to_owned()).spawn(move || scheduler.serve(&inbox))?;
         Ok(Self(sender))
@@ -57,15 +57,8 @@ impl Engine {
         let (answer, answered) = oneshot::channel();
         let (prompt_length, mut tokens) = (prompt.len(), prompt);
         tokens.extend(decoder.forced()?);
-        let sequence = Sequence {
-            tokens,
-            prompt_length,
-            decoder,
-            answer,
-            kv_cache: KvCache::default(),
-            work: Duration::ZERO,
-            reused: 0,
-        };
+        let (kv_cache, work) = (KvCache::default(), Duration::ZERO);
+        let sequence = Sequence { tokens, prompt_length, kv_cache, decoder, work, reused: 0, answer };
         self.0.send(sequence).ok().context("its thread has stopped")?;
         answered.await.context("its thread has stopped")?
     }
@@ -88,6 +81,10 @@ impl Sequence {
         self.tokens.len() - self.kv_cache.len()
     }
 
+    fn is_decoding(&self) -> bool {
+        self.kv_cache.len() >= self.prompt_length
+    }
+
     /// The last token is never taken from the cache, since computing it is what yields the logits.
     fn reusable(&self) -> &[u32] {
         &self.tokens[..self.tokens.len() - 1]
@@ -98,7 +95,7 @@ impl Sequence {
     }
 
     fn pages_at_most(&self) -> usize {
-        (self.prompt_length + self.decoder.room()).div_ceil(PAGE_TOKENS)
+        (self.tokens.len() + self.decoder.tokens_left).div_ceil(PAGE_TOKENS)
     }
 }
 
@@ -109,19 +106,9 @@ struct Scheduler {
     /// Oldest first.
     active: Vec<Sequence>,
     prefix_cache: PrefixCache,
-    prefill_rate: PrefillRate,
-}
-
-#[derive(Default)]
-struct PrefillRate {
-    time: Duration,
-    tokens: usize,
-}
-
-impl PrefillRate {
-    fn time_for(&self, tokens: usize) -> Duration {
-        self.time.mul_f64(tokens as f64 / self.tokens.max(1) as f64)
-    }
+    /// The totals of all prefill so far, whose ratio gives the time that a reused token saves.
+    prefill_time: Duration,
+    prefill_tokens: usize,
 }
 
 impl Scheduler {
@@ -134,25 +121,23 @@ impl Scheduler {
             self.waiting.extend(inbox.try_iter());
             self.waiting.retain(|sequence| !sequence.answer.is_closed());
             self.active.retain(|sequence| !sequence.answer.is_closed());
-            self.admit();
+            while let Some(sequence) = self.waiting.pop_front_if(|next| has_room(&self.active, next, self.page_limit)) {
+                self.active.push(sequence);
+            }
             self.reuse_prefixes();
             self.prefix_cache.trim(self.active.iter().map(|sequence| &sequence.kv_cache), self.page_limit);
             if let Err(error) = self.step() {
-                self.active.drain(..).for_each(|sequence| drop(sequence.answer.send(Err(anyhow!("{error:#}")))));
+                for sequence in self.active.drain(..) {
+                    let _ = sequence.answer.send(Err(anyhow!("{error:#}")));
+                }
             }
-        }
-    }
-
-    fn admit(&mut self) {
-        while let Some(sequence) = self.waiting.pop_front_if(|next| has_room(&self.active, next, self.page_limit)) {
-            self.active.push(sequence);
         }
     }
 
     fn reuse_prefixes(&mut self) {
         for index in 0..self.active.len() {
             let sequence = &self.active[index];
-            if sequence.kv_cache.len() >= sequence.prompt_length {
+            if sequence.is_decoding() {
                 continue;
             }
             let caches = self.active.iter().map(|other| &other.kv_cache).chain(self.prefix_cache.iter());
@@ -168,11 +153,10 @@ impl Scheduler {
 
     /// How many tokens each sequence computes in this step. Decoding always advances; prefill shares what is left.
     fn plan(&self) -> Vec<usize> {
-        let is_decoding = |sequence: &Sequence| sequence.kv_cache.len() >= sequence.prompt_length;
-        let replies: usize = self.active.iter().filter(|sequence| is_decoding(sequence)).map(Sequence::pending).sum();
+        let replies: usize = self.active.iter().filter(|sequence| sequence.is_decoding()).map(Sequence::pending).sum();
         let mut spare = STEP_TOKENS.saturating_sub(replies);
         let share = |(index, sequence): (usize, &Sequence)| {
-            if is_decoding(sequence) {
+            if sequence.is_decoding() {
                 return sequence.pending();
             }
             if self.active[..index].iter().any(|earlier| earlier.is_about_to_prefill_for(sequence)) {
@@ -190,11 +174,8 @@ impl Scheduler {
         let mut chunks = Vec::new();
         for (sequence, &count) in self.active.iter_mut().zip(&plan).filter(|(_, count)| **count > 0) {
             let (wants_logits, start) = (count == sequence.pending(), sequence.kv_cache.len());
-            chunks.push(Chunk {
-                kv_cache: &mut sequence.kv_cache,
-                tokens: &sequence.tokens[start..][..count],
-                wants_logits,
-            });
+            let tokens = &sequence.tokens[start..][..count];
+            chunks.push(Chunk { kv_cache: &mut sequence.kv_cache, tokens, wants_logits });
         }
         if chunks.is_empty() {
             return Ok(());
@@ -204,14 +185,15 @@ impl Scheduler {
         for (mut sequence, count) in std::mem::take(&mut self.active).into_iter().zip(plan) {
             sequence.work += per_token * count as u32;
             if count >= WORTH_WAITING {
-                self.prefill_rate = PrefillRate {
-                    time: self.prefill_rate.time + per_token * count as u32,
-                    tokens: self.prefill_rate.tokens + count,
-                };
+                self.prefill_time += per_token * count as u32;
+                self.prefill_tokens += count;
             }
-            match (sequence.pending() == 0).then(|| logits.next()).flatten() {
-                Some(logits) => self.decode(sequence, &logits),
-                None => self.active.push(sequence),
+            if sequence.pending() == 0
+                && let Some(logits) = logits.next()
+            {
+                self.decode(sequence, &logits);
+            } else {
+                self.active.push(sequence);
             }
         }
         Ok(())
@@ -224,10 +206,10 @@ impl Scheduler {
         };
         let tokens = sequence.tokens.split_off(sequence.prompt_length);
         self.prefix_cache.put(sequence.kv_cache);
-        let cached_prefill = self.prefill_rate.time_for(sequence.reused);
-        // The caller may have left since the step began.
-        let _ =
-            sequence.answer.send(ending.map(|finish| Decoded { tokens, finish, work: sequence.work, cached_prefill }));
+        let cached_prefill = self.prefill_time.mul_f64(sequence.reused as f64 / self.prefill_tokens.max(1) as f64);
+        let decoded = ending.map(|finish| Decoded { tokens, finish, work: sequence.work, cached_prefill });
+        // A failure to send is ignored, because the caller may have left since the step began.
+        let _ = sequence.answer.send(decoded);
     }
 }
 

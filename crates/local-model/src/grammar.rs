@@ -9,7 +9,7 @@ use llguidance::{Matcher, ParserFactory};
 use serde_json::{Value, json};
 
 use super::chat::CallForm;
-use super::decoder::Constraint;
+use super::decoder::Decoder;
 use super::vocabulary::Vocabulary;
 use crate::ChatRequest;
 
@@ -29,13 +29,12 @@ impl Grammars {
         Ok(Self { factory, vocabulary })
     }
 
-    pub fn constraint(&self, request: &ChatRequest, form: &CallForm) -> anyhow::Result<Constraint> {
-        let parser = self
-            .factory
-            .create_parser(TopLevelGrammar::from_lark(self.lark(request, form)))
-            .context("it cannot follow the schema of a tool or of the reply")?;
+    /// A decoder that holds the reply to its grammar.
+    pub fn decoder(&self, request: &ChatRequest, form: &CallForm, max_tokens: usize) -> anyhow::Result<Decoder> {
+        let parser = self.factory.create_parser(TopLevelGrammar::from_lark(self.lark(request, form)));
+        let parser = parser.context("it cannot follow the schema of a tool or of the reply")?;
         let closers = b"\"]},".iter().filter_map(|&byte| self.vocabulary.tok_trie().token_id(&[byte])).collect();
-        Ok(Constraint { matcher: Matcher::new(Ok(parser)), closers })
+        Ok(Decoder::new(Matcher::new(Ok(parser)), closers, request, max_tokens))
     }
 
     fn lark(&self, request: &ChatRequest, form: &CallForm) -> String {
@@ -57,7 +56,9 @@ impl Grammars {
     fn literal(&self, text: &str) -> String {
         let mut parts = Vec::new();
         for (text, control) in self.vocabulary.runs(text) {
-            parts.extend((!text.is_empty()).then(|| json!(text).to_string()));
+            if !text.is_empty() {
+                parts.push(json!(text).to_string());
+            }
             parts.extend(control.map(|token| format!("<[{token}]>")));
         }
         parts.join(" ")
@@ -86,7 +87,7 @@ fn bound(schema: &mut Value) {
             keywords.entry(most).or_insert(limit.into());
         }
     }
-    // A small model would fill any opening with keys of its own.
+    // Objects are closed by default, because a small model would fill an open one with keys of its own.
     if keywords.contains_key("properties") {
         keywords.entry("additionalProperties").or_insert(false.into());
     }

@@ -9,7 +9,7 @@ use hf_hub::{HFClient, HFError};
 
 use crate::OnProgress;
 
-/// An empty variable counts as unset. `hf-hub` would take it as the current folder, or as an address.
+/// An empty variable counts as unset, because `hf-hub` would take it as the current folder, or as an address.
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -53,7 +53,7 @@ pub async fn fetch(repo: &str, file: &str, on_progress: &OnProgress) -> anyhow::
     let client = HFClient::builder().endpoint(endpoint).cache_dir(cache_folder()?).build();
     let model = client.context("cannot reach Hugging Face; check HF_ENDPOINT")?.model(owner, name);
     match model.download_file().filename(file).progress(download).send().await {
-        // A repository that does not exist gets 401, so as not to reveal private ones.
+        // A refusal counts as not found, because the Hub answers 401 for a missing repository to hide private ones.
         Err(HFError::EntryNotFound { .. } | HFError::RepoNotFound { .. }) => Ok(None),
         Err(HFError::AuthRequired { .. } | HFError::Forbidden { .. }) => Ok(None),
         fetched => fetched.map(Some).with_context(|| format!("cannot download {file}; check the network and the disk")),
@@ -79,7 +79,9 @@ impl ProgressHandler for Download {
         let tell = |done, total| (self.on_progress)(&self.label, done, total);
         match event {
             ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                files.iter().for_each(|file| tell(file.bytes_completed, file.total_bytes));
+                for file in files {
+                    tell(file.bytes_completed, file.total_bytes);
+                }
             }
             ProgressEvent::Download(DownloadEvent::AggregateProgress { bytes_completed, total_bytes, .. }) => {
                 tell(*bytes_completed, *total_bytes);

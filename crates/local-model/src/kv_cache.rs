@@ -10,7 +10,7 @@ pub const PAGE_TOKENS: usize = 64;
 /// Every layer's keys and values for `PAGE_TOKENS` positions. `attention` decides the layout.
 pub type KvPage = Vec<f16>;
 
-/// What has been computed for a run of tokens. A clone shares its pages until one side writes to them.
+/// The keys and values of a run of tokens. A clone shares its pages until one side writes to them.
 #[derive(Clone, Default)]
 pub struct KvCache {
     tokens: Vec<u32>,
@@ -41,7 +41,7 @@ impl KvCache {
         common_prefix(&self.tokens, tokens)
     }
 
-    /// The part that covers `tokens`.
+    /// The cache of the prefix that this shares with `tokens`.
     pub fn part_for(&self, tokens: &[u32]) -> Self {
         let length = self.covers(tokens);
         Self { tokens: tokens[..length].to_vec(), pages: self.pages[..length.div_ceil(PAGE_TOKENS)].to_vec() }

@@ -33,7 +33,7 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
 use self::chat::ChatTemplate;
-use self::decoder::{Decoder, Sampler};
+use self::decoder::Decoder;
 use self::engine::Engine;
 use self::grammar::Grammars;
 pub use self::request::{ChatRequest, Completion, CompletionError, FinishReason, Function, FunctionCall, Message};
@@ -49,7 +49,7 @@ const MAX_REPLY_TOKENS: usize = 1024;
 /// Callers that name the same model share its weights and its batches.
 static LOADED: Mutex<BTreeMap<String, Weak<LocalModel>>> = Mutex::const_new(BTreeMap::new());
 
-/// Is told what a slow load is doing, and how much of how much is done.
+/// Called during a slow load with the step's label, the amount done and the total.
 pub type OnProgress = Arc<dyn Fn(&str, u64, u64) + Send + Sync>;
 
 pub struct LocalModel {
@@ -91,7 +91,7 @@ impl LocalModel {
         let prompt_tokens = prompt.len() as u64;
         let decoded = self.engine.complete(prompt, decoder).await?;
         let text = self.vocabulary.decode(&decoded.tokens);
-        let call = self.template.call_form().read(&text, &tools);
+        let call = self.template.form.read(&text, &tools);
         Ok(Completion {
             text: if call.is_some() { String::new() } else { text },
             call,
@@ -110,7 +110,7 @@ impl LocalModel {
         Ok(Self {
             template: ChatTemplate::load(&weights, &vocabulary)?,
             grammars: Grammars::new(Arc::clone(&vocabulary))?,
-            context: transformer.context(),
+            context: transformer.context,
             engine: Engine::start(transformer)?,
             vocabulary,
         })
@@ -121,9 +121,7 @@ impl LocalModel {
         let limit = self.context.saturating_sub(MIN_REPLY_TOKENS);
         let text = self.template.prompt(request, &self.vocabulary)?;
         let prompt = self.vocabulary.encode_within(&text, limit)?.ok_or(CompletionError::PromptTooLong(limit))?;
-        let room = MAX_REPLY_TOKENS.min(self.context - prompt.len());
-        let constraint = self.grammars.constraint(request, self.template.call_form())?;
-        let sampler = Sampler::new(request.temperature, request.seed, request.messages.len() as u64);
-        Ok((prompt, Decoder::new(constraint, sampler, room)))
+        let max_tokens = MAX_REPLY_TOKENS.min(self.context - prompt.len());
+        Ok((prompt, self.grammars.decoder(request, &self.template.form, max_tokens)?))
     }
 }

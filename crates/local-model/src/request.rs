@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default)]
@@ -15,7 +16,7 @@ pub struct ChatRequest {
     pub seed: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Function {
     pub name: String,
     pub description: String,
@@ -34,7 +35,7 @@ pub enum Message {
     Results(Vec<String>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct FunctionCall {
     pub name: String,
     pub arguments: Value,

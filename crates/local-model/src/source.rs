@@ -48,12 +48,8 @@ impl ModelSource {
         } else {
             bail!("there is no file or folder {name:?}, and a Hugging Face model is named OWNER/NAME");
         };
-        Ok(Self {
-            assets: hub::assets_folder()?.join("dreamcheck"),
-            on_progress,
-            location,
-            gguf: gguf.map(str::to_owned),
-        })
+        let assets = hub::assets_folder()?.join("dreamcheck");
+        Ok(Self { assets, on_progress, location, gguf: gguf.map(str::to_owned) })
     }
 
     pub fn is_cached(&self) -> anyhow::Result<bool> {
@@ -65,7 +61,7 @@ impl ModelSource {
         if let Some(path) = self.ready()? {
             return Ok(path);
         }
-        // A second process waits here, and then finds the work done.
+        // The lock makes a second process wait and reuse the result, so that it does not download and quantise too.
         let (folder, on_progress) = (self.assets.clone(), self.on_progress.clone());
         let _lock = spawn_blocking(move || lock(&folder)).await??;
         if let Some(file) = &self.gguf {
@@ -89,7 +85,7 @@ impl ModelSource {
         })
     }
 
-    /// A folder's copy is named after its files' sizes and times, so that new weights never meet an old copy.
+    /// A folder's copy is named after its files' sizes and times, so that changed weights are quantised anew.
     fn quantised_path(&self) -> anyhow::Result<PathBuf> {
         let name = match &self.location {
             Location::Repo(repo) => repo.replace('/', "--"),

@@ -81,14 +81,15 @@ async fn logits_are_the_same_however_a_prompt_is_split_shared_or_batched() {
     let path = ModelSource::parse(SMALL, silent()).unwrap().gguf().await.unwrap();
     let transformer = Transformer::load(&Weights::open(&path).unwrap()).unwrap();
     let prompt: Vec<u32> = (1000..1070).collect();
-    let whole = transformer
-        .forward(&mut [Chunk { kv_cache: &mut KvCache::default(), tokens: &prompt, wants_logits: true }])
-        .unwrap();
+    let forward = |kv_cache: &mut KvCache, tokens: &[u32], wants_logits| {
+        transformer.forward(&mut [Chunk { kv_cache, tokens, wants_logits }]).unwrap()
+    };
+    let whole = forward(&mut KvCache::default(), &prompt, true);
 
     let (mut relative, other) = (KvCache::default(), [&prompt[..60], &[7; 6]].concat());
-    transformer.forward(&mut [Chunk { kv_cache: &mut relative, tokens: &other, wants_logits: false }]).unwrap();
+    forward(&mut relative, &other, false);
     let mut shared = relative.part_for(&prompt);
-    transformer.forward(&mut [Chunk { kv_cache: &mut shared, tokens: &prompt[60..69], wants_logits: false }]).unwrap();
+    forward(&mut shared, &prompt[60..69], false);
     let mut batch = [
         Chunk { kv_cache: &mut relative, tokens: &[8, 9], wants_logits: true },
         Chunk { kv_cache: &mut shared, tokens: &prompt[69..], wants_logits: true },
@@ -101,7 +102,7 @@ async fn logits_are_the_same_however_a_prompt_is_split_shared_or_batched() {
 async fn a_call_follows_its_schema() {
     let request = with_colour_tool("Paint it.");
     let (text, finish) = steered(&request, &["<", "green", "blue"]).await;
-    let call = model().await.template.call_form().read(&text, &request.tools).unwrap();
+    let call = model().await.template.form.read(&text, &request.tools).unwrap();
     assert_eq!((&*call.name, call.arguments, finish), ("paint", json!({ "colour": "blue" }), FinishReason::Stop));
 }
 
@@ -152,7 +153,7 @@ async fn a_prompt_that_does_not_fit_is_refused() {
 #[ignore = "downloads a model"]
 async fn a_dropped_request_does_not_hold_up_the_next() {
     let model = model().await;
-    // Prompts are read oldest first, and this one would take minutes.
+    // Prefill goes oldest first, so this prompt would hold up the next for minutes if it were not cancelled.
     let (prompt, decoder) = model.prepare(&asking(&"7".repeat(8000))).unwrap();
     assert!(model.engine.complete(prompt, decoder).now_or_never().is_none());
     let yes = ChatRequest { schema: Some(json!({ "const": "yes" })), ..asking("Well?") };

@@ -10,7 +10,7 @@ use super::linear::{Linear, add};
 use super::parallel;
 use super::weights::Weights;
 
-/// Longer contexts take more memory and time than a processor can spare.
+/// The context window is capped here, because a longer one takes too much memory and time on a CPU.
 const MAX_CONTEXT: usize = 32_768;
 
 /// The next tokens of one sequence.
@@ -35,7 +35,7 @@ pub struct Transformer {
     norm: RmsNorm,
     output: Linear,
     width: usize,
-    context: usize,
+    pub context: usize,
 }
 
 impl Transformer {
@@ -57,11 +57,7 @@ impl Transformer {
         })
     }
 
-    pub fn context(&self) -> usize {
-        self.context
-    }
-
-    /// The numbers in one page of the KV cache.
+    /// How many values one page of the KV cache holds.
     pub fn page_size(&self) -> usize {
         self.attention.page_size(self.layers.len())
     }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, anyhow, bail};
 use candle_core::quantized::gguf_file::{Content, Value, VersionedMagic};
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
+use itertools::Itertools;
 use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
 use regex::{Captures, Regex};
 use tokenizers::Tokenizer;
@@ -40,12 +41,10 @@ impl Vocabulary {
         let trie = TokTrie::from(&TokRxInfo::new(spellings.len() as u32, end), &spellings).with_eos_tokens(&ends);
 
         let controls = spellings.iter().filter_map(|bytes| bytes.strip_prefix(&[TokTrie::SPECIAL_TOKEN_MARKER]));
-        let controls: Vec<_> = controls
-            .filter(|bytes| !bytes.is_empty())
-            .map(|bytes| regex::escape(&String::from_utf8_lossy(bytes)))
-            .collect();
+        let escaped = |bytes| regex::escape(&String::from_utf8_lossy(bytes));
+        let controls = controls.filter(|bytes| !bytes.is_empty()).map(escaped).join("|");
         anyhow::ensure!(!controls.is_empty(), "its tokenizer has no control tokens to mark turns with");
-        Ok(Self { tokenizer, trie, controls: Regex::new(&controls.join("|"))? })
+        Ok(Self { tokenizer, trie, controls: Regex::new(&controls)? })
     }
 
     pub fn id(&self, spelling: &str) -> Option<u32> {
@@ -71,7 +70,7 @@ impl Vocabulary {
         self.controls.split(text).zip(controls.chain([None]))
     }
 
-    /// `None` if that takes more than `limit` tokens.
+    /// `None` if the text takes more than `limit` tokens.
     pub fn encode_within(&self, text: &str, limit: usize) -> anyhow::Result<Option<Vec<u32>>> {
         if text.len() > limit * self.trie.max_token_len() {
             return Ok(None);
@@ -101,7 +100,7 @@ impl TokenizerEnv for Vocabulary {
         &self.trie
     }
 
-    /// Some tokenizers put a space before any text or drop rare bytes, and what a grammar forces must be exact.
+    /// Greedy tokens are used if the usual ones do not spell `bytes`, since some tokenizers add a space or drop bytes.
     fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
         let usual = str::from_utf8(bytes).ok().and_then(|text| self.encode(&self.defuse(text)).ok());
         usual.filter(|tokens| self.trie.decode_raw(tokens) == bytes).unwrap_or_else(|| self.trie.greedy_tokenize(bytes))
@@ -110,7 +109,7 @@ impl TokenizerEnv for Vocabulary {
 
 /// The tokenizer that a GGUF file gives as lists of tokens and merges.
 ///
-/// For a way of splitting words that it does not know, candle silently puts a space after each control token.
+/// An unknown pre-tokenizer is refused, because candle would silently put a space after each control token.
 fn listed_tokenizer(metadata: &HashMap<String, Value>) -> anyhow::Result<Tokenizer> {
     const SPLITTING: &str = "tokenizer.ggml.pre";
     let words = ByteLevel::new(false, true, true);

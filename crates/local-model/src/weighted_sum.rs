@@ -57,10 +57,8 @@ mod tests {
 
     #[test]
     fn every_width_gives_the_weighted_sum() {
-        for (width, add) in [64, 80, 128]
-            .into_iter()
-            .flat_map(|width| [(width, add_rows as fn(&[f32], &[f16], &mut [f32])), (width, add_rows_portably)])
-        {
+        let kernels = [add_rows, add_rows_portably];
+        for (width, add) in itertools::iproduct!([64, 80, 128], kernels) {
             let rows: Vec<_> = (0..3 * width).map(|value| f16::from_f32(value as f32)).collect();
             let mut sums = vec![1.0; width];
             add(&[2.0, 0.5], &rows, &mut sums);

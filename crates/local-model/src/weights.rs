@@ -75,7 +75,7 @@ impl Weights {
         Ok(self.info(name)?.shape.dims2()?)
     }
 
-    /// Several threads may read at once.
+    /// Reads at an offset and never seeks, so that several threads may read at once.
     pub fn bytes(&self, name: &str) -> anyhow::Result<Vec<u8>> {
         let info = self.info(name)?;
         let size = info.shape.elem_count() / info.ggml_dtype.block_size() * info.ggml_dtype.type_size();
