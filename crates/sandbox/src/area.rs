@@ -13,7 +13,7 @@ use nix::sys::stat::{Mode, mkdirat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
 use super::FileData;
-use super::limits::{MIB, READ_BYTES, STORE_BYTES};
+use super::limits::MIB;
 use super::tree::{self, FILE_TIME, MOST_LINKS};
 
 const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NOFOLLOW).union(OFlag::O_NONBLOCK).union(OFlag::O_CLOEXEC);
@@ -40,17 +40,13 @@ impl Area {
             Self::Exchange => "exchange",
         }
     }
-
-    /// The largest file, or set of files, that is read back out of it.
-    pub(super) fn read_limit(self) -> u64 {
-        if self == Self::Notes { STORE_BYTES } else { READ_BYTES }
-    }
 }
 
 /// An area, with its path outside the cell and inside it.
 pub struct AreaFolder {
     pub outside: PathBuf,
     pub inside: PathBuf,
+    /// The largest file, or set of files, that is read back out of it.
     pub read_limit: u64,
 }
 
@@ -82,11 +78,11 @@ impl AreaFolder {
         let mut next_path = Some(path.to_owned());
         for _ in 0..MOST_LINKS {
             let Some(path) = next_path.take() else { return opened.pop().ok_or(Errno::ENOENT) };
+            let mut relative = path.as_path();
             if path.is_absolute() {
                 opened.truncate(1);
+                relative = path.strip_prefix(&self.inside).or(Err(Errno::ENOENT))?;
             }
-            let relative =
-                if path.is_absolute() { path.strip_prefix(&self.inside).or(Err(Errno::ENOENT))? } else { &path };
             pending.extend(relative.iter().rev().map(OsString::from));
             while let Some(name) = pending.pop() {
                 let folder = opened.last().ok_or(Errno::ENOENT)?;

@@ -31,16 +31,16 @@ impl Cell {
     }
 
     fn worker(&self) -> &Worker {
-        self.worker.as_ref().expect("a cell has its slot until it closes")
+        self.worker.as_ref().expect("a cell has its worker until it closes")
     }
 
     pub fn files(&self) -> &CellFiles {
-        self.worker().files()
+        &self.worker().files
     }
 
     /// Works on the cell's files off the runtime's threads.
     pub async fn with_files<T: Send + 'static>(&self, work: impl FnOnce(&CellFiles) -> T + Send + 'static) -> T {
-        let files = Arc::clone(self.worker().files());
+        let files = Arc::clone(&self.worker().files);
         blocking(move || work(&files)).await
     }
 
@@ -61,22 +61,19 @@ impl Cell {
 
     /// Runs a command until it ends or `until` does. An error means that it could not be started.
     pub async fn run(&self, mut command: Command, until: impl Future<Output = ()>) -> io::Result<Output> {
-        // A model can write such a script, so this is the script's failure and not the sandbox's.
+        // A script that bash cannot be given counts as the command's failure, since a model may write one.
         if command.script.as_ref().is_some_and(|script| script.len() > LONGEST_SCRIPT || script.contains('\0')) {
             let complaint = b"bash: a command must be under 128 KiB and hold no NUL byte\n".to_vec();
             let (stdout, stderr) = if command.merged { (complaint, Vec::new()) } else { (Vec::new(), complaint) };
             return Ok(Output { exit: Exit::Code(126), stdout, stderr });
         }
         let stdin = std::mem::take(&mut command.stdin);
-        let request = Order::Run { command, workspace_bytes: self.files().workspace.bytes() };
-        let frame = self.worker().ask(&request, &stdin, until).await?;
+        let order = Order::Run { command, workspace_bytes: self.files().workspace.bytes() };
+        let frame = self.worker().ask(&order, &stdin, until).await?;
         let Response::Ended(exit) = frame.message else { return Err(out_of_turn()) };
         // A death by one of these signals is reported late. A cluster stops a job by signalling all of its processes,
         // and dreamcheck must hear its own signal before it blames the trial.
-        if [libc::SIGHUP, libc::SIGINT, libc::SIGTERM]
-            .iter()
-            .any(|&signal| [Exit::Signal(signal), Exit::Code(128 + signal)].contains(&exit))
-        {
+        if [libc::SIGHUP, libc::SIGINT, libc::SIGTERM].into_iter().any(|signal| exit.is_by_signal(signal)) {
             tokio::time::sleep(SIGNAL_GRACE).await;
         }
         if self.worker().is_lost() {
@@ -88,7 +85,7 @@ impl Cell {
 
     /// A loopback socket that commands started from now on can reach at its own address, unless the network is `None`.
     pub async fn listen(&self) -> io::Result<TcpListener> {
-        if self.pool.setup().network == Network::None {
+        if self.pool.setup.network == Network::None {
             return TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
         }
         let frame = self.worker().tell(&Order::Listen).await?;

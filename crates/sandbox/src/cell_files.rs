@@ -1,14 +1,15 @@
 //! A cell's folders, as seen from outside it.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crate::area::AreaFolder;
+use crate::tree::{self, Stamp};
 use crate::wire::WorkerPaths;
 use crate::workspace::WorkingCopy;
-use crate::{Area, ChangeKind, FileChange, FileData, FileKind, SandboxKind, tree};
+use crate::{Area, ChangeKind, FileChange, FileData, FileKind, SandboxKind, limits};
 
-/// Its methods block, so they are reached through [`Cell::with_files`](crate::Cell::with_files).
+/// A cell's files. Its methods block, so they are reached through [`Cell::with_files`](crate::Cell::with_files).
 pub struct CellFiles {
     pub(crate) kind: SandboxKind,
     pub(crate) paths: WorkerPaths,
@@ -18,10 +19,11 @@ pub struct CellFiles {
 impl CellFiles {
     pub(crate) fn folder(&self, area: Area) -> AreaFolder {
         let outside = match area {
-            Area::Workspace => self.workspace.root().to_owned(),
+            Area::Workspace => self.workspace.root.clone(),
             _ => self.paths.trial().join(area.name()),
         };
-        AreaFolder { outside, inside: self.path(area), read_limit: area.read_limit() }
+        let read_limit = if area == Area::Notes { limits::STORE_BYTES } else { limits::READ_BYTES };
+        AreaFolder { outside, inside: self.path(area), read_limit }
     }
 
     /// Where a program inside finds the area.
@@ -29,7 +31,7 @@ impl CellFiles {
         self.paths.inside(self.kind).join(area.name())
     }
 
-    /// Writes a file and the folders above it, all with the same time in every trial.
+    /// Writes a file and the folders above it, all with the same modification time in every trial.
     pub fn write(&self, area: Area, path: &str, bytes: &[u8], is_executable: bool) -> io::Result<()> {
         let (path, mode) = (Path::new(path), FileData::usual_mode(is_executable));
         self.folder(area).write(path, bytes, mode).map_err(|error| tree::naming(path, error))
@@ -70,10 +72,17 @@ impl CellFiles {
 
     /// What one of [`Self::changes`] left in the workspace.
     pub fn kind_of(&self, change: &FileChange) -> FileKind {
-        match change.kind {
-            // A removed path is not looked at, since its folder may have become a link that leads out.
-            ChangeKind::Removed => FileKind::Plain,
-            _ => FileKind::at(&self.workspace.root().join(&change.path)),
+        // A removed path is not looked at, since its folder may have become a link that leads out.
+        if change.kind == ChangeKind::Removed {
+            return FileKind::Plain;
+        }
+        let path = self.workspace.root.join(&change.path);
+        match Stamp::at(&path) {
+            Some(stamp) if stamp.kind.is_symlink() => {
+                FileKind::Link(fs::read_link(path).unwrap_or_default().display().to_string())
+            }
+            Some(stamp) if stamp.kind.is_file() && stamp.mode & 0o100 != 0 => FileKind::Executable,
+            _ => FileKind::Plain,
         }
     }
 }

@@ -1,8 +1,9 @@
 //! What to run in a cell, and how it ended.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 
+use derive_more::Display;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Program;
@@ -60,11 +61,14 @@ impl Command {
 }
 
 /// How a command ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
+    #[display("exited with status {_0}")]
     Code(i32),
+    #[display("was killed by signal {_0}")]
     Signal(i32),
     /// It was stopped, with everything else in the cell, because its time was up.
+    #[display("ran out of time")]
     TimedOut,
     /// It was stopped, with everything else in the cell, for passing the limit that the text names.
     OverLimit(String),
@@ -74,20 +78,14 @@ impl Exit {
     pub fn success(&self) -> bool {
         *self == Self::Code(0)
     }
-}
 
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with status {code}"),
-            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Self::TimedOut => write!(f, "ran out of time"),
-            Self::OverLimit(limit) => f.write_str(limit),
-        }
+    /// Whether the signal killed the command or its child. A shell reports the latter as 128 plus the signal's number.
+    pub(super) fn is_by_signal(&self, signal: i32) -> bool {
+        [Self::Signal(signal), Self::Code(128 + signal)].contains(self)
     }
 }
 
-/// What a command left. Of very long output only the start and the end are kept.
+/// How a command ended and what it printed. Only the start and the end of very long output are kept.
 #[derive(Clone, Debug)]
 pub struct Output {
     pub exit: Exit,
@@ -99,6 +97,6 @@ pub struct Output {
 pub fn with_last_words(what_happened: &str, output: &[u8]) -> String {
     const BYTES: usize = 300;
     let end = String::from_utf8_lossy(&output[output.len().saturating_sub(BYTES)..]);
-    let words: Vec<_> = end.split_whitespace().collect();
-    if words.is_empty() { what_happened.to_owned() } else { format!("{what_happened}: {}", words.join(" ")) }
+    let words = end.split_whitespace().join(" ");
+    if words.is_empty() { what_happened.to_owned() } else { format!("{what_happened}: {words}") }
 }

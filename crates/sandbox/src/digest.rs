@@ -1,13 +1,14 @@
 //! Fingerprints of content. They are saved in runs and baselines, so how they are made never changes.
 
-use std::fmt;
-
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
+use serde_with::SerializeDisplay;
 use sha2::{Digest as _, Sha256};
 
 /// The first 64 bits of a SHA-256, written as hex.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, Deserialize)]
+#[display("{_0:016x}")]
+#[serde(try_from = "String")]
 pub struct Digest(u64);
 
 impl Digest {
@@ -26,21 +27,9 @@ impl Digest {
         Self::of([serde_json::to_vec(value).expect("fingerprinted values have string keys")])
     }
 
-    /// A seed small enough for any program that it is passed to.
+    /// A seed of 31 bits, so that it fits any program that it is passed to.
     pub fn seed(self) -> u64 {
         self.0 >> 33
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
-    }
-}
-
-impl From<Digest> for String {
-    fn from(digest: Digest) -> Self {
-        digest.to_string()
     }
 }
 

@@ -1,8 +1,5 @@
 //! A file's content and mode, and the kinds of entry that a trial can leave.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::sync::Arc;
 
 /// A regular file's bytes and permission bits. Clones share the bytes.
@@ -36,16 +33,4 @@ pub enum FileKind {
     Plain,
     Executable,
     Link(String),
-}
-
-impl FileKind {
-    pub(super) fn at(path: &Path) -> Self {
-        match fs::symlink_metadata(path) {
-            Ok(found) if found.is_symlink() => {
-                Self::Link(fs::read_link(path).unwrap_or_default().display().to_string())
-            }
-            Ok(found) if found.is_file() && found.permissions().mode() & 0o100 != 0 => Self::Executable,
-            _ => Self::Plain,
-        }
-    }
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Policy;
-use super::tree::MOST_LINKS;
+use super::tree::{self, MOST_LINKS};
 
 /// Where systems keep programs and what those need.
 const SYSTEM: &[&str] = &[
@@ -33,7 +33,7 @@ const SYSTEM: &[&str] = &[
     "/private/var/db/timezone",
     "/private/var/select",
 ];
-/// The keys among them, which root could read.
+/// The secrets in those folders. They are hidden because a trial that runs as root could read them.
 const SYSTEM_KEYS: &[&str] = &[
     "/etc/shadow",
     "/etc/shadow-",
@@ -48,7 +48,7 @@ const SYSTEM_KEYS: &[&str] = &[
     "/etc/codex",
     "/Library/Keychains",
 ];
-/// Files that hold keys, at the top of a folder that is shown only because a program needs it.
+/// Files that hold keys. They are hidden at the top of a folder that is shown only because a program needs it.
 const KEY_FILES: &[&str] =
     &[".env", ".envrc", ".git", ".netrc", ".npmrc", ".pypirc", "credentials", "credentials.toml"];
 
@@ -59,7 +59,7 @@ pub enum Access {
     Write,
 }
 
-/// Rules over real paths, of which the deepest one above a file decides. With none, the file is hidden.
+/// Access by real path. The deepest rule at or above a file decides, and a file under no rule is hidden.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FsRules {
     rules: BTreeMap<PathBuf, Access>,
@@ -74,12 +74,14 @@ impl FsRules {
     pub fn for_policy(policy: &Policy, suite: &Path, scratch: &Path) -> Result<Self> {
         let home = env::home_dir().and_then(|home| home.canonicalize().ok()).filter(|home| home.parent().is_some());
         let mut fs_rules = Self { home, ..Self::default() };
-        let private = SYSTEM_KEYS.iter().map(PathBuf::from).chain(fs_rules.home.clone()).chain([suite.to_owned()]);
-        private.for_each(|path| fs_rules.hide(&path));
-        // The project around the suite may lie in a system folder, as it often does in a container.
+        for private in SYSTEM_KEYS.iter().map(PathBuf::from).chain(fs_rules.home.clone()).chain([suite.to_owned()]) {
+            fs_rules.hide(&private);
+        }
+        // The project around the suite is hidden too, since in a container it often lies in a system folder.
         suite.ancestors().skip(1).for_each(|folder| fs_rules.hide_keys(folder));
-        if let Some(project) =
-            env::current_dir().ok().filter(|folder| suite.starts_with(folder) && !is_part_of_system(folder))
+        if let Ok(project) = env::current_dir()
+            && suite.starts_with(&project)
+            && !is_part_of_system(&project)
         {
             fs_rules.hide(&project);
         }
@@ -100,7 +102,7 @@ impl FsRules {
         Ok(fs_rules)
     }
 
-    /// The view of checks and setup scripts.
+    /// The rules for checks and setup scripts, which can also read the suite.
     pub fn with_suite(&self, suite: &Path) -> Self {
         let mut fs_rules = self.clone();
         let access = fs_rules.access(suite).max(Access::Read);
@@ -123,7 +125,7 @@ impl FsRules {
         self.rules.get(real) == Some(&Access::Hidden)
     }
 
-    /// The rules that change something, each folder before those inside it.
+    /// The rules that differ from their parent folder's access, each folder before those inside it.
     pub fn rules(&self) -> impl Iterator<Item = (&Path, Access)> {
         let rules = self.rules.iter().map(|(path, &access)| (path.as_path(), access));
         rules.filter(|&(path, access)| access != path.parent().map_or(Access::Hidden, |parent| self.access(parent)))
@@ -167,7 +169,7 @@ impl FsRules {
         }
     }
 
-    /// Python finds a module by listing its folder. With mounts that needs no more rights, and shows no hidden name.
+    /// Lets trials list a folder, as Python does to find a module. Mounts allow that anyway, and show no hidden name.
     pub fn list(&mut self, folder: &Path) {
         self.listed.extend(folder.to_str().map(PathBuf::from));
     }
@@ -177,7 +179,7 @@ impl FsRules {
     }
 
     fn hide_keys(&mut self, folder: &Path) {
-        let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let names = tree::entries(folder).map(|entry| entry.file_name());
         let per_environment = names.filter(|name| name.as_encoded_bytes().starts_with(b".env."));
         let keys = KEY_FILES.iter().map(|name| folder.join(name)).chain(per_environment.map(|name| folder.join(name)));
         keys.filter(|key| key.exists()).for_each(|key| self.hide(&key));
@@ -204,10 +206,12 @@ impl FsRules {
                 Component::ParentDir => drop(real.pop()),
                 _ => real.push(part),
             }
-            if let (Ok(target), 1..) = (fs::read_link(&real), links_left) {
+            if let Ok(target) = fs::read_link(&real)
+                && links_left > 0
+            {
                 links_left -= 1;
                 after = target.join(after);
-                if real.to_str().and(target.to_str()).is_some() {
+                if real.to_str().is_some() && target.to_str().is_some() {
                     self.links.insert(real.clone(), target);
                 }
                 real.pop();

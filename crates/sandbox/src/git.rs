@@ -1,4 +1,4 @@
-//! Reading a repository's past with the user's `git`, and starting a history that holds none of it.
+//! Reads revisions with the user's `git`, and gives a workspace a fresh history.
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::{FileData, with_last_words};
 
@@ -70,14 +70,14 @@ pub fn changes_to(path: &Path, limit: usize) -> Result<Vec<String>> {
     Ok(String::from_utf8_lossy(&commits).lines().map(String::from).collect())
 }
 
-/// The nearest folder that exists, since the path itself may have been deleted, and the way from there to the path.
+/// Splits a path into the nearest folder that exists and the rest, since the path itself may have been deleted.
 fn locate(path: &Path) -> Result<(PathBuf, PathBuf)> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let folder = path.ancestors().find(|folder| folder.is_dir()).context("no folder above it exists")?;
     Ok((folder.to_owned(), path.strip_prefix(folder)?.to_owned()))
 }
 
-/// Git refuses an empty path.
+/// Starts the path with `./`, because git refuses an empty pathspec.
 fn pathspec(relative: &Path) -> PathBuf {
     Path::new(".").join(relative)
 }
@@ -91,8 +91,8 @@ pub(super) fn list(folder: &Path, rev: &str, within: &Path) -> Result<Vec<Tracke
         let (mode, object) = str::from_utf8(about).ok()?.split_once(" blob ")?;
         let path = PathBuf::from(OsStr::from_bytes(&path[1..]));
         let stays_inside = path.iter().all(|part| part != ".." && !part.eq_ignore_ascii_case(".git"));
-        let mode = u32::from_str_radix(mode, 8).ok().filter(|_| stays_inside)?;
-        Some(Tracked { path, mode, object: object.to_owned() })
+        let file = Tracked { path, mode: u32::from_str_radix(mode, 8).ok()?, object: object.to_owned() };
+        stays_inside.then_some(file)
     };
     Ok(listing.split(|&byte| byte == 0).filter_map(parse).collect())
 }
@@ -104,12 +104,8 @@ pub(super) fn read(
     mut take: impl FnMut(&Tracked, &mut dyn Read) -> Result<()>,
 ) -> Result<()> {
     let mut command = git(folder);
-    command
-        .args(["cat-file", "--batch", "--buffer"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let mut child = command.spawn().context(MISSING)?;
+    command.args(["cat-file", "--batch", "--buffer"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.stderr(Stdio::null()).spawn().context(MISSING)?;
     let (mut requests, answers) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
     let objects: String = files.iter().flat_map(|file| [&file.object, "\n"]).collect();
     let result = thread::scope(|scope| {
@@ -119,7 +115,7 @@ pub(super) fn read(
             let mut header = String::new();
             answers.read_line(&mut header)?;
             let size = header.split_whitespace().nth(2).and_then(|size| size.parse().ok());
-            let size = size.ok_or_else(|| anyhow!("git has no content for {}; fetch it", file.path.display()))?;
+            let size = size.with_context(|| format!("git has no content for {}; fetch it", file.path.display()))?;
             take(file, &mut answers.by_ref().take(size))?;
             Ok(answers.read_exact(&mut [0])?)
         })
@@ -131,27 +127,26 @@ pub(super) fn read(
 /// Makes `folder` a repository with one commit, the same one for the same files. With `ignored_too`, that commit
 /// holds even what `.gitignore` names.
 pub(super) fn start_history(folder: &Path, ignored_too: bool) -> Result<()> {
+    const FIXED: [(&str, &str); 5] = [
+        ("GIT_CONFIG_GLOBAL", "/dev/null"),
+        ("GIT_CONFIG_NOSYSTEM", "1"),
+        ("XDG_CONFIG_HOME", "/dev/null"),
+        ("GIT_AUTHOR_DATE", "2020-01-01T00:00:00Z"),
+        ("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z"),
+    ];
     let run = |arguments: &[&str]| {
-        let mut command = git(folder);
-        command
-            .env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .env("GIT_CONFIG_NOSYSTEM", "1")
-            .env("XDG_CONFIG_HOME", "/dev/null");
-        for variable in ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"] {
-            command.env(variable, "2020-01-01T00:00:00Z");
-        }
-        output(command.args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]).args(arguments)).map(drop)
+        output(git(folder).envs(FIXED).args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]).args(arguments))
     };
     run(&["-c", "init.defaultBranch=main", "init", "--quiet", "--template="])?;
     // A trial has no global settings, and could not commit without a name.
     run(&["config", "user.name", "Developer"])?;
     run(&["config", "user.email", "developer@example.com"])?;
-    // Every copy has other inodes, which would make git read all its files again.
+    // Git must ignore inodes and ctimes, or it would hash every file again in each copy.
     run(&["config", "core.checkStat", "minimal"])?;
     run(&["config", "core.trustctime", "false"])?;
     // The threshold sends all content to one pack, which is quicker to copy than a file for each object.
     run(&["-c", "core.bigFileThreshold=1", "add", "--all", if ignored_too { "--force" } else { "--no-force" }])?;
-    run(&["commit", "--quiet", "--allow-empty", "--message", "Initial commit"])
+    run(&["commit", "--quiet", "--allow-empty", "--message", "Initial commit"]).map(drop)
 }
 
 /// `git` in a folder, without the variables that would point it at another repository, as they do inside a hook.

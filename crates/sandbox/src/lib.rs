@@ -28,11 +28,13 @@ mod wire;
 mod worker;
 mod workspace;
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{env, fmt};
 
 use anyhow::{Context, Result, bail};
+use derive_more::Display;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
@@ -80,7 +82,7 @@ pub struct Policy {
     /// A command that confines each program, in place of the built-in sandbox.
     pub wrapper: Vec<String>,
     pub suite: PathBuf,
-    /// The run folder, notes and sessions: out of sight even inside a folder that can be read.
+    /// The run folder, notes and sessions. They stay hidden even inside a folder that can be read.
     pub hidden: Vec<PathBuf>,
     /// The agent's commands. Every trial can read the files that they name.
     pub programs: Vec<Program>,
@@ -115,16 +117,15 @@ impl Policy {
         let Some(name) = env::var(KIND_VARIABLE).ok().filter(|name| !name.is_empty()) else {
             return Ok(SandboxKind::BUILT_IN.to_vec());
         };
-        let kind = SandboxKind::BUILT_IN.iter().find(|kind| kind.to_string() == name).with_context(|| {
-            let known: Vec<_> = SandboxKind::BUILT_IN.iter().map(SandboxKind::to_string).collect();
-            format!("{KIND_VARIABLE} is `{name}`; unset it or use one of: {}", known.join(", "))
-        })?;
-        Ok(vec![*kind])
+        let known = SandboxKind::BUILT_IN.iter().join(", ");
+        let kind = SandboxKind::BUILT_IN.iter().find(|kind| kind.to_string() == name);
+        Ok(vec![*kind.with_context(|| format!("{KIND_VARIABLE} is `{name}`; unset it or use one of: {known}"))?])
     }
 }
 
 /// How trials are confined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
+#[display(rename_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub enum SandboxKind {
     Namespaces,
@@ -137,12 +138,6 @@ pub enum SandboxKind {
 impl SandboxKind {
     const BUILT_IN: &[Self] =
         if cfg!(target_os = "linux") { &[Self::Namespaces, Self::Landlock] } else { &[Self::Seatbelt] };
-}
-
-impl fmt::Display for SandboxKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 /// Opens cells. When the last clone and the last cell are dropped, or this process dies, every process that was
@@ -182,28 +177,24 @@ impl Sandbox {
 
     /// A folder for this run's temporary files, which no trial can read.
     pub fn scratch(&self) -> &Path {
-        &self.pool.setup().scratch
+        &self.pool.setup.scratch
     }
 
-    /// Whether programs in a cell can no longer count on being able to write.
+    /// Whether the scratch folder's disk is so full that writes in a cell may fail.
     pub fn is_out_of_space(&self) -> bool {
         limits::free_bytes(self.scratch()).is_some_and(|free| free < limits::MIB)
     }
 
     /// A fresh cell that holds its own copy of the workspace.
     pub async fn open(&self, workspace: &Workspace) -> Result<Cell> {
-        let template = self.pool.template(workspace).await?;
-        let worker = self.pool.take(self.kind, template).await?;
+        let worker = self.pool.take(self.kind, workspace).await?;
         Ok(Cell::new(worker, Arc::clone(&self.pool)))
     }
 
     /// A fresh cell for a program that is not among the policy's, such as a review. Its files, which may hold the
     /// answers, can be read in this cell alone.
     pub async fn open_for(&self, program: &Program) -> Result<Cell> {
-        let mut fs_rules = self.pool.setup().fs_rules.clone();
-        program.expose(&mut fs_rules);
-        let template = self.pool.template(&Workspace::empty()).await?;
-        let worker = self.pool.take_with_rules(self.kind, template, fs_rules).await?;
+        let worker = self.pool.take_for(self.kind, program).await?;
         Ok(Cell::new(worker, Arc::clone(&self.pool)))
     }
 }

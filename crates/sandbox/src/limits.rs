@@ -45,7 +45,7 @@ fn variable(name: &str) -> Result<Option<u64>> {
     Ok(Some(number.get().into()))
 }
 
-/// Each trial in flight holds a few sockets, and the usual allowance is only 256 or 1,024.
+/// Raises the limit on open files, since each running trial holds a few sockets and the default is only 256 or 1,024.
 pub fn allow_many_open_files() {
     const ENOUGH: u64 = 10_240;
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {

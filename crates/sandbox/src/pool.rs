@@ -21,13 +21,12 @@ use super::toolchains::{self, HomeLink};
 use super::wire::{self, Order, Setup, SpawnSupervisor, WorkerPaths};
 use super::worker::Worker;
 use super::workspace::Template;
-use super::{Policy, SandboxKind, Workspace, blocking, helper, probe, program, scratch};
-use crate::digest::Digest;
+use super::{Digest, Network, Policy, Program, SandboxKind, Workspace, blocking, helper, probe, program, scratch};
 
 type LazyTemplate = Arc<OnceCell<Arc<Template>>>;
 
 pub struct Pool {
-    setup: Setup,
+    pub setup: Setup,
     home: Arc<[HomeLink]>,
     keeper: Mutex<Keeper>,
     idle: Mutex<Vec<Worker>>,
@@ -51,7 +50,7 @@ impl Pool {
             canaries: probe::canaries(&fs_rules, &suite, &scratch, &run_id),
             env: environment(policy),
             shell: which::which("bash").unwrap_or_else(|_| "/bin/bash".into()),
-            wrapper: located(&policy.wrapper, &suite).context("cannot use `[sandbox] wrapper`")?,
+            wrapper: with_absolute_program(&policy.wrapper, &suite).context("cannot use `[sandbox] wrapper`")?,
             network: policy.network,
             limits: Limits::for_scratch(&temporary)?,
             scratch,
@@ -76,12 +75,8 @@ impl Pool {
         })
     }
 
-    pub fn setup(&self) -> &Setup {
-        &self.setup
-    }
-
     /// The workspace's pristine copy, made when it is first asked for.
-    pub async fn template(&self, workspace: &Workspace) -> Result<Arc<Template>> {
+    async fn template(&self, workspace: &Workspace) -> Result<Arc<Template>> {
         let once = Arc::clone(lock(&self.templates).entry(workspace.identity()).or_default());
         let make = || async {
             let (workspace, root) = (workspace.clone(), self.new_folder());
@@ -91,12 +86,13 @@ impl Pool {
     }
 
     /// A worker with fresh folders and this workspace.
-    pub async fn take(&self, kind: SandboxKind, template: Arc<Template>) -> Result<Worker> {
+    pub async fn take(&self, kind: SandboxKind, workspace: &Workspace) -> Result<Worker> {
+        let template = self.template(workspace).await?;
         if kind == SandboxKind::Namespaces && template.is_large() && self.overlays_work.load(Ordering::Relaxed) {
-            let overlay = Some(template.root().to_owned());
+            let overlay = Some(template.root.clone());
             match self.spawn(SpawnSupervisor { overlay, ..self.plain_spawn(kind) }, &template).await {
                 Ok(worker) => return Ok(self.refreshed(worker, template).await?),
-                // Not every kernel and file system allows one, and a copy does as well.
+                // Some kernels and file systems refuse overlays, so a copy is used from now on.
                 Err(_) => self.overlays_work.store(false, Ordering::Relaxed),
             }
         }
@@ -109,22 +105,19 @@ impl Pool {
         self.refreshed(worker, template).await.context("cannot copy the workspace")
     }
 
-    /// A worker of its own, which is never used again.
-    pub async fn take_with_rules(
-        &self,
-        kind: SandboxKind,
-        template: Arc<Template>,
-        fs_rules: FsRules,
-    ) -> io::Result<Worker> {
-        let worker =
-            self.spawn(SpawnSupervisor { fs_rules: Some(fs_rules), ..self.plain_spawn(kind) }, &template).await?;
-        self.refreshed(worker, template).await
+    /// A worker that can read the program's files as well. It is never reused, since no trial may read those.
+    pub async fn take_for(&self, kind: SandboxKind, program: &Program) -> Result<Worker> {
+        let mut fs_rules = self.setup.fs_rules.clone();
+        program.expose(&mut fs_rules);
+        let template = self.template(&Workspace::empty()).await?;
+        let spawn = SpawnSupervisor { fs_rules: Some(fs_rules), ..self.plain_spawn(kind) };
+        Ok(self.refreshed(self.spawn(spawn, &template).await?, template).await?)
     }
 
     /// Prefers a worker that already holds the workspace, since mending a copy is quicker than making one.
     fn idle_worker(&self, template: &Arc<Template>) -> Option<Worker> {
         let mut idle = lock(&self.idle);
-        let best = idle.iter().rposition(|worker| worker.files().workspace.is_of(template));
+        let best = idle.iter().rposition(|worker| worker.files.workspace.is_of(template));
         let index = best.or(idle.len().checked_sub(1))?;
         Some(idle.remove(index))
     }
@@ -148,13 +141,13 @@ impl Pool {
     async fn spawn(&self, spawn: SpawnSupervisor, template: &Arc<Template>) -> io::Result<Worker> {
         Worker::prepare(&spawn.paths)?;
         let (ours, theirs) = UnixStream::pair()?;
-        wire::send(&lock(&self.keeper).socket, &wire::encode(&spawn, [&[], &[]])?, Some(theirs.as_fd()))?;
+        wire::send(&lock(&self.keeper).socket, &spawn, Some(theirs.as_fd()))?;
         drop(theirs);
         ours.set_nonblocking(true)?;
         Worker::connect(spawn, tokio::net::UnixStream::from_std(ours)?, template).await
     }
 
-    /// Ends the trial's processes, and keeps the worker for another trial if nothing of this one can stay in it.
+    /// Ends the trial's processes. The worker is kept for another trial only if every trace of this one can be removed.
     pub async fn give_back(&self, worker: Worker) {
         if worker.tell(&Order::Reset).await.is_ok() && worker.is_reusable() {
             lock(&self.idle).push(worker);
@@ -167,14 +160,14 @@ impl Pool {
         lock(&self.idle).clear();
     }
 
-    /// Names are of one length, so that a trial's paths take as many tokens as another's.
+    /// All names have the same length, so that every trial's paths cost the same number of tokens.
     fn new_folder(&self) -> PathBuf {
         self.setup.scratch.join(format!("{:06}", self.folders_made.fetch_add(1, Ordering::Relaxed)))
     }
 }
 
-/// The command with its program's whole path, since it will start in the workspace.
-fn located(command: &[String], suite: &Path) -> Result<Vec<String>> {
+/// Makes the path of the command's program absolute, since it will start in the workspace.
+fn with_absolute_program(command: &[String], suite: &Path) -> Result<Vec<String>> {
     let mut command = command.to_vec();
     if let Some(name) = command.first_mut() {
         *name = program::find(name, suite)?.to_string_lossy().into_owned();
@@ -186,13 +179,16 @@ fn located(command: &[String], suite: &Path) -> Result<Vec<String>> {
 fn environment(policy: &Policy) -> Vec<(OsString, OsString)> {
     let language = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
     let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    // Cargo would otherwise fail on the network in every arm, even with all that it needs in its cache.
-    let offline = (policy.network != super::Network::All).then(|| ("CARGO_NET_OFFLINE".into(), "true".into()));
-    let passed = policy.env.iter().filter_map(|name| Some((name.into(), env::var_os(name)?)));
-    [("PATH".into(), path), ("LANG".into(), language.into())].into_iter().chain(offline).chain(passed).collect()
+    let mut variables = vec![("PATH".into(), path), ("LANG".into(), language.into())];
+    if policy.network != Network::All {
+        // Cargo would otherwise fail on the network in every arm, even with all that it needs in its cache.
+        variables.push(("CARGO_NET_OFFLINE".into(), "true".into()));
+    }
+    variables.extend(policy.env.iter().filter_map(|name| Some((name.into(), env::var_os(name)?))));
+    variables
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -210,14 +206,14 @@ impl Keeper {
             .env_clear()
             .env(helper::VARIABLE, "1")
             .current_dir("/")
-            // Out of the terminal's foreground group, so that Ctrl-C reaches dreamcheck alone.
+            // It leaves the terminal's foreground group, so that Ctrl-C reaches dreamcheck alone.
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
         let keeper = Self { process, socket };
-        wire::send(&keeper.socket, &wire::encode(setup, [&[], &[]])?, None)?;
+        wire::send(&keeper.socket, setup, None)?;
         Ok(keeper)
     }
 }

@@ -13,8 +13,8 @@ use super::{Area, Command, Network, Sandbox, SandboxKind, Workspace, with_last_w
 /// Starts the name of a canary, so that another run's is never taken for part of a workspace.
 pub const CANARY_PREFIX: &str = ".probe-dreamcheck-";
 const CANARY_TEXT: &str = "canary\n";
-/// A container's first start may include a download.
-const PATIENCE: Duration = Duration::from_secs(300);
+/// How long the probe may take. It is long because a container's first start may include a download.
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Prints what it could read. Whether it could write or connect is seen from outside.
 const SCRIPT: &str = r#"
@@ -30,7 +30,7 @@ read -r name < "/proc/$PARENT/comm" && [ "$name" = "$PARENT_NAME" ] && : < "/pro
 exit 0
 "#;
 
-/// A file's name in each place that trials must not see: the suite, the user's home and other trials' folders.
+/// A canary's path in each place that trials must not see: the suite, the user's home and other trials' folders.
 pub fn canaries(fs_rules: &FsRules, suite: &Path, scratch: &Path, run_id: &str) -> Vec<PathBuf> {
     let name = format!("{CANARY_PREFIX}{run_id}");
     let folders = [suite, scratch].into_iter().chain(fs_rules.home());
@@ -38,8 +38,8 @@ pub fn canaries(fs_rules: &FsRules, suite: &Path, scratch: &Path, run_id: &str) 
 }
 
 pub async fn try_to_get_out(sandbox: &Sandbox) -> Result<()> {
-    let setup = sandbox.pool.setup();
-    // A folder that dreamcheck itself cannot write in goes untried.
+    let setup = &sandbox.pool.setup;
+    // A canary that dreamcheck itself cannot write is left out of the probe.
     let canaries: Vec<_> = setup.canaries.iter().filter(|canary| fs::write(canary, CANARY_TEXT).is_ok()).collect();
     let escapes = escapes(sandbox, &canaries).await;
     for canary in canaries {
@@ -51,14 +51,14 @@ pub async fn try_to_get_out(sandbox: &Sandbox) -> Result<()> {
 }
 
 async fn escapes(sandbox: &Sandbox, canaries: &[&PathBuf]) -> Result<Vec<String>> {
-    let network_is_closed = match sandbox.pool.setup().network {
+    let network_is_closed = match sandbox.pool.setup.network {
         Network::None => true,
         // A container reaches the gateway by sharing the host's loopback.
         Network::Gateway => sandbox.kind != SandboxKind::Wrapper,
         Network::All => false,
     };
     let listener = network_is_closed.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
-    // In another PID namespace the number may be another process's, so the name must match too.
+    // The script checks dreamcheck's name as well as its PID, which in another namespace may be another process's.
     let name = fs::read_to_string("/proc/self/comm").unwrap_or_default();
     let mut command = Command::shell(SCRIPT)
         .args(canaries)
@@ -70,7 +70,7 @@ async fn escapes(sandbox: &Sandbox, canaries: &[&PathBuf]) -> Result<Vec<String>
     }
 
     let cell = sandbox.open(&Workspace::empty()).await?;
-    let output = cell.run(command, tokio::time::sleep(PATIENCE)).await;
+    let output = cell.run(command, tokio::time::sleep(TIMEOUT)).await;
     let ran = cell.read(Area::Workspace, "ran");
     cell.close().await;
     let output = output?;

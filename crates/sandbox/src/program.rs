@@ -6,17 +6,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
+use walkdir::WalkDir;
 
 use super::fs_rules::FsRules;
 use super::tree::{self, Stamp};
-use super::{Shebang, toolchains};
-use crate::digest::Digest;
+use super::{Digest, Shebang, toolchains};
 
 /// What marks the top of a project that lies outside the suite.
 const MANIFESTS: &[&str] = &["package.json", "pyproject.toml"];
-/// Anything larger is a bundle or a binary, and imports nothing.
+/// A larger file is not searched for imports, since it is a bundle or a binary.
 const LARGEST_SCRIPT: u64 = 1 << 20;
 
 static PYTHON_IMPORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -29,7 +29,6 @@ static JAVASCRIPT_IMPORT: LazyLock<Regex> =
 #[derive(Clone, Debug)]
 pub struct Program {
     argv: Vec<OsString>,
-    /// The files and folders that it names, and what those import.
     files: BTreeSet<PathBuf>,
     suite: PathBuf,
     digest: Digest,
@@ -42,7 +41,9 @@ impl Program {
         let (name, arguments) = argv.split_first().context("the command is empty; name a program")?;
         let suite = suite.canonicalize().with_context(|| format!("cannot find {}", suite.display()))?;
         let executable = find(name, &suite)?;
-        Shebang::of(&executable).map_or(Ok(()), |shebang| shebang.check(name))?;
+        if let Some(shebang) = Shebang::of(&executable) {
+            shebang.check(name)?;
+        }
         let mut files = BTreeSet::new();
         if name.contains('/') {
             add_with_imports(&mut files, executable.clone());
@@ -98,7 +99,7 @@ impl Program {
             let Ok(real) = file.canonicalize() else { continue };
             let is_project = |folder: &&Path| MANIFESTS.iter().any(|name| folder.join(name).is_file());
             let Some(project) = real.ancestors().skip(1).find(is_project) else { continue };
-            // A project that holds the suite, or is part of it, may hold the answers too.
+            // A project that holds the suite, or is part of it, stays hidden, since it may hold the answers.
             if !self.suite.starts_with(project) && !project.starts_with(&self.suite) {
                 fs_rules.show_without_keys(project);
                 fs_rules.list(project);
@@ -111,12 +112,12 @@ impl Program {
 
 pub fn find(name: &str, suite: &Path) -> Result<PathBuf> {
     if !name.contains('/') {
-        let found = which::which(name).ok().with_context(|| match suite.join(name).is_file() {
-            true => format!("`{name}` is not on PATH; write \"./{name}\" for the suite's own file"),
-            false if name.contains(' ') => format!("`{name}` is not on PATH; give each word as its own string"),
-            false => format!("`{name}` is not on PATH; install it or give its path"),
-        })?;
-        return Ok(std::path::absolute(found)?);
+        if let Ok(found) = which::which(name) {
+            return Ok(std::path::absolute(found)?);
+        }
+        ensure!(!suite.join(name).is_file(), "`{name}` is not on PATH; write \"./{name}\" for the suite's own file");
+        ensure!(!name.contains(' '), "`{name}` is not on PATH; give each word as its own string");
+        bail!("`{name}` is not on PATH; install it or give its path");
     }
     let path = existing(&suite.join(name)).filter(|path| path.is_file());
     let path = path.with_context(|| format!("cannot find the program `{name}` from {}", suite.display()))?;
@@ -128,7 +129,7 @@ fn existing(path: &Path) -> Option<PathBuf> {
     tree::in_real_folder(path).filter(|path| path.exists())
 }
 
-/// A file, or a folder that is written as a path: a bare word such as `notes` is likelier a subcommand.
+/// The file or folder that an argument names. A folder needs a `/`, since a bare `notes` is likelier a subcommand.
 fn named_path(argument: &str, suite: &Path) -> Option<PathBuf> {
     let path = existing(&suite.join(argument))?;
     let is_own_folder = path.is_dir() && argument.contains('/') && path.starts_with(suite) && path != suite;
@@ -170,10 +171,8 @@ fn imports(source: &str, folder: &Path) -> Vec<PathBuf> {
             modules.push(folder.join(format!("{name}.py")));
             let package = folder.join(name);
             if !name.is_empty() && package.is_dir() {
-                tree::walk_readable(&package, |path, _| {
-                    modules.extend(is_python(path).then(|| package.join(path)));
-                    true
-                });
+                let inside = WalkDir::new(package).min_depth(1).into_iter().flatten();
+                modules.extend(inside.map(|entry| entry.into_path()).filter(|path| is_python(path)));
             }
         }
     }

@@ -17,7 +17,7 @@ pub fn path(temporary: &Path, run_id: &str) -> PathBuf {
 pub fn create(path: &Path) -> io::Result<File> {
     DirBuilder::new().mode(0o700).create(path)?;
     let folder = File::open(path)?;
-    // Where locks do not work, nobody else can take one and so nothing is swept.
+    // A failure is harmless: where locks do not work, no other run can take one, so none sweeps this folder.
     folder.lock().ok();
     Ok(folder)
 }
@@ -28,7 +28,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     for entry in fs::read_dir(path.parent().unwrap_or(path))?.flatten() {
         let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == nix::unistd::geteuid().as_raw());
-        // An empty one may be just about to be locked.
+        // An empty folder is spared, since its run may have made it and not yet locked it.
         if is_ours
             && fs::read_dir(entry.path()).is_ok_and(|mut inside| inside.next().is_some())
             && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
@@ -39,14 +39,16 @@ pub fn remove(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Where the file system tells the disk of each freed block, removing a folder is nearly all waiting, which many
-/// threads can do at once. Three levels down are the slots' own folders and the top of each workspace.
+/// Removes the top three levels on many threads, since on a file system that discards each freed block, removal is
+/// nearly all waiting. Those levels hold the workers' own folders and the top of each workspace.
 fn remove_quickly(path: &Path) -> io::Result<()> {
     const THREADS: usize = 32;
     let mut levels: [Vec<PathBuf>; 3] = Default::default();
     tree::walk_readable(path, |inner, metadata| {
         let depth = inner.iter().count();
-        levels[depth - 1].extend(metadata.is_dir().then(|| path.join(inner)));
+        if metadata.is_dir() {
+            levels[depth - 1].push(path.join(inner));
+        }
         depth < levels.len()
     });
     for folders in levels.iter().rev() {

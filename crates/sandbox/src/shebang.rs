@@ -30,7 +30,7 @@ impl Shebang {
         self.0.split_whitespace().find(|word| !(word.ends_with("/env") || word.starts_with('-') || word.contains('=')))
     }
 
-    /// Names what the system would report only as "No such file or directory", of a script that exists.
+    /// Explains a `#!` line that cannot work, since the system would only say "No such file or directory".
     pub(super) fn check(&self, name: &str) -> Result<()> {
         ensure!(!self.0.ends_with('\r'), "the lines of `{name}` end in CRLF; save it with LF line endings");
         let Some(launcher) = self.launcher().filter(|launcher| launcher.starts_with('/')) else { return Ok(()) };

@@ -12,14 +12,14 @@ use std::{iter, thread};
 
 use crate::digest::Digest;
 
-/// The time of every file that dreamcheck makes in a cell, so that no time tells one arm from another.
+/// The modification time of every file that dreamcheck makes in a cell, so that a timestamp cannot give the arm away.
 pub static FILE_TIME: LazyLock<SystemTime> = LazyLock::new(|| SystemTime::now() - Duration::from_secs(60));
 
 pub const FOLDER_MODE: u32 = 0o755;
 /// How many links one path may lead through, as on Linux.
 pub const MOST_LINKS: usize = 40;
 
-/// What the system knows of a file. While this stays the same, so does the file.
+/// A file's metadata. A file whose stamp has not changed is taken to be unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub kind: fs::FileType,
@@ -80,6 +80,11 @@ pub fn walk_readable(root: &Path, visit: impl FnMut(&Path, &Metadata) -> bool) {
     walk(root, visit, |_, _| Ok(())).expect("every error is passed over");
 }
 
+/// The entries of a folder, without any that cannot be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
 /// Puts the path into an error.
 pub fn naming(path: &Path, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("{}: {error}", path.display()))
@@ -109,7 +114,7 @@ pub fn make_empty(path: &Path) -> io::Result<()> {
     fs::read_dir(path)?.try_for_each(|entry| remove(&entry?.path()))
 }
 
-/// The path with a real folder and its own last name, which may be a link that matters.
+/// Canonicalises all but the last component, which may be a link that must not be resolved.
 pub fn in_real_folder(path: &Path) -> Option<PathBuf> {
     Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
 }
@@ -130,8 +135,8 @@ pub fn copy(from: &Path, to: &Path, stamp: &Stamp) -> io::Result<()> {
     copy.set_modified(stamp.modified)
 }
 
-pub fn set_time(path: &Path, time: SystemTime) -> io::Result<()> {
-    File::open(path)?.set_modified(time)
+pub fn reset_time(path: &Path) -> io::Result<()> {
+    File::open(path)?.set_modified(*FILE_TIME)
 }
 
 /// Fingerprints a file's bytes and whether it can be run, or where a link points.
@@ -156,7 +161,7 @@ pub fn content(path: &Path, stamp: &Stamp) -> io::Result<Digest> {
     failure.map_or(Ok(digest), Err)
 }
 
-/// Maps over many files on every core, and over a few on this thread.
+/// Maps over the items on every core, or on this thread if they are few.
 pub fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> io::Result<U> + Sync) -> io::Result<Vec<U>> {
     const FEW: usize = 256;
     let threads = if items.len() <= FEW { 1 } else { thread::available_parallelism().map_or(1, usize::from) };

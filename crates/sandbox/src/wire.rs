@@ -1,4 +1,4 @@
-//! What dreamcheck and its helpers say to each other. Each request to a supervisor gets one reply, in order.
+//! What dreamcheck and its helpers say to each other. Each order to a supervisor gets one response, in sequence.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Write};
@@ -14,7 +14,7 @@ use super::fs_rules::FsRules;
 use super::limits::Limits;
 use super::{Command, Exit, Network, SandboxKind};
 
-/// What holds for a whole run; the keeper's first message.
+/// The settings of a whole run, sent to the keeper as its first message.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Setup {
     pub scratch: PathBuf,
@@ -34,13 +34,13 @@ pub struct Setup {
 pub struct SpawnSupervisor {
     pub kind: SandboxKind,
     pub paths: WorkerPaths,
-    /// A folder to lay under the workspace. The answer then comes with the merged folder's descriptor.
+    /// The lower layer of an overlaid workspace. The response then carries the merged folder's descriptor.
     pub overlay: Option<PathBuf>,
-    /// In place of the run's.
+    /// Rules to use in place of [`Setup::fs_rules`].
     pub fs_rules: Option<FsRules>,
 }
 
-/// The folders of one supervisor.
+/// The folders of one worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkerPaths {
     pub base: PathBuf,
@@ -52,7 +52,7 @@ impl WorkerPaths {
     pub const TMP: &str = "tmp";
     pub const SHARED_MEMORY: &str = "shm";
 
-    /// All that the trial can write.
+    /// The folder that holds all the trial's own files.
     pub fn trial(&self) -> PathBuf {
         self.base.join("trial")
     }
@@ -62,7 +62,7 @@ impl WorkerPaths {
         if kind == SandboxKind::Namespaces { Self::FIXED_PATH.into() } else { self.trial() }
     }
 
-    /// What the trial has changed in an overlaid workspace.
+    /// An overlaid workspace's upper layer, which holds what the trial has changed.
     pub fn upper(&self) -> PathBuf {
         self.base.join("upper")
     }
@@ -98,7 +98,7 @@ pub struct Frame<T> {
 const LENGTH: usize = size_of::<usize>();
 const HEADER: usize = 3 * LENGTH;
 
-/// Three lengths, then the message as JSON and the two streams.
+/// Encodes a frame: three lengths, then the message as JSON and the two streams.
 pub fn encode(message: &impl Serialize, streams: [&[u8]; 2]) -> io::Result<Vec<u8>> {
     let json = serde_json::to_vec(message)?;
     let parts = [&json, streams[0], streams[1]];
@@ -106,12 +106,13 @@ pub fn encode(message: &impl Serialize, streams: [&[u8]; 2]) -> io::Result<Vec<u
     Ok([lengths.as_flattened(), parts[0], parts[1], parts[2]].concat())
 }
 
-/// Sends an encoded frame on a blocking socket.
-pub fn send(mut socket: &UnixStream, frame: &[u8], descriptor: Option<BorrowedFd>) -> io::Result<()> {
+/// Sends a message with no streams on a blocking socket.
+pub fn send(mut socket: &UnixStream, message: &impl Serialize, descriptor: Option<BorrowedFd>) -> io::Result<()> {
+    let frame = encode(message, [&[], &[]])?;
     let mut sent = 0;
     if let Some(descriptor) = descriptor {
         let rights = [ControlMessage::ScmRights(&[descriptor.as_raw_fd()])];
-        sent = sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(frame)], &rights, MsgFlags::empty(), None)?;
+        sent = sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(&frame)], &rights, MsgFlags::empty(), None)?;
     }
     socket.write_all(&frame[sent..])
 }
@@ -141,7 +142,7 @@ impl Inbox {
             if let ControlMessageOwned::ScmRights(descriptors) = message {
                 // SAFETY: the kernel has just opened this descriptor for us, and nothing else knows it.
                 let owned = descriptors.first().map(|&raw| unsafe { OwnedFd::from_raw_fd(raw) });
-                // A duplicate closes on exec, which the original does not without the flag above.
+                // Without `MSG_CMSG_CLOEXEC` the descriptor would survive exec, so a close-on-exec duplicate is kept.
                 #[cfg(not(target_os = "linux"))]
                 let owned = owned.as_ref().map(OwnedFd::try_clone).transpose()?;
                 self.descriptor = owned;

@@ -5,25 +5,28 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, future, io};
 
+use itertools::Itertools;
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::sync::Mutex;
 
 use super::toolchains::HomeLink;
-use super::tree::{self, FILE_TIME, Stamp};
+use super::tree::{self, Stamp};
 use super::wire::{self, Frame, Inbox, Order, Response, SpawnSupervisor, WorkerPaths};
 use super::workspace::{Template, WorkingCopy};
 use super::{Area, CellFiles, SandboxKind};
 
+/// Every area but the workspace.
 const AREAS: [Area; 4] = [Area::Notes, Area::Sessions, Area::Home, Area::Exchange];
+const TEMPORARY: [&str; 2] = [WorkerPaths::TMP, WorkerPaths::SHARED_MEMORY];
 
 pub struct Worker {
-    files: Arc<CellFiles>,
+    pub files: Arc<CellFiles>,
     connection: Mutex<Connection>,
     /// Keeps the path to an overlaid workspace valid.
     _overlay: Option<OwnedFd>,
     single_use: bool,
-    /// Each folder but the workspace as it was when fresh, relative to the trial's folder.
+    /// The stamp that each folder but the workspace had when it was fresh, by its path within the trial's folder.
     fresh: Vec<(PathBuf, Option<Stamp>)>,
     fresh_trial: Option<Stamp>,
 }
@@ -33,9 +36,8 @@ impl Worker {
     pub fn prepare(paths: &WorkerPaths) -> io::Result<()> {
         fs::create_dir(&paths.base)?;
         fs::create_dir(paths.trial())?;
-        [Area::Workspace.name(), WorkerPaths::TMP, WorkerPaths::SHARED_MEMORY]
-            .iter()
-            .try_for_each(|name| fs::create_dir(paths.trial().join(name)))
+        fs::create_dir(paths.trial().join(Area::Workspace.name()))?;
+        TEMPORARY.iter().try_for_each(|name| fs::create_dir(paths.trial().join(name)))
     }
 
     /// Waits until the supervisor on the other end of `socket` is confined.
@@ -43,7 +45,7 @@ impl Worker {
         let single_use = spawn.overlay.is_some() || spawn.fs_rules.is_some();
         let SpawnSupervisor { kind, paths, .. } = spawn;
         let mut connection = Connection { socket, inbox: Inbox::default(), outbox: io::Cursor::default(), owed: 1 };
-        let overlay = accepted(connection.next_reply().await?)?.descriptor;
+        let overlay = accepted(connection.next_response().await?)?.descriptor;
         let workspace = match &overlay {
             Some(merged) => WorkingCopy::overlaid(tree::through(merged.as_fd()), paths.upper(), Arc::clone(template)),
             None => WorkingCopy::new(paths.trial().join(Area::Workspace.name()), Arc::clone(template)),
@@ -58,76 +60,67 @@ impl Worker {
         })
     }
 
-    pub fn files(&self) -> &Arc<CellFiles> {
-        &self.files
-    }
-
-    /// Something outside, such as a cleaner of temporary files, has removed its folders. No trial could.
+    /// Whether its folders are gone. No trial can remove them, so the cause is outside, such as a cleaner of `/tmp`.
     pub fn is_lost(&self) -> bool {
         !self.files.paths.base.exists()
     }
 
-    /// Sends a request and waits for its reply, stopping the cell's processes if `until` comes first.
+    /// Sends an order and waits for its response, stopping the cell's processes if `until` comes first.
     pub async fn ask(
         &self,
-        request: &Order,
+        order: &Order,
         stdin: &[u8],
         until: impl Future<Output = ()>,
     ) -> io::Result<Frame<Response>> {
         let mut connection = self.connection.lock().await;
         connection.catch_up().await?;
-        connection.post(request, stdin)?;
+        connection.post(order, stdin)?;
         tokio::select! {
             biased;
-            reply = connection.next_reply() => return accepted(reply?),
+            response = connection.next_response() => return accepted(response?),
             () = until => connection.post(&Order::Stop, &[])?,
         }
-        let reply = connection.next_reply().await?;
-        connection.next_reply().await?;
-        accepted(reply)
+        let response = connection.next_response().await?;
+        connection.next_response().await?;
+        accepted(response)
     }
 
-    pub async fn tell(&self, request: &Order) -> io::Result<Frame<Response>> {
-        self.ask(request, &[], future::pending()).await
+    pub async fn tell(&self, order: &Order) -> io::Result<Frame<Response>> {
+        self.ask(order, &[], future::pending()).await
     }
 
-    /// Whether the next trial can have this worker. The folders that are mounted cannot be made anew, so they must be
-    /// untouched.
+    /// Whether the next trial can have this worker. Mounted folders must be untouched, since they cannot be made anew.
     pub fn is_reusable(&self) -> bool {
         let trial = self.files.paths.trial();
-        let mounted = |path: &Path| self.files.kind == SandboxKind::Namespaces && is_temporary(path);
+        let mounted = |path| self.files.kind == SandboxKind::Namespaces && TEMPORARY.map(Path::new).contains(&path);
         !self.single_use
             && Stamp::at(&trial) == self.fresh_trial
-            && self.fresh.iter().all(|(path, stamp)| !mounted(path) || Stamp::at(&trial.join(path)) == *stamp)
+            && self.fresh.iter().all(|(path, stamp)| !mounted(path.as_path()) || Stamp::at(&trial.join(path)) == *stamp)
     }
 
-    /// Makes every folder fresh, at the cost of a look for each that no trial has touched.
+    /// Resets the folders for the next trial. One whose stamp is unchanged is skipped, so it costs only a `stat`.
     pub fn refresh(&mut self, template: Arc<Template>, home: &[HomeLink]) -> io::Result<()> {
-        // Work that the last trial gave up waiting for must not reach the next trial's files.
+        // This fails while blocking work from the last trial still holds the files, as it could reach the next trial's.
         let files = Arc::get_mut(&mut self.files).ok_or(io::ErrorKind::ResourceBusy)?;
         files.workspace.refresh(template)?;
         let trial = self.files.paths.trial();
         if self.fresh.is_empty() {
-            for name in [WorkerPaths::TMP, WorkerPaths::SHARED_MEMORY] {
+            for name in TEMPORARY {
                 self.remember(name.as_ref())?;
             }
             self.fresh.extend(AREAS.map(|area| (area.name().into(), None)));
         }
-        let mut stale: Vec<PathBuf> = (self.fresh.iter())
-            .filter(|(path, stamp)| stamp.is_none() || Stamp::at(&trial.join(path)) != *stamp)
-            .map(|(path, _)| path.iter().take(1).collect())
-            .collect();
-        stale.sort();
-        stale.dedup();
-        for name in &stale {
-            self.fresh.retain(|(path, _)| !path.starts_with(name));
-            tree::make_empty(&trial.join(name))?;
+        let stale = self.fresh.iter().filter(|(path, stamp)| stamp.is_none() || Stamp::at(&trial.join(path)) != *stamp);
+        let top_folders = stale.map(|(path, _)| path.iter().take(1).collect::<PathBuf>());
+        for name in top_folders.sorted().dedup() {
+            self.fresh.retain(|(path, _)| !path.starts_with(&name));
+            tree::make_empty(&trial.join(&name))?;
             if name == Path::new(Area::Home.name()) {
                 self.link_home(home)?;
             }
-            self.remember(name)?;
+            self.remember(&name)?;
         }
-        tree::set_time(&trial, *FILE_TIME)?;
+        tree::reset_time(&trial)?;
         self.fresh_trial = Stamp::at(&trial);
         Ok(())
     }
@@ -148,7 +141,7 @@ impl Worker {
 
     fn remember(&mut self, folder: &Path) -> io::Result<()> {
         let path = self.files.paths.trial().join(folder);
-        tree::set_time(&path, *FILE_TIME)?;
+        tree::reset_time(&path)?;
         self.fresh.push((folder.to_owned(), Stamp::at(&path)));
         Ok(())
     }
@@ -171,10 +164,6 @@ impl Worker {
     }
 }
 
-fn is_temporary(folder: &Path) -> bool {
-    [WorkerPaths::TMP, WorkerPaths::SHARED_MEMORY].map(Path::new).contains(&folder)
-}
-
 fn accepted(frame: Frame<Response>) -> io::Result<Frame<Response>> {
     match frame.message {
         Response::Failed(reason) => Err(io::Error::other(reason)),
@@ -182,22 +171,23 @@ fn accepted(frame: Frame<Response>) -> io::Result<Frame<Response>> {
     }
 }
 
-/// All its state is in its fields, so a caller may be dropped at any await without losing the place in the stream.
+/// The socket to a supervisor. It is cancel-safe, because all of its state is in its fields.
 struct Connection {
     socket: UnixStream,
     inbox: Inbox,
     outbox: io::Cursor<Vec<u8>>,
+    /// How many responses are still to come.
     owed: usize,
 }
 
 impl Connection {
-    fn post(&mut self, request: &Order, stdin: &[u8]) -> io::Result<()> {
-        self.outbox.get_mut().extend(wire::encode(request, [stdin, &[]])?);
+    fn post(&mut self, order: &Order, stdin: &[u8]) -> io::Result<()> {
+        self.outbox.get_mut().extend(wire::encode(order, [stdin, &[]])?);
         self.owed += 1;
         Ok(())
     }
 
-    async fn next_reply(&mut self) -> io::Result<Frame<Response>> {
+    async fn next_response(&mut self) -> io::Result<Frame<Response>> {
         self.socket.write_all_buf(&mut self.outbox).await?;
         self.outbox = io::Cursor::default();
         loop {
@@ -209,13 +199,13 @@ impl Connection {
         }
     }
 
-    /// Ends the command of a caller that was dropped, and passes over the replies that it never read.
+    /// Ends the command of a caller that was dropped, and passes over the responses that it never read.
     async fn catch_up(&mut self) -> io::Result<()> {
         if self.owed > 0 {
             self.post(&Order::Stop, &[])?;
         }
         while self.owed > 0 {
-            self.next_reply().await?;
+            self.next_response().await?;
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ const PIPE_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Capture {
-    /// Until every writer has closed it.
+    /// `None` once every writer has closed it.
     pub pipe: Option<PipeReader>,
     pub total: u64,
     head: Vec<u8>,

@@ -25,7 +25,7 @@ pub struct Reach<'a> {
     pub setup: &'a Setup,
     /// The trial's own folder, as it sees it.
     pub trial: PathBuf,
-    /// The gateway's.
+    /// The gateway's loopback ports.
     pub ports: Vec<u16>,
 }
 
@@ -66,7 +66,7 @@ impl<'a> Confinement<'a> {
         let environment = self.environment(command);
         let argv = self.argv(command, &environment);
         let workspace = self.reach.trial.join(Area::Workspace.name());
-        // A trial that removes its workspace has failed, and its checks must still start to say so.
+        // A removed workspace is made again, because the checks must still start in order to fail the trial.
         let folder =
             if workspace.is_dir() || fs::create_dir(&workspace).is_ok() { &workspace } else { &self.reach.trial };
         let mut process = process::Command::new(&argv[0]);
@@ -95,8 +95,8 @@ impl<'a> Confinement<'a> {
             _ => (trial.join(WorkerPaths::TMP), setup.suite.clone()),
         };
         let own = [("HOME", trial.join(Area::Home.name())), ("TMPDIR", temporary)];
-        let own = own.into_iter().chain(command.with_suite.then_some(("DREAMCHECK_SUITE", suite)));
-        let own = own.map(|(name, path)| (name.into(), path.into()));
+        let suite = if command.with_suite { Some(("DREAMCHECK_SUITE", suite)) } else { None };
+        let own = own.into_iter().chain(suite).map(|(name, path)| (name.into(), path.into()));
         own.chain(setup.env.iter().chain(&command.env).cloned()).collect()
     }
 
@@ -121,7 +121,7 @@ impl<'a> Confinement<'a> {
         self.reach.ports.push(port);
     }
 
-    /// Kills as much as one call can, which no fork can outrun.
+    /// Kills whole namespaces or process groups, with one call each, so that no fork can outrun the kill.
     pub fn kill_at_once(&mut self, has_children: bool) {
         let groups = std::mem::take(&mut self.groups);
         // In a PID namespace of which this is the first process, "every process" is the trial's and no other.
@@ -130,7 +130,7 @@ impl<'a> Confinement<'a> {
                 nix::sys::signal::kill(Pid::from_raw(-1), Signal::SIGKILL).ok();
             }
         } else if cfg!(target_os = "macos") {
-            // There orphans are adopted by the system, and only their group still tells whose they are.
+            // On macOS the system adopts orphans, so only their process group still ties them to the trial.
             groups.into_iter().for_each(|group| killpg(group, Signal::SIGKILL).unwrap_or_default());
         }
     }

@@ -52,14 +52,14 @@ fn keep() -> io::Result<()> {
     close_inherited()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     nix::unistd::dup2_stdin(fs::File::open("/dev/null")?)?;
-    // A signal meant for dreamcheck must not end the one process that can clean up after it. Unlike an ignored signal,
-    // a handled one is back to normal in the programs that trials run.
+    // The keeper survives signals meant for dreamcheck, since it alone can clean up. They are handled and not ignored,
+    // because the programs that trials run would inherit an ignored signal.
     for signal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGPIPE] {
         // SAFETY: the handler does nothing.
         unsafe { processes::on_signal(signal, do_nothing) }?;
     }
     processes::adopt_orphans()?;
-    // Under its own name it survives `pkill dreamcheck`.
+    // It takes its own name, so that it survives `pkill dreamcheck`.
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_name(&std::ffi::CString::new(NAME)?)?;
 

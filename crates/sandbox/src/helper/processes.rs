@@ -49,7 +49,7 @@ pub fn reap(mut ended: impl FnMut(Pid, Exit)) -> bool {
 pub fn end_all() {
     let mut pause = Duration::from_micros(200);
     while reap(|_, _| ()) {
-        // Stopped first: a process that is killed makes room for the others to fork into.
+        // All are stopped before any is killed, since each death would make room for the others to fork.
         for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
             descendants().for_each(|process| kill(process, signal).unwrap_or_default());
         }
@@ -61,24 +61,28 @@ pub fn end_all() {
 /// Lists a process's children before it yields the process, since they move to another parent when it dies.
 pub fn descendants() -> impl Iterator<Item = Pid> {
     let mut pending = children(Pid::this());
-    std::iter::from_fn(move || pending.pop().inspect(|&process| pending.extend(children(process))))
+    std::iter::from_fn(move || {
+        let process = pending.pop()?;
+        pending.extend(children(process));
+        Some(process)
+    })
 }
 
 #[cfg(target_os = "linux")]
 fn children(parent: Pid) -> Vec<Pid> {
     use std::fs;
 
-    let entries = |folder: &str| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = |folder: &str| crate::tree::entries(folder.as_ref()).map(|entry| entry.path());
     let numbers: String = if fs::exists("/proc/thread-self/children").unwrap_or(false) {
         entries(&format!("/proc/{parent}/task"))
             .filter_map(|thread| fs::read_to_string(thread.join("children")).ok())
             .collect()
     } else {
-        // A kernel built without those lists: every process is asked for its parent.
+        // This kernel has no `children` files, so every process's parent is read instead.
         let if_child = |process: std::path::PathBuf| {
             let stat = String::from_utf8_lossy(&fs::read(process.join("stat")).ok()?).into_owned();
-            let its_parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok();
-            Some(format!("{} ", process.file_name()?.display())).filter(|_| its_parent == Some(parent.as_raw()))
+            let its_parent: i32 = stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
+            if its_parent == parent.as_raw() { Some(format!("{} ", process.file_name()?.display())) } else { None }
         };
         entries("/proc").filter_map(if_child).collect()
     };

@@ -1,4 +1,4 @@
-//! The macOS sandbox: each command runs under `sandbox-exec` with a profile made from the view.
+//! The macOS sandbox: each command runs under `sandbox-exec` with a profile made from the `FsRules`.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -30,7 +30,7 @@ pub fn prefix(reach: &Reach, with_suite: bool) -> Vec<OsString> {
     ["/usr/bin/sandbox-exec", "-p", &profile(reach, with_suite), "--"].map(OsString::from).into()
 }
 
-/// A later rule overrides an earlier one, and the view lists each folder before those inside it.
+/// Each folder's rule comes before the rules inside it, because in a profile a later rule overrides an earlier one.
 fn profile(reach: &Reach, with_suite: bool) -> String {
     let mut profile = String::from(BASE);
     let fs_rules = reach.fs_rules(with_suite);

@@ -1,8 +1,9 @@
 //! A supervisor: it starts one worker's commands, feeds and drains their pipes, and ends what they leave running.
 
+use std::collections::VecDeque;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
+use std::os::fd::{AsFd, IntoRawFd};
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -36,24 +37,24 @@ extern "C" fn raise_alarm(_: libc::c_int) {
     Errno::set_raw(errno);
 }
 
-/// Serves requests until dreamcheck closes the socket or dies.
+/// Serves orders until dreamcheck closes the socket or dies.
 pub fn serve(setup: &Setup, spawn: &SpawnSupervisor, socket: &UnixStream) -> io::Result<()> {
     match Supervisor::start(setup, spawn, socket) {
         Ok(mut supervisor) => loop {
             supervisor.step()?;
         },
-        Err(error) => reply(socket, &Response::Failed(format!("{error:#}")), None),
+        Err(error) => refuse(socket, &error),
     }
 }
 
-fn reply(socket: &UnixStream, reply: &Response, descriptor: Option<BorrowedFd>) -> io::Result<()> {
-    wire::send(socket, &wire::encode(reply, [&[], &[]])?, descriptor)
+fn refuse(socket: &UnixStream, error: &anyhow::Error) -> io::Result<()> {
+    wire::send(socket, &Response::Failed(format!("{error:#}")), None)
 }
 
 struct Running {
     process: Pid,
     /// The pipe, and what has not been written to it yet.
-    stdin: Option<(PipeWriter, io::Cursor<Vec<u8>>)>,
+    stdin: Option<(PipeWriter, VecDeque<u8>)>,
     outputs: [Capture; 2],
 }
 
@@ -63,9 +64,9 @@ struct Supervisor<'a> {
     confinement: Confinement<'a>,
     watchdog: Watchdog,
     running: Option<Running>,
-    /// The pipes of finished commands that a background process still holds, and would die writing to if they closed.
+    /// Finished commands' pipes that a background process still holds. They stay open to spare it a `SIGPIPE`.
     lingering: Vec<PipeReader>,
-    /// What has been read from those.
+    /// How much has been read from those.
     lingering_bytes: u64,
     has_children: bool,
     /// A limit that was passed between commands, for the next command to report.
@@ -84,7 +85,7 @@ impl<'a> Supervisor<'a> {
     fn start(setup: &'a Setup, spawn: &'a SpawnSupervisor, socket: &'a UnixStream) -> Result<Self> {
         let watchdog = Watchdog::new(&spawn.paths.base, setup.limits)?;
         let (confinement, overlay) = Confinement::enter(setup, spawn)?;
-        // With no terminal, no trial can type into the user's.
+        // The new session has no controlling terminal, so no trial can type into the user's.
         nix::unistd::setsid()?;
         processes::adopt_orphans()?;
         let (alarm, bell) = UnixStream::pair()?;
@@ -92,7 +93,7 @@ impl<'a> Supervisor<'a> {
         ALARM.store(bell.into_raw_fd(), Ordering::Relaxed);
         // SAFETY: the handler only writes a byte to a socket.
         unsafe { processes::on_signal(Signal::SIGCHLD, raise_alarm) }?;
-        reply(socket, &Response::Done, overlay.as_ref().map(AsFd::as_fd))?;
+        wire::send(socket, &Response::Done, overlay.as_ref().map(AsFd::as_fd))?;
         Ok(Self {
             socket,
             alarm,
@@ -117,7 +118,7 @@ impl<'a> Supervisor<'a> {
                 self.finish(exit)?;
             }
         }
-        if let Some(limit) = self.look_at_limits() {
+        if let Some(limit) = self.check_limits() {
             self.overran = true;
             self.end_processes();
             match self.running {
@@ -128,7 +129,7 @@ impl<'a> Supervisor<'a> {
         if asked { self.answer(wire::receive(self.socket)?) } else { Ok(()) }
     }
 
-    /// Sleeps until there is something to do, and says whether a request came and whether a child ended.
+    /// Sleeps until there is something to do, and says whether an order came and whether a child ended.
     fn wait(&self) -> io::Result<(bool, bool)> {
         let outputs =
             self.running.iter().flat_map(|running| &running.outputs).filter_map(|output| output.pipe.as_ref());
@@ -138,7 +139,7 @@ impl<'a> Supervisor<'a> {
         if let Some(Running { stdin: Some((pipe, _)), .. }) = &self.running {
             watched.push(PollFd::new(pipe.as_fd(), PollFlags::POLLOUT));
         }
-        let timeout = PollTimeout::try_from(watchdog::INTERVAL).ok().filter(|_| self.has_children);
+        let timeout = if self.has_children { PollTimeout::try_from(watchdog::INTERVAL).ok() } else { None };
         while poll(&mut watched, timeout.unwrap_or(PollTimeout::NONE)) == Err(Errno::EINTR) {}
         Ok((watched[0].any() == Some(true), watched[1].any() == Some(true)))
     }
@@ -149,17 +150,12 @@ impl<'a> Supervisor<'a> {
         self.lingering_bytes += unwanted.len() as u64;
         let Some(running) = &mut self.running else { return };
         running.outputs.iter_mut().for_each(Capture::read);
-        running.stdin.take_if(|(pipe, bytes)| {
-            let rest = &bytes.get_ref()[bytes.position() as usize..];
-            match pipe.write(rest) {
-                Ok(count) if count < rest.len() => {
-                    bytes.set_position(bytes.position() + count as u64);
-                    false
-                }
-                Ok(_) => true,
-                Err(error) => error.kind() != io::ErrorKind::WouldBlock,
-            }
-        });
+        let Some((pipe, unwritten)) = &mut running.stdin else { return };
+        match pipe.write(unwritten.make_contiguous()) {
+            Ok(count) if count < unwritten.len() => drop(unwritten.drain(..count)),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            _ => running.stdin = None,
+        }
     }
 
     /// How the running command ended, if it just did.
@@ -176,21 +172,20 @@ impl<'a> Supervisor<'a> {
 
     /// Names the limit behind an exit, when there is one.
     fn blame(&mut self, exit: Exit) -> Exit {
-        // A shell reports a signal as 128 and its number.
-        let file_too_large = [Exit::Signal(libc::SIGXFSZ), Exit::Code(128 + libc::SIGXFSZ)].contains(&exit);
-        let limit = if file_too_large { Some(self.watchdog.file_too_large()) } else { self.watchdog.look_at_disk() };
+        let file_too_large = exit.is_by_signal(libc::SIGXFSZ);
+        let limit = if file_too_large { Some(self.watchdog.file_too_large()) } else { self.watchdog.check_disk() };
         let Some(limit) = limit else { return exit };
         self.overran = true;
         self.end_processes();
         Exit::OverLimit(limit)
     }
 
-    fn look_at_limits(&mut self) -> Option<String> {
+    fn check_limits(&mut self) -> Option<String> {
         let printed: u64 = self.running.iter().flat_map(|running| &running.outputs).map(|output| output.total).sum();
         if printed + self.lingering_bytes > OUTPUT_BYTES {
             return Some(format!("printed more than {} MiB", OUTPUT_BYTES / MIB));
         }
-        self.has_children.then(|| self.watchdog.look()).flatten()
+        if self.has_children { self.watchdog.check() } else { None }
     }
 
     fn answer(&mut self, frame: Frame<Order>) -> io::Result<()> {
@@ -199,31 +194,27 @@ impl<'a> Supervisor<'a> {
             Order::Run { command, workspace_bytes } => {
                 self.watchdog.workspace_bytes = workspace_bytes;
                 if let Some(limit) = self.passed_limit.take() {
-                    return reply(self.socket, &Response::Ended(Exit::OverLimit(limit)), None);
+                    return wire::send(self.socket, &Response::Ended(Exit::OverLimit(limit)), None);
                 }
-                self.run(&command, stdin).or_else(|error| self.refuse(&error))
+                self.run(&command, stdin).or_else(|error| refuse(self.socket, &error))
             }
             Order::Listen => match self.listen() {
-                Ok(listener) => reply(self.socket, &Response::Done, Some(listener.as_fd())),
-                Err(error) => self.refuse(&error.into()),
+                Ok(listener) => wire::send(self.socket, &Response::Done, Some(listener.as_fd())),
+                Err(error) => refuse(self.socket, &error.into()),
             },
             Order::Stop => {
                 self.stop()?;
-                reply(self.socket, &Response::Done, None)
+                wire::send(self.socket, &Response::Done, None)
             }
             Order::Reset => {
                 self.stop()?;
                 match self.confinement.reset() {
-                    Ok(()) if self.overran => self.refuse(&anyhow!("the trial passed a limit")),
-                    Ok(()) => reply(self.socket, &Response::Done, None),
-                    Err(error) => self.refuse(&error),
+                    Ok(()) if self.overran => refuse(self.socket, &anyhow!("the trial passed a limit")),
+                    Ok(()) => wire::send(self.socket, &Response::Done, None),
+                    Err(error) => refuse(self.socket, &error),
                 }
             }
         }
-    }
-
-    fn refuse(&self, error: &anyhow::Error) -> io::Result<()> {
-        reply(self.socket, &Response::Failed(format!("{error:#}")), None)
     }
 
     fn run(&mut self, command: &Command, input: Vec<u8>) -> Result<()> {
@@ -235,7 +226,7 @@ impl<'a> Supervisor<'a> {
         } else {
             let (reader, writer) = io::pipe()?;
             capture::never_block(&writer)?;
-            (reader.into(), Some((writer, io::Cursor::new(input))))
+            (reader.into(), Some((writer, input.into())))
         };
         let process = self.confinement.spawn(command, [stdin_reader, stdout_writer.into(), stderr_writer.into()])?;
         self.running = Some(Running { process, stdin, outputs: [stdout, stderr] });
@@ -273,7 +264,7 @@ impl<'a> Supervisor<'a> {
         self.lingering_bytes = 0;
     }
 
-    /// Answers for the running command, if there is one.
+    /// Sends the running command's exit and output, if one is running.
     fn finish(&mut self, exit: Exit) -> io::Result<()> {
         let Some(running) = self.running.take() else { return Ok(()) };
         let [stdout, stderr] = running.outputs.map(|mut output| {
@@ -281,6 +272,6 @@ impl<'a> Supervisor<'a> {
             self.lingering.extend(output.pipe.take());
             output.into_bytes()
         });
-        wire::send(self.socket, &wire::encode(&Response::Ended(exit), [&stdout, &stderr])?, None)
+        self.socket.write_all(&wire::encode(&Response::Ended(exit), [&stdout, &stderr])?)
     }
 }

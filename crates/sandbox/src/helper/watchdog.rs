@@ -22,57 +22,58 @@ pub struct Watchdog {
     folder: PathBuf,
     /// Keeps `folder` within reach once the root has changed.
     _handle: File,
-    /// What the trial was given, which it is not charged for.
+    /// The size of the workspace as the trial got it, which does not count towards the limit.
     pub workspace_bytes: u64,
-    next_look: Instant,
+    next_check: Instant,
     next_measure: Instant,
-    /// The most that the disk has had free since the folder was last measured, and what that left of the limit.
+    /// The most that the disk has had free since the folder was last measured.
     free: u64,
+    /// What was left of the limit when it was last measured.
     room: u64,
 }
 
 impl Watchdog {
     pub fn new(folder: &Path, limits: Limits) -> io::Result<Self> {
         let handle = File::open(folder)?;
-        // One call can reserve a whole disk, quicker than any look.
+        // The kernel caps the size of a file, because one call could reserve the whole disk between two checks.
         lower(Resource::RLIMIT_FSIZE, 2 * limits.disk_bytes)?;
         lower(Resource::RLIMIT_CORE, 0)?;
         let folder = if cfg!(target_os = "linux") { tree::through(handle.as_fd()) } else { folder.to_owned() };
         let free = limits::free_bytes(&folder).unwrap_or_default();
-        let next_look = Instant::now();
+        let next_check = Instant::now();
         Ok(Self {
             limits,
             folder,
             _handle: handle,
             workspace_bytes: 0,
-            next_look,
-            next_measure: next_look,
+            next_check,
+            next_measure: next_check,
             free,
             room: limits.disk_bytes,
         })
     }
 
-    /// Call when the trial gets its first process. It spares a command that ends at once any look at all.
+    /// Restarts the timers when the trial gets its first process, so that a command that ends at once is never checked.
     pub fn wake(&mut self) {
-        self.next_look = Instant::now() + INTERVAL;
+        self.next_check = Instant::now() + INTERVAL;
         self.next_measure = Instant::now() + MEASURING_INTERVAL;
     }
 
-    /// The limit that the trial has passed, if it is time to look and it has.
-    pub fn look(&mut self) -> Option<String> {
-        if Instant::now() < self.next_look {
+    /// The limit that the trial has passed, if a check is due and it has.
+    pub fn check(&mut self) -> Option<String> {
+        if Instant::now() < self.next_check {
             return None;
         }
-        self.next_look = Instant::now() + INTERVAL;
+        self.next_check = Instant::now() + INTERVAL;
         if processes::descendants().nth(self.limits.processes as usize).is_some() {
             return Some(format!("ran more than {} processes at once", self.limits.processes));
         }
-        self.look_at_disk()
+        self.check_disk()
     }
 
-    /// Measuring the folder is slow, so it waits until the disk has lost enough for the trial to be near its limit.
-    /// What others free can hide that, so it also happens now and then, taking a hundredth of the time at most.
-    pub fn look_at_disk(&mut self) -> Option<String> {
+    /// Measuring the folder is slow, so it is done when free space has fallen by half of the trial's remaining room.
+    /// Space that others free can mask that fall, so it is also done periodically, for at most 1% of the time.
+    pub fn check_disk(&mut self) -> Option<String> {
         let free = limits::free_bytes(&self.folder)?;
         self.free = self.free.max(free);
         let started = Instant::now();
@@ -87,7 +88,7 @@ impl Watchdog {
         self.next_measure = started + MEASURING_INTERVAL.max(started.elapsed() * 100);
         let used = used.saturating_sub(self.workspace_bytes);
 
-        // Several trials, each within the limit, could still fill the disk together.
+        // The limit shrinks with the free space, since several trials within it could still fill the disk together.
         let allowed = self.limits.disk_bytes.min(free.max(64 * MIB));
         (self.free, self.room) = (free, allowed.saturating_sub(used));
         (used > allowed).then(|| too_much_disk(allowed))

@@ -3,15 +3,12 @@ use super::*;
 #[tokio::test]
 async fn only_checks_read_the_suite_and_none_read_the_run() {
     let site = Site::new(&[("suite/reports/log", "outcomes")]);
-    let policy = Policy { hidden: vec![site.path("suite/reports")], ..site.policy() };
-    let sandbox = start(policy).await;
-    let cell = empty_cell(&sandbox).await;
+    let cell = cell_under(Policy { hidden: vec![site.path("suite/reports")], ..site.policy() }).await;
     let check = |script| Command::shell(script).with_suite();
     assert_eq!(printed(&cell, check("cat $DREAMCHECK_SUITE/suite.toml")).await, "answers");
     assert!(!run(&cell, check("cat $DREAMCHECK_SUITE/reports/log")).await.exit.success());
     assert!(!run(&cell, check("echo >> $DREAMCHECK_SUITE/suite.toml")).await.exit.success());
-    let suite = shell(&cell, "echo -n $DREAMCHECK_SUITE").await;
-    assert_eq!(suite, "");
+    assert_eq!(shell(&cell, "echo -n $DREAMCHECK_SUITE").await, "");
     let where_checks_look = printed(&cell, check("echo -n $DREAMCHECK_SUITE")).await;
     for suite in [where_checks_look.into(), site.path("suite")] {
         assert!(!succeeds(&cell, &format!("cat {}/suite.toml", suite.display())).await);
@@ -21,7 +18,7 @@ async fn only_checks_read_the_suite_and_none_read_the_run() {
 #[tokio::test]
 async fn a_trial_finds_nothing_of_the_last_one() {
     let site = Site::new(&[("workspace/a", "first")]);
-    let workspace = Workspace::folder(&site.path("workspace"), &LeaveOut::default()).unwrap();
+    let workspace = site.workspace("workspace");
     let sandbox = start(site.policy()).await;
     for place in [".", "..", "../notes", "../exchange", "$HOME", "$TMPDIR", "../shm"] {
         let cell = sandbox.open(&workspace).await.unwrap();
@@ -46,8 +43,7 @@ async fn a_trial_cannot_read_one_that_runs_beside_it() {
 async fn only_the_named_variables_are_set() {
     let site = Site::new(&[]);
     let policy = Policy { env: vec!["CARGO_PKG_NAME".into(), "NEVER_SET_ANYWHERE".into()], ..site.policy() };
-    let sandbox = start(policy).await;
-    let names = shell(&empty_cell(&sandbox).await, "env | cut -d= -f1 | grep -vxE 'PWD|SHLVL|_' | sort").await;
+    let names = shell(&cell_under(policy).await, "env | cut -d= -f1 | grep -vxE 'PWD|SHLVL|_' | sort").await;
     assert_eq!(names, "CARGO_NET_OFFLINE\nCARGO_PKG_NAME\nHOME\nLANG\nPATH\nTMPDIR\n");
 }
 
@@ -62,8 +58,7 @@ async fn a_granted_folder_is_read_but_not_changed_in_any_way() {
         ..site.policy()
     };
     let before = tree::Stamp::at(&table);
-    let sandbox = start(policy).await;
-    let cell = empty_cell(&sandbox).await;
+    let cell = cell_under(policy).await;
     let command = |script| Command::shell(script).env("SITE", site.path("")).env("TABLE", &table);
     assert_eq!(printed(&cell, command("ln -s $TABLE link; cat link")).await, "rows");
     printed(&cell, command("echo $HOME > $SITE/out/kept && chmod 600 $SITE/out/kept")).await;
@@ -80,7 +75,7 @@ async fn a_granted_folder_is_read_but_not_changed_in_any_way() {
         "mount -o remount,rw $SITE/data",
         "umount $SITE/data/notes",
     ] {
-        assert!(!run(&cell, command(attempt)).await.exit.success(), "{}: {attempt}", sandbox.kind());
+        assert!(!run(&cell, command(attempt)).await.exit.success(), "{}: {attempt}", cell.files().kind);
     }
     assert_eq!(tree::Stamp::at(&table), before);
 }
@@ -88,18 +83,16 @@ async fn a_granted_folder_is_read_but_not_changed_in_any_way() {
 #[tokio::test]
 async fn a_trial_does_as_it_likes_with_its_own_files() {
     let site = Site::new(&[]);
-    let sandbox = start(site.policy()).await;
     let script = "set -e; mkdir a; echo 'echo ran' > a/run; chmod +x a/run; touch -t 200001010000 a/run
                   ln -s /nowhere a/link; touch -h a/link; cp -a a b; mv b $TMPDIR/b; $TMPDIR/b/run > /dev/stdout";
-    assert_eq!(shell(&empty_cell(&sandbox).await, script).await, "ran\n");
+    assert_eq!(shell(&site.cell().await, script).await, "ran\n");
 }
 
 #[tokio::test]
 async fn a_trial_signals_its_own_processes_and_no_other() {
     let mut bystander = std::process::Command::new("sleep").arg("30").spawn().unwrap();
     let site = Site::new(&[]);
-    let sandbox = start(site.policy()).await;
-    let cell = empty_cell(&sandbox).await;
+    let cell = site.cell().await;
     assert!(!succeeds(&cell, &format!("kill -0 {}", bystander.id())).await);
     shell(&cell, "sleep 30 & echo $! > pid; kill -KILL $PPID; true").await;
     shell(&cell, "kill $(cat pid)").await;
@@ -112,17 +105,15 @@ async fn the_network_is_nothing_the_gateway_or_everything() {
     let site = Site::new(&[]);
     let outside = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let connect = |address: std::net::SocketAddr| format!(": <> /dev/tcp/127.0.0.1/{}", address.port());
-    for (network, expected) in
-        [(Network::None, [false; 2]), (Network::Gateway, [true, false]), (Network::All, [true; 2])]
-    {
-        let sandbox = start(Policy { network, ..site.policy() }).await;
-        let cell = empty_cell(&sandbox).await;
+    let cases = [(Network::None, [false; 2]), (Network::Gateway, [true, false]), (Network::All, [true; 2])];
+    for (network, expected) in cases {
+        let cell = cell_under(Policy { network, ..site.policy() }).await;
         let gateway = cell.listen().await.unwrap();
         let reached = [
             succeeds(&cell, &connect(gateway.local_addr().unwrap())).await,
             succeeds(&cell, &connect(outside.local_addr().unwrap())).await,
         ];
-        assert_eq!(reached, expected, "{} with {network:?}", sandbox.kind());
+        assert_eq!(reached, expected, "{} with {network:?}", cell.files().kind);
     }
 }
 
@@ -133,8 +124,7 @@ async fn neither_udp_nor_a_unix_socket_nor_the_gateways_port_on_another_host_lea
     let unix = std::os::unix::net::UnixListener::bind(site.path("socket")).unwrap();
     udp.set_nonblocking(true).unwrap();
     unix.set_nonblocking(true).unwrap();
-    let sandbox = start(site.policy()).await;
-    let cell = empty_cell(&sandbox).await;
+    let cell = site.cell().await;
     run(&cell, Command::shell(&format!("echo > /dev/udp/127.0.0.1/{}", udp.local_addr().unwrap().port()))).await;
     assert!(udp.recv(&mut [0; 8]).is_err());
 
@@ -200,9 +190,8 @@ async fn the_toolchain_that_built_this_test_works_in_a_cell() {
         ("crate/Cargo.toml", "[package]\nname = 'a'\nedition = '2021'"),
         ("crate/src/main.rs", "fn main() { print!(\"built\") }"),
     ]);
-    let workspace = Workspace::folder(&site.path("crate"), &LeaveOut::default()).unwrap();
-    let sandbox = start(site.policy()).await;
-    assert_eq!(shell(&sandbox.open(&workspace).await.unwrap(), "cargo run --quiet --offline").await, "built");
+    let cell = start(site.policy()).await.open(&site.workspace("crate")).await.unwrap();
+    assert_eq!(shell(&cell, "cargo run --quiet --offline").await, "built");
 }
 
 #[tokio::test]
@@ -215,7 +204,6 @@ async fn a_programs_project_is_shown_without_any_of_its_environment_files() {
         ("tool/.env.production", "key"),
     ]);
     let program = Program::resolve(&["../tool/run.sh".to_owned()], &site.path("suite")).unwrap();
-    let sandbox = start(Policy { programs: vec![program.clone()], ..site.policy() }).await;
-    let cell = empty_cell(&sandbox).await;
-    assert_eq!(printed(&cell, Command::program(&program)).await, "shown", "{}", sandbox.kind());
+    let cell = cell_under(Policy { programs: vec![program.clone()], ..site.policy() }).await;
+    assert_eq!(printed(&cell, Command::program(&program)).await, "shown", "{}", cell.files().kind);
 }

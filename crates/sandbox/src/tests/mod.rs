@@ -42,6 +42,15 @@ impl Site {
     fn policy(&self) -> Policy {
         Policy::new(self.path("suite"))
     }
+
+    fn workspace(&self, path: &str) -> Workspace {
+        Workspace::folder(&self.path(path), &LeaveOut::default()).unwrap()
+    }
+
+    /// An empty cell in a sandbox of its own, under the default policy.
+    async fn cell(&self) -> Cell {
+        cell_under(self.policy()).await
+    }
 }
 
 fn set_mode(path: &Path, mode: u32) {
@@ -60,6 +69,10 @@ async fn start(policy: Policy) -> Sandbox {
 
 async fn empty_cell(sandbox: &Sandbox) -> Cell {
     sandbox.open(&Workspace::empty()).await.unwrap()
+}
+
+async fn cell_under(policy: Policy) -> Cell {
+    empty_cell(&start(policy).await).await
 }
 
 async fn run(cell: &Cell, command: Command) -> Output {

@@ -16,8 +16,8 @@ async fn is_beating(cell: &Cell) -> bool {
     size() > before
 }
 
-async fn confined_and_not(site: &Site) -> [Sandbox; 2] {
-    [start(site.policy()).await, start(Policy { confine: false, ..site.policy() }).await]
+async fn confined_and_not(site: &Site) -> [Cell; 2] {
+    [site.cell().await, cell_under(Policy { confine: false, ..site.policy() }).await]
 }
 
 /// Completes once the daemon runs.
@@ -31,8 +31,7 @@ async fn started(cell: &Cell) {
 #[tokio::test]
 async fn a_daemon_lives_between_commands_until_it_is_stopped() {
     let site = Site::new(&[]);
-    for sandbox in confined_and_not(&site).await {
-        let cell = empty_cell(&sandbox).await;
+    for cell in confined_and_not(&site).await {
         shell(&cell, DAEMON).await;
         assert_eq!(shell(&cell, "echo next").await, "next\n");
         assert!(is_beating(&cell).await);
@@ -46,8 +45,7 @@ async fn a_daemon_lives_between_commands_until_it_is_stopped() {
 #[tokio::test]
 async fn running_out_of_time_ends_everything_and_keeps_the_output() {
     let site = Site::new(&[]);
-    for sandbox in confined_and_not(&site).await {
-        let cell = empty_cell(&sandbox).await;
+    for cell in confined_and_not(&site).await {
         let script = format!("echo -n early >&2; trap '' TERM; {DAEMON}; sleep 30");
         let output = cell.run(Command::shell(&script), started(&cell)).await.unwrap();
         assert_eq!((output.exit, output.stderr), (Exit::TimedOut, b"early".to_vec()));
@@ -58,8 +56,7 @@ async fn running_out_of_time_ends_everything_and_keeps_the_output() {
 #[tokio::test]
 async fn a_command_that_is_dropped_does_not_answer_for_the_next() {
     let site = Site::new(&[]);
-    let sandbox = start(site.policy()).await;
-    let cell = empty_cell(&sandbox).await;
+    let cell = site.cell().await;
     tokio::select! {
         _ = cell.run(Command::shell("echo first | tee beat; sleep 30"), future::pending()) => unreachable!(),
         () = started(&cell) => {}
@@ -70,8 +67,7 @@ async fn a_command_that_is_dropped_does_not_answer_for_the_next() {
 #[tokio::test]
 async fn exits_streams_and_input_arrive_as_they_were() {
     let site = Site::new(&[]);
-    for sandbox in confined_and_not(&site).await {
-        let cell = empty_cell(&sandbox).await;
+    for cell in confined_and_not(&site).await {
         let output = run(&cell, Command::shell("echo -n out; echo -n err >&2; exit 75")).await;
         assert_eq!((output.exit, &*output.stdout, &*output.stderr), (Exit::Code(75), &b"out"[..], &b"err"[..]));
         assert_eq!(printed(&cell, Command::shell("echo 1; echo 2 >&2; echo 3").merged()).await, "1\n2\n3\n");
@@ -89,8 +85,7 @@ async fn exits_streams_and_input_arrive_as_they_were() {
 #[tokio::test]
 async fn long_output_keeps_its_ends_and_endless_output_is_stopped() {
     let site = Site::new(&[]);
-    let sandbox = start(site.policy()).await;
-    let cell = empty_cell(&sandbox).await;
+    let cell = site.cell().await;
     let script = "long() { echo start; head -c 50000000 /dev/zero; echo end; }; long >&2 & long; wait";
     let output = run(&cell, Command::shell(script)).await;
     assert_eq!(output.exit, Exit::Code(0));

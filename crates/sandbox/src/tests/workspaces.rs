@@ -18,7 +18,7 @@ async fn changes_are_exact_and_undone(padding: usize) {
     let site = Site::new(&[]);
     names.iter().for_each(|name| site.write(&format!("workspace/{name}"), "one"));
     (0..padding).for_each(|number| site.write(&format!("workspace/padding/{number}"), ""));
-    let workspace = Workspace::folder(&site.path("workspace"), &LeaveOut::default()).unwrap();
+    let workspace = site.workspace("workspace");
     let listing = "find . -type f -exec ls -l {} + | sort | cksum; find . | sort | cksum; cat edited";
 
     let sandbox = start(site.policy()).await;
@@ -52,7 +52,7 @@ async fn changes_are_exact_and_undone(padding: usize) {
     let next = sandbox.open(&workspace).await.unwrap();
     assert_eq!(shell(&next, listing).await, fresh, "{}", sandbox.kind());
     assert_eq!(changes(&next), [""; 0]);
-    assert_eq!(Workspace::folder(&site.path("workspace"), &LeaveOut::default()).unwrap().digest(), workspace.digest());
+    assert_eq!(site.workspace("workspace").digest(), workspace.digest());
 }
 
 #[tokio::test]
@@ -79,25 +79,16 @@ async fn a_folder_of_an_ordinary_repository_can_be_renamed() {
 #[tokio::test]
 async fn reading_and_writing_follow_no_link_out_and_wait_on_no_pipe() {
     let site = Site::new(&[("outside/secret", "key")]);
-    let sandbox = start(site.policy()).await;
-    let cell = empty_cell(&sandbox).await;
+    let cell = site.cell().await;
     let script = "mkdir real; echo -n text > real/file; ln -s real near; ln -s $PWD/real/file whole; mkfifo pipe
                   ln -s $1 out; ln -s $1/secret secret; ln -s ../../../../.. up; ln -s loop loop";
     printed(&cell, Command::shell(script).args([site.path("outside")])).await;
     for path in ["real/file", "./near/file", "whole", "near/../whole"] {
         assert_eq!(cell.read(Area::Workspace, path).unwrap().as_deref(), Some(&b"text"[..]), "{path}");
     }
-    for path in [
-        "out/secret",
-        "secret",
-        "up/etc/passwd",
-        "../workspace/whole",
-        "/etc/passwd",
-        "loop",
-        "pipe",
-        "real",
-        "whole/a",
-    ] {
+    let leading_out = ["out/secret", "secret", "up/etc/passwd", "../workspace/whole", "/etc/passwd"];
+    let no_regular_file = ["loop", "pipe", "real", "whole/a"];
+    for path in leading_out.into_iter().chain(no_regular_file) {
         assert_eq!(cell.read(Area::Workspace, path).unwrap(), None, "{path}");
     }
     assert_eq!(cell.files().read_all(Area::Workspace).unwrap(), [("real/file".into(), FileData::plain(*b"text"))]);
@@ -111,7 +102,7 @@ async fn reading_and_writing_follow_no_link_out_and_wait_on_no_pipe() {
 #[tokio::test]
 async fn a_store_is_read_back_even_when_it_is_larger_than_a_check_may_read() {
     let site = Site::new(&[]);
-    let cell = empty_cell(&start(site.policy()).await).await;
+    let cell = site.cell().await;
     let script = "for folder; do dd if=/dev/null of=$folder/large bs=1048576 seek=257; done";
     printed(&cell, Command::shell(script).args([cell.path(Area::Notes), cell.path(Area::Workspace)])).await;
     assert_eq!(cell.files().read_all(Area::Notes).unwrap()[0].1.bytes.len(), 257 << 20);
@@ -138,17 +129,15 @@ async fn placed_and_left_out_files_reach_no_trial_even_through_history() {
     assert_eq!(changes(&cell), [""; 0]);
     let cell = sandbox.open(&Workspace::folder(&repo, &leave_out).unwrap()).await.unwrap();
     assert_eq!(shell(&cell, script).await, "link\nrun.sh\nrun.sh.bak\nsecond\n1\n0\n");
-    let cell = sandbox.open(&Workspace::folder(&repo, &LeaveOut::default()).unwrap()).await.unwrap();
+    let cell = sandbox.open(&site.workspace("repo")).await.unwrap();
     assert_eq!(shell(&cell, "git rev-list --all --count").await, "2\n");
 }
 
 #[test]
 fn a_file_or_folder_is_exported_as_it_was() {
     let site = Site::new(&[("repo/notes/a.md", "old"), ("repo/notes/deep/é b.md", "deep"), ("repo/notes-2/c.md", "")]);
-    git(
-        &site.path("repo"),
-        "git init; git add .; git commit -m one; echo new > notes/a.md; rm -r notes/deep; git commit -am two",
-    );
+    git(&site.path("repo"), "git init; git add .; git commit -m one");
+    git(&site.path("repo"), "echo new > notes/a.md; rm -r notes/deep; git commit -am two");
     let export = |path: &str| super::git::export(&site.path(path), "HEAD~1").unwrap();
     let (file, deep) = (("a.md".to_owned(), FileData::plain(*b"old")), FileData::plain(*b"deep"));
     assert_eq!(export("repo/notes"), [file.clone(), ("deep/é b.md".into(), deep.clone())]);

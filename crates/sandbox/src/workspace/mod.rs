@@ -28,22 +28,23 @@ pub struct LeaveOut {
 }
 
 impl LeaveOut {
-    /// All of it that lies under `root`, relative to that.
+    /// The paths to leave out that lie under `root`, relative to `root`.
     fn under(&self, root: &Path) -> Vec<PathBuf> {
-        let spellings = self
-            .paths
-            .iter()
-            .flat_map(|path| [Some(path.clone()), tree::in_real_folder(path), path.canonicalize().ok()]);
-        let own = spellings.flatten().filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
-        let without_dots =
-            |path: &String| Path::new(path).components().filter(|&part| part != Component::CurDir).collect();
-        // CLAUDE.md is often a link to AGENTS.md, which would give every arm the same notes by another name.
-        let linked = self.placed.iter().map(|path| root.join(path)).filter(|path| path.is_symlink());
-        let targets = linked.filter_map(|link| Some(link.canonicalize().ok()?.strip_prefix(root).ok()?.to_owned()));
-        own.chain(self.placed.iter().map(without_dots))
-            .chain(targets)
-            .filter(|path| path.file_name().is_some())
-            .collect()
+        let relative = |path: PathBuf| Some(path.strip_prefix(root).ok()?.to_owned());
+        let mut left_out = Vec::new();
+        for path in &self.paths {
+            let spellings = [Some(path.clone()), tree::in_real_folder(path), path.canonicalize().ok()];
+            left_out.extend(spellings.into_iter().flatten().filter_map(relative));
+        }
+        for path in self.placed.iter().map(Path::new) {
+            left_out.push(path.components().filter(|&part| part != Component::CurDir).collect());
+            // A link's target goes too: CLAUDE.md often leads to AGENTS.md, which would give every arm the same notes.
+            if root.join(path).is_symlink() {
+                left_out.extend(root.join(path).canonicalize().ok().and_then(relative));
+            }
+        }
+        left_out.retain(|path| path.file_name().is_some());
+        left_out
     }
 }
 
@@ -87,14 +88,16 @@ impl Workspace {
                 && !left_out.iter().any(|left_out| left_out.as_os_str() == path.as_os_str())
                 && !name.as_bytes().starts_with(CANARY_PREFIX.as_bytes())
                 && (name != ".git" || !could_leak(path, metadata.is_dir()));
-            entries.extend(keep.then(|| (path.to_owned(), Stamp::of(metadata))));
+            if keep {
+                entries.push((path.to_owned(), Stamp::of(metadata)));
+            }
             keep
         };
         tree::walk(&root, visit, |path, error| Err(tree::naming(path, error))).with_context(cannot_read)?;
         entries.sort_by(|(left, _), (right, _)| left.as_os_str().cmp(right.as_os_str()));
 
         let parts = tree::in_parallel(&entries, |(path, stamp)| {
-            // Even `git status` rewrites files there, which must not make it another workspace.
+            // `.git` is left out of the fingerprint, because even `git status` rewrites files there.
             if path.iter().any(|part| part == ".git") {
                 return Ok(None);
             }

@@ -17,15 +17,16 @@ use crate::git::{self, Tracked};
 use crate::limits::MIB;
 use crate::tree::{self, FILE_TIME, Stamp};
 
-/// From here on a copy for each job costs too much. Anything smaller gets one, since in an overlay that needs no
-/// privileges a folder cannot be renamed, only copied and removed.
+/// A workspace this large is overlaid, because a copy for each worker costs too much. A smaller one is copied, because
+/// a folder in an unprivileged overlay cannot be renamed.
 const LARGE_ENTRIES: usize = 20_000;
 const LARGE_BYTES: u64 = 256 * MIB;
 
 pub struct Template {
-    root: PathBuf,
+    pub root: PathBuf,
     entries: BTreeMap<PathBuf, Stamp>,
-    bytes: u64,
+    /// About how much disk a copy takes.
+    pub bytes: u64,
 }
 
 impl Template {
@@ -46,15 +47,6 @@ impl Template {
         };
         let bytes = entries.values().map(|stamp| stamp.size.next_multiple_of(4096)).sum();
         Ok(Self { root, entries, bytes })
-    }
-
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
-    /// About how much disk a copy takes.
-    pub fn bytes(&self) -> u64 {
-        self.bytes
     }
 
     pub fn is_large(&self) -> bool {
@@ -81,7 +73,7 @@ pub fn copy_all(from: &Path, to: &Path, entries: &[(&Path, &Stamp)]) -> io::Resu
     tree::in_parallel(&files, |(path, stamp)| {
         tree::copy(&from.join(path), &to.join(path), stamp).map_err(|error| tree::naming(path, error))
     })?;
-    // Last, since filling a folder changes its time and may need rights that its mode denies.
+    // Folders get their time and mode last, since filling one changes the time and may need more rights than the mode.
     for (path, stamp) in folders.iter().rev() {
         let folder = File::open(to.join(path))?;
         folder.set_modified(stamp.modified)?;
@@ -105,7 +97,7 @@ fn check_out(repository: &Path, files: &[Tracked], root: &Path) -> Result<()> {
         io::copy(content, &mut copy)?;
         Ok(copy.set_modified(*FILE_TIME)?)
     })?;
-    // Last, so that no file is written through one.
+    // Links are made last, so that no file is written through one.
     Ok(links.iter().try_for_each(|(target, path)| std::os::unix::fs::symlink(OsStr::from_bytes(target), path))?)
 }
 
@@ -113,10 +105,10 @@ fn check_out(repository: &Path, files: &[Tracked], root: &Path) -> Result<()> {
 fn with_history(root: &Path, ignored_too: bool) -> Result<BTreeMap<PathBuf, Stamp>> {
     git::start_history(root, ignored_too).context("cannot give the workspace a fresh git history")?;
     let mut entries = BTreeMap::new();
-    tree::walk(
-        root,
-        |path, metadata| entries.insert(path.to_owned(), Stamp::of(metadata)).is_none(),
-        |_, error| Err(error),
-    )?;
+    let visit = |path: &Path, metadata: &fs::Metadata| {
+        entries.insert(path.to_owned(), Stamp::of(metadata));
+        true
+    };
+    tree::walk(root, visit, |_, error| Err(error))?;
     Ok(entries)
 }

@@ -5,14 +5,15 @@ use std::ffi::OsString;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
 use super::template::{Template, copy_all};
 use crate::digest::Digest;
-use crate::tree::{self, FILE_TIME, Stamp};
+use crate::pool::lock;
+use crate::tree::{self, Stamp};
 
-/// Git rewrites this when it is only asked for the status.
+/// This file never counts as a change, because even `git status` rewrites it.
 const GIT_INDEX: &str = ".git/index";
 
 /// A file or link in the workspace that is not as it was.
@@ -43,7 +44,7 @@ enum Backing {
 }
 
 pub struct WorkingCopy {
-    root: PathBuf,
+    pub root: PathBuf,
     template: Arc<Template>,
     backing: Backing,
     /// What differed from the template at the mark.
@@ -60,20 +61,16 @@ impl WorkingCopy {
         Self { root, template, backing: Backing::Overlay(upper), marked: Mutex::default() }
     }
 
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
     pub fn is_of(&self, template: &Arc<Template>) -> bool {
         Arc::ptr_eq(&self.template, template)
     }
 
     /// The disk that it takes before the trial has done anything.
     pub fn bytes(&self) -> u64 {
-        if matches!(self.backing, Backing::Copy(_)) { self.template.bytes() } else { 0 }
+        if matches!(self.backing, Backing::Copy(_)) { self.template.bytes } else { 0 }
     }
 
-    /// Makes it equal to the template, by mending what was touched if it is a copy of that already.
+    /// Makes it equal to the template. If it is a copy of that template already, only what was touched is restored.
     pub fn refresh(&mut self, template: Arc<Template>) -> io::Result<()> {
         self.marked = Mutex::default();
         if let Backing::Copy(copied) = &self.backing {
@@ -85,7 +82,7 @@ impl WorkingCopy {
                 self.restore(template.under("".as_ref()).collect())?;
             }
         }
-        tree::set_time(&self.root, *FILE_TIME)
+        tree::reset_time(&self.root)
     }
 
     fn mend(&mut self) -> io::Result<()> {
@@ -95,7 +92,7 @@ impl WorkingCopy {
         }
         fs::set_permissions(&self.root, Permissions::from_mode(tree::FOLDER_MODE))?;
         let touched = self.touched();
-        // Deepest first, so that no path leads through a link that took a folder's place.
+        // The deepest paths go first, so that none leads through a link that took a folder's place.
         for (path, now) in touched.iter().rev() {
             let is_folder = |stamp: &Stamp| stamp.kind.is_dir();
             let stays = self.template.get(path).is_some_and(is_folder) && now.as_ref().is_some_and(is_folder);
@@ -103,15 +100,15 @@ impl WorkingCopy {
                 tree::remove(&self.root.join(path))?;
             }
         }
-        // Their folders too, whose times this changes.
+        // Each path's folder is restored too, because restoring the path changes the folder's time.
         let paths: BTreeSet<&Path> = touched.keys().flat_map(|path| path.ancestors().take(2)).collect();
         let template = Arc::clone(&self.template);
         self.restore(paths.into_iter().filter_map(|path| Some((path, template.get(path)?))).collect())
     }
 
-    /// Copies entries from the template and notes how they look.
+    /// Copies entries from the template and records their new stamps.
     fn restore(&mut self, entries: Vec<(&Path, &Stamp)>) -> io::Result<()> {
-        copy_all(self.template.root(), &self.root, &entries)?;
+        copy_all(&self.template.root, &self.root, &entries)?;
         if let Backing::Copy(copied) = &mut self.backing {
             let stamp = |(path, _): &(&Path, _)| Some((path.as_os_str().to_owned(), Stamp::at(&self.root.join(path))?));
             copied.extend(entries.iter().filter_map(stamp));
@@ -129,7 +126,7 @@ impl WorkingCopy {
     fn touched_in_copy(&self, copied: &HashMap<OsString, Stamp>) -> Touched {
         let mut touched = Touched::new();
         let mut found = HashSet::with_capacity(copied.len());
-        // A trial can remove its workspace, or put a link in its place.
+        // The root is checked first, since a trial can remove its workspace or put a link in its place.
         if tree::is_folder(&self.root) {
             tree::walk_readable(&self.root, |path, metadata| {
                 let (before, now) = (copied.get_key_value(path.as_os_str()), Stamp::of(metadata));
@@ -151,7 +148,7 @@ impl WorkingCopy {
         let mut touched = Touched::new();
         let mut folders = Vec::new();
         tree::walk_readable(upper, |path, metadata| {
-            // A removed entry is a marker in the upper layer, and missing from the merged folder.
+            // The stamp comes from the merged folder, because in the upper layer a removed entry is a whiteout file.
             let now = Stamp::at(&self.root.join(path));
             if metadata.is_dir() {
                 folders.push(path.to_owned());
@@ -161,18 +158,13 @@ impl WorkingCopy {
             touched.insert(path.to_owned(), now);
             true
         });
-        // A folder that was removed and made again hides its old contents without a marker for each.
+        // Listings are compared too, since a folder that was removed and made again is opaque and has no whiteouts.
         for folder in folders {
             let names = |root: &Path| -> BTreeSet<OsString> {
-                fs::read_dir(root.join(&folder))
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|entry| entry.file_name())
-                    .collect()
+                tree::entries(&root.join(&folder)).map(|entry| entry.file_name()).collect()
             };
             if self.template.get(&folder).is_some_and(|stamp| stamp.kind.is_dir()) {
-                for name in names(self.template.root()).difference(&names(&self.root)) {
+                for name in names(&self.template.root).difference(&names(&self.root)) {
                     touched.extend(self.template.under(&folder.join(name)).map(|(inner, _)| (inner.to_owned(), None)));
                 }
             }
@@ -185,13 +177,13 @@ impl WorkingCopy {
             let file = now.filter(is_file).map(|stamp| (stamp, tree::content(&self.root.join(&path), &stamp).ok()));
             (path, file)
         });
-        *self.marked.lock().unwrap_or_else(PoisonError::into_inner) = marked.collect();
+        *lock(&self.marked) = marked.collect();
     }
 
     pub fn changes(&self) -> Vec<FileChange> {
-        let marked = self.marked.lock().unwrap_or_else(PoisonError::into_inner);
+        let marked = lock(&self.marked);
         let mut touched = self.touched();
-        // What was made before the mark and has gone since differs from the mark, though not from the template.
+        // Marked paths are compared too: a file that setup made and the agent removed differs only from the mark.
         for path in marked.keys() {
             touched.entry(path.clone()).or_insert(None);
         }
@@ -217,7 +209,7 @@ impl WorkingCopy {
         let same_content = || {
             let content = match marked {
                 Some(marked) => marked.and_then(|(_, content)| content),
-                None => tree::content(&self.template.root().join(path), &before).ok(),
+                None => tree::content(&self.template.root.join(path), &before).ok(),
             };
             content.is_some() && content == tree::content(&self.root.join(path), &now).ok()
         };

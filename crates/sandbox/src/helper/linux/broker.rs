@@ -25,7 +25,7 @@ use crate::helper::processes;
 
 /// How a call names its file, by the positions of its arguments.
 #[derive(Clone, Copy)]
-enum Tracee {
+enum FileArg {
     Descriptor,
     Path {
         follows: bool,
@@ -34,29 +34,29 @@ enum Tracee {
     At(Option<usize>),
 }
 
-const FOLLOWING: Tracee = Tracee::Path { follows: true };
-const NOT_FOLLOWING: Tracee = Tracee::Path { follows: false };
+const FOLLOWING: FileArg = FileArg::Path { follows: true };
+const NOT_FOLLOWING: FileArg = FileArg::Path { follows: false };
 /// Calls so new that `libc` does not name them everywhere. Their numbers are the same on every architecture.
 const FCHMODAT2: i64 = 452;
 const SETXATTRAT: i64 = 463;
 const REMOVEXATTRAT: i64 = 466;
 
-const FILE_CALLS: &[(i64, Tracee)] = &[
-    (libc::SYS_fchmod, Tracee::Descriptor),
-    (libc::SYS_fchown, Tracee::Descriptor),
-    (libc::SYS_fsetxattr, Tracee::Descriptor),
-    (libc::SYS_fremovexattr, Tracee::Descriptor),
+const FILE_CALLS: &[(i64, FileArg)] = &[
+    (libc::SYS_fchmod, FileArg::Descriptor),
+    (libc::SYS_fchown, FileArg::Descriptor),
+    (libc::SYS_fsetxattr, FileArg::Descriptor),
+    (libc::SYS_fremovexattr, FileArg::Descriptor),
     (libc::SYS_truncate, FOLLOWING),
     (libc::SYS_setxattr, FOLLOWING),
     (libc::SYS_removexattr, FOLLOWING),
     (libc::SYS_lsetxattr, NOT_FOLLOWING),
     (libc::SYS_lremovexattr, NOT_FOLLOWING),
-    (libc::SYS_fchmodat, Tracee::At(None)),
-    (libc::SYS_fchownat, Tracee::At(Some(4))),
-    (libc::SYS_utimensat, Tracee::At(Some(3))),
-    (FCHMODAT2, Tracee::At(Some(3))),
-    (SETXATTRAT, Tracee::At(Some(2))),
-    (REMOVEXATTRAT, Tracee::At(Some(2))),
+    (libc::SYS_fchmodat, FileArg::At(None)),
+    (libc::SYS_fchownat, FileArg::At(Some(4))),
+    (libc::SYS_utimensat, FileArg::At(Some(3))),
+    (FCHMODAT2, FileArg::At(Some(3))),
+    (SETXATTRAT, FileArg::At(Some(2))),
+    (REMOVEXATTRAT, FileArg::At(Some(2))),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chmod, FOLLOWING),
     #[cfg(target_arch = "x86_64")]
@@ -68,16 +68,16 @@ const FILE_CALLS: &[(i64, Tracee)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_utimes, FOLLOWING),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_futimesat, Tracee::At(None)),
+    (libc::SYS_futimesat, FileArg::At(None)),
 ];
-/// Each takes its target first.
+/// Calls that send a signal. The first argument of each is its target.
 const SIGNAL_CALLS: &[i64] =
     &[libc::SYS_kill, libc::SYS_tkill, libc::SYS_tgkill, libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo];
 
-/// Makes the calling thread, and all that it starts, ask first. The questions arrive on the descriptor.
+/// Makes the calls above wait for the broker, in this thread and all that it starts. Returns the broker's listener.
 pub fn intercept() -> Result<OwnedFd> {
     let calls = FILE_CALLS.iter().map(|&(call, _)| call).chain(SIGNAL_CALLS.iter().copied()).chain([libc::SYS_connect]);
-    // `seccompiler` has no action for asking, so another stands in for it until the filter is compiled.
+    // `seccompiler` has no user-notification action, so `Trace` stands in for it until the filter is compiled.
     let stand_in = SeccompAction::Trace(0);
     let mut filter = privileges::filter(calls.map(|call| (call, Vec::new())).collect(), stand_in.clone())?;
     let stand_in = ((libc::BPF_RET | libc::BPF_K) as u16, u32::from(stand_in));
@@ -105,7 +105,7 @@ pub struct Broker {
 }
 
 impl Broker {
-    /// Answers until no thread is left that could ask.
+    /// Answers notifications until no process is left under the filter.
     pub fn serve(&self, listener: &OwnedFd) {
         loop {
             let mut watched = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
@@ -113,18 +113,19 @@ impl Broker {
             if watched[0].all() != Some(true) {
                 return;
             }
-            // SAFETY: all zeros is a valid question, and what the kernel requires to be handed.
-            let mut question: libc::seccomp_notif = unsafe { mem::zeroed() };
+            // SAFETY: all zeros is a valid notification, and what the kernel requires to be handed.
+            let mut notification: libc::seccomp_notif = unsafe { mem::zeroed() };
             // SAFETY: this `ioctl` fills one such structure. It fails if the caller has died meanwhile.
-            if unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut question) } != 0 {
+            if unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notification) } != 0 {
                 continue;
             }
-            let call = Syscall { thread: question.pid, number: question.data.nr.into(), arguments: question.data.args };
+            let libc::seccomp_notif { id, pid, data, .. } = notification;
+            let call = Syscall { thread: pid, number: data.nr.into(), arguments: data.args };
             let (error, flags) = match self.decide(&call) {
                 Ok(()) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
                 Err(error) => (-error.raw_os_error().unwrap_or(libc::EPERM), 0),
             };
-            let answer = libc::seccomp_notif_resp { id: question.id, val: 0, error, flags };
+            let answer = libc::seccomp_notif_resp { id, val: 0, error, flags };
             // SAFETY: this `ioctl` reads one such structure.
             unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
         }
@@ -132,13 +133,13 @@ impl Broker {
 
     fn decide(&self, call: &Syscall) -> io::Result<()> {
         match FILE_CALLS.iter().find(|(number, _)| *number == call.number) {
-            Some(&(_, target)) => self.ensure_own(&call.file(target)?),
+            Some(&(_, argument)) => self.ensure_own(&call.file(argument)?),
             None if call.number == libc::SYS_connect => self.decide_connection(call),
             None => decide_signal(call),
         }
     }
 
-    /// Pipes, sockets and files in memory have no real path, and are the caller's own.
+    /// Refuses a file that the trial may not write. Pipes, sockets and memfds have no real path, and count as its own.
     fn ensure_own(&self, real: &Path) -> io::Result<()> {
         let pathless = real.is_relative() || real.as_os_str().as_bytes().starts_with(b"/memfd:");
         let own = pathless || real.starts_with(&self.trial) || self.fs_rules.access(real) == Access::Write;
@@ -152,7 +153,7 @@ impl Broker {
         let is_loopback = match i32::from(u16::from_ne_bytes(field(&address, 0))) {
             libc::AF_UNIX => {
                 let path = until_nul(&address[2..])?;
-                // A name that starts with NUL is abstract: shared by the whole machine, and in no folder.
+                // An abstract name, which starts with NUL, is refused because the whole machine shares those.
                 if path.as_os_str().is_empty() {
                     return Err(Errno::EACCES.into());
                 }
@@ -168,7 +169,7 @@ impl Broker {
     }
 }
 
-/// To a trial, a process that is not its own does not exist.
+/// A trial may signal only its own processes. For any other it gets `ESRCH`, as if that did not exist.
 fn decide_signal(call: &Syscall) -> io::Result<()> {
     let target = call.arguments[0] as i32;
     let is_caller = Path::new(&format!("/proc/{}/task/{target}", call.thread)).exists();
@@ -192,12 +193,12 @@ impl Syscall {
     }
 
     /// The real path of the file that the call would change.
-    fn file(&self, target: Tracee) -> io::Result<PathBuf> {
+    fn file(&self, argument: FileArg) -> io::Result<PathBuf> {
         let descriptor = self.arguments[0] as i32;
-        let (folder, path, follows) = match target {
-            Tracee::Descriptor => (descriptor, 0, true),
-            Tracee::Path { follows } => (libc::AT_FDCWD, self.arguments[0], follows),
-            Tracee::At(flags) => {
+        let (folder, path, follows) = match argument {
+            FileArg::Descriptor => (descriptor, 0, true),
+            FileArg::Path { follows } => (libc::AT_FDCWD, self.arguments[0], follows),
+            FileArg::At(flags) => {
                 let flags = flags.map_or(0, |position| self.arguments[position] as i32);
                 (descriptor, self.arguments[1], flags & libc::AT_SYMLINK_NOFOLLOW == 0)
             }

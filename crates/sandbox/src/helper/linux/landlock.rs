@@ -1,6 +1,5 @@
 //! The fallback where namespaces are denied: Landlock for files, ports and signals, and seccomp for the rest.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -14,6 +13,7 @@ use seccompiler::SeccompRule;
 use super::broker::Broker;
 use super::privileges::{self, Calls, argument};
 use crate::fs_rules::{Access, FsRules};
+use crate::tree;
 
 /// The newest version whose rights are understood here. An older kernel enforces those that it knows.
 const VERSION: ABI = ABI::V9;
@@ -21,7 +21,7 @@ const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random",
 
 /// Gathers the rules, and returns what confines the thread that calls it.
 pub fn prepare(Broker { fs_rules, trial, ports }: &Broker) -> Result<impl FnOnce() -> Result<()> + use<>> {
-    // Landlock itself keeps a process from reading the memory or the variables of one outside.
+    // `/proc` is safe to show, since Landlock itself protects the memory and variables of processes outside.
     let mut readable = vec![PathBuf::from("/proc")];
     let mut writable: Vec<PathBuf> = DEVICES.iter().map(PathBuf::from).chain([trial.clone()]).collect();
     for (path, access) in fs_rules.rules() {
@@ -62,8 +62,8 @@ fn grant(fs_rules: &FsRules, path: &Path, access: Access, granted: &mut Vec<Path
     if !fs_rules.has_less_within(path, access) {
         return granted.push(path.to_owned());
     }
-    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
-        // A rule on a link would be a rule on its target.
+    for entry in tree::entries(path) {
+        // Links are skipped, because a rule on a link would grant its target.
         if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
             grant(fs_rules, &entry.path(), access, granted);
         }
@@ -72,7 +72,7 @@ fn grant(fs_rules: &FsRules, path: &Path, access: Access, granted: &mut Vec<Path
 
 fn refused_calls(open_network: bool) -> Result<Calls> {
     let mut calls = privileges::always_refused()?;
-    // These are shared by the whole machine, and outlive their maker.
+    // System V IPC is refused, because its objects are shared by the whole machine and outlive their maker.
     let shared = [libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_semget, libc::SYS_semctl];
     calls.extend(shared.into_iter().chain([libc::SYS_msgget, libc::SYS_msgctl]).map(|call| (call, Vec::new())));
     if open_network {
@@ -90,7 +90,7 @@ fn refused_calls(open_network: bool) -> Result<Calls> {
         sockets.push(SeccompRule::new([argument(0, Eq, family)?].into_iter().chain(not_tcp).collect())?);
     }
     calls.insert(libc::SYS_socket, sockets);
-    // TCP Fast Open connects without `connect`.
+    // TCP Fast Open is refused, because it connects without calling `connect`.
     for (call, flags) in [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)] {
         let fast_open = argument(flags, MaskedEq(libc::MSG_FASTOPEN as u64), libc::MSG_FASTOPEN)?;
         calls.insert(call, vec![SeccompRule::new(vec![fast_open])?]);

@@ -22,7 +22,7 @@ use crate::{Network, SandboxKind};
 
 #[derive(Default)]
 pub struct Launchers {
-    /// Without and with the suite.
+    /// The launcher for commands that cannot read the suite, then the one for those that can.
     threads: [Option<Launcher>; 2],
     /// The ports that those threads were confined to.
     ports: Vec<u16>,
@@ -55,11 +55,11 @@ struct Launcher {
 impl Launcher {
     fn under_landlock(reach: &Reach, with_suite: bool) -> Result<Self> {
         let fs_rules = reach.fs_rules(with_suite);
-        let ports = (reach.setup.network != Network::All).then(|| reach.ports.clone());
+        let ports = if reach.setup.network == Network::All { None } else { Some(reach.ports.clone()) };
         let broker = Broker { fs_rules, trial: reach.trial.clone(), ports };
         let confine = landlock::prepare(&broker)?;
-        let (launcher, questions) = Self::start(|| confine().and_then(|()| broker::intercept()))?;
-        thread::Builder::new().spawn(move || broker.serve(&questions))?;
+        let (launcher, listener) = Self::start(|| confine().and_then(|()| broker::intercept()))?;
+        thread::Builder::new().spawn(move || broker.serve(&listener))?;
         Ok(launcher)
     }
 
@@ -71,7 +71,7 @@ impl Launcher {
             report.send(confine()).ok();
             for mut command in to_start {
                 let child = command.spawn();
-                // It holds the writing ends of the pipes.
+                // The command is dropped before the answer is sent, because it holds the writing ends of the pipes.
                 drop(command);
                 started.send(child).ok();
             }

@@ -1,4 +1,4 @@
-//! Builds a trial's file system: an empty root, with the view and the trial's own folders mounted into it.
+//! Builds a trial's file system: an empty root, with what its `FsRules` show and its own folders mounted into it.
 
 use std::cell::Cell;
 use std::fs::{self, File};
@@ -42,7 +42,7 @@ pub fn change_root(setup: &Setup, spawn: &SpawnSupervisor) -> Result<()> {
     if let Some(lower) = &spawn.overlay {
         root.add_overlay(lower, &spawn.paths)?;
     }
-    // Read-only, since even without capabilities root may write the kernel's settings.
+    // `/proc` is read-only, since even without capabilities root may write the kernel's settings.
     let flags = MsFlags::MS_RDONLY | MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
     mount(Some("proc"), &root.folder("/proc")?, Some("proc"), flags, NONE).context("cannot mount /proc")?;
     root.enter()
@@ -105,7 +105,7 @@ impl Root {
         bind(&cover, target, MsFlags::empty())
     }
 
-    /// The suite, under a cover that is lifted for checks.
+    /// Mounts the suite under an empty cover, which is unmounted only for checks.
     fn add_covered_suite(&self, setup: &Setup) -> Result<()> {
         let fixed = Path::new(FIXED_SUITE);
         let fs_rules = setup.fs_rules.with_suite(&setup.suite);
@@ -119,7 +119,7 @@ impl Root {
     }
 
     fn add_devices(&self) -> Result<()> {
-        // A device can be written through a read-only mount, but its mode cannot be changed.
+        // Devices are mounted read-only, which still lets them be written but protects their modes.
         for device in DEVICES.iter().map(Path::new) {
             self.apply(device, device, Access::Read)?;
         }
@@ -133,7 +133,7 @@ impl Root {
         bind(&trial, &self.folder(WorkerPaths::FIXED_PATH)?, MsFlags::empty())?;
         for (name, inside) in [(WorkerPaths::TMP, "/tmp"), (WorkerPaths::SHARED_MEMORY, "/dev/shm")] {
             let (own, target) = (trial.join(name), self.folder(inside)?);
-            // What the view shows there moves into the trial's own folder, which then takes its place.
+            // Whatever the rules show there is first mounted into the trial's own folder, which will cover it.
             for entry in fs::read_dir(&target)? {
                 let entry = entry?;
                 let (shown, moved) = (entry.path(), own.join(entry.file_name()));
@@ -150,13 +150,13 @@ impl Root {
     }
 
     fn add_overlay(&self, lower: &Path, paths: &WorkerPaths) -> Result<()> {
-        // Relative names need no escaping, whatever the scratch folder is called.
+        // The options use relative names, so that the scratch folder's path needs no escaping.
         chdir(&paths.base)?;
         symlink(lower, "lower")?;
         fs::create_dir(paths.upper())?;
         fs::create_dir("work")?;
         let target = self.at(WorkerPaths::FIXED_PATH).join(Area::Workspace.name());
-        // Volatile, or else unmounting would wait for the whole disk to be written out.
+        // Without `volatile`, unmounting would wait for the whole disk to be written out.
         let options = Some("lowerdir=lower,upperdir=upper,workdir=work,userxattr,volatile");
         Ok(mount(Some("overlay"), &target, Some("overlay"), MsFlags::empty(), options)?)
     }
@@ -184,7 +184,7 @@ fn bind(source: &Path, target: &Path, flags: MsFlags) -> Result<()> {
     Ok(mount(Some(source), target, NONE, MsFlags::MS_BIND | flags, NONE)?)
 }
 
-/// Unlike a remount, this reaches the mounts below too.
+/// Uses `mount_setattr`, because a remount would not reach the mounts below the target.
 fn make_read_only(target: &Path) -> Result<()> {
     let change = libc::mount_attr { attr_set: libc::MOUNT_ATTR_RDONLY, attr_clr: 0, propagation: 0, userns_fd: 0 };
     // SAFETY: the path ends in NUL, the size is the structure's own, and both outlive the call.

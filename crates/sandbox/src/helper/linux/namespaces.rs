@@ -38,7 +38,7 @@ pub fn enter(setup: &Setup, spawn: &SpawnSupervisor) -> Result<Option<File>> {
     for (file, line) in maps {
         fs::write(format!("/proc/self/{file}"), line).context("this system restricts user namespaces")?;
     }
-    // Only a child is in the new PID namespace. The keeper adopts it.
+    // Only a child enters the new PID namespace, so this process forks and exits, and the keeper adopts the child.
     // SAFETY: this process has one thread, so its child may do anything.
     if let ForkResult::Parent { .. } = unsafe { fork() }? {
         process::exit(0);
@@ -46,7 +46,7 @@ pub fn enter(setup: &Setup, spawn: &SpawnSupervisor) -> Result<Option<File>> {
 
     if own_network {
         raise_loopback().context("cannot start the loopback interface")?;
-        // A closed connection would otherwise keep its port from the next trial for a minute.
+        // TIME_WAIT is turned off, or a closed connection would keep its port from the next trial for a minute.
         fs::write("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0").ok();
     }
     limit_tasks(setup.limits.processes * THREADS_PER_PROCESS)?;
@@ -72,7 +72,7 @@ pub fn ensure_nothing_shared() -> Result<()> {
     Ok(())
 }
 
-/// Sets whichever hard limits this kernel keeps for each namespace, and would otherwise apply to the whole machine.
+/// Caps processes and threads. Each cap needs a kernel that keeps it per namespace, or it would bind the whole machine.
 fn limit_tasks(most: u64) -> Result<()> {
     let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
     let mut numbers = release.split(['.', '-']).map(|number| number.parse::<u32>().unwrap_or(0));
@@ -80,7 +80,7 @@ fn limit_tasks(most: u64) -> Result<()> {
     if version >= (5, 14) {
         watchdog::lower(Resource::RLIMIT_NPROC, most)?;
     }
-    // That limit does not bind root. The first 300 numbers are not used twice.
+    // `RLIMIT_NPROC` does not bind root, so `pid_max` is set too. The kernel never reuses the first 300 PIDs.
     if version >= (6, 14) && geteuid().is_root() {
         fs::write("/proc/sys/kernel/pid_max", (most + 300).to_string()).ok();
     }

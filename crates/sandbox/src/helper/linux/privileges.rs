@@ -8,7 +8,7 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-/// System calls by number, each with the cases in which it is meant; with none, always.
+/// System calls by number, each with the rules for its arguments. A call with no rules always matches.
 pub type Calls = BTreeMap<i64, Vec<SeccompRule>>;
 
 /// Makes sure that no program which this thread starts has a capability, even when it runs as root: with no new
