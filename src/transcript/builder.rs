@@ -12,9 +12,9 @@ use serde_json::Value;
 use super::formats::exit_status;
 use super::{Aside, Event, Parsed, ToolUse, Usage};
 
-/// What a result can know of its call.
+/// The ways in which a result can refer to its call. A waiting call is filed under all three.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum CallId {
+enum CallKey {
     Id(Option<String>),
     Name(String),
     Any,
@@ -37,13 +37,13 @@ pub struct Builder {
     pub in_subagent: bool,
     /// Whether the "user" of the whole session is another agent.
     pub delegated: bool,
-    /// Calls by their place among the events. One that was answered under another key is dropped when it is met.
-    waiting: BTreeSet<(CallId, usize)>,
+    /// Calls with no result yet, by key and event index. An entry answered under another key is dropped when it is met.
+    waiting: BTreeSet<(CallKey, usize)>,
     /// The latest calls that were made together.
     batch: Range<usize>,
     answered: usize,
     batch_is_open: bool,
-    /// The id and place of the latest prompt under each parent row.
+    /// The id and event index of the latest prompt under each parent row.
     prompts: HashMap<String, (String, usize)>,
     rewound: Vec<Range<usize>>,
     today: Option<Date>,
@@ -55,7 +55,7 @@ impl Builder {
         &self.parsed.transcript.events
     }
 
-    /// Rises whenever the conversation gains something.
+    /// The number of events and results so far. A row that leaves it unchanged is bookkeeping.
     pub fn progress(&self) -> usize {
         self.events().len() + self.answered
     }
@@ -67,8 +67,8 @@ impl Builder {
     }
 
     pub fn set_model(&mut self, model: Option<&str>) {
-        if let Some(model) = model.filter(|_| !self.in_subagent || self.parsed.transcript.model.is_none()) {
-            self.parsed.transcript.model = Some(model.to_owned());
+        if model.is_some() && (!self.in_subagent || self.parsed.transcript.model.is_none()) {
+            self.parsed.transcript.model = model.map(str::to_owned);
         }
     }
 
@@ -94,7 +94,7 @@ impl Builder {
         if text.trim().is_empty() {
             return;
         }
-        // A resumed session spans days, and "tomorrow" depends on which.
+        // Each new day is announced, because a session can span days and "tomorrow" depends on the date.
         if let Some(today) = self.today.filter(|&today| Some(today) > self.announced) {
             self.announced = Some(today);
             self.context(&format!("The date is now {} (UTC).", today.strftime("%A %Y-%m-%d")));
@@ -132,48 +132,49 @@ impl Builder {
             self.batch.start = place;
         }
         self.batch.end = place + 1;
-        let keys = [CallId::Id(id.map(str::to_owned)), CallId::Name(name.to_owned()), CallId::Any];
+        let keys = [CallKey::Id(id.map(str::to_owned)), CallKey::Name(name.to_owned()), CallKey::Any];
         self.waiting.extend(keys.map(|key| (key, place)));
         self.push(Event::Tool(ToolUse { name: name.to_owned(), input, output: None, failed: false }));
     }
 
     /// Gives a result to its call. One that has no call stands alone, with a null input.
-    pub fn result(&mut self, outcome: CallResult<'_>) {
-        let place = match (outcome.id, outcome.name) {
-            (Some(id), _) => self.take(&CallId::Id(Some(id.to_owned()))).or_else(|| self.take(&CallId::Id(None))),
-            (None, Some(name)) => self.take(&CallId::Name(name.to_owned())),
-            (None, None) => self.take(&CallId::Any),
+    pub fn result(&mut self, result: CallResult<'_>) {
+        let place = match (result.id, result.name) {
+            (Some(id), _) => self.take(&CallKey::Id(Some(id.to_owned()))).or_else(|| self.take(&CallKey::Id(None))),
+            (None, Some(name)) => self.take(&CallKey::Name(name.to_owned())),
+            (None, None) => self.take(&CallKey::Any),
         };
         self.end_batch();
         match place {
-            Some(place) => self.answer(place, outcome),
-            None => self.finished_call(Value::Null, outcome),
+            Some(place) => self.answer(place, result),
+            None => self.finished_call(Value::Null, result),
         }
     }
 
     /// A call that the format records together with its result.
-    pub fn finished_call(&mut self, input: Value, outcome: CallResult<'_>) {
-        let name = outcome.name.unwrap_or("unknown").to_owned();
+    pub fn finished_call(&mut self, input: Value, result: CallResult<'_>) {
+        let name = result.name.unwrap_or("unknown").to_owned();
         self.push(Event::Tool(ToolUse { name, input, output: None, failed: false }));
-        self.answer(self.events().len() - 1, outcome);
+        self.answer(self.events().len() - 1, result);
     }
 
-    fn answer(&mut self, place: usize, outcome: CallResult<'_>) {
+    fn answer(&mut self, place: usize, result: CallResult<'_>) {
         self.answered += 1;
         let Some(tool) = self.parsed.transcript.events[place].tool_use_mut() else { return };
-        let (output, failed) = match outcome.failed {
-            Some(failed) => (outcome.output, failed),
-            None if tool.is_shell() || tool.name == "apply_patch" => exit_status::unwrap(outcome.output),
-            None => (outcome.output, false),
+        let (output, failed) = match result.failed {
+            Some(failed) => (result.output, failed),
+            None if tool.is_shell() || tool.name == "apply_patch" => exit_status::unwrap(result.output),
+            None => (result.output, false),
         };
         tool.output = Some(output);
         tool.failed |= failed;
     }
 
-    /// Ids can repeat or be absent, so the latest batch is served first, in order, and then the newest older call.
-    fn take(&mut self, key: &CallId) -> Option<usize> {
+    /// Finds the call that a result answers. Ids can repeat or be absent, so the latest batch's first match is
+    /// preferred, and then the newest older one.
+    fn take(&mut self, key: &CallKey) -> Option<usize> {
         let at = |place| (key.clone(), place);
-        let oldest = if *key == CallId::Any { self.batch.start } else { 0 };
+        let oldest = if *key == CallKey::Any { self.batch.start } else { 0 };
         loop {
             let in_batch = self.waiting.range(at(self.batch.start)..at(self.batch.end)).next();
             let entry = in_batch.or_else(|| self.waiting.range(at(oldest)..at(self.batch.start)).next_back())?.clone();
@@ -194,27 +195,26 @@ impl Builder {
         self.events()[start..].iter().any(|event| matches!(event, Event::User(_)))
     }
 
-    /// Places the row whose events begin at `start` in its tree: a second prompt under one parent takes back the first.
+    /// Records the parent of the row whose events begin at `start`. A second prompt under one parent rewinds the first.
     pub fn branch(&mut self, start: usize, id: Option<&str>, parent: Option<&str>) {
-        let (Some(id), Some(parent), true) = (id, parent, self.has_prompt_since(start)) else { return };
-        if let Some((sibling, first)) = self.prompts.insert(parent.to_owned(), (id.to_owned(), start))
+        if let (Some(id), Some(parent)) = (id, parent)
+            && self.has_prompt_since(start)
+            && let Some((sibling, first)) = self.prompts.insert(parent.to_owned(), (id.to_owned(), start))
             && sibling != id
         {
             self.rewind(first..start);
         }
     }
 
-    /// Drops the text from `start` on, which repeats what is recorded already.
-    pub fn unsay(&mut self, start: usize) {
-        let events = &mut self.parsed.transcript.events;
-        let repeated = events.split_off(start);
-        // Calls keep their places, which their results still need.
-        if repeated.iter().any(|event| event.tool_use().is_some()) {
-            events.extend(repeated);
+    /// Drops the events from `start` on, which repeat what is recorded already.
+    pub fn drop_repeated(&mut self, start: usize) {
+        // Nothing is dropped if a call is among them, since its result will look for it by index.
+        if self.events()[start..].iter().all(|event| event.tool_use().is_none()) {
+            self.parsed.transcript.events.truncate(start);
         }
     }
 
-    /// In a subagent's own file its thread is the conversation, though its "user" is still another agent.
+    /// Makes a subagent's thread the main conversation, for its own file. Its prompts stay asides: an agent wrote them.
     pub fn promote_subagent(&mut self) {
         let promote = |event| match event {
             Event::Aside(Aside::Subagent, inner) if !matches!(*inner, Event::User(_)) => *inner,

@@ -22,19 +22,15 @@ pub fn load_sessions(path: &Path, planted: &[Pattern]) -> Result<Vec<Session>> {
     let mut passed_over = Vec::new();
     let mut found = Vec::new();
     for (name, file) in list(path, &mut passed_over).with_context(|| format!("cannot read {}", path.display()))? {
-        let sessions = load_file(&name, &file, planted).with_context(|| format!("cannot read {}", file.display()))?;
-        if sessions.is_empty() {
-            passed_over.push(format!("{name}: passed over, as it holds no conversation"));
+        match load_file(&name, &file, planted).with_context(|| format!("cannot read {}", file.display()))? {
+            Some(session) => found.push(session),
+            None => passed_over.push(format!("{name}: passed over, as it holds no conversation")),
         }
-        found.extend(sessions);
     }
     let mut sessions = without_repeats(found, &mut passed_over);
     let reasons: String = passed_over.iter().take(5).map(|reason| format!("\n  {reason}")).collect();
-    ensure!(
-        !sessions.is_empty(),
-        "{} holds no sessions; give a transcript, or a folder of them{reasons}",
-        path.display()
-    );
+    let path = path.display();
+    ensure!(!sessions.is_empty(), "{path} holds no sessions; give a transcript, or a folder of them{reasons}");
     separate_ids(&mut sessions);
     order_by_date(&mut sessions);
     sessions[0].warnings.extend(passed_over);
@@ -46,22 +42,18 @@ fn list(root: &Path, passed_over: &mut Vec<String>) -> Result<Vec<(String, PathB
     if !root.metadata()?.is_dir() {
         return Ok(vec![(root.file_name().unwrap_or_default().to_string_lossy().into_owned(), root.to_owned())]);
     }
+    let is_unwanted = |path: &Path| !matches!(role_of(path, false), FileRole::Read);
     let mut files = Vec::new();
     let mut walk = WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
         let entry = match entry {
-            // Editors mark an open file with a hidden link that leads nowhere.
-            Err(error)
-                if error.depth() > 0
-                    && error.path().is_some_and(|path| !matches!(judge(path, false), FileRole::Read)) =>
-            {
-                continue;
-            }
+            // An error is ignored if the file would not be read: editors mark an open file with a hidden, broken link.
+            Err(error) if error.depth() > 0 && error.path().is_some_and(is_unwanted) => continue,
             entry => entry?,
         };
         let name = entry.path().strip_prefix(root)?.to_string_lossy().into_owned();
         let is_folder = entry.file_type().is_dir();
-        match judge(entry.path(), is_folder) {
+        match role_of(entry.path(), is_folder) {
             FileRole::Read if is_folder => continue,
             FileRole::Read if entry.file_type().is_file() => files.push((name, entry.into_path())),
             FileRole::Read => passed_over.push(format!("{name}: passed over, as it is not a regular file")),
@@ -82,20 +74,15 @@ enum FileRole {
     Clutter,
 }
 
-fn judge(path: &Path, is_folder: bool) -> FileRole {
+fn role_of(path: &Path, is_folder: bool) -> FileRole {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    if CLUTTER_NAMES.contains(&&*name)
-        || name.starts_with("._")
-        || !is_folder && CLUTTER_EXTENSIONS.contains(&extension)
-    {
+    let is_hidden = name.starts_with('.');
+    let is_clutter_file = CLUTTER_EXTENSIONS.contains(&extension) || is_hidden && !TEXT_EXTENSIONS.contains(&extension);
+    if CLUTTER_NAMES.contains(&&*name) || name.starts_with("._") || !is_folder && is_clutter_file {
         FileRole::Clutter
-    } else if name.starts_with('.') {
-        if is_folder || TEXT_EXTENSIONS.contains(&extension) {
-            FileRole::PassOver("it is hidden")
-        } else {
-            FileRole::Clutter
-        }
+    } else if is_hidden {
+        FileRole::PassOver("it is hidden")
     } else if name.ends_with('~') {
         FileRole::PassOver("it is an editor's backup")
     } else if is_folder && name == "tool-results" {
@@ -111,17 +98,17 @@ fn judge(path: &Path, is_folder: bool) -> FileRole {
     }
 }
 
-fn load_file(name: &str, path: &Path, planted: &[Pattern]) -> Result<Vec<IdentifiedSession>> {
+fn load_file(name: &str, path: &Path, planted: &[Pattern]) -> Result<Option<IdentifiedSession>> {
     let packed = parse::load(path)?;
     let bytes = parse::unpack(&packed)?;
     let (mut parsed, source) = parse::parse_with_text(&bytes)?;
     if parsed.transcript.events.is_empty() {
         ensure!(parsed.skipped == 0, "it holds no conversation that can be read: {}", parsed.warnings.join("; "));
-        return Ok(Vec::new());
+        return Ok(None);
     }
     parsed.started = parsed.started.or_else(|| formats::date_in(name));
     let own_id = parsed.id.take();
-    Ok(vec![(Session::from_file(&id_for(name), name, parsed, source, planted), own_id)])
+    Ok(Some((Session::from_file(&id_for(name), name, parsed, source, planted), own_id)))
 }
 
 fn stem(name: &str) -> &str {
@@ -131,7 +118,7 @@ fn stem(name: &str) -> &str {
     }
 }
 
-/// Made from the name alone, so that it stays the same while the session grows and others join it.
+/// An id depends on the file's name alone, so that it stays the same while the session grows and others are added.
 fn id_for(name: &str) -> String {
     let keeps = |c: char| {
         c.is_alphanumeric() || matches!(c, '-' | '_' | '.') || !c.is_ascii() && !c.is_whitespace() && !c.is_control()
@@ -144,7 +131,7 @@ fn id_for(name: &str) -> String {
 fn separate_ids(sessions: &mut [Session]) {
     let mut taken = HashSet::new();
     for session in sessions {
-        // Some file systems ignore letter case.
+        // Ids must differ in more than letter case, since some file systems ignore it.
         while !taken.insert(session.id.to_lowercase()) {
             session.id = format!("{}-{:.6}", session.id, Digest::of([&session.original.name]).to_string());
         }
@@ -161,7 +148,7 @@ fn natural_key(name: &str) -> Vec<(usize, Vec<u8>)> {
     name.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit()).map(key).collect()
 }
 
-/// Sessions with a date change places among themselves. One with none stays where its name put it.
+/// Sorts the dated sessions among themselves. An undated one stays where its name put it.
 fn order_by_date(sessions: &mut [Session]) {
     let mut dated: Vec<Session> = sessions.iter().filter(|session| session.started.is_some()).cloned().collect();
     dated.sort_by_key(|session| session.started);
@@ -179,9 +166,8 @@ fn without_repeats(found: Vec<IdentifiedSession>, passed_over: &mut Vec<String>)
         let by_start = session.started.map(|time| Digest::of_value(&time));
         let by_id = own_id.map(|id| Digest::of([id]));
         let keys = || [Some(by_text), by_start, by_id].into_iter().flatten();
-        let Some(place) =
-            keys().filter_map(|key| places.get(&key).copied()).find(|&place| overlap(&sessions[place], &session))
-        else {
+        let overlaps = |kept: &Session| begins_with(kept, &session) || begins_with(&session, kept);
+        let Some(&place) = keys().filter_map(|key| places.get(&key)).find(|&&place| overlaps(&sessions[place])) else {
             places.extend(keys().map(|key| (key, sessions.len())));
             sessions.push(session);
             continue;
@@ -196,11 +182,7 @@ fn without_repeats(found: Vec<IdentifiedSession>, passed_over: &mut Vec<String>)
     sessions
 }
 
-fn overlap(one: &Session, other: &Session) -> bool {
-    begins_with(one, other) || begins_with(other, one)
-}
-
-/// The files are compared too, since a call reads differently once it has its result.
+/// The original files are compared too, since a call is rendered differently once it has its result.
 fn begins_with(whole: &Session, part: &Session) -> bool {
     whole.text.starts_with(part.text.trim_end()) || whole.original.text.starts_with(part.original.text.trim_end())
 }

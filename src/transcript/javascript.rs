@@ -42,7 +42,7 @@ fn literal(tokens: &[&str]) -> Option<String> {
         return contents(template).map(str::to_owned);
     }
     let mut value = unescape(contents(tokens.first()?)?);
-    let addends = tokens[1..].chunks_exact(2).map_while(|pair| contents(pair[1]).filter(|_| pair[0] == "+"));
+    let addends = tokens[1..].chunks_exact(2).take_while(|pair| pair[0] == "+").map_while(|pair| contents(pair[1]));
     value.extend(addends.map(unescape));
     Some(value)
 }

@@ -42,7 +42,7 @@ pub enum Event {
     Tool(ToolUse),
     /// Text whose speakers are unknown: a plain-text session, whole.
     Text(String),
-    /// Something that happened, but outside the conversation that stands.
+    /// An event that happened, but is not part of the main conversation.
     Aside(Aside, Box<Event>),
 }
 
@@ -74,7 +74,7 @@ impl Transcript {
         })
     }
 
-    /// Every call in order, asides included: those calls ran too.
+    /// Every call in order. Asides are included, since those calls ran too.
     pub fn tool_uses(&self) -> impl Iterator<Item = &ToolUse> {
         self.events.iter().filter_map(Event::tool_use)
     }

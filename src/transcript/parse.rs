@@ -39,7 +39,7 @@ pub struct Parsed {
 pub struct LoadedNotes {
     /// Claude Code names the file. Codex joins its files, and names only the working directory.
     pub path: String,
-    /// As the model got it, so perhaps cut short.
+    /// The text as the model got it, which may be truncated.
     pub text: String,
 }
 
@@ -55,7 +55,7 @@ pub fn parse(bytes: &[u8]) -> Result<Parsed> {
 
 /// Parses unpacked bytes, and also gives the text that they decoded to.
 pub(super) fn parse_with_text(bytes: &[u8]) -> Result<(Parsed, Cow<'_, str>)> {
-    // A log that is still being written can end inside a character, so bad bytes do not condemn JSON.
+    // JSON is read even with bad bytes, since a log that is still being written can end inside a character.
     let (lossy, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let lossy = text::with_line_feeds(lossy);
     if let Some(mut parsed) = formats::read_json(&lossy) {
@@ -96,7 +96,7 @@ pub(super) fn unpack(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
         ensure!(bytes.len() as u64 <= MAX_BYTES, TOO_LARGE);
         return Ok(bytes.into());
     }
-    // Measured first, so that a small file which unpacks without end costs no memory.
+    // The size is measured first, so that a decompression bomb costs no memory.
     let size = io::copy(&mut zstd::Decoder::with_buffer(bytes)?.take(MAX_BYTES + 1), &mut io::sink());
     let size = size.context("cannot unpack it as zstd")?;
     ensure!(size <= MAX_BYTES, TOO_LARGE);

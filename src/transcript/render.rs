@@ -1,10 +1,11 @@
 //! A transcript as readable turns.
 //!
-//! Only a label starts a line. What the person or the agent said is indented below its first line, and all other
-//! text stands behind a bar, so that no output can pass for a turn, even in a part that begins midway through it.
+//! Only a label starts a line. Speech is indented after its first line, and all other text is quoted with `|`, so that
+//! no tool output can pass for a turn, even when a session is split in the middle of it.
 
 use std::fmt::{self, Display, Formatter};
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Aside, Event, Parsed, ToolUse, Transcript, TranscriptFormat};
@@ -15,7 +16,9 @@ const QUOTED: &str = "| ";
 /// The transcript under its date. Plain text stays as it is, so that its line numbers hold.
 impl Display for Parsed {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if let Some(started) = self.started.filter(|_| self.format != TranscriptFormat::PlainText) {
+        if self.format != TranscriptFormat::PlainText
+            && let Some(started) = self.started
+        {
             writeln!(f, "Date: {}\n", started.strftime("%A %Y-%m-%d %H:%M UTC"))?;
         }
         self.transcript.fmt(f)
@@ -24,13 +27,7 @@ impl Display for Parsed {
 
 impl Display for Transcript {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (place, event) in self.events.iter().enumerate() {
-            if place > 0 {
-                writeln!(f)?;
-            }
-            event.fmt(f)?;
-        }
-        Ok(())
+        self.events.iter().format("\n").fmt(f)
     }
 }
 
@@ -40,28 +37,28 @@ impl Display for Event {
     }
 }
 
-fn write_event(f: &mut Formatter<'_>, event: &Event, mark: &str) -> fmt::Result {
+fn write_event(f: &mut Formatter<'_>, event: &Event, prefix: &str) -> fmt::Result {
     match event {
         Event::Text(text) => f.write_str(text),
-        Event::Context(text) => quoted(f, format_args!("{mark}Context"), text),
-        Event::User(text) => spoken(f, format_args!("{mark}User"), text),
-        Event::Assistant(text) => spoken(f, format_args!("{mark}Assistant"), text),
-        Event::Tool(tool) => write_tool(f, tool, mark),
+        Event::Context(text) => quoted(f, format_args!("{prefix}Context"), text),
+        Event::User(text) => spoken(f, format_args!("{prefix}User"), text),
+        Event::Assistant(text) => spoken(f, format_args!("{prefix}Assistant"), text),
+        Event::Tool(tool) => write_tool(f, tool, prefix),
         Event::Aside(Aside::Rewound, event) => write_event(f, event, "(rewound) "),
         Event::Aside(Aside::Subagent, event) => match &**event {
-            Event::User(text) => spoken(f, format_args!("{mark}(subagent) Task from another agent"), text),
-            event => write_event(f, event, &format!("{mark}(subagent) ")),
+            Event::User(text) => spoken(f, format_args!("{prefix}(subagent) Task from another agent"), text),
+            event => write_event(f, event, &format!("{prefix}(subagent) ")),
         },
     }
 }
 
-fn write_tool(f: &mut Formatter<'_>, tool: &ToolUse, mark: &str) -> fmt::Result {
+fn write_tool(f: &mut Formatter<'_>, tool: &ToolUse, prefix: &str) -> fmt::Result {
     let name = tool.name.escape_debug();
-    spoken(f, format_args!("{mark}Tool call {name}"), &describe_input(tool))?;
+    spoken(f, format_args!("{prefix}Tool call {name}"), &describe_input(tool))?;
     match (&tool.output, tool.failed) {
-        (None, _) => writeln!(f, "{mark}Tool result: none recorded"),
-        (Some(output), false) => quoted(f, format_args!("{mark}Tool result"), output),
-        (Some(output), true) => quoted(f, format_args!("{mark}Tool result (failed)"), output),
+        (None, _) => writeln!(f, "{prefix}Tool result: none recorded"),
+        (Some(output), false) => quoted(f, format_args!("{prefix}Tool result"), output),
+        (Some(output), true) => quoted(f, format_args!("{prefix}Tool result (failed)"), output),
     }
 }
 
@@ -75,7 +72,7 @@ fn describe_input(tool: &ToolUse) -> String {
                 Value::String(text) => format!("{name}: {text}"),
                 other => format!("{name}: {other}"),
             };
-            fields.iter().map(describe).collect::<Vec<_>>().join("\n")
+            fields.iter().map(describe).join("\n")
         }
         (other, _) => other.to_string(),
     }

@@ -19,7 +19,7 @@ pub struct Session {
     pub started: Option<Timestamp>,
     /// Rows that could not be read.
     pub skipped: usize,
-    /// Places where a credential was masked.
+    /// How many credentials were masked.
     pub masked: usize,
     /// What the user should hear about this file, or about others that were passed over. Each names its file.
     pub warnings: Vec<String>,
@@ -67,7 +67,7 @@ impl Session {
     }
 }
 
-/// Ends a part before a turn if that fills half of it, else after a line, else after a word.
+/// A part ends before a turn if it is then at least half full, else after a line, else after a word.
 fn part_length(text: &str, max_bytes: usize) -> usize {
     if text.len() <= max_bytes {
         return text.len();

@@ -1,5 +1,6 @@
 //! What a call did, whatever its agent names the tool.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::{ToolUse, javascript};
@@ -54,7 +55,7 @@ impl ToolUse {
     /// The path that a file-reading tool was given.
     pub fn opened_file(&self) -> Option<&str> {
         let reads = self.is_one_of(READERS) || self.is_one_of(EDITORS) && self.input["command"] == "view";
-        reads.then(|| PATH_FIELDS.iter().find_map(|name| self.input[name].as_str()).or(self.input.as_str()))?
+        if reads { PATH_FIELDS.iter().find_map(|name| self.input[name].as_str()).or(self.input.as_str()) } else { None }
     }
 
     /// Whether this is a tool that searches inside files.
@@ -107,7 +108,7 @@ fn join(words: &[&str]) -> Option<String> {
         let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=+./:,@%".contains(c));
         if plain { (*word).to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
     };
-    (!words.is_empty()).then(|| words.iter().map(quote).collect::<Vec<_>>().join(" "))
+    (!words.is_empty()).then(|| words.iter().map(quote).join(" "))
 }
 
 #[cfg(test)]

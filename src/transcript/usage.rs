@@ -26,11 +26,15 @@ impl Usage {
 
     /// What a running total gained after it stood at `earlier`.
     pub fn since(self, earlier: Self) -> Self {
+        self.combine(earlier, u64::saturating_sub)
+    }
+
+    fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
         Self {
-            input: self.input.saturating_sub(earlier.input),
-            cache_read: self.cache_read.saturating_sub(earlier.cache_read),
-            cache_write: self.cache_write.saturating_sub(earlier.cache_write),
-            output: self.output.saturating_sub(earlier.output),
+            input: operation(self.input, other.input),
+            cache_read: operation(self.cache_read, other.cache_read),
+            cache_write: operation(self.cache_write, other.cache_write),
+            output: operation(self.output, other.output),
         }
     }
 }
@@ -39,12 +43,7 @@ impl Add for Usage {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self {
-            input: self.input.saturating_add(other.input),
-            cache_read: self.cache_read.saturating_add(other.cache_read),
-            cache_write: self.cache_write.saturating_add(other.cache_write),
-            output: self.output.saturating_add(other.output),
-        }
+        self.combine(other, u64::saturating_add)
     }
 }
 

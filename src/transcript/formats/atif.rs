@@ -6,7 +6,7 @@ use super::fields::{self, arguments, items, text};
 use super::injected::user_text;
 use super::messages::{self, Voice};
 use super::rows::{Object, Rows};
-use super::{Reader, TranscriptFormat, feed};
+use super::{TranscriptFormat, feed};
 use crate::transcript::Parsed;
 use crate::transcript::builder::{Builder, CallResult};
 
@@ -16,10 +16,10 @@ pub fn read(document: &Object<'_>, header: &Value) -> Option<Parsed> {
     out.parsed.format = TranscriptFormat::Atif;
     out.set_id(fields::first(header, &["trajectory_id", "session_id"]).as_str());
     out.set_model(header["agent"]["model_name"].as_str());
-    feed(&mut Atif, &mut out, &Rows::under(document, "steps")?);
+    feed(&mut step_or_trajectory, &mut out, &Rows::under(document, "steps")?);
     if let Some(subagents) = Rows::under(document, "subagent_trajectories") {
         out.in_subagent = true;
-        feed(&mut Atif, &mut out, &subagents);
+        feed(&mut step_or_trajectory, &mut out, &subagents);
     }
     if let Some(total) = fields::usage(&header["final_metrics"]) {
         out.parsed.transcript.usage = Some(total);
@@ -30,15 +30,11 @@ pub fn read(document: &Object<'_>, header: &Value) -> Option<Parsed> {
     Some(out.finish())
 }
 
-struct Atif;
-
-impl Reader for Atif {
-    /// A row is a step, or a subagent's whole trajectory.
-    fn row(&mut self, out: &mut Builder, row: &Value) -> bool {
-        let Some(steps) = row["steps"].as_array() else { return step(out, row) };
-        let rows = steps.iter().chain(items(&row["subagent_trajectories"]));
-        rows.filter(|row| !self.row(out, row)).count() == 0
-    }
+/// A row is a step, or a subagent's whole trajectory.
+fn step_or_trajectory(out: &mut Builder, row: &Value) -> bool {
+    let Some(steps) = row["steps"].as_array() else { return step(out, row) };
+    let rows = steps.iter().chain(items(&row["subagent_trajectories"]));
+    rows.filter(|row| !step_or_trajectory(out, row)).count() == 0
 }
 
 fn step(out: &mut Builder, step: &Value) -> bool {
@@ -64,7 +60,7 @@ fn step(out: &mut Builder, step: &Value) -> bool {
     for (place, result) in items(&step["observation"]["results"]).iter().enumerate() {
         let id = result["source_call_id"].as_str();
         let output = text(fields::first(result, &["content", "subagent_trajectory_ref"]));
-        // An observation beyond the step's calls is something that the environment did.
+        // An observation that answers none of the step's calls is context: something that the environment did.
         if id.is_none() && place >= calls.len() {
             out.context(&output);
         } else {

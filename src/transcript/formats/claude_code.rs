@@ -15,9 +15,9 @@ use crate::transcript::{LoadedNotes, Usage};
 
 #[derive(Default)]
 pub struct ClaudeCode {
-    /// A hash of each row's id and content: compaction can write earlier rows again.
+    /// A hash of each row's id and content, since compaction can write earlier rows again.
     seen: HashSet<u64>,
-    /// By message id, since every row of a reply repeats its usage.
+    /// Usage by message id, since every row of a reply repeats its usage.
     replies: HashMap<String, Usage>,
     /// What `claude -p` reports at its end, subagents included.
     total: Option<Usage>,
@@ -53,7 +53,7 @@ impl Reader for ClaudeCode {
                 self.queued(out, row, &row["content"], RowOrigin::Event)
             }
             "result" => self.result(out, row),
-            // A turn of an unknown type is a loss, not bookkeeping.
+            // A turn of an unknown type counts as unreadable and not as bookkeeping, since its words are lost.
             _ if row["uuid"].is_string() && !row["message"]["content"].is_null() => return false,
             _ => {}
         }
@@ -85,7 +85,7 @@ impl ClaudeCode {
         } else if row["type"] == "user" {
             user_text
         } else {
-            self.count(out, row);
+            self.count_usage(out, row);
             Builder::assistant
         };
         let start = out.events().len();
@@ -95,18 +95,18 @@ impl ClaudeCode {
     }
 
     /// A message that arrived in the middle of a turn.
-    fn queued(&mut self, out: &mut Builder, row: &Value, content: &Value, source: RowOrigin) {
+    fn queued(&mut self, out: &mut Builder, row: &Value, content: &Value, origin: RowOrigin) {
         let typed = !is_from_program(row) && row["commandMode"] != "task-notification";
         let start = out.events().len();
         messages::content(out, if typed { user_text } else { Builder::context }, content);
-        self.mirror.drop_second_copy(out, start, source);
+        self.mirror.drop_second_copy(out, start, origin);
     }
 
     fn repeats(&mut self, row: &Value, content: &Value) -> bool {
         row["uuid"].as_str().is_some_and(|id| !self.seen.insert(self.seen.hasher().hash_one((id, content))))
     }
 
-    fn count(&mut self, out: &mut Builder, row: &Value) {
+    fn count_usage(&mut self, out: &mut Builder, row: &Value) {
         let message = &row["message"];
         out.set_model(message["model"].as_str());
         let Some(usage) = fields::usage(&message["usage"]) else { return };
@@ -121,7 +121,7 @@ impl ClaudeCode {
         let models = row["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
         let total = models.filter_map(fields::usage).reduce(|sum, usage| sum + usage);
         self.total = total.or_else(|| fields::usage(&row["usage"])).or(self.total);
-        // With `--output-format json` this row is all there is.
+        // The answer is taken from this row only if there was no other, as with `--output-format json`.
         if !self.has_main_thread
             && let Some(answer) = row["result"].as_str()
         {
@@ -134,19 +134,14 @@ impl ClaudeCode {
 fn is_from_program(row: &Value) -> bool {
     ["isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage"].iter().any(|flag| row[flag] == true)
         || row["message"]["model"] == "<synthetic>"
-        || row["origin"]["kind"]
-            .as_str()
-            .is_some_and(|kind| matches!(kind, "task-notification" | "peer" | "coordinator"))
+        || matches!(row["origin"]["kind"].as_str(), Some("task-notification" | "peer" | "coordinator"))
 }
 
 fn loaded_notes(out: &mut Builder, attachment: &Value) {
+    let notes = |file: &Value| LoadedNotes { path: text(&file["path"]), text: text(&file["content"]) };
     match attachment["type"].as_str() {
-        Some("instructions") => items(&attachment["files"]).iter().for_each(|file| load(out, file)),
-        Some("nested_memory") => load(out, &attachment["content"]),
+        Some("instructions") => out.parsed.loaded.extend(items(&attachment["files"]).iter().map(notes)),
+        Some("nested_memory") => out.parsed.loaded.push(notes(&attachment["content"])),
         _ => {}
     }
-}
-
-fn load(out: &mut Builder, file: &Value) {
-    out.parsed.loaded.push(LoadedNotes { path: text(&file["path"]), text: text(&file["content"]) });
 }

@@ -21,9 +21,9 @@ pub struct Codex {
     total: Option<Usage>,
     mirror: Mirror,
     call_ids: HashSet<String>,
-    /// The commands that the latest call is seen to run.
+    /// The commands that can be read in the latest call's input.
     commands: HashSet<String>,
-    /// Where each turn that still stands begins.
+    /// The event index at which each turn begins, but for those that were rolled back.
     turns: Vec<usize>,
 }
 
@@ -44,13 +44,13 @@ impl Reader for Codex {
             return true;
         }
         out.set_time(time);
-        self.count(payload);
+        self.count_usage(payload);
         match kind {
             "response_item" => return self.item(out, payload),
             "event_msg" => self.event(out, payload),
             "turn_context" => out.set_model(payload["model"].as_str()),
             "compacted" => out.context(&text(&payload["message"])),
-            "world_state" => load(out, &payload["state"]["agents_md"]),
+            "world_state" => loaded_notes(out, &payload["state"]["agents_md"]),
             _ => {}
         }
         true
@@ -61,9 +61,8 @@ impl Reader for Codex {
         out.add_usage(self.total.map(|total| total.since(inherited)));
         if let Some(fork) = self.fork.as_ref().filter(|fork| fork.replayed > 0) {
             let rows = count(fork.replayed, "row");
-            out.parsed
-                .warnings
-                .push(format!("left out {rows} replayed from the session that this one was forked from"));
+            let warning = format!("left out {rows} replayed from the session that this one was forked from");
+            out.parsed.warnings.push(warning);
         }
     }
 }
@@ -82,14 +81,14 @@ impl Codex {
         }
     }
 
-    fn count(&mut self, payload: &Value) {
+    fn count_usage(&mut self, payload: &Value) {
         let Some(total) = running_total(payload) else { return };
         if let Some(fork) = self.fork.as_mut().filter(|fork| fork.inherited.is_none()) {
             let request =
                 fields::usage(&payload["info"]["last_token_usage"]).or_else(|| fields::usage(&payload["usage"]));
             fork.inherited = Some(total.since(request.unwrap_or(total)));
         }
-        // A total never falls, except in rows that hold placeholders.
+        // The largest total is kept, since a smaller one can only be a placeholder.
         self.total = self.total.into_iter().chain([total]).max_by_key(|usage| usage.total());
     }
 
@@ -108,7 +107,7 @@ impl Codex {
         if let Some(call) = out.events()[start..].last().and_then(Event::tool_use) {
             self.commands = call.shell_commands().into_iter().collect();
         }
-        self.said(out, start, RowOrigin::Message);
+        self.end_row(out, start, RowOrigin::Message);
         understood || item["role"].is_null() && item["type"].is_string()
     }
 
@@ -128,7 +127,7 @@ impl Codex {
             }
             _ => {}
         }
-        self.said(out, start, RowOrigin::Event);
+        self.end_row(out, start, RowOrigin::Event);
     }
 
     /// Adds what a script did that its source does not show, such as a command that it put together as it ran.
@@ -143,8 +142,8 @@ impl Codex {
         }
     }
 
-    fn said(&mut self, out: &mut Builder, start: usize, source: RowOrigin) {
-        self.mirror.drop_second_copy(out, start, source);
+    fn end_row(&mut self, out: &mut Builder, start: usize, origin: RowOrigin) {
+        self.mirror.drop_second_copy(out, start, origin);
         if out.has_prompt_since(start) {
             self.turns.push(start);
         }
@@ -155,7 +154,7 @@ fn running_total(payload: &Value) -> Option<Usage> {
     fields::usage(&payload["info"]["total_token_usage"]).or_else(|| fields::usage(&payload["thread_token_usage"]))
 }
 
-fn load(out: &mut Builder, notes: &Value) {
+fn loaded_notes(out: &mut Builder, notes: &Value) {
     if notes["text"].is_string() {
         out.parsed.loaded.push(LoadedNotes { path: text(&notes["directory"]), text: text(&notes["text"]) });
     }
@@ -172,10 +171,10 @@ struct Fork {
 }
 
 impl Fork {
-    /// Replayed rows may be stamped anew, but they keep their turn ids, which sort by time as the session's id does.
+    /// Whether a row is the parent's. Its timestamp may be new, so turn ids are compared too: UUIDv7s sort by time.
     fn replays(&mut self, payload: &Value, time: Option<Timestamp>) -> bool {
-        let sorts_by_time = |id: &str| id.len() == 36 && id.as_bytes()[14] == b'7';
-        if let Some(turn) = payload["turn_id"].as_str().filter(|turn| sorts_by_time(turn) && sorts_by_time(&self.id)) {
+        let is_uuid_v7 = |id: &str| id.len() == 36 && id.as_bytes()[14] == b'7';
+        if let Some(turn) = payload["turn_id"].as_str().filter(|turn| is_uuid_v7(turn) && is_uuid_v7(&self.id)) {
             self.in_parents_turn = turn.as_bytes()[..13] < self.id.as_bytes()[..13];
         }
         let replays = self.in_parents_turn || time.is_some() && time < self.started;

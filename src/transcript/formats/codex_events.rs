@@ -63,10 +63,8 @@ pub fn tool(out: &mut Builder, item: &Value) {
         Some("web_search") => ("web_search".to_owned(), json!({ "query": item["query"] }), &Value::Null),
         _ => return,
     };
-    out.finished_call(
-        input,
-        CallResult { id: None, name: Some(&name), output: text(output), failed: Some(failed(item)) },
-    );
+    let result = CallResult { id: None, name: Some(&name), output: text(output), failed: Some(failed(item)) };
+    out.finished_call(input, result);
 }
 
 /// The command as the model wrote it, without the shell that Codex ran it in.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::fields::{self, first, text};
 use super::injected::user_text;
 use super::rows::{self, Object, Rows};
-use super::{Reader, TranscriptFormat, feed, messages};
+use super::{TranscriptFormat, feed, messages};
 use crate::transcript::Parsed;
 use crate::transcript::builder::{Builder, CallResult};
 
@@ -25,35 +25,31 @@ pub fn read(document: &Object<'_>, header: &Value) -> Option<Parsed> {
     threads.sort_by_cached_key(is_sub_thread);
     for thread in &threads {
         out.in_subagent = is_sub_thread(thread);
-        feed(&mut Cookbook, &mut out, &Rows::under(thread, "events").unwrap_or(Rows::List(Vec::new())));
+        feed(&mut event, &mut out, &Rows::under(thread, "events").unwrap_or(Rows::List(Vec::new())));
     }
     Some(out.finish())
 }
 
-struct Cookbook;
-
-impl Reader for Cookbook {
-    fn row(&mut self, out: &mut Builder, event: &Value) -> bool {
-        let Some(kind) = event["type"].as_str() else { return false };
-        let content = &event["content"];
-        out.set_time(fields::time(&event["processed_at"]));
-        match kind {
-            "user.message" => return messages::content(out, user_text, content),
-            "agent.message" => return messages::content(out, Builder::assistant, content),
-            "session.error" => out.context(&text(&event["error"])),
-            _ if kind.contains("thread_message") => out.context(&text(content)),
-            _ if kind.ends_with("tool_use") => {
-                out.call(event["id"].as_str(), event["name"].as_str().unwrap_or("unknown"), event["input"].clone());
-            }
-            _ if kind.ends_with("tool_result") => out.result(CallResult {
-                id: first(event, &["tool_use_id", "mcp_tool_use_id", "custom_tool_use_id"]).as_str(),
-                name: None,
-                output: text(content),
-                // A command that failed often has no flag.
-                failed: (event["is_error"] == true).then_some(true),
-            }),
-            _ => {}
+fn event(out: &mut Builder, event: &Value) -> bool {
+    let Some(kind) = event["type"].as_str() else { return false };
+    let content = &event["content"];
+    out.set_time(fields::time(&event["processed_at"]));
+    match kind {
+        "user.message" => return messages::content(out, user_text, content),
+        "agent.message" => return messages::content(out, Builder::assistant, content),
+        "session.error" => out.context(&text(&event["error"])),
+        _ if kind.contains("thread_message") => out.context(&text(content)),
+        _ if kind.ends_with("tool_use") => {
+            out.call(event["id"].as_str(), event["name"].as_str().unwrap_or("unknown"), event["input"].clone());
         }
-        true
+        _ if kind.ends_with("tool_result") => out.result(CallResult {
+            id: first(event, &["tool_use_id", "mcp_tool_use_id", "custom_tool_use_id"]).as_str(),
+            name: None,
+            output: text(content),
+            // Only a set flag is trusted, since a command that failed often has none.
+            failed: (event["is_error"] == true).then_some(true),
+        }),
+        _ => {}
     }
+    true
 }

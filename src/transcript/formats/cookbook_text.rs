@@ -10,7 +10,7 @@ use super::fields::iso_time;
 use super::injected::user_text;
 use crate::transcript::builder::{Builder, CallResult};
 
-/// The fields of the built-in tools. Only these end a value of several lines, in which `try:` is just a line.
+/// The fields of the built-in tools. Only these end a multi-line value, so that `try:` in a script starts no field.
 const FIELDS: &[&str] = &[
     "command",
     "restart",
@@ -30,24 +30,22 @@ enum Label<'a> {
     User,
     Agent,
     Call(&'a str),
-    Result {
-        tool: &'a str,
-        failed: bool,
-    },
+    Result(&'a str),
+    FailedResult(&'a str),
     /// A message between threads, or an event.
     Other(&'a str),
-    Thread {
-        primary: bool,
-    },
+    PrimaryThread,
+    SubThread,
     AboutTheFile,
 }
 
 /// Reads the text if it is such an export, and says whether it was.
 pub fn read(out: &mut Builder, text: &str) -> bool {
     let Some((heading, rest)) = text.trim_start().split_once('\n') else { return false };
-    let Some(heading) = heading.strip_prefix("SESSION ").filter(|_| text.contains("\n=== primary thread")) else {
+    let Some(heading) = heading.strip_prefix("SESSION ") else { return false };
+    if !text.contains("\n=== primary thread") {
         return false;
-    };
+    }
     out.parsed.format = TranscriptFormat::Cookbook;
     out.set_id(heading.split([':', ' ']).next());
     out.set_time(heading.rsplit_once("created ").and_then(|(_, time)| iso_time(time.trim_end().trim_end_matches(')'))));
@@ -75,10 +73,10 @@ fn label(line: &str) -> Option<Label<'_>> {
         "USER:" => Label::User,
         "AGENT:" => Label::Agent,
         _ if let Some(tool) = between("TOOL CALL ", ":") => Label::Call(tool),
-        _ if let Some(tool) = between("TOOL RESULT (", "):") => Label::Result { tool, failed: false },
-        _ if let Some(tool) = between("TOOL RESULT (", ") [error]:") => Label::Result { tool, failed: true },
-        _ if between("=== primary thread", "===").is_some() => Label::Thread { primary: true },
-        _ if between("=== sub-thread", "===").is_some() => Label::Thread { primary: false },
+        _ if let Some(tool) = between("TOOL RESULT (", "):") => Label::Result(tool),
+        _ if let Some(tool) = between("TOOL RESULT (", ") [error]:") => Label::FailedResult(tool),
+        _ if between("=== primary thread", "===").is_some() => Label::PrimaryThread,
+        _ if between("=== sub-thread", "===").is_some() => Label::SubThread,
         _ if line.starts_with("NOTE ABOUT THIS FILE:") => Label::AboutTheFile,
         _ if OTHER.is_match(line) => Label::Other(line),
         _ => return None,
@@ -86,24 +84,19 @@ fn label(line: &str) -> Option<Label<'_>> {
 }
 
 fn record(out: &mut Builder, label: Label<'_>, body: &str) {
+    let result = |tool, failed| CallResult { id: None, name: Some(tool), output: body.to_owned(), failed };
     match label {
         Label::User => user_text(out, body),
         Label::Agent => out.assistant(body),
         Label::Call(tool) => out.call(None, tool, input(body)),
-        Label::Result { tool, failed } => {
-            out.result(CallResult {
-                id: None,
-                name: Some(tool),
-                output: body.to_owned(),
-                failed: failed.then_some(true),
-            });
-        }
+        Label::Result(tool) => out.result(result(tool, None)),
+        Label::FailedResult(tool) => out.result(result(tool, Some(true))),
         Label::Other(line) => out.context(format!("{line}\n{body}").trim_end()),
-        Label::Thread { primary } => {
-            out.in_subagent = !primary;
+        Label::PrimaryThread | Label::SubThread => {
+            out.in_subagent = matches!(label, Label::SubThread);
             out.context(body);
         }
-        // Text under no label is kept, but as nobody's words.
+        // Text under no label is kept as context, since nobody is known to have said it.
         Label::AboutTheFile => out.context(body),
     }
 }
@@ -123,7 +116,7 @@ fn input(body: &str) -> Value {
         }
     }
     let object: Map<_, _> = fields.iter().map(|(name, lines)| ((*name).to_owned(), lines.join("\n").into())).collect();
-    // A name that stands twice was part of a value, and no split can be trusted.
+    // If a name occurs twice, one was part of a value, so the split is wrong and the body is kept whole.
     if object.len() < fields.len() { body.into() } else { object.into() }
 }
 

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 
-/// A status among the lines that open the output. Further down it would be the command's own words.
+/// A failing status. It counts only in the opening lines, since further down the command itself may have printed it.
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     let preamble = r"(?:(?:Chunk ID|Wall time|Command):[^\n]*\n)*";
     Regex::new(&format!(
@@ -29,11 +30,11 @@ pub fn unwrap(output: String) -> (String, bool) {
         failed |= line_failed;
         text
     };
-    (output.lines().map(unwrap_line).collect::<Vec<_>>().join("\n"), failed)
+    (output.lines().map(unwrap_line).join("\n"), failed)
 }
 
 fn unwrap_json(text: &str) -> Option<(String, bool)> {
-    let wrapper: Value = text.starts_with('{').then(|| serde_json::from_str(text).ok())??;
+    let wrapper: Value = if text.starts_with('{') { serde_json::from_str(text).ok()? } else { return None };
     let codes = [&wrapper["exit_code"], &wrapper["metadata"]["exit_code"], &wrapper["returncode"]];
     let code = codes.into_iter().find_map(Value::as_i64)?;
     let mut text = wrapper["output"].as_str()?.to_owned();

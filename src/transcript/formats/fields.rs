@@ -22,11 +22,12 @@ pub fn items(value: &Value) -> &[Value] {
 
 /// The text of a string or of content parts. Other data is kept as JSON.
 pub fn text(content: &Value) -> String {
-    items(content)
-        .iter()
-        .map(part_text)
-        .collect::<Option<Vec<_>>>()
-        .map_or_else(|| content.to_string(), |parts| parts.join("\n"))
+    joined_text(items(content)).unwrap_or_else(|| content.to_string())
+}
+
+/// The text of content parts, one to a line, if every part has text.
+pub fn joined_text(parts: &[Value]) -> Option<String> {
+    Some(parts.iter().map(part_text).collect::<Option<Vec<_>>>()?.join("\n"))
 }
 
 /// The text of one content part, or a placeholder for an attachment.

@@ -1,4 +1,4 @@
-//! Agents' programs send their own text in the user's role. It must not gain the user's authority.
+//! Text that an agent's program sends in the user's role. It is recorded as context, to deny it the user's authority.
 
 use crate::transcript::builder::Builder;
 

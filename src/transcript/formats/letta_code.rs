@@ -2,31 +2,25 @@
 
 use serde_json::Value;
 
-use super::Reader;
 use super::fields::{self, arguments, text};
 use super::injected::user_text;
 use crate::transcript::builder::{Builder, CallResult};
-
-#[derive(Default)]
-pub struct LettaCode;
 
 pub fn recognises(row: &Value) -> bool {
     row["kind"].is_string() && row.get("captured_at").is_some()
 }
 
-impl Reader for LettaCode {
-    fn row(&mut self, out: &mut Builder, row: &Value) -> bool {
-        out.set_time(fields::time(&row["captured_at"]));
-        match (row["kind"].as_str(), row["text"].as_str()) {
-            (Some("user"), Some(said)) => user_text(out, said),
-            (Some("assistant"), Some(said)) => out.assistant(said),
-            (Some("error"), Some(said)) => out.context(said),
-            (Some("tool_call"), _) => call(out, row),
-            (Some("user" | "assistant") | None, _) => return false,
-            (Some(_), _) => {}
-        }
-        true
+pub fn row(out: &mut Builder, row: &Value) -> bool {
+    out.set_time(fields::time(&row["captured_at"]));
+    match (row["kind"].as_str(), row["text"].as_str()) {
+        (Some("user"), Some(said)) => user_text(out, said),
+        (Some("assistant"), Some(said)) => out.assistant(said),
+        (Some("error"), Some(said)) => out.context(said),
+        (Some("tool_call"), _) => call(out, row),
+        (Some("user" | "assistant") | None, _) => return false,
+        (Some(_), _) => {}
     }
+    true
 }
 
 fn call(out: &mut Builder, row: &Value) {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::fields::{arguments, first, items, part_text, text};
+use super::fields::{arguments, first, items, joined_text, part_text, text};
 use super::injected::{is_injected, user_text};
 use crate::transcript::builder::{Builder, CallResult};
 
@@ -11,16 +11,11 @@ pub fn item(out: &mut Builder, item: &Value) -> bool {
     let kind = item["type"].as_str().unwrap_or_default();
     let id = first(item, &["call_id", "id"]).as_str();
     if kind.ends_with("_output") {
-        let output = first(item, &["output", "tools"]);
-        out.result(shell_outcome(id, output).unwrap_or_else(|| CallResult {
-            id,
-            output: text(output),
-            ..CallResult::default()
-        }));
+        out.result(item_result(id, first(item, &["output", "tools"])));
     } else if let Some(tool) = kind.strip_suffix("_call") {
         let name = item["name"].as_str().unwrap_or(tool);
         out.call(id, name, arguments(first(item, &["arguments", "input", "action", "operation", "revised_prompt"])));
-        // The provider runs its own tools, and no result follows.
+        // A tool that the provider runs has its result in the same item, since no output item follows.
         if item["call_id"].is_null() && !matches!(tool, "function" | "custom_tool") {
             let failed = Some(item["status"] == "failed" || !item["error"].is_null());
             out.result(CallResult { id, name: Some(name), output: text(first(item, &["output", "error"])), failed });
@@ -33,15 +28,17 @@ pub fn item(out: &mut Builder, item: &Value) -> bool {
     true
 }
 
-/// The result of the Responses `shell` tool: an entry for each command.
-fn shell_outcome<'a>(id: Option<&'a str>, output: &Value) -> Option<CallResult<'a>> {
-    let runs = output.as_array().filter(|_| output[0]["outcome"].is_object())?;
-    let streams = runs.iter().flat_map(|run| [&run["stdout"], &run["stderr"]]).filter_map(Value::as_str);
-    let failed = runs.iter().any(|run| run["outcome"]["exit_code"] != 0);
-    Some(CallResult { id, name: None, output: streams.collect(), failed: Some(failed) })
+/// The result in an output item. The Responses `shell` tool gives a list, with an entry for each command.
+fn item_result<'a>(id: Option<&'a str>, output: &Value) -> CallResult<'a> {
+    if !output[0]["outcome"].is_object() {
+        return CallResult { id, output: text(output), ..CallResult::default() };
+    }
+    let streams = items(output).iter().flat_map(|run| [&run["stdout"], &run["stderr"]]).filter_map(Value::as_str);
+    let failed = items(output).iter().any(|run| run["outcome"]["exit_code"] != 0);
+    CallResult { id, name: None, output: streams.collect(), failed: Some(failed) }
 }
 
-/// Who a message's text is from.
+/// Records a message's text under the right speaker.
 pub type Voice = fn(&mut Builder, &str);
 
 pub fn message(out: &mut Builder, role: &str, message: &Value) -> bool {
@@ -70,8 +67,8 @@ pub fn message(out: &mut Builder, role: &str, message: &Value) -> bool {
 pub fn content(out: &mut Builder, voice: Voice, content: &Value) -> bool {
     let mut understood = true;
     for run in items(content).chunk_by(continues) {
-        match run.iter().map(part_text).collect::<Option<Vec<_>>>() {
-            Some(parts) => voice(out, &parts.join("\n")),
+        match joined_text(run) {
+            Some(text) => voice(out, &text),
             None => understood &= block(out, &run[0]),
         }
     }
@@ -91,7 +88,7 @@ fn block(out: &mut Builder, block: &Value) -> bool {
         let (id, failed) = (block["tool_use_id"].as_str(), Some(block["is_error"] == true));
         out.result(CallResult { id, name: None, output: text(&block["content"]), failed });
     }
-    // A text block comes here only when it has no text.
+    // A text block is unreadable here, since one that had its text would have been recorded as speech.
     !matches!(kind, "text" | "input_text" | "output_text")
 }
 
@@ -99,12 +96,8 @@ fn tool_call(out: &mut Builder, call: &Value) {
     let function = [&call["function"], &call["custom"]].into_iter().find(|inner| inner.is_object()).unwrap_or(call);
     let name = first(function, &["name", "function"]).as_str().unwrap_or("unknown");
     let input = arguments(first(function, &["arguments", "input", "args"]));
-    match call.get("result") {
-        Some(result) => {
-            out.finished_call(input, CallResult { name: Some(name), output: text(result), ..CallResult::default() })
-        }
-        None => out.call(call["id"].as_str(), name, input),
-    }
+    let Some(result) = call.get("result") else { return out.call(call["id"].as_str(), name, input) };
+    out.finished_call(input, CallResult { name: Some(name), output: text(result), ..CallResult::default() });
 }
 
 fn tool_message(out: &mut Builder, message: &Value) {

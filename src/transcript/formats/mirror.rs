@@ -15,21 +15,21 @@ pub enum RowOrigin {
 
 #[derive(Default)]
 pub struct Mirror {
-    /// How many copies still lack their twin, by source, whether they are in the user's role, and opening words.
+    /// How many copies have no twin yet. The key is their origin, whether the user spoke, and their opening words.
     unpaired: HashMap<(RowOrigin, bool, String), usize>,
 }
 
 impl Mirror {
-    /// Drops the events from `start` on if the other source has told the same.
-    pub fn drop_second_copy(&mut self, out: &mut Builder, start: usize, source: RowOrigin) {
+    /// Drops the events from `start` on if a row of the other origin has said the same.
+    pub fn drop_second_copy(&mut self, out: &mut Builder, start: usize, origin: RowOrigin) {
         let Some((from_user, text)) = out.events()[start..].iter().find_map(speech) else { return };
         let words = opening_words(text);
-        let other = if source == RowOrigin::Message { RowOrigin::Event } else { RowOrigin::Message };
+        let other = if origin == RowOrigin::Message { RowOrigin::Event } else { RowOrigin::Message };
         if let Some(waiting @ 1..) = self.unpaired.get_mut(&(other, from_user, words.clone())) {
             *waiting -= 1;
-            out.unsay(start);
+            out.drop_repeated(start);
         } else {
-            *self.unpaired.entry((source, from_user, words)).or_default() += 1;
+            *self.unpaired.entry((origin, from_user, words)).or_default() += 1;
         }
     }
 }
@@ -43,7 +43,7 @@ fn speech(event: &Event) -> Option<(bool, &str)> {
     }
 }
 
-/// One copy may add markup for images before the words, and for citations after them.
+/// The start of a text without image and citation markup, since only one of the two copies may have that.
 fn opening_words(text: &str) -> String {
     let is_image = |line: &str| ["[image]", "<image", "</image"].iter().any(|mark| line.starts_with(mark));
     let words = text.split("<oai-mem-citation>").next().unwrap_or_default().lines().filter(|line| !is_image(line));

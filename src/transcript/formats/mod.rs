@@ -17,8 +17,8 @@ mod openclaw;
 mod plain;
 mod rows;
 
-use std::fmt;
-
+use derive_more::Display;
+use itertools::Itertools;
 pub use plain::date_in;
 use rows::{Object, Rows};
 use serde_json::Value;
@@ -32,17 +32,25 @@ const VOTES: usize = 25;
 /// How many skipped rows a warning names.
 const NAMED_ROWS: usize = 5;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq)]
 pub enum TranscriptFormat {
+    #[display("Claude Code")]
     ClaudeCode,
+    #[display("Codex rollout")]
     Codex,
+    #[display("Codex events")]
     CodexEvents,
+    #[display("ATIF")]
     Atif,
+    #[display("message list")]
     Messages,
     OpenClaw,
+    #[display("Letta Code")]
     LettaCode,
+    #[display("Managed Agents export")]
     Cookbook,
     #[default]
+    #[display("plain text")]
     PlainText,
 }
 
@@ -53,53 +61,34 @@ impl TranscriptFormat {
     }
 }
 
-impl fmt::Display for TranscriptFormat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::ClaudeCode => "Claude Code",
-            Self::Codex => "Codex rollout",
-            Self::CodexEvents => "Codex events",
-            Self::Atif => "ATIF",
-            Self::Messages => "message list",
-            Self::OpenClaw => "OpenClaw",
-            Self::LettaCode => "Letta Code",
-            Self::Cookbook => "Managed Agents export",
-            Self::PlainText => "plain text",
-        })
-    }
-}
-
 /// Reads a JSON format, row by row.
 trait Reader {
     /// Takes the fields of the document that holds the rows, if there is one.
     fn header(&mut self, _out: &mut Builder, _header: &Value) {}
 
-    /// Records a row, and says whether it made sense.
+    /// Records a row, and says whether it could be read.
     fn row(&mut self, out: &mut Builder, row: &Value) -> bool;
 
     fn finish(&mut self, _out: &mut Builder) {}
 }
 
-/// A format that can be told from one of its rows.
-struct RowFormat {
-    format: TranscriptFormat,
-    recognises: fn(&Value) -> bool,
-    reader: fn() -> Box<dyn Reader>,
-}
-
-impl RowFormat {
-    const fn new<R: Reader + Default + 'static>(format: TranscriptFormat, recognises: fn(&Value) -> bool) -> Self {
-        Self { format, recognises, reader: || Box::<R>::default() }
+/// A format that keeps no state between rows needs only a function.
+impl<F: Fn(&mut Builder, &Value) -> bool> Reader for F {
+    fn row(&mut self, out: &mut Builder, row: &Value) -> bool {
+        self(out, row)
     }
 }
 
+/// A format that can be told from one of its rows, the test for such a row, and a new reader.
+type RowFormat = (TranscriptFormat, fn(&Value) -> bool, fn() -> Box<dyn Reader>);
+
 const ROW_FORMATS: &[RowFormat] = &[
-    RowFormat::new::<claude_code::ClaudeCode>(TranscriptFormat::ClaudeCode, claude_code::recognises),
-    RowFormat::new::<codex::Codex>(TranscriptFormat::Codex, codex::recognises),
-    RowFormat::new::<codex_events::CodexEvents>(TranscriptFormat::CodexEvents, codex_events::recognises),
-    RowFormat::new::<openclaw::OpenClaw>(TranscriptFormat::OpenClaw, openclaw::recognises),
-    RowFormat::new::<letta_code::LettaCode>(TranscriptFormat::LettaCode, letta_code::recognises),
-    RowFormat::new::<chat::Chat>(TranscriptFormat::Messages, chat::recognises),
+    (TranscriptFormat::ClaudeCode, claude_code::recognises, || Box::new(claude_code::ClaudeCode::default())),
+    (TranscriptFormat::Codex, codex::recognises, || Box::new(codex::Codex::default())),
+    (TranscriptFormat::CodexEvents, codex_events::recognises, || Box::new(codex_events::CodexEvents::default())),
+    (TranscriptFormat::OpenClaw, openclaw::recognises, || Box::new(openclaw::row)),
+    (TranscriptFormat::LettaCode, letta_code::recognises, || Box::new(letta_code::row)),
+    (TranscriptFormat::Messages, chat::recognises, || Box::new(chat::Chat::default())),
 ];
 
 /// Reads Chat Completions messages, Anthropic messages and Responses items alike.
@@ -138,9 +127,9 @@ fn read_document(document: &Object<'_>) -> Option<Parsed> {
 }
 
 fn read_rows(rows: &Rows<'_>, header: &Value) -> Option<Parsed> {
-    let found = detect(rows)?;
-    let (mut reader, mut out) = ((found.reader)(), Builder::default());
-    out.parsed.format = found.format;
+    let &(format, _, new_reader) = detect(rows)?;
+    let (mut reader, mut out) = (new_reader(), Builder::default());
+    out.parsed.format = format;
     reader.header(&mut out, header);
     feed(&mut *reader, &mut out, rows);
     reader.finish(&mut out);
@@ -154,7 +143,7 @@ fn detect(rows: &Rows<'_>) -> Option<&'static RowFormat> {
     for (_, row) in rows.iter() {
         *(if row.starts_with('{') { &mut objects } else { &mut others }) += 1;
         let Some(row) = rows::parse(row) else { continue };
-        let Some(place) = ROW_FORMATS.iter().position(|format| (format.recognises)(&row)) else { continue };
+        let Some(place) = ROW_FORMATS.iter().position(|(_, recognises, _)| recognises(&row)) else { continue };
         votes[place] += 1;
         if votes[place] >= VOTES && objects > others {
             break;
@@ -188,8 +177,8 @@ fn feed(reader: &mut dyn Reader, out: &mut Builder, rows: &Rows<'_>) {
 }
 
 fn describe_skipped(numbers: &[usize], noun: &str) -> String {
-    let named: Vec<String> = numbers.iter().take(NAMED_ROWS).map(usize::to_string).collect();
+    let named = numbers.iter().take(NAMED_ROWS).join(", ");
     let plural = if numbers.len() > 1 { "s" } else { "" };
     let more = if numbers.len() > NAMED_ROWS { ", …" } else { "" };
-    format!("skipped {} ({noun}{plural} {}{more})", count(numbers.len() as u64, "unreadable row"), named.join(", "))
+    format!("skipped {} ({noun}{plural} {named}{more})", count(numbers.len() as u64, "unreadable row"))
 }

@@ -1,9 +1,10 @@
-//! Text in no known format. Prefixes such as `User:` are a habit that nothing enforces, so the text is kept whole.
+//! Text in no known format. It is kept whole, since nothing guarantees that a prefix such as `User:` starts a turn.
 
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use regex::Regex;
+use serde::de::IgnoredAny;
 
 use super::fields::iso_time;
 use crate::transcript::Event;
@@ -18,17 +19,13 @@ static HEADING: LazyLock<Regex> =
 
 pub fn read(out: &mut Builder, text: &str) {
     let mut opening = text.lines().filter(|line| !line.trim().is_empty()).take(3).peekable();
-    let Some(first_line) = opening.peek() else { return };
-    if first_line.trim_start().starts_with("{\"")
-        || matches!(first_line.trim(), "{" | "[")
-        || first_line.starts_with("[{")
-    {
-        let warning =
-            match serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>().find_map(Result::err) {
-                Some(error) => format!("it is broken JSON ({error}), and was read as plain text"),
-                None => "it is JSON in no known transcript format, and was read as plain text".to_owned(),
-            };
-        out.parsed.warnings.push(warning);
+    let Some(first) = opening.peek() else { return };
+    if first.trim_start().starts_with("{\"") || matches!(first.trim(), "{" | "[") || first.starts_with("[{") {
+        let fault = match serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>().find_map(Result::err) {
+            Some(error) => format!("broken JSON ({error})"),
+            None => "JSON in no known transcript format".to_owned(),
+        };
+        out.parsed.warnings.push(format!("it is {fault}, and was read as plain text"));
     }
     out.set_time(opening.filter(|line| HEADING.is_match(line)).find_map(date_in));
     out.push(Event::Text(text.to_owned()));

@@ -39,7 +39,7 @@ impl<'a> Rows<'a> {
     /// Each row that is not blank, with its number from 1.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &'a str)> {
         let rows: Box<dyn Iterator<Item = &str>> = match self {
-            // Files that were joined keep their byte-order marks.
+            // Any line may start with a byte-order mark, since files that were concatenated keep theirs.
             Self::Lines(text) => Box::new(text.split('\n').map(|line| line.trim_start_matches('\u{feff}').trim())),
             Self::List(rows) => Box::new(rows.iter().copied()),
         };
@@ -56,10 +56,10 @@ impl<'a> Rows<'a> {
 
 /// Parses a row that is an object.
 pub fn parse(row: &str) -> Option<Value> {
-    row.starts_with('{').then(|| value(row))?
+    if row.starts_with('{') { value(row) } else { None }
 }
 
-/// JavaScript programs shorten text in the middle of an emoji, and write the half that is left as an escape.
+/// Parses JSON, reading a lone surrogate as U+FFFD, since JavaScript programs truncate text in the middle of an emoji.
 fn value(json: &str) -> Option<Value> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})").unwrap()
@@ -68,7 +68,7 @@ fn value(json: &str) -> Option<Value> {
     serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, mend))).ok()
 }
 
-/// Python writes `NaN` and `Infinity`, which JSON lacks. They become null.
+/// Replaces `NaN` and `Infinity` with null, since Python writes them and JSON has neither.
 pub fn without_non_finite(json: &str) -> Cow<'_, str> {
     static SUSPECT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:NaN|Infinity)\s*[,}\]]").unwrap());
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""(?:[^"\\\n]|\\.)*"?|NaN|-?Infinity"#).unwrap());

@@ -27,13 +27,15 @@ fn every_format_tells_the_same_story() {
 
 #[test]
 fn the_way_a_file_was_saved_makes_no_difference() {
-    for (format, text) in every_format().chain([(TranscriptFormat::PlainText, format!("User: {PROMPT}\n\nDone.\n"))]) {
+    let plain = [format!("User: {PROMPT}\n\nDone.\n"), "Date: 2026-03-09\nUser: Go.\n".to_owned()];
+    for (format, text) in every_format().chain(plain.map(|text| (TranscriptFormat::PlainText, text))) {
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         for saved in [
             windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             zstd::encode_all(text.as_bytes(), 1).unwrap(),
             windows.into_bytes(),
+            text.replace('\n', "\r").into_bytes(),
         ] {
             assert_eq!(parse(&saved).unwrap(), parse(text.as_bytes()).unwrap(), "{format}");
         }
@@ -181,13 +183,4 @@ fn cookbook_blocks_pair_by_tool_and_keep_their_lookalike_lines() {
     ];
     assert_eq!(outline(&transcript), expected);
     assert_eq!(transcript.tool_uses().find_map(|tool| tool.opened_file()), Some("a.md"));
-}
-
-#[test]
-fn lines_may_end_in_a_carriage_return_alone() {
-    for (format, text) in
-        every_format().chain([(TranscriptFormat::PlainText, "Date: 2026-03-09\nUser: Go.\n".to_owned())])
-    {
-        assert_eq!(parse(text.replace('\n', "\r").as_bytes()).unwrap(), parse(text.as_bytes()).unwrap(), "{format}");
-    }
 }
