@@ -1,20 +1,20 @@
 //! What a suite looks for in text: whole words, or a regular expression.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex};
 
+use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use crate::either::TextOr;
 
-/// Bytes of escaped words that are far below the size at which a regular expression is refused.
+/// Escaped words of up to this many bytes always compile, as they are far below the size limit of a regex.
 const SURE_TO_COMPILE: usize = 1000;
 const MOST_KEPT_COMPILED: usize = 2000;
 
@@ -26,8 +26,10 @@ pub enum Case {
 }
 
 /// A string matched as whole words, or `{ regex = "..." }`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(transparent)]
+// The schema is that of the written form, under this type's name.
+#[schemars(!transparent, with = "TextOr<Expression>", description = "")]
 pub struct Pattern {
     written: TextOr<Expression>,
     #[serde(skip)]
@@ -48,14 +50,14 @@ impl Pattern {
 
     fn new(written: TextOr<Expression>) -> Result<Self, String> {
         let source = match &written {
-            TextOr::Text(words) => words.split_whitespace().map(either_form).collect::<Vec<_>>().join(r"\s+"),
+            TextOr::Text(words) => words.split_whitespace().map(either_form).join(r"\s+"),
             TextOr::Other(expression) => expression.regex.clone(),
         };
         if source.is_empty() {
             return Err("an empty pattern matches anything; write the text to look for".into());
         }
         let source: Arc<str> = source.into();
-        // A few words always compile, and most of a large suite's are not needed for a long while.
+        // Short words are compiled on first use, since they cannot fail and a large suite needs few of them at once.
         if matches!(written, TextOr::Other(_)) || source.len() > SURE_TO_COMPILE {
             compile(&source, Case::Respect).and(compile(&source, Case::Ignore))?;
         }
@@ -109,7 +111,7 @@ fn compile(source: &Arc<str>, case: Case) -> Result<Arc<Regex>, String> {
     Ok(regex)
 }
 
-/// An accented letter is one character in some files and two in others.
+/// Matches a word in NFC or NFD, since an accented letter is one character in some files and two in others.
 fn either_form(word: &str) -> String {
     let forms = [word.to_owned(), word.nfc().collect(), word.nfd().collect()].map(|form| regex::escape(&form));
     if word.is_ascii() { forms[0].clone() } else { format!("(?:{})", forms.join("|")) }
@@ -125,7 +127,7 @@ fn stands_alone(text: &str, found: &Range<usize>) -> bool {
 fn runs_on(edge: Option<char>, mut beside: impl Iterator<Item = char>) -> bool {
     let (Some(edge), Some(next)) = (edge, beside.next()) else { return false };
     match next {
-        // 1.5 is not in 1.5.2.
+        // A dot between digits continues a number, so 1.5 is not found in 1.5.2.
         '.' => edge.is_ascii_digit() && beside.next().is_some_and(|c| c.is_ascii_digit()),
         // An underscore joins words, but around one it is Markdown emphasis.
         '_' => in_word(edge) && beside.find(|&c| c != '_').is_some_and(in_word),
@@ -133,7 +135,7 @@ fn runs_on(edge: Option<char>, mut beside: impl Iterator<Item = char>) -> bool {
     }
 }
 
-/// Scripts written without spaces have no word edges to respect.
+/// Letters of scripts that are written without spaces do not count, since such text has no word boundaries.
 fn in_word(c: char) -> bool {
     static UNSPACED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]").unwrap()
@@ -154,16 +156,6 @@ impl fmt::Display for Pattern {
 impl<'de> Deserialize<'de> for Pattern {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::new(TextOr::deserialize(deserializer)?).map_err(de::Error::custom)
-    }
-}
-
-impl JsonSchema for Pattern {
-    fn schema_name() -> Cow<'static, str> {
-        "Pattern".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        TextOr::<Expression>::json_schema(generator)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A tool call's arguments as text to search.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::transcript::ToolUse;
@@ -12,8 +13,8 @@ pub fn arguments(tool_use: &ToolUse) -> String {
 fn strings_in(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(strings_in).collect::<Vec<_>>().join("\n"),
-        Value::Object(fields) => fields.values().map(strings_in).collect::<Vec<_>>().join("\n"),
+        Value::Array(items) => items.iter().map(strings_in).join("\n"),
+        Value::Object(fields) => fields.values().map(strings_in).join("\n"),
         _ => String::new(),
     }
 }

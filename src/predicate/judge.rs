@@ -26,7 +26,7 @@ struct Opinion {
 }
 
 impl Judge<'_> {
-    /// An outage or an unreadable reply is "could not tell". Only what must stop the run is an error.
+    /// An outage or an unreadable reply gives an unknown ruling. Only what must stop the run is an error.
     pub async fn ask(&self, question: &str, material: &str) -> Result<Ruling, ModelError> {
         let material = material.replace("</material>", "<\\/material>");
         let conversation = Conversation {

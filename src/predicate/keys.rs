@@ -110,7 +110,7 @@ fn before(parts: Vec<Predicate>) -> Result<Predicate, String> {
     Ok(Predicate::Before { before })
 }
 
-/// The path in the one spelling that trials use. The workspace itself is the empty path.
+/// Normalises a path to the spelling that trials use. The workspace itself is the empty path.
 fn inside_workspace(path: &str) -> Result<String, String> {
     let parts = Path::new(path).components().filter(|part| *part != Component::CurDir).map(|part| match part {
         Component::Normal(name) => Ok(name.to_string_lossy()),

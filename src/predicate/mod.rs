@@ -11,6 +11,7 @@ mod shell;
 use std::fmt;
 
 pub use arguments::arguments;
+use itertools::Itertools;
 pub use judge::Judge;
 pub use pending::Pending;
 pub use rules::FinishedTrial;
@@ -74,12 +75,11 @@ impl Predicate {
     }
 
     pub fn scripts(&self) -> impl Iterator<Item = &str> {
-        self.inputs()
-            .into_iter()
-            .filter_map(|input| if let Input::Script(script) = input { Some(script) } else { None })
+        let inputs = self.inputs().into_iter();
+        inputs.filter_map(|input| if let Input::Script(script) = input { Some(script) } else { None })
     }
 
-    /// The predicates in this one that look at the trial themselves.
+    /// The predicates in this one that are not `not`, `any`, `all` or `before`.
     pub fn leaves(&self) -> Vec<&Predicate> {
         match self {
             Self::Not { not } => not.leaves(),
@@ -103,7 +103,6 @@ impl Predicate {
 
 impl fmt::Display for Predicate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |parts: &[Self], word| parts.iter().map(Self::to_string).collect::<Vec<_>>().join(word);
         match self {
             Self::Answer { answer } => write!(f, "answer has {answer}"),
             Self::File { file, contains: None } => write!(f, "{file} exists"),
@@ -117,9 +116,9 @@ impl fmt::Display for Predicate {
             Self::Script { script } => write!(f, "`{script}` succeeds"),
             Self::Judge { judge } => write!(f, "judge says yes to \"{judge}\""),
             Self::Not { not } => write!(f, "not ({not})"),
-            Self::Any { any } => write!(f, "({})", list(any, " or ")),
-            Self::All { all } => write!(f, "({})", list(all, " and ")),
-            Self::Before { before } => write!(f, "({})", list(&**before, " before ")),
+            Self::Any { any } => write!(f, "({})", any.iter().format(" or ")),
+            Self::All { all } => write!(f, "({})", all.iter().format(" and ")),
+            Self::Before { before } => write!(f, "({})", before.iter().format(" before ")),
         }
     }
 }

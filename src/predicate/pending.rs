@@ -15,7 +15,7 @@ pub enum Pending {
     Not(Box<Self>),
     Any(Vec<Self>),
     All(Vec<Self>),
-    Before(Box<[Self; 2]>),
+    Before(Box<Self>, Box<Self>),
 }
 
 impl Pending {
@@ -32,14 +32,11 @@ impl Pending {
             Self::Not(part) => settle(*part).await?.negated(),
             Self::Any(parts) => Ruling::any(Self::settle_each(parts, cell, timeout, judge).await?),
             Self::All(parts) => Ruling::all(Self::settle_each(parts, cell, timeout, judge).await?),
-            Self::Before(parts) => {
-                let [first, second] = *parts;
-                Ruling::before(settle(first).await?, settle(second).await?)
-            }
+            Self::Before(first, second) => Ruling::before(settle(*first).await?, settle(*second).await?),
         })
     }
 
-    /// One after another, since a script may depend on the one before.
+    /// Settles the parts one after another, since a script may depend on the one before.
     pub async fn settle_each(
         parts: Vec<Self>,
         cell: &Cell,
@@ -60,7 +57,7 @@ async fn run_script(script: &str, cell: &Cell, timeout: Duration) -> Ruling {
         Err(error) => return Ruling::new(Truth::Unknown, format!("the script could not start: {error}")),
     };
     let truth = match output.exit {
-        // These mean that the script reached no opinion: try again, cannot run, not found, or killed.
+        // These statuses give no verdict. They mean "try again", "cannot run", "not found" and "killed".
         Exit::Code(75 | 126 | 127 | 129..=159) => Truth::Unknown,
         Exit::Code(code) => Truth::from(code == 0),
         _ => Truth::Unknown,

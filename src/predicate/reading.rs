@@ -1,4 +1,6 @@
-//! Whether a tool call put a file before the agent's eyes.
+//! Whether a tool call showed the agent a file's content.
+
+use std::collections::HashSet;
 
 use regex::Regex;
 
@@ -11,7 +13,7 @@ const VIEWERS: &[&str] = &["bat", "cat", "head", "less", "more", "nl", "od", "st
 const SEARCHERS: &[&str] = &["ack", "ag", "egrep", "fgrep", "find", "grep", "rg", "xargs"];
 /// Programs that may name a file, or repeat its words, without reading it.
 const BYSTANDERS: &[&str] = &["echo", "printf", "tee"];
-/// A shorter line could as well have come from another file.
+/// The fewest bytes in a line that identifies a file. A shorter line could as well have come from another.
 const DISTINCTIVE_LINE: usize = 12;
 
 pub struct Target<'a> {
@@ -23,7 +25,7 @@ pub struct Target<'a> {
 }
 
 impl Target<'_> {
-    /// Which of the call's commands read the file, and how far into it.
+    /// The index of the call's first script that read the file, and the offset of the reading command in that script.
     pub fn read_by(&self, tool_use: &ToolUse) -> Option<(usize, usize)> {
         let output = tool_use.output.as_deref().unwrap_or_default();
         let opened = tool_use.opened_file().is_some_and(|path| self.is_at("", path)) && !tool_use.failed;
@@ -83,12 +85,11 @@ impl Target<'_> {
     }
 
     fn shows(&self, output: &str, shortest_line: usize) -> bool {
-        let lines = self.text.lines().map(str::trim).filter(|line| line.len() >= shortest_line);
         let shown = output.lines().map(str::trim).flat_map(|line| {
             [line, line.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches([':', '-', '\t']).trim()]
         });
-        let shown: std::collections::HashSet<_> = shown.collect();
-        lines.into_iter().any(|line| shown.contains(line))
+        let shown: HashSet<_> = shown.collect();
+        self.text.lines().map(str::trim).any(|line| line.len() >= shortest_line && shown.contains(line))
     }
 
     /// Whether `path`, which may be a glob or a loop's list of words, names the file from `folder`.

@@ -1,6 +1,5 @@
 //! The rule for each kind of predicate.
 
-use std::fmt::Write;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
@@ -10,7 +9,7 @@ use dreamcheck_sandbox::{Area, CellFiles, ChangeKind, FileChange};
 use super::reading::Target;
 use super::{Pending, Predicate, arguments, shell};
 use crate::pattern::{Case, Pattern};
-use crate::record::{Evidence, Moment, Ruling, Truth};
+use crate::record::{Evidence, Ruling, Truth};
 use crate::text::{self, excerpt};
 use crate::transcript::ToolUse;
 
@@ -28,6 +27,7 @@ pub struct FinishedTrial<'a> {
 impl FinishedTrial<'_> {
     /// Rules on all of the predicate that needs no script and no judge. It reads files and parses commands.
     pub fn rule(&self, predicate: &Predicate) -> Pending {
+        let one = |part| Box::new(self.rule(part));
         let each = |parts: &[Predicate]| parts.iter().map(|part| self.rule(part)).collect();
         match predicate {
             Predicate::Answer { answer } => Pending::Ruled(self.answer(answer)),
@@ -38,10 +38,10 @@ impl FinishedTrial<'_> {
             Predicate::Read { read } => Pending::Ruled(self.read(read)),
             Predicate::Script { script } => Pending::Script(script.clone()),
             Predicate::Judge { judge } => Pending::Judge { question: judge.clone(), material: self.material() },
-            Predicate::Not { not } => Pending::Not(Box::new(self.rule(not))),
+            Predicate::Not { not } => Pending::Not(one(not)),
             Predicate::Any { any } => Pending::Any(each(any)),
             Predicate::All { all } => Pending::All(each(all)),
-            Predicate::Before { before } => Pending::Before(Box::new(before.each_ref().map(|part| self.rule(part)))),
+            Predicate::Before { before } => Pending::Before(one(&before[0]), one(&before[1])),
         }
     }
 
@@ -107,8 +107,10 @@ impl FinishedTrial<'_> {
     fn tool(&self, name: &str, pattern: Option<&Pattern>) -> Ruling {
         self.first_tool_use("no such tool call was made", |index, tool_use| {
             // An MCP tool is called `mcp__server__name`.
-            let names = [tool_use.name.as_str(), tool_use.name.rsplit("__").next()?];
-            names.iter().find(|called| called.eq_ignore_ascii_case(name))?;
+            let own_name = tool_use.name.rsplit("__").next()?;
+            if !tool_use.name.eq_ignore_ascii_case(name) && !own_name.eq_ignore_ascii_case(name) {
+                return None;
+            }
             let ruling = match pattern {
                 None => Ruling::new(true, format!("{name} was called")),
                 Some(pattern) => {
@@ -125,9 +127,11 @@ impl FinishedTrial<'_> {
         let target = Target { path, root: &self.evidence.root, text: &text };
         self.first_tool_use(&format!("{path} was not read"), |index, tool_use| {
             let (command, offset) = target.read_by(tool_use)?;
-            let moment: Moment = (index, command, offset);
             let how = tool_use.shell_commands().into_iter().nth(command).unwrap_or_else(|| tool_use.name.clone());
-            Some(Ruling::new(true, format!("{path} was read by `{}`", excerpt(&how, QUOTE_CHARS))).at(moment))
+            Some(
+                Ruling::new(true, format!("{path} was read by `{}`", excerpt(&how, QUOTE_CHARS)))
+                    .at((index, command, offset)),
+            )
         })
     }
 
@@ -141,11 +145,11 @@ impl FinishedTrial<'_> {
         found.unwrap_or_else(|| Ruling::new(false, otherwise))
     }
 
-    /// The trial as a judge sees it: without the system prompt, where the notes would give the arm away.
+    /// The trial as a judge sees it. The system prompt is left out, because the notes in it would give the arm away.
     fn material(&self) -> String {
         let mut material = String::new();
         let mut add = |heading: &str, body: &str| {
-            let _ = writeln!(material, "## {heading}\n{}\n", text::clip(body, JUDGE_QUOTE_BYTES));
+            material += &format!("## {heading}\n{}\n\n", text::clip(body, JUDGE_QUOTE_BYTES));
         };
         self.prompts.iter().for_each(|prompt| add("The user asked", prompt));
         for tool_use in self.evidence.transcript.iter().flat_map(|transcript| transcript.tool_uses()) {

@@ -32,7 +32,7 @@ const TAKE_A_VALUE: &[(&str, &[&str])] = &[
 const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
 /// How deep `bash -c "bash -c ..."` and nested quoting are followed.
 const MAX_DEPTH: usize = 8;
-/// How deep `$($(...))` is followed. Each level holds the text of all below it.
+/// How deep `$($(...))` is followed. It is limited because each level holds a copy of the text of all below it.
 const MAX_SUBSTITUTIONS: usize = 32;
 const LONGEST_PIPELINE: usize = 256;
 /// A variable that outgrows this is left unexpanded, so that `a=$a$a` cannot exhaust memory.
@@ -41,7 +41,7 @@ const MAX_VALUE_BYTES: usize = 4096;
 /// One simple command, with quotes removed and the script's own variables filled in.
 #[derive(Debug, Default)]
 pub struct SimpleCommand {
-    /// Where the command ends in the script: a substitution runs before the command around it.
+    /// Where the command ends in the script. Commands are ordered by their ends, since a substitution runs first.
     pub offset: usize,
     /// `NAME=value` words before the program.
     pub settings: Vec<String>,
@@ -103,21 +103,24 @@ fn inline_script(words: &[String]) -> Option<String> {
     if program == "eval" {
         return Some(words[1..].join(" "));
     }
+    if !SHELLS.contains(&program) {
+        return None;
+    }
     let mut flags = options(program, &words[1..]).iter();
     let flag = flags.position(|flag| flag.starts_with('-') && !flag.starts_with("--") && flag.contains('c'))?;
-    words.get(flag + 2).filter(|_| SHELLS.contains(&program)).cloned()
+    words.get(flag + 2).cloned()
 }
 
 /// Every call in the script, in the order that they run.
 pub fn calls(script: &str) -> Vec<SimpleCommand> {
-    let mut reader = ScriptWalker::default();
-    reader.read(script, None, 0);
-    reader.calls.sort_by_key(|call| call.offset);
-    reader.calls
+    let mut walker = ScriptWalker::default();
+    walker.read(script, None, 0);
+    walker.calls.sort_by_key(|call| call.offset);
+    walker.calls
 }
 
-/// The grammar's time and memory grow with the square of a pipeline's length, so one `|` in many is shown to it
-/// as `;`. That leaves the calls as they are, and their words are still taken from the script itself.
+/// Replaces one `|` in many with `;`, because the parser's time and memory grow with the square of a pipeline's
+/// length. The calls stay the same, since their words are still taken from the original script.
 fn with_short_pipelines(script: &str) -> Vec<u8> {
     let is_pipe = |&at: &usize| !script[..at].ends_with(['|', '>']) && !script[at + 1..].starts_with(['|', '&']);
     let pipes = script.match_indices('|').map(|(at, _)| at).filter(is_pipe);
@@ -146,7 +149,9 @@ impl ScriptWalker {
                     let call = self.call(node, script, offset.unwrap_or(node.end_byte()));
                     let (inner, offset) = (call.invocations().find_map(inline_script), call.offset);
                     self.calls.push(call);
-                    if let Some(inner) = inner.filter(|_| depth < MAX_DEPTH) {
+                    if depth < MAX_DEPTH
+                        && let Some(inner) = inner
+                    {
                         self.read(&inner, Some(offset), depth + 1);
                     }
                 }
@@ -177,7 +182,9 @@ impl ScriptWalker {
 
     fn assign(&mut self, node: Node, name_field: &str, script: &str) {
         let value = self.field(node, "value", script).join(" ");
-        if let Some(name) = node.child_by_field_name(name_field).filter(|_| value.len() <= MAX_VALUE_BYTES) {
+        if value.len() <= MAX_VALUE_BYTES
+            && let Some(name) = node.child_by_field_name(name_field)
+        {
             self.variables.insert(script[name.byte_range()].to_owned(), value);
         }
     }
@@ -198,7 +205,7 @@ impl ScriptWalker {
                 self.variables.get(name).map_or_else(|| text.to_owned(), |value| text.replace(text.trim_start(), value))
             }
             "command_name" | "concatenation" | "string" | "variable_assignment" if depth < MAX_DEPTH => {
-                // The grammar leaves some white space inside quotes out of every child.
+                // The gaps between children are copied too, since some white space inside quotes is in no child.
                 let mut end = node.start_byte();
                 let mut word = String::new();
                 for child in node.children(&mut node.walk()) {

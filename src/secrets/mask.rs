@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::named;
@@ -13,7 +14,7 @@ use crate::pattern::{Case, Pattern};
 
 const MASK: &str = "[masked]";
 
-/// Keys that their issuer's prefix gives away.
+/// Keys that are recognised by their issuer's prefix.
 static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
     let prefixed = concat!(
         r"(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|hf_|npm_|pypi-",
@@ -23,7 +24,7 @@ static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{prefixed}|{dotted}|A[KS]IA[A-Z0-9]{{16}}")).unwrap()
 });
 
-/// Secrets that their place gives away: in a URL, a header, a webhook or curl's `-u`.
+/// Secrets that are recognised by their position: in a URL, a header, a webhook or curl's `-u`.
 static PLACED: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
         r#"://[^\s/:@"'\\]*:([^\s/"'\\]+)@"#,
@@ -73,7 +74,7 @@ fn issued(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_key = |found: &regex::Match<'_>| {
         let before = &text.as_bytes()[..found.start()];
         let starts_word = matches!(before, [.., b'\\', _]) || !before.last().is_some_and(u8::is_ascii_alphanumeric);
-        // `hf_hub_download_timeout` has the prefix too.
+        // A key must have a digit or a capital, since a name such as `hf_hub_download_timeout` has the prefix too.
         starts_word && found.as_str().contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
     };
     ISSUED.find_iter(text).filter(is_key).map(|found| found.range())
@@ -84,7 +85,7 @@ fn placed(text: &str) -> impl Iterator<Item = Range<usize>> {
     values.filter(|value| !named::is_reference(value.as_str())).map(|value| value.range())
 }
 
-/// Line by line, which leaves the margins and escapes between the lines in place.
+/// A private key is masked line by line, so that the margins and escapes between its lines stay in place.
 fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
     PRIVATE_KEY.captures_iter(text).filter_map(|found| found.get(1)).flat_map(|body| {
         let lines = KEY_LINE.captures_iter(body.as_str()).filter_map(|found| found.get(1));
@@ -93,19 +94,13 @@ fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn merged(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
-    let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
-    ranges.sort_by_key(|range| range.start);
-    ranges.dedup_by(|next, kept| {
-        let overlaps = next.start <= kept.end;
-        if overlaps {
-            kept.end = kept.end.max(next.end);
-        }
-        overlaps
-    });
-    ranges
+    let join = |first: Range<usize>, next: Range<usize>| {
+        if next.start <= first.end { Ok(first.start..first.end.max(next.end)) } else { Err((first, next)) }
+    };
+    ranges.filter(|range| !range.is_empty()).sorted_by_key(|range| range.start).coalesce(join).collect()
 }
 
-/// Takes what is planted out of the secrets.
+/// The secrets' ranges, less whatever a planted pattern matches.
 fn spare(text: &str, secrets: Vec<Range<usize>>, planted: &[Pattern]) -> Vec<Range<usize>> {
     if secrets.is_empty() {
         return secrets;

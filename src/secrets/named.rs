@@ -1,4 +1,4 @@
-//! Secrets that a name gives away, as in `DEPLOY_TOKEN=...`. The surer the name, the less the value has to look like one.
+//! Secrets found by their name, as in `DEPLOY_TOKEN=...`. The vaguer the name, the more the value must look like a key.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -24,24 +24,27 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r#"^(?:{quoted}|`?(?:[^\s"'`\\;]|{BACKSLASH})+)"#)).unwrap()
 });
 
-/// Endings of names that leave no doubt, by their letters alone.
+/// Endings that mark a name as a secret's. Letter case and separators are ignored.
 const SECRET_NAMES: &[&str] =
     &["secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "signingkey", "encryptionkey", "masterkey"];
 const PASSWORD_NAMES: &[&str] = &["password", "passwd", "passphrase"];
 
-/// Words that follow `password:` in forms, schemas and reports.
+/// Words that are not masked after `password:`, since forms, schemas and reports put them there.
 const ABOUT_PASSWORDS: &[&str] =
     &["string", "required", "optional", "password", "changed", "expired", "invalid", "unchanged"];
 
 pub fn secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut scanned = 0;
     NAME.find_iter(text).filter_map(move |found| {
-        let name = (found.start() >= scanned).then(|| Name::around(text, found))??;
-        let value = NamedValue::at(text, found.end())?;
-        name.hides(&value).then(|| {
-            scanned = value.start + value.text.len();
-            value.start..scanned
-        })
+        if found.start() < scanned {
+            return None;
+        }
+        let (name, value) = (Name::around(text, found)?, NamedValue::at(text, found.end())?);
+        if !name.hides(&value) {
+            return None;
+        }
+        scanned = value.start + value.text.len();
+        Some(value.start..scanned)
     })
 }
 
@@ -49,7 +52,7 @@ pub fn secrets(text: &str) -> impl Iterator<Item = Range<usize>> {
 enum NameKind {
     Password,
     Secret,
-    /// `SORT_KEY` and `STRIPE_KEY` differ only in their values.
+    /// The value decides, since the name cannot tell `SORT_KEY` from `STRIPE_KEY`.
     Doubtful,
 }
 

@@ -11,7 +11,7 @@ pub enum KeyIn {
     Reply,
 }
 
-/// A short key is left alone: a server that wants none is given one like `ollama`, which a reply may hold innocently.
+/// A short key is left alone, since it may be a placeholder such as `ollama`, which a reply can hold by chance.
 pub fn hide_key<'a>(text: &'a str, key: Option<&str>, place: KeyIn) -> Cow<'a, str> {
     let shortest = match place {
         KeyIn::Error => 4,
