@@ -38,8 +38,8 @@ pub fn difference(sample: &Sample, measure: Measure, schedule: &Schedule, rounds
         }
         Measure::Amount => {
             let differences = paired.differences();
-            let value = paired.layout.mean(&differences);
-            let interval = paired.layout.spread(&differences).interval(value, risk);
+            let value = paired.strata.mean(&differences);
+            let interval = paired.strata.spread(&differences).interval(value, risk);
             Estimate { value, interval: interval[0].is_finite().then_some(interval) }
         }
     })
@@ -55,13 +55,13 @@ pub(super) struct Rate {
 impl Rate {
     /// The pass rate of one arm on its own.
     pub fn of(outcomes: impl Iterator<Item = (Position, f64)>, redrawn: bool) -> Option<Self> {
-        let (places, passes): (Vec<_>, Vec<_>) = outcomes.unzip();
-        let layout = Strata::new(places.into_iter(), redrawn)?;
-        let spread = layout.spread(&passes).allowing(surprise(&layout, &passes, redrawn));
-        Some(Self { value: layout.mean(&passes), spread })
+        let (positions, passes): (Vec<_>, Vec<_>) = outcomes.unzip();
+        let strata = Strata::new(positions.into_iter(), redrawn)?;
+        let spread = strata.spread(&passes).allowing(surprise(&strata, &passes, redrawn));
+        Some(Self { value: strata.mean(&passes), spread })
     }
 
-    /// This rate less one from other trials.
+    /// This rate less another, which must come from independent trials.
     pub fn minus(&self, other: &Self) -> Self {
         Self { value: self.value - other.value, spread: self.spread.minus(&other.spread) }
     }
@@ -73,32 +73,33 @@ impl Rate {
 
 /// The pairs in which both trials have a value.
 pub(super) struct Paired {
-    pub layout: Strata,
+    pub strata: Strata,
     pub arm: Vec<f64>,
     pub against: Vec<f64>,
-    redrawn: [bool; 2],
+    pub redrawn: [bool; 2],
 }
 
 impl Paired {
     pub fn of(sample: &Sample) -> Option<Self> {
-        Self::new(sample.pairs.iter().copied(), [sample.arm_redrawn, sample.against_redrawn])
+        Self::new(sample.pairs.iter().copied(), sample.redrawn())
     }
 
     pub fn new(pairs: impl Iterator<Item = Pair>, redrawn: [bool; 2]) -> Option<Self> {
-        let (places, (arm, against)): (Vec<_>, _) = pairs.filter_map(|pair| Some((pair.place(), pair.both()?))).unzip();
-        Some(Self { layout: Strata::new(places.into_iter(), redrawn.contains(&true))?, arm, against, redrawn })
+        let (positions, (arm, against)): (Vec<_>, _) =
+            pairs.filter_map(|pair| Some((pair.position(), pair.both()?))).unzip();
+        Some(Self { strata: Strata::new(positions.into_iter(), redrawn.contains(&true))?, arm, against, redrawn })
     }
 
     pub fn rate_difference(&self) -> Rate {
         let differences = self.differences();
-        let spread = self.layout.spread(&differences).allowing(self.surprise(1.0, 1.0));
-        Rate { value: self.layout.mean(&differences), spread }
+        let spread = self.strata.spread(&differences).allowing(self.surprise(1.0, 1.0));
+        Rate { value: self.strata.mean(&differences), spread }
     }
 
-    /// The surprises of a difference in which a pass counts this much under each arm.
+    /// How far one unseen event could move the difference down, and up, when each arm's passes have these weights.
     pub fn surprise(&self, arm_weight: f64, against_weight: f64) -> [f64; 2] {
-        let [arm_down, arm_up] = surprise(&self.layout, &self.arm, self.redrawn[0]).map(|size| size * arm_weight);
-        let [down, up] = surprise(&self.layout, &self.against, self.redrawn[1]).map(|size| size * against_weight);
+        let [arm_down, arm_up] = surprise(&self.strata, &self.arm, self.redrawn[0]).map(|size| size * arm_weight);
+        let [down, up] = surprise(&self.strata, &self.against, self.redrawn[1]).map(|size| size * against_weight);
         [arm_down.max(up), arm_up.max(down)]
     }
 
@@ -108,8 +109,8 @@ impl Paired {
 }
 
 /// How far one unseen event could move an arm's pass rate down, and up.
-fn surprise(layout: &Strata, passes: &[f64], redrawn: bool) -> [f64; 2] {
-    let review = if redrawn { layout.review_swing(passes) } else { [0.0; 2] };
-    let trial = layout.trial_swing();
+fn surprise(strata: &Strata, passes: &[f64], redrawn: bool) -> [f64; 2] {
+    let review = if redrawn { strata.review_swing(passes) } else { [0.0; 2] };
+    let trial = strata.trial_swing();
     review.map(|swing| swing.max(trial))
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::Count;
 use super::difference::Rate;
 use super::sample::Position;
@@ -14,7 +12,7 @@ use super::tasks::{TaskRounds, chance_of_drop};
 /// The default length of a baseline and of a run held against one. Neither may stop early.
 pub const GATE_ROUNDS: u32 = 10;
 
-/// The false alarms allowed to the overall rule, and to all tasks together.
+/// The one-sided alpha of the overall test, and the family-wise alpha of the tasks' tests, split by Bonferroni.
 const OVERALL_ALPHA: f64 = 0.036;
 const TASKS_ALPHA: f64 = 0.01;
 
@@ -37,11 +35,11 @@ pub struct RoundCount {
 }
 
 /// A run beside its baseline, on the tasks that have finished trials in both.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Gate {
     /// The run's pass rate less the baseline's.
     pub change: f64,
-    /// Each end alone is right about 95 times in 100. The upper is below zero exactly when `dropped`.
+    /// Two one-sided 95% bounds on the change. The upper is below zero exactly when `dropped`.
     pub bounds: [f64; 2],
     /// An overall drop is established.
     pub dropped: bool,
@@ -53,7 +51,7 @@ pub struct Gate {
     pub detects_collapse: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct GateTask {
     pub scenario: u32,
     pub task: u32,
@@ -105,13 +103,13 @@ impl History {
 
 fn pass_rate(tasks: &Tasks, redrawn: bool) -> Option<Rate> {
     let outcomes = tasks.iter().flat_map(|(&(scenario, task), rounds)| {
-        let outcomes = rounds.rounds().flat_map(|(round, count)| count.outcomes().map(move |passed| (round, passed)));
-        outcomes.map(move |(round, passed)| (Position { scenario, task, round }, passed))
+        rounds.outcomes().map(move |(round, passed)| (Position { scenario, task, round }, passed))
     });
     Rate::of(outcomes, redrawn)
 }
 
-/// Supposes that every task loses the same share of its passes, which also makes a steady suite noisy.
+/// The smallest drop caught with 80% power, if every task loses the same share of its passes.
+/// The variance is taken at the lower pass rates, because a drop makes even a steady suite noisy.
 fn detectable_drop(old: &Rate, new: &Rate, tasks: &[GateTask]) -> Option<f64> {
     let lost_share = least(0.0, 1.0, |lost_share| {
         let task_variance = |task: &GateTask| {

@@ -1,4 +1,4 @@
-//! What a run of a given size can show.
+//! Power analysis: the effect that a run could detect, and the rounds that an effect would need.
 
 use super::Schedule;
 use super::difference::Rate;
@@ -6,7 +6,7 @@ use super::schedule::SINGLE_LOOK_ALPHA;
 use super::solve::least;
 use super::spread::{Risk, Spread};
 
-/// Beyond this, a number of rounds is no advice.
+/// No more rounds than this are advised, because nobody would run them.
 const MOST_ROUNDS_ADVISED: u32 = 10_000;
 
 /// The size of one round of a planned run.
@@ -26,12 +26,9 @@ pub struct Design {
 /// It assumes pass rates around 50%, where trials are noisiest, and reviews that are equally good.
 pub fn detectable_effect(design: Design, schedule: &Schedule) -> Option<f64> {
     let rounds = f64::from(schedule.limit());
-    let pairs_per_round = f64::from(design.tasks) * f64::from(design.repeats);
-    let pairs = rounds * pairs_per_round;
-    let (strata, units) = match design.redrawn {
-        true => (f64::from(design.scenarios), rounds * f64::from(design.scenarios)),
-        false => (f64::from(design.tasks), pairs),
-    };
+    let (scenarios, tasks) = (f64::from(design.scenarios), f64::from(design.tasks));
+    let pairs = rounds * (tasks * f64::from(design.repeats));
+    let (strata, units) = if design.redrawn { (scenarios, rounds * scenarios) } else { (tasks, pairs) };
     let risk = Risk::two_sided(schedule.alpha(schedule.limit()));
     least(0.0, 1.0, |effect| {
         let review_swing = if design.redrawn { (1.0 + effect) / 2.0 / units } else { 0.0 };
@@ -51,7 +48,7 @@ pub(super) fn rounds_to_settle(effect: &Rate, rounds_done: u32, margin: f64) -> 
     if !(1..MOST_ROUNDS_ADVISED).contains(&rounds_done) || effect.spread.freedom <= 0.0 {
         return None;
     }
-    // A long run keeps about this much for its last look.
+    // This is about the alpha that a long run has left for its final look.
     let risk = Risk::two_sided(0.65 * SINGLE_LOOK_ALPHA);
     let done = f64::from(rounds_done);
     let settles = |rounds: f64| {

@@ -9,13 +9,13 @@ use super::{Count, Sample};
 
 /// The chance that equally good reviews are said to differ.
 const FALSE_DIFFERENCES: f64 = 0.025;
-/// Sums of squares under this are rounding.
+/// A sum of squares under this is rounding error, and counts as zero.
 const NEGLIGIBLE: f64 = 1e-9;
 
 /// The pass rates that an arm's fresh reviews led to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReviewVariation {
-    /// The arm's trials in its worst round, and in its best. Chance alone sets these apart too.
+    /// The arm's trials in its worst round, and in its best. These differ even between equal reviews, by chance.
     pub worst_round: Count,
     pub best_round: Count,
     /// The standard deviation of the pass rate from one review to the next, with the noise of trials taken out.
@@ -37,7 +37,7 @@ pub fn review_variation(sample: &Sample) -> Option<ReviewVariation> {
         return None;
     }
     let by_rate = |a: &Count, b: &Count| a.rate().unwrap_or(0.0).total_cmp(&b.rate().unwrap_or(0.0));
-    let (deviation, established) = Squares::of(sample, &tasks).judge().unzip();
+    let (deviation, established) = analysis_of_variance(sample, &tasks).unzip();
     Some(ReviewVariation {
         worst_round: rounds.values().copied().min_by(by_rate)?,
         best_round: rounds.values().copied().max_by(by_rate)?,
@@ -46,52 +46,35 @@ pub fn review_variation(sample: &Sample) -> Option<ReviewVariation> {
     })
 }
 
-/// An analysis of variance of what is left of each outcome once its task's pass rate is taken out.
-struct Squares {
-    between: f64,
-    between_freedom: f64,
-    within: f64,
-    within_freedom: f64,
-    trials_per_review: f64,
-}
-
-impl Squares {
-    fn of(sample: &Sample, tasks: &BTreeMap<(u32, u32), Count>) -> Self {
-        let mut scenarios: BTreeMap<u32, BTreeMap<u32, (f64, f64)>> = BTreeMap::new();
-        let (mut total, mut trials) = (0.0, 0.0);
-        for pair in &sample.pairs {
-            let task_rate = tasks.get(&(pair.scenario, pair.task)).and_then(|count| count.rate());
-            let Some((outcome, task_rate)) = pair.arm.zip(task_rate) else { continue };
-            let (sum, size) = scenarios.entry(pair.scenario).or_default().entry(pair.round).or_default();
-            *sum += outcome - task_rate;
-            *size += 1.0;
-            total += (outcome - task_rate).powi(2);
-            trials += 1.0;
-        }
-        let reviews = scenarios.values().flat_map(BTreeMap::values);
-        let between: f64 = reviews.clone().map(|(sum, size)| sum.powi(2) / size).sum();
-        let review_count = reviews.count() as f64;
-        let between_freedom = review_count - scenarios.len() as f64;
-        Self {
-            between,
-            between_freedom,
-            within: total - between,
-            within_freedom: trials - tasks.len() as f64 - between_freedom,
-            trials_per_review: trials / review_count,
-        }
+/// The standard deviation between reviews, and whether an F test establishes it.
+///
+/// Each outcome is first centred on its task's pass rate, so that hard and easy tasks do not count as noise.
+fn analysis_of_variance(sample: &Sample, tasks: &BTreeMap<(u32, u32), Count>) -> Option<(f64, bool)> {
+    let mut scenarios: BTreeMap<u32, BTreeMap<u32, (f64, f64)>> = BTreeMap::new();
+    let (mut total_squares, mut trials) = (0.0, 0.0);
+    for pair in &sample.pairs {
+        let task_rate = tasks.get(&(pair.scenario, pair.task)).and_then(|count| count.rate());
+        let Some((outcome, task_rate)) = pair.arm.zip(task_rate) else { continue };
+        let (sum, size) = scenarios.entry(pair.scenario).or_default().entry(pair.round).or_default();
+        *sum += outcome - task_rate;
+        *size += 1.0;
+        total_squares += (outcome - task_rate).powi(2);
+        trials += 1.0;
     }
+    let reviews = scenarios.values().flat_map(BTreeMap::values);
+    let between_squares: f64 = reviews.clone().map(|(sum, size)| sum.powi(2) / size).sum();
+    let review_count = reviews.count() as f64;
+    let between_freedom = review_count - scenarios.len() as f64;
+    let within_freedom = trials - tasks.len() as f64 - between_freedom;
 
-    /// The deviation between reviews, and whether it is established.
-    fn judge(&self) -> Option<(f64, bool)> {
-        let by_chance = FisherSnedecor::new(self.between_freedom, self.within_freedom).ok()?;
-        if self.between < NEGLIGIBLE {
-            return Some((0.0, false));
-        }
-        let between = self.between / self.between_freedom;
-        let noise = self.within.max(NEGLIGIBLE) / self.within_freedom;
-        let deviation = ((between - noise).max(0.0) / self.trials_per_review).sqrt();
-        // With very few trials, a perfect split is still likelier than the F distribution has it.
-        let enough = self.between_freedom + self.within_freedom >= 8.0;
-        Some((deviation, enough && by_chance.sf(between / noise) < FALSE_DIFFERENCES))
+    let by_chance = FisherSnedecor::new(between_freedom, within_freedom).ok()?;
+    if between_squares < NEGLIGIBLE {
+        return Some((0.0, false));
     }
+    let between = between_squares / between_freedom;
+    let within = (total_squares - between_squares).max(NEGLIGIBLE) / within_freedom;
+    let deviation = ((between - within).max(0.0) / (trials / review_count)).sqrt();
+    // Very few trials establish nothing, because the F distribution then understates the chance of a perfect split.
+    let has_enough = between_freedom + within_freedom >= 8.0;
+    Some((deviation, has_enough && by_chance.sf(between / within) < FALSE_DIFFERENCES))
 }

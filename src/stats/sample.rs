@@ -1,9 +1,6 @@
 //! The outcomes that everything else is computed from.
 
-use std::fmt;
-use std::iter::Sum;
-use std::ops::AddAssign;
-
+use derive_more::{Add, AddAssign, Display, Sum};
 use serde::{Deserialize, Serialize};
 
 /// One task in one round and repeat, under both arms. `None` is an errored trial; a pass is 1.0 and a failure 0.0.
@@ -23,7 +20,7 @@ impl Pair {
         self.arm.zip(self.against)
     }
 
-    pub(super) fn place(&self) -> Position {
+    pub(super) fn position(&self) -> Position {
         Position { scenario: self.scenario, task: self.task, round: self.round }
     }
 }
@@ -32,7 +29,7 @@ impl Pair {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sample {
     pub pairs: Vec<Pair>,
-    /// The arm gets a fresh review each round, so the trials of a scenario's round share their luck.
+    /// The arm gets a fresh review each round, so the trials of a scenario's round are correlated: one cluster.
     pub arm_redrawn: bool,
     pub against_redrawn: bool,
 }
@@ -48,8 +45,8 @@ impl Sample {
         }
     }
 
-    pub(super) fn is_redrawn(&self) -> bool {
-        self.arm_redrawn || self.against_redrawn
+    pub(super) fn redrawn(&self) -> [bool; 2] {
+        [self.arm_redrawn, self.against_redrawn]
     }
 }
 
@@ -62,21 +59,16 @@ pub(super) struct Position {
 }
 
 impl Position {
-    /// For independent draws of one thing.
+    /// The position of every value in a simple random sample, which has one stratum.
     pub const ALONE: Self = Self { scenario: 0, task: 0, round: 0 };
 }
 
 /// Passes among the trials that passed or failed. Errors are in neither number.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Add, AddAssign, Sum, Display, Serialize, Deserialize)]
+#[display("{passed}/{trials}")]
 pub struct Count {
     pub passed: u32,
     pub trials: u32,
-}
-
-impl fmt::Display for Count {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.passed, self.trials)
-    }
 }
 
 impl Count {
@@ -95,20 +87,5 @@ impl Count {
     /// A 1.0 for each pass, then a 0.0 for each failure.
     pub(super) fn outcomes(self) -> impl Iterator<Item = f64> {
         (0..self.trials).map(move |trial| f64::from(trial < self.passed))
-    }
-}
-
-impl AddAssign for Count {
-    fn add_assign(&mut self, other: Self) {
-        self.passed += other.passed;
-        self.trials += other.trials;
-    }
-}
-
-impl Sum for Count {
-    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
-        let mut total = Self::default();
-        counts.for_each(|count| total += count);
-        total
     }
 }

@@ -1,23 +1,23 @@
-//! When a run looks at its results, and how much of the 5% of false verdicts each look may use.
+//! Group-sequential looks and alpha spending: when a run tests its results, and at what share of the 5% error rate.
 
 use std::iter::successors;
 
 use serde::{Deserialize, Serialize};
 
-/// The error rate of a run that looks once. It is under 5% because passes are counted in whole numbers.
+/// The nominal alpha of a run that looks once. It is under 5% because, with discrete outcomes, the real rate is higher.
 pub(super) const SINGLE_LOOK_ALPHA: f64 = 0.034;
-/// What the looks before the last share, and the most that one of them gets.
+/// The alpha that the interim looks spend together, and the most that one of them spends.
 const EARLY_ALPHA: f64 = 0.034;
 const EARLY_ALPHA_EACH: f64 = 0.009;
-/// Looks share their data, so their errors overlap: an early look takes only this part of its alpha from the last.
+/// The final look gives up only this share of the interim looks' alpha, because tests on shared data are correlated.
 const EARLY_COST: f64 = 0.345;
-/// The first looks. Fewer than five reviews say next to nothing about the next one.
+/// The rounds of the first looks. Fresh reviews start later, because fewer than five say little about the next one.
 const OPENING_FIXED: &[f64] = &[3.0, 4.0, 6.0];
 const OPENING_REDRAWN: &[f64] = &[5.0, 7.0];
 /// From this round on, each look comes this many times later than the one before.
 const SPACED_FROM: f64 = 9.0;
 const SPACING: f64 = 1.43;
-/// A look this close to the limit would save too little to be worth its alpha.
+/// No interim look comes after this share of the limit, because it would save too little to be worth its alpha.
 const LAST_EARLY_SHARE: f64 = 0.8;
 
 /// The looks of a run. It is frozen in the log, so that a resume cannot look more often.
@@ -73,7 +73,7 @@ impl Schedule {
         self.looks.last().map_or(0, |look| look.round)
     }
 
-    /// The two-sided error rate of an interval after this many rounds. Between looks it is the strictest of them.
+    /// The two-sided alpha of an interval after this many rounds. Between looks it is the strictest of them.
     pub(super) fn alpha(&self, rounds_done: u32) -> f64 {
         match self.looks.iter().find(|look| look.round == rounds_done) {
             Some(look) => look.alpha,

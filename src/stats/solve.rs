@@ -1,4 +1,4 @@
-//! Finding where a condition starts to hold.
+//! Bisection, to find where a monotonic condition starts to hold.
 
 /// Enough to narrow any range to a billionth of itself.
 const HALVINGS: u32 = 30;

@@ -1,10 +1,10 @@
-//! How far the truth can lie from an estimate. Every interval in the crate comes from here.
+//! Confidence intervals. Every interval in the crate comes from here.
 //!
-//! It is Student's t interval with two guards, since runs are short and their outcomes lopsided:
+//! It is Student's t interval with two guards, since runs are short and their outcomes skewed:
 //!
 //! - Each side counts half of a **surprise** that was not seen: a trial that went the other way, or a review that
 //!   failed every task. So a few equal results never give an interval of no width.
-//! - A side on which the outcomes are rare events reaches at least as far as an exact count of them would.
+//! - A side on which the outcomes are rare events reaches at least as far as their exact Poisson bound.
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
@@ -13,7 +13,7 @@ const SURPRISES_ASSUMED: f64 = 0.5;
 const POWER_QUANTILE: f64 = 0.8416;
 /// From here on, three terms of the t quantile's series are right to four digits, and much quicker.
 const MANY_DEGREES: f64 = 20.0;
-/// Rare events endanger mostly one end of an interval, which may so have this share of the error rate, not half.
+/// The rare-event bound gets this share of alpha, and not half, because skewed outcomes miss mostly on one side.
 const LOPSIDED_SHARE: f64 = 0.65;
 
 /// The uncertainty of an estimate. Arrays hold the side below it, then the side above.
@@ -21,13 +21,15 @@ const LOPSIDED_SHARE: f64 = 0.65;
 pub(super) struct Spread {
     pub variance: f64,
     pub third_moment: f64,
+    /// Degrees of freedom.
     pub freedom: f64,
+    /// How many independent draws there are.
     pub units: f64,
     /// How far one unseen event would move the estimate.
     pub surprise: [f64; 2],
 }
 
-/// How often the truth may lie beyond one end of an interval.
+/// The tail probability at each end of an interval.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Risk {
     usual: f64,
@@ -71,12 +73,12 @@ impl Spread {
         [estimate - below, estimate + above]
     }
 
-    /// How far a true value must lie above a mark, or below it, for four runs in five to leave the mark out.
+    /// The minimum detectable effect at 80% power, for a true value above the null value and for one below it.
     pub fn detectable(&self, risk: Risk) -> [f64; 2] {
         self.reach(risk).map(|reach| reach + POWER_QUANTILE * self.variance.sqrt())
     }
 
-    /// What to expect from `factor` times as many rounds.
+    /// The spread to expect from `factor` times as many rounds.
     pub fn extended(&self, factor: f64) -> Self {
         Self {
             variance: self.variance / factor,
@@ -87,13 +89,13 @@ impl Spread {
         }
     }
 
-    /// The spread of this estimate less another that is independent of it.
+    /// The spread of this estimate less another that is independent of it, with Satterthwaite's degrees of freedom.
     pub fn minus(&self, other: &Self) -> Self {
-        let doubt = |spread: &Self| spread.units.powi(-2) / spread.freedom;
+        let instability = |spread: &Self| spread.units.powi(-2) / spread.freedom;
         Self {
             variance: self.variance + other.variance,
             third_moment: self.third_moment - other.third_moment,
-            freedom: (self.units.recip() + other.units.recip()).powi(2) / (doubt(self) + doubt(other)),
+            freedom: (self.units.recip() + other.units.recip()).powi(2) / (instability(self) + instability(other)),
             units: self.units.max(other.units),
             surprise: [self.surprise[0].max(other.surprise[1]), self.surprise[1].max(other.surprise[0])],
         }

@@ -1,15 +1,16 @@
-//! Which outcomes share their luck.
+//! The stratified mean of a set of outcomes, and its variance.
 //!
-//! Every task weighs the same. The tasks are the user's own and no sample, so only what varies *within* a task is
-//! noise. A **unit** is one independent draw, and a **stratum** is a set of units that are alike. With fixed notes
-//! those are a trial and its task; with fresh reviews, a scenario's round and the scenario.
+//! Every task weighs the same. The tasks are the user's own and not a sample, so only what varies *within* a task is
+//! noise. A **unit** is one independent draw, and a **stratum** is a set of units with one distribution. With fixed
+//! notes those are a trial and its task. With fresh reviews they are a scenario's round and the scenario, because the
+//! trials under one review are correlated.
 
 use indexmap::IndexSet;
 
 use super::sample::Position;
 use super::spread::Spread;
 
-/// The shape of a set of outcomes. Its methods take one value for each place that it was made from.
+/// Each outcome's task, unit and stratum. The methods take one value for each position that [`Self::new`] was given.
 pub(super) struct Strata {
     rows: Vec<Membership>,
     task_sizes: Vec<f64>,
@@ -29,26 +30,27 @@ struct Stratum {
 }
 
 impl Strata {
-    /// `None` without places.
-    pub fn new(places: impl Iterator<Item = Position>, redrawn: bool) -> Option<Self> {
+    /// `None` without positions.
+    pub fn new(positions: impl Iterator<Item = Position>, redrawn: bool) -> Option<Self> {
+        // The sets number their labels from 0, in order of first appearance.
         let (mut tasks, mut scenarios, mut reviews) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
-        let mut layout = Self { rows: vec![], task_sizes: vec![], unit_strata: vec![], strata: vec![] };
-        for (index, place) in places.enumerate() {
-            let task = number(&mut tasks, place.scenario, place.task);
-            let unit = if redrawn { number(&mut reviews, place.scenario, place.round) } else { index };
-            if unit == layout.unit_strata.len() {
-                let stratum = if redrawn { scenarios.insert_full(place.scenario).0 } else { task };
-                layout.unit_strata.push(stratum);
-                entry_at(&mut layout.strata, stratum).units += 1.0;
+        let mut design = Self { rows: vec![], task_sizes: vec![], unit_strata: vec![], strata: vec![] };
+        for (index, Position { scenario, task, round }) in positions.enumerate() {
+            let task = tasks.insert_full((scenario, task)).0;
+            let unit = if redrawn { reviews.insert_full((scenario, round)).0 } else { index };
+            if unit == design.unit_strata.len() {
+                let stratum = if redrawn { scenarios.insert_full(scenario).0 } else { task };
+                design.unit_strata.push(stratum);
+                entry_at(&mut design.strata, stratum).units += 1.0;
             }
-            *entry_at(&mut layout.task_sizes, task) += 1.0;
-            layout.rows.push(Membership { task, unit });
+            *entry_at(&mut design.task_sizes, task) += 1.0;
+            design.rows.push(Membership { task, unit });
         }
-        let weights = layout.stratum_totals(|_| 1.0);
-        for (stratum, weight) in layout.strata.iter_mut().zip(weights) {
+        let weights = design.stratum_totals(|_| 1.0);
+        for (stratum, weight) in design.strata.iter_mut().zip(weights) {
             stratum.weight = weight;
         }
-        (!layout.rows.is_empty()).then_some(layout)
+        (!design.rows.is_empty()).then_some(design)
     }
 
     /// The mean of the tasks' means.
@@ -56,22 +58,23 @@ impl Strata {
         self.task_means(values).iter().sum::<f64>() / self.task_sizes.len() as f64
     }
 
-    /// How uncertain that mean is, going only by what was seen.
+    /// The stratified variance of that mean, with its skew and degrees of freedom, and no allowance for surprises.
     pub fn spread(&self, values: &[f64]) -> Spread {
         let (mean, task_means) = (self.mean(values), self.task_means(values));
-        let mut pulls = vec![0.0; self.unit_strata.len()];
+        let mut residuals = vec![0.0; self.unit_strata.len()];
         for (row, value) in self.rows.iter().zip(values) {
-            // A lone unit shows no noise of its own. Its distance from the overall mean can only overstate it.
+            // A stratum of one unit has no variance of its own, so it is centred on the overall mean. That is the
+            // collapsed-strata estimator, which can only overstate the variance.
             let centre = if self.stratum_of(row.unit).units > 1.0 { task_means[row.task] } else { mean };
-            pulls[row.unit] += self.weight(row) * (value - centre);
+            residuals[row.unit] += self.weight(row) * (value - centre);
         }
-        let mut spread = Spread { units: pulls.len() as f64, ..Spread::default() };
-        if pulls.len() > 1 {
+        let mut spread = Spread { units: residuals.len() as f64, ..Spread::default() };
+        if residuals.len() > 1 {
             let mut variances = vec![0.0; self.strata.len()];
-            for (unit, pull) in pulls.iter().enumerate() {
+            for (unit, residual) in residuals.iter().enumerate() {
                 let correction = 1.0 / self.freedom_per_unit(self.stratum_of(unit));
-                variances[self.unit_strata[unit]] += correction * pull.powi(2);
-                spread.third_moment += correction.powi(2) * pull.powi(3);
+                variances[self.unit_strata[unit]] += correction * residual.powi(2);
+                spread.third_moment += correction.powi(2) * residual.powi(3);
             }
             spread.variance = variances.iter().sum();
             spread.freedom = self.freedom_by_design().min(self.freedom_as_seen(&variances));
@@ -115,18 +118,22 @@ impl Strata {
     /// Satterthwaite's degrees of freedom, so that one large scenario cannot borrow them from many small ones.
     fn freedom_by_design(&self) -> f64 {
         let share = |stratum: &Stratum| stratum.weight.powi(2) / stratum.units;
-        let doubt = |stratum: &Stratum| share(stratum).powi(2) / (stratum.units * self.freedom_per_unit(stratum));
-        self.strata.iter().map(share).sum::<f64>().powi(2) / self.strata.iter().map(doubt).sum::<f64>()
+        let instability = |stratum: &Stratum| share(stratum).powi(2) / (stratum.units * self.freedom_per_unit(stratum));
+        self.strata.iter().map(share).sum::<f64>().powi(2) / self.strata.iter().map(instability).sum::<f64>()
     }
 
     /// Welch's degrees of freedom, so that one flaky task cannot borrow them from many steady ones.
     fn freedom_as_seen(&self, variances: &[f64]) -> f64 {
-        let doubt = |(stratum, variance): (&Stratum, &f64)| variance.powi(2) / (stratum.units + 1.0);
-        let doubt: f64 = self.strata.iter().zip(variances).map(doubt).sum();
-        if doubt > 0.0 { (variances.iter().sum::<f64>().powi(2) / doubt - 2.0).max(1.0) } else { f64::INFINITY }
+        let instability = |(stratum, variance): (&Stratum, &f64)| variance.powi(2) / (stratum.units + 1.0);
+        let instability: f64 = self.strata.iter().zip(variances).map(instability).sum();
+        if instability > 0.0 {
+            (variances.iter().sum::<f64>().powi(2) / instability - 2.0).max(1.0)
+        } else {
+            f64::INFINITY
+        }
     }
 
-    /// The part of a unit's information that is left once its centre has been estimated.
+    /// (n - 1) / n, as in Bessel's correction: estimating the mean of n units uses up one degree of freedom.
     fn freedom_per_unit(&self, stratum: &Stratum) -> f64 {
         let peers = if stratum.units > 1.0 { stratum.units } else { self.strata.len() as f64 };
         1.0 - 1.0 / peers
@@ -139,11 +146,6 @@ impl Strata {
     fn weight(&self, row: &Membership) -> f64 {
         1.0 / (self.task_sizes.len() as f64 * self.task_sizes[row.task])
     }
-}
-
-/// Numbers labels from 0, in order of first appearance.
-fn number(seen: &mut IndexSet<(u32, u32)>, scenario: u32, label: u32) -> usize {
-    seen.insert_full((scenario, label)).0
 }
 
 fn entry_at<T: Clone + Default>(items: &mut Vec<T>, index: usize) -> &mut T {

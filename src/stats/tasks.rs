@@ -7,7 +7,7 @@ use statrs::function::factorial::ln_binomial;
 
 use super::{Count, Sample};
 
-/// The chance that any task of a suite is wrongly called worse. The same goes for better.
+/// The family-wise error rate: the chance that any task is wrongly called worse. The same goes for better.
 const FALSE_TRENDS: f64 = 0.04;
 
 /// Both arms on one task.
@@ -88,15 +88,16 @@ impl TaskRounds {
         }
     }
 
-    pub fn rounds(&self) -> impl Iterator<Item = (u32, Count)> {
-        self.0.iter().map(|(&round, &count)| (round, count))
+    /// Each trial's round and outcome.
+    pub fn outcomes(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.0.iter().flat_map(|(&round, count)| count.outcomes().map(move |passed| (round, passed)))
     }
 
     pub fn total(&self) -> Count {
         self.0.values().copied().sum()
     }
 
-    /// The independent draws. Repeats under one fresh review share its luck, so together they count as one.
+    /// The independent draws. Repeats under one fresh review are correlated, so together they count as one.
     pub fn draws(&self, redrawn: bool) -> Count {
         if !redrawn {
             return self.total();
@@ -106,7 +107,7 @@ impl TaskRounds {
     }
 }
 
-/// How often equal pass rates would give so large a drop: Fisher's one-sided test, with ties counted half.
+/// How often equal pass rates would give so large a drop: the mid-p value of Fisher's one-sided exact test.
 pub(super) fn chance_of_drop(before: Count, after: Count) -> f64 {
     let ways = |of: u32, chosen: u32| ln_binomial(of.into(), chosen.into());
     let passed = before.passed + after.passed;

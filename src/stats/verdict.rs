@@ -1,5 +1,6 @@
 //! From paired outcomes to a verdict, and whether to go on.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::difference::{Paired, Rate};
@@ -7,10 +8,10 @@ use super::planning::rounds_to_settle;
 use super::spread::Risk;
 use super::{Pair, Sample, Schedule};
 
-/// A run may give up once this share of its rounds is done, and no fewer than this many.
+/// A run may stop for futility once this share of its rounds is done, and no fewer than this many.
 const GIVE_UP_FROM_SHARE: f64 = 0.44;
 const GIVE_UP_FROM_ROUND: u32 = 6;
-/// It gives up when its lead so far is under this share of the lead that a verdict at the limit needs by now.
+/// It stops when its cumulative effect is under this share of what would keep it on pace for a verdict at the limit.
 const GIVE_UP_PACE: f64 = 0.75;
 /// A suite that always passes or always fails is stopped after this many pairs, or rounds, whichever comes first.
 const UNIFORM_PAIRS: usize = 15;
@@ -73,7 +74,8 @@ pub struct DrawnNotes {
     pub interval: [f64; 2],
 }
 
-/// Judges a comparison after `rounds_done` whole rounds. Between looks it describes, and declares nothing.
+/// Judges a comparison after `rounds_done` whole rounds. Between looks it gives the effect and its interval but no
+/// verdict, because the schedule has no alpha to spend there.
 ///
 /// A secondary comparison takes the deciding one's schedule and rounds.
 pub fn conclude(sample: &Sample, schedule: &Schedule, rounds_done: u32, margin: f64) -> Conclusion {
@@ -101,7 +103,9 @@ pub fn conclude(sample: &Sample, schedule: &Schedule, rounds_done: u32, margin: 
     conclusion.stop |= look.ends_run(outcome);
     if let Err(reason @ (Reason::TooFewRounds | Reason::GaveUp | Reason::Unfinished)) = outcome {
         conclusion.rounds_to_settle = rounds_to_settle(&effect, rounds_done, margin);
-        conclusion.drawn_notes = (reason != Reason::Unfinished).then(|| look.drawn_notes()).flatten();
+        if reason != Reason::Unfinished {
+            conclusion.drawn_notes = look.drawn_notes();
+        }
     }
     conclusion
 }
@@ -127,9 +131,9 @@ impl Analysis<'_> {
             return Err(reason);
         }
         match self.verdict_of(interval) {
-            Some(verdict) if self.survives_errors(verdict, self.redrawn()) => Ok(verdict),
+            Some(verdict) if self.survives_errors(verdict, self.sample.redrawn()) => Ok(verdict),
             Some(_) => Err(Reason::Errors),
-            None if self.is_hopeless(effect) => Err(Reason::GaveUp),
+            None if self.is_futile(effect) => Err(Reason::GaveUp),
             None => Err(Reason::TooFewRounds),
         }
     }
@@ -155,10 +159,12 @@ impl Analysis<'_> {
     }
 
     fn uniform(&self) -> Option<Reason> {
-        let outcomes = self.sample.pairs.iter().flat_map(|pair| [pair.arm, pair.against]).flatten();
-        [(1.0, Reason::AlwaysPass), (0.0, Reason::AlwaysFail)]
-            .into_iter()
-            .find_map(|(value, reason)| outcomes.clone().all(|outcome| outcome == value).then_some(reason))
+        let mut outcomes = self.sample.pairs.iter().flat_map(|pair| [pair.arm, pair.against]).flatten();
+        match outcomes.all_equal_value() {
+            Ok(1.0) => Some(Reason::AlwaysPass),
+            Ok(0.0) => Some(Reason::AlwaysFail),
+            _ => None,
+        }
     }
 
     /// Whether the verdict stands with every errored trial counted against it.
@@ -178,7 +184,7 @@ impl Analysis<'_> {
         self.verdict_of([low, high]) == Some(verdict)
     }
 
-    fn is_hopeless(&self, effect: &Rate) -> bool {
+    fn is_futile(&self, effect: &Rate) -> bool {
         let limit = self.schedule.limit();
         let share = f64::from(self.rounds_done) / f64::from(limit);
         if self.rounds_done < GIVE_UP_FROM_ROUND || !(GIVE_UP_FROM_SHARE..1.0).contains(&share) {
@@ -191,16 +197,12 @@ impl Analysis<'_> {
     }
 
     fn drawn_notes(&self) -> Option<DrawnNotes> {
-        if !self.sample.is_redrawn() {
+        if self.sample.redrawn() == [false; 2] {
             return None;
         }
         let interval =
             Paired::new(self.sample.pairs.iter().copied(), [false; 2])?.rate_difference().interval(self.risk());
         let verdict = self.verdict_of(interval)?;
         self.survives_errors(verdict, [false; 2]).then_some(DrawnNotes { verdict, interval })
-    }
-
-    fn redrawn(&self) -> [bool; 2] {
-        [self.sample.arm_redrawn, self.sample.against_redrawn]
     }
 }

@@ -10,9 +10,9 @@ use super::spread::Risk;
 use super::strata::Strata;
 use super::{Pair, Sample, Schedule};
 
-/// The chance that the old pass rate lies under its floor: small enough to leave the interval its 95%.
+/// The alpha of the exact lower bound on the old pass rate. It is tiny, so that the interval keeps its 95% coverage.
 const FLOOR_RISK: f64 = 0.0005;
-/// A saving under this share of the amounts that it comes from is rounding.
+/// A saving under this share of the amounts that it comes from is rounding error, and counts as zero.
 const ROUNDING: f64 = 1e-9;
 
 /// What a comparison cost, all in one unit.
@@ -96,7 +96,10 @@ pub enum Pays {
 ///
 /// If the costs are not pair for pair those of the passes.
 pub fn worth(passes: &Sample, costs: &Costs, schedule: &Schedule, rounds_done: u32) -> Option<Worth> {
-    assert!(passes.pairs.iter().map(Pair::place).eq(costs.trials.iter().map(Pair::place)), "costs of other pairs");
+    assert!(
+        passes.pairs.iter().map(Pair::position).eq(costs.trials.iter().map(Pair::position)),
+        "costs of other pairs"
+    );
     let risk = Risk::two_sided(schedule.alpha(rounds_done));
     let review = mean_review_cost(costs.reviews, risk)?;
     let trials = CostedPairs::new(passes, costs.trials)?;
@@ -120,7 +123,7 @@ pub fn worth(passes: &Sample, costs: &Costs, schedule: &Schedule, rounds_done: u
     })
 }
 
-/// A value whose ends may be infinite.
+/// An estimate between the ends of its interval, which may be infinite.
 #[derive(Clone, Copy)]
 struct Range {
     low: f64,
@@ -145,9 +148,9 @@ impl Volume {
 }
 
 fn mean_review_cost(reviews: &[f64], risk: Risk) -> Option<Range> {
-    let layout = Strata::new(reviews.iter().map(|_| Position::ALONE), false)?;
-    let value = layout.mean(reviews);
-    let [low, high] = if reviews.len() > 1 { layout.spread(reviews).interval(value, risk) } else { [value; 2] };
+    let strata = Strata::new(reviews.iter().map(|_| Position::ALONE), false)?;
+    let value = strata.mean(reviews);
+    let [low, high] = if reviews.len() > 1 { strata.spread(reviews).interval(value, risk) } else { [value; 2] };
     Some(Range { low: low.max(0.0), value, high })
 }
 
@@ -156,10 +159,9 @@ struct CostedPairs {
     passes: Paired,
     new_costs: Vec<f64>,
     old_costs: Vec<f64>,
-    has_independent_old_trials: bool,
 }
 
-/// What a pass earns and a unit of cost loses under one arm.
+/// The weights of a pass and of a unit of cost under one arm.
 #[derive(Clone, Copy)]
 struct Payoff {
     pass: f64,
@@ -171,15 +173,13 @@ impl CostedPairs {
         let known = passes.pairs.iter().zip(costs).filter(|(pair, _)| pair.both().is_some());
         let (pairs, (new_costs, old_costs)): (Vec<Pair>, _) =
             known.filter_map(|(pair, cost)| Some((*pair, cost.both()?))).unzip();
-        let has_independent_old_trials = !passes.against_redrawn;
-        let passes = Paired::new(pairs.into_iter(), [passes.arm_redrawn, passes.against_redrawn])?;
-        Some(Self { passes, new_costs, old_costs, has_independent_old_trials })
+        Some(Self { passes: Paired::new(pairs.into_iter(), passes.redrawn())?, new_costs, old_costs })
     }
 
     /// The new and the old pass rate, then the new and the old cost per trial.
     fn means(&self) -> [f64; 4] {
         [&self.passes.arm, &self.passes.against, &self.new_costs, &self.old_costs]
-            .map(|values| self.passes.layout.mean(values))
+            .map(|values| self.passes.strata.mean(values))
     }
 
     /// (p_new - p_old) x F + c_old - c_new
@@ -205,7 +205,7 @@ impl CostedPairs {
             let [below, above] = self.reach(new, Payoff { pass: supposed, cost: new_rate }, risk);
             [error - below, error + above]
         };
-        // Searching on a share of the way to infinity covers every cost with one bisection.
+        // The search runs over 0..1, mapped onto all higher costs, because bisection needs a finite range.
         let scale = matching_cost.max(old_cost);
         let above = |share: f64| matching_cost + scale * share / (1.0 - share);
         let low = least(0.0, matching_cost, |supposed| bounds_on_error(supposed)[0] <= 0.0).unwrap_or(matching_cost);
@@ -214,31 +214,33 @@ impl CostedPairs {
         Some(Range { low: low - new_cost, value: net_of(matching_cost, new_cost), high: high - new_cost })
     }
 
-    /// Fieller's interval lets the old pass rate go almost to zero, however often the old notes passed. This is the
-    /// cost of matching a perfect arm if every old trial were the dearest, at an exact floor on their pass rate.
+    /// Caps Fieller's interval, which lets the old pass rate go almost to zero however often the old notes passed.
+    /// The cap is the cost of matching a perfect arm if every old trial were the dearest, at the Clopper-Pearson lower
+    /// bound on that rate. Fresh reviews get no cap, because that bound needs independent trials.
     fn most_matching_cost(&self) -> f64 {
         let (trials, passed) = (self.old_costs.len() as f64, self.passes.against.iter().sum::<f64>());
-        let rate = Beta::new(passed, trials - passed + 1.0).ok().filter(|_| self.has_independent_old_trials);
-        rate.map_or(f64::INFINITY, |rate| {
-            self.old_costs.iter().copied().fold(0.0, f64::max) / rate.inverse_cdf(FLOOR_RISK)
-        })
+        let dearest = self.old_costs.iter().copied().fold(0.0, f64::max);
+        match Beta::new(passed, trials - passed + 1.0) {
+            Ok(rate) if !self.passes.redrawn[1] => dearest / rate.inverse_cdf(FLOOR_RISK),
+            _ => f64::INFINITY,
+        }
     }
 
     /// The reach of the arms' difference in weighted passes less weighted costs. A pair keeps the two together,
     /// because a trial that fails often costs more too.
     fn reach(&self, new: Payoff, old: Payoff, risk: Risk) -> [f64; 2] {
-        let Self { passes, new_costs, old_costs, .. } = self;
+        let Self { passes, new_costs, old_costs } = self;
         let balance = |weights: Payoff, passed: f64, cost: f64| weights.pass * passed - weights.cost * cost;
         let differences: Vec<f64> = (0..new_costs.len())
             .map(|row| {
                 balance(new, passes.arm[row], new_costs[row]) - balance(old, passes.against[row], old_costs[row])
             })
             .collect();
-        passes.layout.spread(&differences).allowing(passes.surprise(new.pass, old.pass)).reach(risk)
+        passes.strata.spread(&differences).allowing(passes.surprise(new.pass, old.pass)).reach(risk)
     }
 }
 
-/// Without this, equal costs that were summed in another order would pay back after 10^17 tasks.
+/// A difference within rounding error is zero. Otherwise equal costs, summed in two orders, pay back after 10^17 tasks.
 fn net_of(gained: f64, spent: f64) -> f64 {
     if (gained - spent).abs() <= ROUNDING * gained.abs().min(spent.abs()) { 0.0 } else { gained - spent }
 }

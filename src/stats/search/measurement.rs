@@ -27,7 +27,7 @@ pub struct Attribution {
 pub enum Background {
     /// The reviewed notes, less any change that was found to cover for others.
     OthersKept,
-    /// The old notes. Tried second: taking this change alone out shows nothing if another covers for it.
+    /// The old notes. This is tried second, because removing one change shows nothing if another covers for it.
     OthersRemoved,
 }
 

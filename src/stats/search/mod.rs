@@ -1,8 +1,9 @@
 //! Finding which of a review's changes made the difference on one task.
 //!
 //! The search first takes out random halves of the changes, so that every trial says something about every change.
-//! Once one stands out, fresh trials with and without it measure its effect; the trials that singled it out would
-//! flatter it. Then it goes on among the others, until none is likely to matter or the budget is spent.
+//! Once one stands out, fresh trials with and without it measure its effect, because the trials that singled it
+//! out have selection bias. The search then goes on among the others, until none is likely to matter or the budget
+//! is spent.
 
 mod measurement;
 mod suspects;
@@ -17,18 +18,18 @@ use super::{Count, Schedule};
 
 /// Each step tries this many random groups.
 const GROUPS_PER_STEP: usize = 6;
-/// Halves are given up after this many trials if fewer than this share of them went the rarer way.
+/// Halves are given up after this many trials if the rarer outcome has under this share of them.
 const ONE_SIDED_FROM_TRIALS: usize = 48;
 const ONE_SIDED_BELOW: f64 = 0.13;
-/// The trials with all changes and with none, and the gap between them that says the halves missed something.
+/// The trials with all changes and with none. A gap this wide in their pass rates means that the halves missed a cause.
 const TRIALS_AT_EACH_END: u32 = 8;
 const CLEAR_GAP: f64 = 0.5;
-/// A suspect is measured once it has this share of the suspicion, and some change this much better odds than none.
+/// A suspect is measured once it has this posterior probability, and "some change matters" has this Bayes factor.
 const SURE_SHARE: f64 = 0.8;
 const SURE_ODDS: f64 = 4.0;
-/// Changes that matter equally split the suspicion for ever, so these odds on one of them are enough too.
+/// These odds on one suspect are enough too, because changes that matter equally split the posterior for ever.
 const OVERWHELMING_ODDS: f64 = 200.0;
-/// The search ends at these odds that a change matters: long ones at first, since the task did move.
+/// A sweep ends when the odds that any change matters fall to this. The bar is lower at first, since the task did move.
 const HOPELESS_ODDS: f64 = 0.05;
 const HOPELESS_ODDS_AFTER_A_FINDING: f64 = 0.25;
 /// The most trials on each side of one measurement.
@@ -72,7 +73,7 @@ enum Sweep {
     Ends {
         halves_rate: f64,
     },
-    /// They do. Each change is now out of this many groups of a step: nearly all, or nearly none.
+    /// All the changes together do matter. Each is now out of this many groups of a step: nearly all, or nearly none.
     Lopsided {
         out_of: usize,
     },
@@ -120,11 +121,13 @@ impl Search {
     /// Takes the outcome of a probe of the current step. Errored trials stay out of `count`, and still use up budget.
     pub fn record(&mut self, probe: &Probe, count: Count) {
         let mut removed = vec![false; self.changes];
-        probe.removed.iter().for_each(|&change| removed[change] = true);
-        if let Some(measurement) = &mut self.measuring {
-            *if removed[measurement.change] { &mut measurement.without } else { &mut measurement.with } += count;
-        } else {
-            self.observations.push(Observation { removed, count });
+        for &change in &probe.removed {
+            removed[change] = true;
+        }
+        match &mut self.measuring {
+            Some(measurement) if removed[measurement.change] => measurement.without += count,
+            Some(measurement) => measurement.with += count,
+            None => self.observations.push(Observation { removed, count }),
         }
     }
 
@@ -169,15 +172,15 @@ impl Search {
             && self.rate_where(|_| true).is_some_and(|rate| rate.min(1.0 - rate) < ONE_SIDED_BELOW)
     }
 
-    /// With two changes or fewer, halves already try every combination.
+    /// Whether other sweeps may follow this one. None does with two changes or fewer: halves try every combination.
     fn is_first_sweep(&self) -> bool {
         self.sweep == Sweep::Halves && self.held().next().is_none() && self.changes > 2
     }
 
     fn end_sweep(&mut self) {
-        self.sweep = match self.rate_where(|_| true).filter(|_| self.is_first_sweep()) {
-            Some(halves_rate) => Sweep::Ends { halves_rate },
-            None => Sweep::Over,
+        self.sweep = match self.rate_where(|_| true) {
+            Some(halves_rate) if self.is_first_sweep() => Sweep::Ends { halves_rate },
+            _ => Sweep::Over,
         };
         self.observations.clear();
     }

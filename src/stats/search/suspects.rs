@@ -3,9 +3,9 @@
 use super::Observation;
 use crate::stats::Count;
 
-/// The pass rates that a task is supposed to have, with a change or without it.
+/// The prior on a task's pass rate, with a change or without it, is uniform over this grid.
 const RATES: [f64; 11] = [0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98];
-/// A change is supposed to move the rate by at least this many steps, which is about 30 points.
+/// A change that matters moves the rate by at least this many steps of the grid, which is about 30 points.
 const LEAST_STEPS: usize = 3;
 
 /// The likeliest change, and the odds that any of them matters.
@@ -13,7 +13,7 @@ pub(super) struct Suspicion {
     pub change: usize,
     /// The chance that it is this one, given that one matters.
     pub share: f64,
-    /// How much better "one of them matters" explains the trials than "none does".
+    /// The Bayes factor of "one of them matters" over "none does".
     pub odds: f64,
 }
 
@@ -48,7 +48,7 @@ impl Likelihood {
         Self { log_scale, by_rate: logs.map(|log| (log - log_scale).exp()) }
     }
 
-    /// The log chance of both sets of outcomes if their rates clearly differ, in either direction.
+    /// The log marginal likelihood of both sets of outcomes if their rates clearly differ, in either direction.
     fn apart_from(&self, other: &Self) -> f64 {
         let (mut sum, mut cases) = (0.0, 0.0);
         for low in 0..RATES.len() {

@@ -1,12 +1,12 @@
 use std::ops::Range;
 
+use itertools::iproduct;
+
 use crate::stats::{Count, History, RoundCount, gate};
 
 fn history(tasks: Range<u32>, rounds: u32, redrawn: bool, passes: impl Fn(u32) -> bool) -> History {
-    let count = |task| Count { passed: passes(task).into(), trials: 1 };
-    let places = tasks.flat_map(|task| (0..rounds).map(move |round| (task, round)));
-    let counts = places.map(|(task, round)| RoundCount { scenario: 0, task, round, count: count(task) }).collect();
-    History { counts, redrawn }
+    let entry = |(task, round)| RoundCount { scenario: 0, task, round, count: Count::of(Some(passes(task).into())) };
+    History { counts: iproduct!(tasks, 0..rounds).map(entry).collect(), redrawn }
 }
 
 #[test]

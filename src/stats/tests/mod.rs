@@ -7,18 +7,18 @@ mod search;
 mod simulation;
 mod verdict;
 
+use itertools::iproduct;
 use simulation::{Effort, TABLES};
 
 use crate::stats::{self, Pair, Sample};
 
 /// Pairs of one scenario, from each task and round's outcomes under `arm` and `against`.
 fn sample(tasks: u32, rounds: u32, outcomes: impl Fn(u32, u32) -> (f64, f64)) -> Sample {
-    let pair = |task, round| {
+    let pair = |(round, task)| {
         let (arm, against) = outcomes(task, round);
         Pair { scenario: 0, task, round, arm: Some(arm), against: Some(against) }
     };
-    let pairs = (0..rounds).flat_map(|round| (0..tasks).map(move |task| (task, round)));
-    Sample { pairs: pairs.map(|(task, round)| pair(task, round)).collect(), ..Sample::default() }
+    Sample { pairs: iproduct!(0..rounds, 0..tasks).map(pair).collect(), ..Sample::default() }
 }
 
 #[track_caller]

@@ -80,10 +80,8 @@ fn the_chance_of_a_drop_is_hypergeometric() {
 #[test]
 fn reviews_differ_only_when_whole_rounds_do() {
     let variation = |passes: fn(u32, u32) -> bool| {
-        review_variation(&Sample {
-            arm_redrawn: true,
-            ..sample(4, 10, |task, round| (passes(task, round).into(), 0.0))
-        })
+        let sample = sample(4, 10, |task, round| (passes(task, round).into(), 0.0));
+        review_variation(&Sample { arm_redrawn: true, ..sample })
     };
     let uneven = variation(|_, round| round % 2 == 0).unwrap();
     assert_eq!((uneven.established, uneven.worst_round.passed, uneven.best_round.passed), (true, 0, 4));
