@@ -1,14 +1,16 @@
 //! `dreamcheck check`.
 
+use std::env::args_os;
+
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::suite_args::SuiteArgs;
-use super::{Status, exit, output};
-use crate::model::Spend;
+use super::{Status, output, status};
 use crate::record::Mode;
 use crate::report::{figures, paragraph};
 use crate::run::{Options, Plan};
-use crate::study::check::{self, Checkup, Forecast, Level, Stretch};
+use crate::study::check::{self, Checkup, Diagnostic, Forecast, Level, Stretch};
 use crate::suite::Rounds;
 use crate::text::count;
 
@@ -37,37 +39,38 @@ pub async fn execute(args: Args) -> Result<Status> {
     let compares = suite.compare.against.is_some();
     let plan = Plan::new(&suite, &Options { rounds: args.rounds.map(|rounds| rounds.0), ..Options::default() })?;
     let checkup =
-        exit::interruption()?.run_until_cancelled(check::check(suite, &plan)).await.ok_or(exit::Interrupted)?;
+        status::interruption()?.run_until_cancelled(check::check(suite, &plan)).await.ok_or(status::Interrupted)?;
     if args.json {
         output::print_json(&checkup)?;
     } else {
-        let power = if compares { power(&checkup.estimate) } else { "One arm alone gets no verdict.".into() };
-        let estimate = [cost(&checkup.estimate), power].map(|text| paragraph("", &text)).concat();
-        output::print(&format!("{}\n\n{}\n{estimate}\n{}", checkup.suite, findings(&checkup), next_step(&checkup)))?;
+        let power = if compares { power(&checkup.forecast) } else { "One arm alone gets no verdict.".into() };
+        let forecast = [cost(&checkup.forecast), power].map(|text| paragraph("", &text)).concat();
+        output::print(&format!("{}\n\n{}\n{forecast}\n{}", checkup.suite, diagnostics(&checkup), next_step(&checkup)))?;
     }
     Ok(if checkup.sound { Status::Done } else { Status::GateFailed })
 }
 
-fn findings(checkup: &Checkup) -> String {
-    let line = |finding: &check::Diagnostic| {
-        let label = match finding.level {
+fn diagnostics(checkup: &Checkup) -> String {
+    let line = |Diagnostic { level, subject, message }: &Diagnostic| {
+        let label = match level {
             Level::Ok => "ok",
             Level::Note => "note",
             Level::Problem => "PROBLEM",
         };
-        paragraph(&format!("  {label:9}"), &format!("{}: {}", finding.subject, finding.message))
+        paragraph(&format!("  {label:9}"), &format!("{subject}: {message}"))
     };
-    checkup.findings.iter().map(line).collect()
+    checkup.diagnostics.iter().map(line).collect()
 }
 
-fn cost(estimate: &Forecast) -> String {
-    let Forecast { first_verdict, whole_run, assumptions, .. } = estimate;
+fn cost(forecast: &Forecast) -> String {
+    let Forecast { first_verdict, whole_run, assumptions, .. } = forecast;
     let size = |stretch: &Stretch| format!("{} ({})", count(stretch.rounds, "round"), count(stretch.trials, "trial"));
-    let basis = Vec::from_iter(assumptions.iter().map(String::as_str)).join("; ");
-    let Some(is_over) = estimate.over_budget else {
+    let basis = assumptions.iter().join("; ");
+    let Some(is_over) = forecast.over_budget else {
         return format!("The cost of {} is unknown. Basis: {basis}.", size(whole_run));
     };
-    let priced = |stretch: &Stretch| format!("about {} for {}", roughly(stretch.spend), size(stretch));
+    let priced =
+        |stretch: &Stretch| format!("about {} for {}", figures::adjusted_spend(stretch.spend, rounded), size(stretch));
     let mut text = format!("Estimated cost: {}", priced(whole_run));
     if first_verdict != whole_run {
         text += &format!("; {}, if the first look settles it", priced(first_verdict));
@@ -81,35 +84,25 @@ fn cost(estimate: &Forecast) -> String {
     format!("{text}. This assumes that {basis}.")
 }
 
-/// Two digits are all that an estimate has.
-fn roughly(spend: Spend) -> String {
-    let rounded = |figure: f64| format!("{figure:.1e}").parse().ok();
-    match (spend.cost_usd, spend.tokens) {
-        (None, Some(tokens)) => format!("{} tokens", figures::number(rounded(tokens.total() as f64))),
-        (cost, _) => figures::dollars(cost.and_then(rounded)),
-    }
+/// Rounds to two significant digits, because a forecast is no more precise than that.
+fn rounded(amount: f64) -> f64 {
+    format!("{amount:.1e}").parse().unwrap_or(amount)
 }
 
-fn power(estimate: &Forecast) -> String {
+fn power(forecast: &Forecast) -> String {
     let more = "more tasks, rounds or [run] repeats";
-    match estimate.detectable_effect {
-        Some(effect) => {
-            let advice =
-                if effect > estimate.margin { format!(" For a smaller one, add {more}.") } else { String::new() };
-            let points = figures::points(effect);
-            format!("The smallest effect that it would detect in four runs of five is {points} points.{advice}")
-        }
-        None => format!("A run this small cannot be counted on to detect any effect; add {more}."),
-    }
+    let Some(effect) = forecast.detectable_effect else {
+        return format!("A run this small cannot be counted on to detect any effect; add {more}.");
+    };
+    let advice = if effect > forecast.margin { format!(" For a smaller one, add {more}.") } else { String::new() };
+    let points = figures::points(effect);
+    format!("The smallest effect that it would detect in four runs of five is {points} points.{advice}")
 }
 
 fn next_step(checkup: &Checkup) -> String {
-    match checkup.findings.iter().filter(|finding| finding.level == Level::Problem).count() {
-        0 => {
-            // `run` takes every argument that `check` does.
-            let arguments: Vec<_> = std::env::args_os().skip(2).map(output::quoted).collect();
-            format!("The suite is sound. Next: dreamcheck run {}", arguments.join(" "))
-        }
+    match checkup.diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Problem).count() {
+        // `run` takes every argument that `check` does.
+        0 => format!("The suite is sound. Next: dreamcheck run {}", args_os().skip(2).map(output::quoted).join(" ")),
         problems => format!("The suite is unsound: mend {}, then check it again.", count(problems as u64, "problem")),
     }
 }

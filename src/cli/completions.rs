@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Status> {
-    // The generator panics if a write fails.
+    // The script goes into a buffer first, because the generator panics if a write fails.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut CommandLine::command(), env!("CARGO_PKG_NAME"), &mut script);
     Stdout.write_all(&script)?;

@@ -12,14 +12,10 @@ use crate::report::{Format, Report};
 
 /// `out` if it is a run or free to become one, and otherwise a new folder under `reports/`.
 pub fn claim(out: Option<&Path>, suite: &str) -> Result<PathBuf> {
-    out.map_or_else(|| new_folder(suite), named_folder)
-}
-
-fn named_folder(out: &Path) -> Result<PathBuf> {
-    let would_overwrite =
-        Format::SAVED.iter().find(|(_, name)| out.join(name).exists() && !out.join(LOG_FILE).exists());
-    if let Some((_, name)) = would_overwrite {
-        anyhow::bail!(
+    let Some(out) = out else { return new_folder(suite) };
+    for (_, name) in Format::SAVED {
+        ensure!(
+            out.join(LOG_FILE).exists() || !out.join(name).exists(),
             "{} is not a run, and has a {name} that a run would overwrite; choose another --out",
             out.display()
         );
@@ -31,15 +27,13 @@ fn named_folder(out: &Path) -> Result<PathBuf> {
 fn new_folder(suite: &str) -> Result<PathBuf> {
     fs::create_dir_all(REPORTS).with_context(|| format!("cannot make {REPORTS}/; name a folder with --out"))?;
     let name = format!("{suite}-{}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M"));
-    let mut folder = Path::new(REPORTS).join(&name);
-    for copy in 2.. {
-        match fs::create_dir(&folder) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => folder.set_file_name(format!("{name}-{copy}")),
-            made => {
-                made.with_context(|| format!("cannot make {}", folder.display()))?;
-                break;
-            }
+    let (mut folder, mut copy) = (Path::new(REPORTS).join(&name), 1);
+    while let Err(error) = fs::create_dir(&folder) {
+        if error.kind() != ErrorKind::AlreadyExists {
+            return Err(error).with_context(|| format!("cannot make {}", folder.display()));
         }
+        copy += 1;
+        folder.set_file_name(format!("{name}-{copy}"));
     }
     Ok(folder)
 }

@@ -42,7 +42,7 @@ impl GateArgs {
     pub fn save_baseline(&self, state: &RunState, report: &Report) -> Result<()> {
         let Some(path) = self.save_baseline.as_deref().map(path_of) else { return Ok(()) };
         if report.gates.iter().any(|gate| !gate.passed) {
-            // Otherwise a second try would pass, against the very results that failed.
+            // Results that failed a gate are not saved, because a second try would then pass against them.
             output::note(&format!(
                 "A gate failed, so {} was not saved; to accept these results, save it with no gate.",
                 path.display()
@@ -50,7 +50,7 @@ impl GateArgs {
             return Ok(());
         }
         let text = serde_json::to_string_pretty(&Baseline::of(state)?)? + "\n";
-        // The baseline that is there stays whole unless the new one is.
+        // A draft is written and then renamed, so that a failed write leaves the old baseline whole.
         let draft = path.with_extension("json.partial");
         let saved = std::fs::create_dir_all(BASELINES)
             .and_then(|()| std::fs::write(&draft, text))

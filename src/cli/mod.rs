@@ -2,7 +2,6 @@
 
 mod check;
 mod completions;
-mod exit;
 mod explain;
 mod folder;
 mod gate_args;
@@ -17,14 +16,15 @@ mod run_args;
 mod saved_args;
 mod schema;
 mod show;
+mod status;
 mod suite_args;
 mod terminal;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
-use exit::Status;
+use clap::Parser;
+use status::Status;
 
 const EXAMPLES: &str = "Examples:
   dreamcheck init my-suite
@@ -33,14 +33,8 @@ const EXAMPLES: &str = "Examples:
 
 /// Did reviewing the agent's memory make its next decisions better, and was that worth the cost?
 #[derive(Parser)]
-#[command(version, max_term_width = 100, after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
-struct CommandLine {
-    #[command(subcommand)]
-    command: Action,
-}
-
-#[derive(Subcommand)]
-enum Action {
+#[command(version, max_term_width = 100, after_help = format!("{EXAMPLES}\n\n{}", status::HELP))]
+enum CommandLine {
     Init(init::Args),
     Check(check::Args),
     Run(run::Args),
@@ -53,7 +47,7 @@ enum Action {
     Completions(completions::Args),
 }
 
-impl Action {
+impl CommandLine {
     fn execute(self) -> Result<Status> {
         match self {
             Self::Init(args) => init::execute(&args),
@@ -73,20 +67,20 @@ impl Action {
 /// The whole program. It must be called before any thread is started.
 pub fn main() -> ExitCode {
     crate::init();
-    let exit = CommandLine::parse().command.execute().unwrap_or_else(|error| {
-        if error.is::<exit::Interrupted>() {
-            return Status::Interrupted;
+    match CommandLine::parse().execute() {
+        Ok(status) => status.into(),
+        Err(error) if error.is::<status::Interrupted>() => Status::Interrupted.into(),
+        Err(error) => {
+            output::print_error(&error);
+            Status::BadInput.into()
         }
-        output::print_error(&error);
-        Status::BadInput
-    });
-    exit.into()
+    }
 }
 
 fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {
     let runtime = tokio::runtime::Runtime::new()?;
-    let exit = runtime.block_on(command);
-    // After Ctrl-C a download or a model's batch may still be under way, and nothing waits for it.
+    let status = runtime.block_on(command);
+    // The runtime is not waited for, because after Ctrl-C a download or a model's batch may still be under way.
     runtime.shutdown_background();
-    exit
+    status
 }

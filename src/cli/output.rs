@@ -12,7 +12,7 @@ use crate::stats::Verdict;
 use crate::suite::SuiteError;
 use crate::text::printable;
 
-/// Stdout, which swallows what `head` no longer wants.
+/// Stdout that ignores a broken pipe, so that piping into `head` is not an error.
 pub struct Stdout;
 
 impl Write for Stdout {
@@ -29,7 +29,7 @@ fn unless_closed<T>(error: io::Error, otherwise: T) -> io::Result<T> {
     if error.kind() == ErrorKind::BrokenPipe { Ok(otherwise) } else { Err(error) }
 }
 
-/// Prints text that may hold anything.
+/// Prints untrusted text, with its terminal controls spelt out.
 pub fn print(text: &str) -> Result<()> {
     Ok(writeln!(Stdout, "{}", printable(text))?)
 }

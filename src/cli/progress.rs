@@ -5,15 +5,17 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressStyle};
+use itertools::Itertools;
 
 use super::terminal::Printer;
 use crate::model::{Budget, Spend};
-use crate::record::{Mode, Outcome, RunState, Snapshot, Trial};
+use crate::record::{Header, Mode, Outcome, RunState, Snapshot, Trial, qualified};
 use crate::report::{figures, words};
 use crate::run::{Observer, RunEvent};
+use crate::stats::Count;
 use crate::text::{count, excerpt, printable};
 
-/// Past this many lines, results that come faster than anyone reads are left to the totals.
+/// After this many results, at most one line is printed in each interval, because nobody could read more.
 const LINES_IN_FULL: usize = 200;
 const THEN_EVERY: Duration = Duration::from_secs(1);
 
@@ -32,9 +34,8 @@ pub struct ProgressDisplay {
 
 struct Tally {
     bar: ProgressBar,
-    passed: usize,
-    scored: usize,
-    errors: usize,
+    passes: Count,
+    errors: u32,
 }
 
 impl ProgressDisplay {
@@ -52,28 +53,19 @@ impl ProgressDisplay {
         }
     }
 
-    fn say(&self, text: &str) {
-        self.printer.say(text);
-    }
-
     fn say_result(&mut self, text: impl FnOnce() -> String) {
         self.lines += 1;
         if self.lines <= LINES_IN_FULL || self.last_line.elapsed() >= THEN_EVERY {
             self.last_line = Instant::now();
-            self.say(&text());
+            self.printer.say(&text());
         }
     }
 
     fn open(&mut self, state: &RunState) {
         let header = &state.header;
         let verb = if state.snapshots.is_empty() { "Running" } else { "Resuming" };
-        self.say(&format!(
-            "{verb} {} in {} (seed {}, sandbox: {})",
-            header.suite,
-            self.folder.display(),
-            header.seed,
-            header.sandbox
-        ));
+        let Header { suite, seed, sandbox, .. } = header;
+        self.printer.say(&format!("{verb} {suite} in {} (seed {seed}, sandbox: {sandbox})", self.folder.display()));
         if header.mode() == Mode::ReviewsOnly {
             return;
         }
@@ -88,34 +80,33 @@ impl ProgressDisplay {
         for arm in &header.arms {
             let prefix = printable(&format!("{:width$}", arm.name)).into_owned();
             let bar = self.printer.bars.add(ProgressBar::no_length().with_style(style.clone()).with_prefix(prefix));
-            self.arms.insert(arm.name.clone(), Tally { bar, passed: 0, scored: 0, errors: 0 });
+            self.arms.insert(arm.name.clone(), Tally { bar, passes: Count::default(), errors: 0 });
         }
-        state.scored(u32::MAX).for_each(|trial| self.count(trial, false));
+        for trial in state.scored(u32::MAX) {
+            self.count(trial, false);
+        }
         self.has_forecast = header.rounds().next().is_some_and(|round| state.is_whole(round));
     }
 
     fn count(&mut self, trial: &Trial, is_retry: bool) {
-        let Some(tally) = self.arms.get_mut(&trial.key.arm).filter(|_| trial.key.decides()) else { return };
+        let Some(tally) = self.arms.get_mut(&trial.key.arm) else { return };
         if is_retry {
             tally.errors -= 1
         } else {
             self.overall.inc(1)
         }
-        match trial.grades.outcome.passed() {
-            Some(passed) => (tally.passed, tally.scored) = (tally.passed + usize::from(passed), tally.scored + 1),
-            None => tally.errors += 1,
-        }
-        let errors =
-            if tally.errors > 0 { format!(", {}", count(tally.errors as u64, "error")) } else { String::new() };
-        tally.bar.set_message(format!("{}/{} passed{errors}", tally.passed, tally.scored));
+        tally.passes += trial.count();
+        tally.errors += u32::from(trial.grades.outcome == Outcome::Error);
+        let errors = if tally.errors > 0 { format!(", {}", count(tally.errors, "error")) } else { String::new() };
+        tally.bar.set_message(format!("{} passed{errors}", tally.passes));
     }
 
-    /// Once one round shows what things cost: what the first possible verdict will.
+    /// Says once what the first possible verdict will cost, going by the first whole round.
     fn forecast(&mut self, state: &RunState, round: u32) {
         if self.has_forecast || state.header.shard.is_some() || !state.is_whole(round) {
             return;
         }
-        // An error may have cost nothing, and so says nothing of what a trial costs.
+        // A round with an error is passed over, because the error may have cost far less than a trial does.
         if state.scored(round).any(|trial| trial.key.round == round && trial.score().is_none()) {
             return;
         }
@@ -131,7 +122,7 @@ impl ProgressDisplay {
         } else {
             format!("The first possible verdict, after {rounds},")
         };
-        self.say(&format!("{what} will cost about {cost}.{warning}"));
+        self.printer.say(&format!("{what} will cost about {cost}.{warning}"));
     }
 }
 
@@ -141,17 +132,19 @@ impl Observer for ProgressDisplay {
             RunEvent::Opened => self.open(state),
             RunEvent::Reviewed(snapshot) => self.say_result(|| review_line(snapshot)),
             RunEvent::Tried { trial, is_retry } => {
-                self.count(trial, is_retry);
+                if trial.key.decides() {
+                    self.count(trial, is_retry);
+                }
                 self.say_result(|| trial_line(trial));
                 if state.spent.usd > 0.0 {
-                    self.overall.set_message(format!(" · {}", figures::dollars(Some(state.spent.usd))));
+                    self.overall.set_message(format!(" · {}", figures::dollars(state.spent.usd)));
                 }
                 self.forecast(state, trial.key.round);
             }
             RunEvent::Looked { rounds } => {
-                let tallies = self.arms.iter().map(|(arm, tally)| format!("{arm} {}/{}", tally.passed, tally.scored));
-                if let Some(tallies) = words::list(tallies.collect()) {
-                    self.say(&format!("No verdict after {}: {tallies}.", count(rounds, "round")));
+                let tallies = self.arms.iter().map(|(arm, tally)| format!("{arm} {}", tally.passes));
+                if let Some(tallies) = words::list(tallies) {
+                    self.printer.say(&format!("No verdict after {}: {tallies}.", count(rounds, "round")));
                 }
             }
         }
@@ -167,24 +160,21 @@ fn spend_in(state: &RunState, round: u32) -> Spend {
 }
 
 pub fn trial_line(trial: &Trial) -> String {
-    let detail = match trial.grades.outcome {
-        outcome if outcome == Outcome::Error || trial.grades.unfinished => {
-            trial.grades.cause.clone().unwrap_or_default()
-        }
-        _ => trial.grades.mistakes_made().collect::<Vec<_>>().join(" "),
-    };
-    let (outcome, time) = (trial.grades.outcome.as_str(), figures::seconds(Some(trial.seconds)));
+    let grades = &trial.grades;
+    let was_cut_short = grades.outcome == Outcome::Error || grades.unfinished;
+    let detail =
+        if was_cut_short { grades.cause.clone().unwrap_or_default() } else { grades.mistakes_made().join(" ") };
+    let (outcome, time) = (grades.outcome.as_str(), figures::seconds(trial.seconds));
     format!("  {outcome:6} {time:>7}  {}  {}", trial.key, excerpt(&detail, 200)).trim_end().to_owned()
 }
 
 fn review_line(snapshot: &Snapshot) -> String {
     let (key, review) = (&snapshot.key, snapshot.review.as_ref());
-    let states = snapshot.facts.iter().map(|(name, finding)| format!("{name} {}", finding.state.as_str()));
+    let mut states = snapshot.facts.iter().map(|(name, finding)| format!("{name} {}", finding.state.as_str()));
     let detail = match review.and_then(|review| review.failure.as_ref()) {
         Some(cause) => format!("failed: {cause}"),
-        None => states.collect::<Vec<_>>().join(", "),
+        None => states.join(", "),
     };
-    let (arm, time) =
-        (crate::record::qualified(&key.scenario, &key.arm), figures::seconds(review.and_then(|review| review.seconds)));
+    let (arm, time) = (qualified(&key.scenario, &key.arm), figures::seconds(review.and_then(|review| review.seconds)));
     format!("  review {time:>7}  {arm}/{}  {}", key.round.max(1), excerpt(&detail, 200)).trim_end().to_owned()
 }

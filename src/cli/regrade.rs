@@ -38,5 +38,5 @@ pub async fn execute(args: Args) -> Result<Status> {
     let state = runner.journal.supervise(study::regrade(&runner, saved), terminal.interruption.cancelled()).await;
     drop(terminal);
     let report = Report::of(&state, &Gates::default())?;
-    publish(&report, &folder, args.saved.json, "Run the suite again to settle what is left.")
+    Ok(publish(&report, &folder, args.saved.json, "Run the suite again to settle what is left."))
 }

@@ -46,6 +46,6 @@ pub fn execute(args: &Args) -> Result<Status> {
         output::print(&format!("\n{}", output::next_command(&report, run)))?;
     }
     args.gates.save_baseline(&state, &report)?;
-    // One run can be looked at while it goes. Shards are merged for their verdict.
+    // Only merged shards must be complete, because a single run may be looked at while it is going on.
     Ok(if args.runs.len() > 1 && !report.complete { Status::Incomplete } else { Status::of_gates(&report) })
 }

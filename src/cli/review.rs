@@ -11,7 +11,7 @@ use super::suite_args::SuiteArgs;
 use super::{Status, output};
 use crate::notes::Notes;
 use crate::record::{Mode, RunState, Snapshot, SnapshotKey};
-use crate::report::{Gates, Report, Requirement};
+use crate::report::{Gates, Requirement};
 use crate::review::Method;
 use crate::run::Options;
 
@@ -58,12 +58,13 @@ pub async fn execute(args: Args) -> Result<Status> {
     let gates = Gates { baseline: None, required: args.require };
     let options = args.run.options();
     let options = Options { rounds: options.rounds.or(Some(1)), no_early_stop: true, ..options };
-    let (folder, state) = args.run.carry_out(suite, &options, &gates).await?;
-    let report = Report::of(&state, &gates)?;
-    let exit = args.run.publish(&report, &folder)?;
-    let Some(folder) = args.output.filter(|_| report.complete) else { return Ok(exit) };
+    let (state, report, status) = args.run.carry_out(suite, &options, &gates).await?;
+    let Some(folder) = args.output else { return Ok(status) };
+    if !report.complete {
+        return Ok(status);
+    }
     let adopt = |(scenario, original): &(String, Notes)| {
-        ensure!(exit != Status::GateFailed, "a gate failed");
+        ensure!(status != Status::GateFailed, "a gate failed");
         let key = review_to_adopt(&state, scenario, gates.required.contains(&Requirement::Facts))?;
         let whole_store = |key: &SnapshotKey| state.snapshots.get(key)?.whole_store.as_ref();
         if is_command && key.lineage().any(|night| night.night > 0 && whole_store(&night).is_none()) {
@@ -75,17 +76,18 @@ pub async fn execute(args: Args) -> Result<Status> {
         };
         Ok((notes, folder.join(scenario), key.round.max(1)))
     };
-    match originals.iter().map(adopt).collect::<Result<Vec<_>>>() {
-        Ok(adopted) => adopted.iter().try_for_each(|(notes, folder, round)| {
-            write_store(notes, folder)
-                .map(|()| output::note(&format!("Wrote the notes of review {round} to {}", folder.display())))
-        })?,
+    let adopted = match originals.iter().map(adopt).collect::<Result<Vec<_>>>() {
+        Ok(adopted) => adopted,
         Err(error) => {
             output::print_error(&error.context(format!("nothing was written to {}", folder.display())));
-            return Ok(if exit == Status::Done { Status::Incomplete } else { exit });
+            return Ok(if status == Status::Done { Status::Incomplete } else { status });
         }
+    };
+    for (notes, folder, round) in adopted {
+        write_store(&notes, &folder)?;
+        output::note(&format!("Wrote the notes of review {round} to {}", folder.display()));
     }
-    Ok(exit)
+    Ok(status)
 }
 
 /// The first review that did not fail and, if the facts are required, in which they all hold.
@@ -108,11 +110,8 @@ fn review_to_adopt(state: &RunState, scenario: &str, needs_facts: bool) -> Resul
 
 fn write_store(notes: &Notes, folder: &Path) -> Result<()> {
     // Only the user may open the folder, since a store's sessions are written back unmasked.
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)
-        .with_context(|| format!("cannot make {}", folder.display()))?;
+    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.with_context(|| format!("cannot make {}", folder.display()))?;
     notes.store_files().into_iter().try_for_each(|(path, file)| {
         let path = folder.join(path);
         let written = fs::create_dir_all(path.parent().unwrap_or(folder))

@@ -7,7 +7,6 @@ use super::gate_args::GateArgs;
 use super::run_args::RunArgs;
 use super::suite_args::SuiteArgs;
 use crate::record::{Mode, Shard};
-use crate::report::Report;
 use crate::run::Options;
 use crate::stats::GATE_ROUNDS;
 
@@ -39,19 +38,16 @@ pub struct Args {
 pub async fn execute(args: Args) -> Result<Status> {
     let suite = args.suite.load(args.run.out.as_deref(), Mode::Trials)?;
     let gates = args.gates.load()?;
-    let options = args.run.options();
-    let is_length_open = options.rounds.is_none() && suite.run.rounds.is_none();
-    let options = Options {
-        rounds: if is_length_open && args.gates.involve_a_baseline() { Some(GATE_ROUNDS) } else { options.rounds },
-        no_early_stop: args.no_early_stop || args.gates.involve_a_baseline(),
-        shard: args.shard,
-        ..options
-    };
-    let (folder, state) = args.run.carry_out(suite, &options, &gates).await?;
-    let report = Report::of(&state, &gates)?;
-    let exit = args.run.publish(&report, &folder)?;
+    let mut options = Options { no_early_stop: args.no_early_stop, shard: args.shard, ..args.run.options() };
+    if args.gates.involve_a_baseline() {
+        options.no_early_stop = true;
+        if suite.run.rounds.is_none() {
+            options.rounds.get_or_insert(GATE_ROUNDS);
+        }
+    }
+    let (state, report, status) = args.run.carry_out(suite, &options, &gates).await?;
     if report.complete {
         args.gates.save_baseline(&state, &report)?;
     }
-    Ok(exit)
+    Ok(status)
 }

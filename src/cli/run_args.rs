@@ -17,7 +17,7 @@ use crate::suite::{Jobs, Rounds, Suite, Usd};
 pub struct RunArgs {
     /// The most rounds to run
     #[arg(long, value_name = "N")]
-    pub rounds: Option<Rounds>,
+    rounds: Option<Rounds>,
     /// Trials and reviews at once
     #[arg(long, short, value_name = "N")]
     jobs: Option<Jobs>,
@@ -29,7 +29,7 @@ pub struct RunArgs {
     pub out: Option<PathBuf>,
     /// Print report.json, and nothing else, on stdout
     #[arg(long)]
-    pub json: bool,
+    json: bool,
 }
 
 impl RunArgs {
@@ -42,52 +42,59 @@ impl RunArgs {
         }
     }
 
-    /// Runs the suite with progress on the terminal, and gives the run's folder and state.
-    pub async fn carry_out(&self, suite: Suite, options: &Options, gates: &Gates) -> Result<(PathBuf, Arc<RunState>)> {
+    /// Runs the suite with progress on the terminal, then saves and prints its report.
+    pub async fn carry_out(
+        &self,
+        suite: Suite,
+        options: &Options,
+        gates: &Gates,
+    ) -> Result<(Arc<RunState>, Report, Status)> {
         let (terminal, prepared) = Terminal::prepare(suite, options, Roles::All).await?;
         gates.check(&prepared.header)?;
         let folder = folder::claim(self.out.as_deref(), &prepared.header.suite)?;
         let display = ProgressDisplay::new(&folder, prepared.plan.budget, terminal.printer.clone());
         let runner = prepared.open(&folder, Box::new(display))?;
-        Ok((folder, runner.journal.supervise(rounds::run(&runner), terminal.interruption.cancelled()).await))
+        let state = runner.journal.supervise(rounds::run(&runner), terminal.interruption.cancelled()).await;
+        drop((runner, terminal));
+        let report = Report::of(&state, gates)?;
+        let status = publish(&report, &folder, self.json, &self.how_to_resume(&report, &folder));
+        Ok((state, report, status))
     }
 
-    pub fn publish(&self, report: &Report, folder: &Path) -> Result<Status> {
-        let out = self.out.is_none().then(|| format!("--out {}", output::quoted(folder)));
-        let cap = if report.total.cost_usd.is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
-        let budget = (report.stopped == Some(StopReason::Budget)).then(|| format!("a higher {cap}"));
-        let when = if let Some(StopReason::Fatal(_)) = report.stopped {
-            "If that can be put right, resume:"
-        } else {
-            "To resume,"
-        };
-        let with = words::list(out.into_iter().chain(budget).collect()).map(|changes| format!(" with {changes}"));
-        publish(report, folder, self.json, &format!("{when} run the same command{}", with.unwrap_or_default()))
+    fn how_to_resume(&self, report: &Report, folder: &Path) -> String {
+        let mut changes = Vec::new();
+        if self.out.is_none() {
+            changes.push(format!("--out {}", output::quoted(folder)));
+        }
+        if report.stopped == Some(StopReason::Budget) {
+            let cap = if report.total.cost_usd.is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
+            changes.push(format!("a higher {cap}"));
+        }
+        let with = words::list(changes).map(|changes| format!(" with {changes}")).unwrap_or_default();
+        match report.stopped {
+            Some(StopReason::Fatal(_)) => format!("If that can be put right, resume: run the same command{with}"),
+            _ => format!("To resume, run the same command{with}"),
+        }
     }
 }
 
-/// Saves the reports and prints one. A report that cannot be saved is still shown: it was paid for.
-pub fn publish(report: &Report, folder: &Path, json: bool, if_incomplete: &str) -> Result<Status> {
+/// Saves the reports and prints one. A report that cannot be saved is still printed, because it was paid for.
+pub fn publish(report: &Report, folder: &Path, json: bool, if_incomplete: &str) -> Status {
     let saved = folder::save_reports(report, folder);
-    let printed = output::print_report(report, if json { Format::Json } else { Format::Text });
+    let mut printed = output::print_report(report, if json { Format::Json } else { Format::Text });
     if let Some(StopReason::Fatal(cause)) = &report.stopped {
         output::note(&format!("error: {cause}"));
     }
     let next = if report.complete { &output::next_command(report, folder) } else { if_incomplete };
     let closing = format!("\nReport: {}\n{next}", folder.join(Format::SAVED[0].1).display());
-    let printed = printed.and_then(|()| {
-        if json {
-            output::note(&closing);
-            Ok(())
-        } else {
-            output::print(&closing)
-        }
-    });
-    Ok(match saved.and(printed.context("cannot write to stdout")) {
-        Ok(()) => Status::of_run(report),
-        Err(error) => {
-            output::print_error(&error);
-            Status::Incomplete
-        }
-    })
+    match printed {
+        Ok(()) if json => output::note(&closing),
+        Ok(()) => printed = output::print(&closing),
+        Err(_) => {}
+    }
+    if let Err(error) = saved.and(printed.context("cannot write to stdout")) {
+        output::print_error(&error);
+        return Status::Incomplete;
+    }
+    Status::of_run(report)
 }

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::record::{RunState, result_folders};
+use crate::record::{Header, Key, Part, RunState, result_folders};
 use crate::run::Options;
-use crate::study;
 use crate::suite::{Jobs, Overrides, Suite, Usd};
 
 #[derive(clap::Args)]
@@ -34,18 +33,33 @@ pub struct SavedArgs {
 }
 
 impl SavedArgs {
-    /// The run, its suite as it is today, and options for more work on it. `out` is a folder that trials must not see.
+    /// The run, today's suite with the run's model and tasks, and options for more work on it.
+    /// `out` is a folder that trials must not see.
     pub fn load(&self, out: &Path) -> Result<(RunState, Suite, Options)> {
         let saved = RunState::read(&self.run)?;
         let hidden = [result_folders(Some(out))?, vec![std::path::absolute(&self.run)?]].concat();
-        let overrides =
-            Overrides { base_url: self.base_url.clone(), unconfined: self.no_sandbox, ..Overrides::default() };
-        let suite = study::suite_of(&saved.header, &self.run, self.suite.as_deref(), overrides, &hidden)?;
+        let path = self.suite_path(&saved.header)?;
+        let overrides = Overrides {
+            model: saved.header.identity.get(&Part::Agent(Key::Model)).map(|name| name.parse()).transpose()?,
+            base_url: self.base_url.clone(),
+            tasks: saved.header.tasks.iter().map(|task| task.full_name()).collect(),
+            mode: saved.header.mode(),
+            unconfined: self.no_sandbox,
+        };
+        let suite = Suite::load(&path, &overrides, &hidden)?;
         let options = Options {
             jobs: self.jobs.map(|jobs| jobs.0),
             budget_usd: self.budget.map(|usd| usd.0),
             ..Options::default()
         };
         Ok((saved, suite, options))
+    }
+
+    fn suite_path(&self, header: &Header) -> Result<PathBuf> {
+        let remembered = [header.suite_path.as_ref().map(|path| self.run.join(path)), header.suite_typed.clone()];
+        let path = self.suite.clone().or_else(|| remembered.into_iter().flatten().find(|path| path.is_file()));
+        path.with_context(|| {
+            format!("cannot find the suite {} from {}; name it with --suite", header.suite, self.run.display())
+        })
     }
 }

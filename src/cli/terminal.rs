@@ -7,8 +7,8 @@ use anyhow::Result;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use tokio_util::sync::CancellationToken;
 
-use super::exit::{self, Interrupted};
 use super::output;
+use super::status::{self, Interrupted};
 use crate::model::{Notice, OnNotice};
 use crate::run::{Options, Prepared, Roles};
 use crate::suite::Suite;
@@ -31,7 +31,7 @@ pub struct Printer {
 impl Terminal {
     /// Prepares a run, unless Ctrl-C comes first.
     pub async fn prepare(suite: Suite, options: &Options, roles: Roles) -> Result<(Self, Prepared)> {
-        let (interruption, (lines, inbox)) = (exit::interruption()?, mpsc::channel());
+        let (interruption, (lines, inbox)) = (status::interruption()?, mpsc::channel());
         let printer = Printer { bars: MultiProgress::new(), lines };
         let bars = printer.bars.clone();
         let print = move |line: String| {

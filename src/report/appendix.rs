@@ -1,4 +1,4 @@
-//! The parts of a report that are too large to hold: its trials, and what each review changed.
+//! The parts of a report that are too large to keep in memory: its trials, and what each review changed.
 
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use polars::prelude::DataFrame;
 use super::{Account, table};
 use crate::record::{Header, RunState, Snapshot, Trial};
 
-/// It shows only what the report counted, and reads evidence from the log when a format asks for it.
+/// It gives only the rounds that the report counted, so that no format can disagree with the totals.
+/// Evidence is read from the log when a format asks for it.
 pub struct Appendix {
     state: Arc<RunState>,
     last_round: u32,

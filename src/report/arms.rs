@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::model::Spend;
-use crate::record::{ArmInfo, Control, Header, Outcome, Progress, Purpose, RunState, Trial};
+use crate::record::{ArmInfo, Control, Header, Outcome, Progress, Purpose, ReviewRun, RunState, SnapshotKey, Trial};
 use crate::stats::Count;
 use crate::transcript::Usage;
 
@@ -40,7 +41,7 @@ pub struct ArmTotals {
     /// It gets a fresh review each round.
     pub redrawn: bool,
     pub nights: u32,
-    /// One for each night of each scenario.
+    /// Each night of each scenario counts as one review.
     pub reviews: usize,
     pub reviews_failed: usize,
     pub review_seconds: Option<f64>,
@@ -55,13 +56,18 @@ impl ArmTotals {
         self.passed + self.failed
     }
 
-    pub fn per_trial(&self, total: Option<f64>) -> Option<f64> {
-        total.filter(|_| self.scored() > 0).map(|total| total / self.scored() as f64)
+    /// "7/10".
+    pub(super) fn passes(&self) -> String {
+        format!("{}/{}", self.passed, self.scored())
     }
 
-    /// With all of the review's nights.
+    pub fn per_trial(&self, total: Option<f64>) -> Option<f64> {
+        (self.scored() > 0).then_some(total? / self.scored() as f64)
+    }
+
+    /// The mean for one whole review, with all of its nights.
     pub fn per_review(&self, total: Option<f64>) -> Option<f64> {
-        total.filter(|_| self.reviews > 0).map(|total| total / self.reviews as f64 * f64::from(self.nights.max(1)))
+        (self.reviews > 0).then_some(total? / self.reviews as f64 * f64::from(self.nights.max(1)))
     }
 
     pub(super) fn of(state: &RunState, progress: Progress, arm: &ArmInfo) -> Self {
@@ -69,9 +75,7 @@ impl ArmTotals {
         let planned = header.trials_per_arm() * header.rounds().take_while(|&round| round <= last_round).count();
         let trials = state.scored(last_round).filter(|trial| trial.key.arm == arm.name);
         let (errors, results): (Vec<_>, Vec<_>) = trials.partition(|trial| trial.grades.outcome == Outcome::Error);
-        let snapshots =
-            state.snapshots.values().filter(|notes| notes.key.arm == arm.name && notes.key.round <= last_round);
-        let reviews: Vec<_> = snapshots.filter_map(|snapshot| snapshot.review.as_ref()).collect();
+        let reviews: Vec<_> = reviews_of(state, &arm.name, last_round).map(|(_, review)| review).collect();
 
         let passed = results.iter().filter(|trial| trial.grades.outcome == Outcome::Passed).count();
         let source_checks = || results.iter().filter_map(|trial| trial.grades.source_checks);
@@ -109,12 +113,19 @@ impl ArmTotals {
     }
 }
 
+/// Each night of each of an arm's reviews, up to a round.
+pub(super) fn reviews_of<'a>(
+    state: &'a RunState,
+    arm: &str,
+    last_round: u32,
+) -> impl Iterator<Item = (&'a SnapshotKey, &'a ReviewRun)> {
+    let snapshots = state.snapshots.iter().filter(move |(key, _)| key.arm == arm && key.round <= last_round);
+    snapshots.filter_map(|(key, snapshot)| Some((key, snapshot.review.as_ref()?)))
+}
+
 fn scenarios_passed(results: &[&Trial]) -> usize {
-    let mut scenarios = BTreeMap::new();
-    for trial in results {
-        *scenarios.entry(&trial.key.scenario).or_insert(true) &= trial.grades.outcome == Outcome::Passed;
-    }
-    scenarios.into_values().filter(|&passed| passed).count()
+    let scenarios = results.iter().into_group_map_by(|trial| &trial.key.scenario);
+    scenarios.values().filter(|trials| trials.iter().all(|trial| trial.grades.outcome == Outcome::Passed)).count()
 }
 
 fn passed_by_night(state: &RunState, arm: &str) -> BTreeMap<u32, Count> {

@@ -1,5 +1,6 @@
 //! Which arms are compared, and what each comparison shows.
 
+use itertools::chain;
 use serde::Serialize;
 
 use super::worth::{self, FairPrices, NoPayback, Payback};
@@ -28,7 +29,7 @@ pub struct Comparison {
     pub review_variation: Option<ReviewVariation>,
 }
 
-/// For each trial.
+/// Differences in the mean for one trial.
 #[derive(Serialize)]
 pub struct Differences {
     /// In the share of trials that made any mistake.
@@ -59,13 +60,16 @@ impl Pairing<'_> {
         self.state.sample(self.arm, self.against, self.rounds, measure)
     }
 
-    /// `None` if any trial lacks the amount: those that have it are no fair sample, since a crash tends to hide a cost.
+    /// Both arms' scored trials, up to a round.
+    pub fn trials(&self, last_round: u32) -> impl Iterator<Item = &Trial> {
+        self.state.scored(last_round).filter(|trial| trial.key.arm == self.arm || trial.key.arm == self.against)
+    }
+
+    /// `None` if any trial lacks the amount. The rest would be a biased sample, because a crash tends to hide a cost.
     pub fn amounts(&self, amount: impl Fn(&Trial) -> Option<f64>) -> Option<stats::Sample> {
-        let mut trials = self.state.scored(self.state.header.last_of(self.rounds));
-        let lacks_it = |trial: &Trial| {
-            [self.arm, self.against].contains(&&*trial.key.arm) && trial.score().is_some() && amount(trial).is_none()
-        };
-        (!trials.any(lacks_it)).then(|| self.sample(amount))
+        let mut trials = self.trials(self.state.header.last_of(self.rounds));
+        let is_known = trials.all(|trial| trial.score().is_none() || amount(trial).is_some());
+        is_known.then(|| self.sample(amount))
     }
 
     pub fn difference(&self, kind: Measure, measure: impl Fn(&Trial) -> Option<f64>) -> Option<Estimate> {
@@ -79,13 +83,12 @@ impl Pairing<'_> {
     fn compare(&self) -> Comparison {
         let header = &self.state.header;
         let passes = self.sample(Trial::score);
-        let scale = FairPrices::of(self);
+        let prices = FairPrices::of(self);
         let conclusion = stats::conclude(&passes, &header.schedule, self.rounds, header.compare.margin);
-        let worth = worth::weigh(self, &passes, scale, conclusion.reason == Some(Reason::Errors));
-        let moved = stats::by_task(&passes).into_iter().filter(|task| task.trend != Trend::Level).map(|task| {
-            let info = &header.tasks[task.task as usize];
-            TaskTrend { name: info.full_name(), trend: task.trend }
-        });
+        let worth = worth::weigh(self, &passes, prices, conclusion.reason == Some(Reason::Errors));
+        let moved = stats::by_task(&passes).into_iter().filter(|task| task.trend != Trend::Level);
+        let tasks =
+            moved.map(|task| TaskTrend { name: header.tasks[task.task as usize].full_name(), trend: task.trend });
         Comparison {
             arm: self.arm.to_owned(),
             against: self.against.to_owned(),
@@ -98,9 +101,9 @@ impl Pairing<'_> {
                 source_checks: self.difference(Measure::Rate, |trial| trial.grades.source_checks.map(f64::from)),
                 seconds: self.difference(Measure::Amount, |trial| Some(trial.seconds)),
                 tokens: self.difference(Measure::Amount, |trial| trial.spend.token_count()),
-                cost_usd: self.difference(Measure::Amount, |trial| scale.dollars(trial.spend)),
+                cost_usd: self.difference(Measure::Amount, |trial| prices.dollars(trial.spend)),
             },
-            tasks: moved.collect(),
+            tasks: tasks.collect(),
             review_variation: stats::review_variation(&passes),
             worth,
         }
@@ -113,9 +116,6 @@ pub fn all(state: &RunState, progress: Progress) -> Vec<Comparison> {
     let arm = header.compare.arm.as_str();
     let Some(against) = header.against() else { return Vec::new() };
     let others = || header.arms.iter().map(|other| other.name.as_str()).filter(|other| ![arm, against].contains(other));
-    let pairs = [(arm, against)]
-        .into_iter()
-        .chain(others().map(|other| (other, against)))
-        .chain(others().map(|other| (arm, other)));
+    let pairs = chain!([(arm, against)], others().map(|other| (other, against)), others().map(|other| (arm, other)));
     pairs.map(|(arm, against)| Pairing { state, arm, against, rounds: progress.rounds }.compare()).collect()
 }

@@ -1,13 +1,15 @@
 //! What became of each fact: in the notes after each night, and on its way to a passed task.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use itertools::{Itertools, iproduct};
 use serde::Serialize;
 
+use super::arms::reviews_of;
 use super::tally;
 use crate::notes::FactFinding;
-use crate::record::{ArmInfo, FactInfo, FactUse, Outcome, Progress, RunState, Snapshot, Trial, qualified};
+use crate::record::{ArmInfo, FactInfo, FactUse, Progress, RunState, Snapshot, Trial, qualified};
 
 #[derive(Serialize)]
 pub struct FactTotals {
@@ -68,7 +70,7 @@ impl Chain {
         for (link, _) in links.into_iter().filter(|(_, held)| held.is_some()) {
             *self.reached.entry(link).or_default() += usize::from(broken.is_none_or(|broken| link < broken));
         }
-        if let Some(link) = broken.filter(|_| !passed) {
+        if !passed && let Some(link) = broken {
             *self.broke_at.entry(link).or_default() += 1;
         }
     }
@@ -77,30 +79,21 @@ impl Chain {
 /// For the compared arm, then for every other arm with a review.
 pub fn totals(state: &RunState, progress: Progress) -> Vec<FactTotals> {
     let header = &state.header;
-    let mut snapshots = HashMap::<_, Vec<_>>::new();
-    for snapshot in state.snapshots.values().filter(|snapshot| snapshot.key.round <= progress.last_round) {
-        snapshots.entry((&snapshot.key.arm, &snapshot.key.scenario)).or_default().push(snapshot);
-    }
-    let mut trials = HashMap::<_, Vec<_>>::new();
-    for trial in state.scored(progress.last_round) {
-        for fact in trial.grades.facts.keys() {
-            trials.entry((&trial.key.arm, &trial.key.scenario, fact)).or_default().push(trial);
-        }
-    }
+    let snapshots = state.snapshots.values().filter(|snapshot| snapshot.key.round <= progress.last_round);
+    let snapshots = snapshots.into_group_map_by(|snapshot| (&snapshot.key.arm, &snapshot.key.scenario));
+    let uses = state.scored(progress.last_round).flat_map(|trial| {
+        trial.grades.facts.iter().map(move |(fact, &used)| ((&trial.key.arm, &trial.key.scenario, fact), (trial, used)))
+    });
+    let uses = uses.into_group_map();
 
     let is_compared = |arm: &ArmInfo| arm.name == header.compare.arm;
-    let is_reviewed = |arm: &ArmInfo| {
-        arm.nights > 0 || state.snapshots.values().any(|notes| notes.key.arm == arm.name && notes.review.is_some())
-    };
-    let mut arms: Vec<_> = header.arms.iter().filter(|arm| is_compared(arm) || is_reviewed(arm)).collect();
-    arms.sort_by_key(|arm| !is_compared(arm));
-    let pairs = arms.into_iter().flat_map(|arm| header.facts.iter().map(move |fact| (arm, fact)));
+    let is_reviewed = |arm: &ArmInfo| arm.nights > 0 || reviews_of(state, &arm.name, u32::MAX).next().is_some();
+    let arms = header.arms.iter().filter(|arm| is_compared(arm) || is_reviewed(arm));
     let of_pair = |(arm, fact): (&ArmInfo, &FactInfo)| {
-        let key = (&arm.name, &fact.scenario);
-        let chain = chain(state, fact, trials.get(&(key.0, key.1, &fact.name)).map_or(&[], Vec::as_slice));
-        total(arm, fact, snapshots.get(&key).map_or(&[], Vec::as_slice), chain)
+        let chain = uses.get(&(&arm.name, &fact.scenario, &fact.name)).and_then(|uses| chain(state, fact, uses));
+        total(arm, fact, snapshots.get(&(&arm.name, &fact.scenario)).map_or(&[], Vec::as_slice), chain)
     };
-    pairs.map(of_pair).collect()
+    iproduct!(arms.sorted_by_key(|arm| !is_compared(arm)), &header.facts).map(of_pair).collect()
 }
 
 fn total(arm: &ArmInfo, fact: &FactInfo, snapshots: &[&Snapshot], chain: Option<Chain>) -> FactTotals {
@@ -113,14 +106,8 @@ fn total(arm: &ArmInfo, fact: &FactInfo, snapshots: &[&Snapshot], chain: Option<
         mean_note_bytes: after(night).map(|snapshot| snapshot.bytes as f64).sum::<f64>()
             / after(night).count().max(1) as f64,
     });
-    let mut examples: Vec<FactFinding> = Vec::new();
-    for finding in findings(arm.nights) {
-        if examples.iter().all(|example| example.state != finding.state) {
-            examples.push(finding.clone());
-        }
-    }
-    let (held, reviews) =
-        (findings(arm.nights).filter(|finding| finding.state.holds()).count(), findings(arm.nights).count());
+    let reviews = findings(arm.nights).count();
+    let held = findings(arm.nights).filter(|finding| finding.state.holds()).count();
     FactTotals {
         name: qualified(&fact.scenario, &fact.name),
         arm: arm.name.clone(),
@@ -128,17 +115,17 @@ fn total(arm: &ArmInfo, fact: &FactInfo, snapshots: &[&Snapshot], chain: Option<
         holds: reviews > 0 && held as f64 / reviews as f64 >= fact.fact.min_rate(),
         min_rate: fact.fact.min_rate(),
         nights: nights.collect(),
-        examples,
+        examples: findings(arm.nights).unique_by(|finding| finding.state).cloned().collect(),
         chain,
     }
 }
 
-fn chain(state: &RunState, fact: &FactInfo, trials: &[&Trial]) -> Option<Chain> {
+fn chain(state: &RunState, fact: &FactInfo, uses: &[(&Trial, FactUse)]) -> Option<Chain> {
     let mut chain = Chain::default();
-    for trial in trials.iter().filter(|trial| trial.grades.outcome != Outcome::Error) {
-        let Some(&used) = trial.grades.facts.get(&fact.name) else { continue };
+    for &(trial, used) in uses {
+        let Some(passed) = trial.grades.outcome.passed() else { continue };
         let finding = state.snapshots.get(&trial.notes).and_then(|notes| notes.facts.get(&fact.name));
-        chain.add(finding.is_some_and(|finding| finding.state.holds()), used, trial.grades.outcome == Outcome::Passed);
+        chain.add(finding.is_some_and(|finding| finding.state.holds()), used, passed);
     }
     (chain.trials > 0).then_some(chain)
 }

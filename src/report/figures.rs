@@ -1,9 +1,9 @@
-//! Numbers as every format writes them for people.
+//! Numbers as every format writes them for people. An amount may be given as an `Option`, whose `None` is unknown.
 
 use crate::model::Spend;
 
-/// Writes a figure that may be unknown.
-pub type Figure = fn(Option<f64>) -> String;
+/// One of this module's ways to write a number.
+pub type Figure = fn(f64) -> String;
 
 pub const UNKNOWN: &str = "unknown";
 
@@ -17,18 +17,18 @@ pub fn points(effect: f64) -> String {
 }
 
 /// With as many decimals as it takes for a cost not to read as free.
-pub fn dollars(cost: Option<f64>) -> String {
-    match cost {
+pub fn dollars(cost: impl Into<Option<f64>>) -> String {
+    match cost.into() {
         None => UNKNOWN.into(),
         Some(0.0) => "$0".into(),
-        Some(cost) if cost < 0.0 => format!("-{}", dollars(Some(-cost))),
+        Some(cost) if cost < 0.0 => format!("-{}", dollars(-cost)),
         Some(cost) if cost >= 0.1 => format!("${cost:.2}"),
         Some(cost) => format!("${cost:.*}", (1.0 - cost.log10().floor()).clamp(4.0, 12.0) as usize),
     }
 }
 
-pub fn seconds(seconds: Option<f64>) -> String {
-    match seconds {
+pub fn seconds(seconds: impl Into<Option<f64>>) -> String {
+    match seconds.into() {
         None => UNKNOWN.into(),
         Some(seconds) if seconds.abs() < 0.9995 => format!("{:.0} ms", seconds * 1000.0),
         Some(seconds) if seconds.abs() < 100.0 => format!("{seconds:.1} s"),
@@ -38,18 +38,31 @@ pub fn seconds(seconds: Option<f64>) -> String {
 }
 
 /// A whole number in groups of three.
-pub fn number(number: Option<f64>) -> String {
-    let Some(number) = number.map(f64::round) else { return UNKNOWN.into() };
+pub fn number(number: impl Into<Option<f64>>) -> String {
+    let Some(number) = number.into().map(f64::round) else { return UNKNOWN.into() };
     let digits: Vec<char> = format!("{:.0}", number.abs()).chars().collect();
     let groups: Vec<String> = digits.rchunks(3).rev().map(String::from_iter).collect();
     format!("{}{}", if number < 0.0 { "-" } else { "" }, groups.join(","))
 }
 
+/// A difference, with a sign unless it is written as zero.
+pub fn signed(value: f64, write: Figure) -> String {
+    // Equal costs that were summed in another order differ by rounding error alone.
+    let size = write(if value.abs() < 1e-12 { 0.0 } else { value.abs() });
+    let sign = if value > 0.0 { '+' } else { '-' };
+    if size.contains(|digit| matches!(digit, '1'..='9')) { format!("{sign}{size}") } else { size }
+}
+
 /// In dollars where they are known, and otherwise in tokens.
 pub fn spend(spend: Spend) -> String {
-    match (spend.cost_usd, spend.tokens) {
-        (None, Some(tokens)) => format!("{} tokens", number(Some(tokens.total() as f64))),
-        (cost, _) => dollars(cost),
+    adjusted_spend(spend, |amount| amount)
+}
+
+/// As [`spend`], with the amount scaled or rounded first.
+pub fn adjusted_spend(spend: Spend, adjust: impl Fn(f64) -> f64) -> String {
+    match (spend.cost_usd, spend.token_count()) {
+        (None, Some(tokens)) => format!("{} tokens", number(adjust(tokens))),
+        (cost, _) => dollars(cost.map(adjust)),
     }
 }
 
@@ -60,11 +73,8 @@ mod tests {
     #[test]
     fn small_figures_never_read_as_zero() {
         assert_eq!([0.52, -0.003, 0.0].map(points), ["+52", "-0.3", "0"]);
-        assert_eq!(
-            [0.41, 0.019, 0.000_012, 0.0].map(|cost| dollars(Some(cost))),
-            ["$0.41", "$0.0190", "$0.000012", "$0"]
-        );
-        assert_eq!([0.004, 21.44, 150.0].map(|time| seconds(Some(time))), ["4 ms", "21.4 s", "150 s"]);
-        assert_eq!([999.6, -1_234_567.0].map(|count| number(Some(count))), ["1,000", "-1,234,567"]);
+        assert_eq!([0.41, 0.019, 0.000_012, 0.0].map(dollars), ["$0.41", "$0.0190", "$0.000012", "$0"]);
+        assert_eq!([0.004, 21.44, 150.0].map(seconds), ["4 ms", "21.4 s", "150 s"]);
+        assert_eq!([999.6, -1_234_567.0].map(number), ["1,000", "-1,234,567"]);
     }
 }

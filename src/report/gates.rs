@@ -20,7 +20,7 @@ pub enum Requirement {
 
 #[derive(Default)]
 pub struct Gates {
-    /// With its name.
+    /// The baseline's name, and the baseline.
     pub baseline: Option<(String, Baseline)>,
     pub required: Vec<Requirement>,
 }
@@ -68,11 +68,9 @@ pub struct BaselineTask {
 impl Gates {
     /// Refuses a gate that could not mean anything, before money is spent on it.
     pub fn check(&self, header: &Header) -> Result<()> {
-        let is_gated = self.baseline.is_some() || !self.required.is_empty();
-        ensure!(
-            !is_gated || header.shard.is_none(),
-            "one shard cannot be gated; give every shard to `dreamcheck report`"
-        );
+        if self.baseline.is_some() || !self.required.is_empty() {
+            ensure!(header.shard.is_none(), "one shard cannot be gated; give every shard to `dreamcheck report`");
+        }
         for requirement in &self.required {
             match requirement {
                 Requirement::Helps => ensure!(header.against().is_some(), "--require helps needs tasks and two arms"),
@@ -92,58 +90,47 @@ impl Gates {
 
     pub fn apply(&self, report: &mut Report, state: &RunState) {
         report.baseline = self.baseline.as_ref().map(|(name, baseline)| compare(name, baseline, state));
-        let of_baseline =
-            report.baseline.iter().map(|comparison| ("baseline", !comparison.failed, words::baseline(comparison)));
-        let required = self.required.iter().map(|requirement| match requirement {
-            Requirement::Helps => {
-                let verdict =
-                    report.comparisons.first().map_or(Verdict::Inconclusive, |deciding| deciding.conclusion.verdict);
-                ("helps", verdict == Verdict::Helps, format!("the verdict is {}", words::verdict_name(verdict)))
-            }
-            Requirement::Facts => {
-                let broken = report.facts.iter().filter(|fact| fact.arm == state.header.compare.arm && !fact.holds);
-                match words::list(broken.map(|fact| fact.name.clone()).collect()) {
-                    Some(names) => ("facts", false, format!("{names} did not hold")),
-                    None => ("facts", true, "every fact holds".into()),
-                }
-            }
-        });
-        let result = |(name, passed, because)| match report.complete {
-            true => GateResult { name, passed, because },
-            false => GateResult { name, passed: false, because: "the run is incomplete".into() },
+        let mut add = |name, passed: bool, because: String| {
+            let because = if report.complete { because } else { "the run is incomplete".into() };
+            report.gates.push(GateResult { name, passed: passed && report.complete, because });
         };
-        report.gates = of_baseline.chain(required).map(result).collect();
+        if let Some(comparison) = &report.baseline {
+            add("baseline", !comparison.failed, words::baseline(comparison));
+        }
+        let verdict = report.comparisons.first().map_or(Verdict::Inconclusive, |deciding| deciding.conclusion.verdict);
+        let broken = report.facts.iter().filter(|fact| fact.arm == state.header.compare.arm && !fact.holds);
+        let broken = words::list(broken.map(|fact| &fact.name));
+        for requirement in &self.required {
+            match (requirement, &broken) {
+                (Requirement::Helps, _) => {
+                    add("helps", verdict == Verdict::Helps, format!("the verdict is {}", words::verdict_name(verdict)))
+                }
+                (Requirement::Facts, Some(names)) => add("facts", false, format!("{names} did not hold")),
+                (Requirement::Facts, None) => add("facts", true, "every fact holds".into()),
+            }
+        }
     }
 }
 
 fn compare(name: &str, baseline: &Baseline, state: &RunState) -> BaselineComparison {
     let header = &state.header;
     let scenarios: HashMap<_, _> = header.scenarios.iter().zip(0..).collect();
-    let tasks: IndexMap<_, _> = header
-        .tasks
-        .iter()
-        .zip(0..)
-        .map(|(task, number)| (task.full_name(), (scenarios[&task.scenario], number)))
-        .collect();
+    let numbered = header.tasks.iter().zip(0..);
+    let tasks: IndexMap<_, _> =
+        numbered.map(|(task, number)| (task.full_name(), (scenarios[&task.scenario], number))).collect();
 
     let before = tasks.iter().flat_map(|(name, &(scenario, task))| {
-        let rounds = baseline.passes.get(name).into_iter().flat_map(|passes| passes.0.iter().zip(1..));
-        rounds.map(move |(&passed, round)| RoundCount {
-            scenario,
-            task,
-            round,
-            count: Count { passed, trials: baseline.repeats },
-        })
+        let passes = baseline.passes.get(name).into_iter().flat_map(|passes| &passes.0);
+        let counts = passes.map(|&passed| Count { passed, trials: baseline.repeats });
+        counts.zip(1..).map(move |(count, round)| RoundCount { scenario, task, round, count })
     });
     let now = state.scored(u32::MAX).filter(|trial| trial.key.arm == header.compare.arm).filter_map(|trial| {
         let &(scenario, task) = tasks.get(&trial.key.task_name())?;
-        trial.score().map(|_| RoundCount { scenario, task, round: trial.key.round, count: trial.count() })
+        Some(RoundCount { scenario, task, round: trial.key.round, count: trial.count() })
     });
-    let redrawn = header.is_redrawn(&header.compare.arm);
-    let gate = stats::gate(
-        &History { counts: before.collect(), redrawn: baseline.redrawn },
-        &History { counts: now.collect(), redrawn },
-    );
+    let before = History { counts: before.collect(), redrawn: baseline.redrawn };
+    let gate =
+        stats::gate(&before, &History { counts: now.collect(), redrawn: header.is_redrawn(&header.compare.arm) });
 
     let is_shared = |task: &str| tasks.contains_key(task) && baseline.passes.contains_key(task);
     let mut parts = baseline.identity.changes(&header.identity);

@@ -1,7 +1,9 @@
 //! The report's tables, as plain text that each format lays out and escapes in its own way.
 
-use super::figures::{dollars, number, seconds};
-use super::{ArmTotals, Comparison, Report, TaskCell, TaskRow, words};
+use itertools::Itertools;
+
+use super::figures::{Figure, dollars, number, points, seconds, signed};
+use super::{ArmTotals, Comparison, Report, TaskCell, TaskRow};
 use crate::record::{Mode, Outcome};
 
 /// With more trials than this, a task's cell is a count and not a row of dots.
@@ -27,38 +29,42 @@ impl Column {
     }
 }
 
+/// A table's headings, then its rows.
+pub fn rows(columns: &[Column]) -> Vec<Vec<String>> {
+    let Some(first) = columns.first() else { return Vec::new() };
+    let headings = columns.iter().map(|column| column.heading.clone()).collect();
+    let body = (0..first.cells.len()).map(|row| columns.iter().map(|column| column.cells[row].clone()).collect());
+    [headings].into_iter().chain(body).collect()
+}
+
 /// A row for each arm. A column that would say nothing is left out.
 pub fn arms(report: &Report) -> Vec<Column> {
+    if report.mode == Mode::ReviewsOnly {
+        return Vec::new();
+    }
     let arms = &report.arms;
     let any = |has: fn(&ArmTotals) -> bool| arms.iter().any(has);
-    let column = |heading, cell: fn(&ArmTotals) -> String| Column::new(Holds::Figures, heading, arms.iter().map(cell));
+    let has_gaps = any(|arm| arm.planned > arm.scored());
+    let has_source_checks = any(|arm| arm.source_checks_of > 0);
     let shows_tokens = any(|arm| arm.cost_usd.is_none() && arm.tokens.is_some());
-    let columns = [
-        (true, Column::new(Holds::Names, "", arms.iter().map(|arm| arm.name.clone()))),
-        (true, column("passed", |arm| format!("{}/{}", arm.passed, arm.scored()))),
-        (any(|arm| arm.planned > arm.scored()), column("errors", |arm| arm.errors.to_string())),
-        (any(|arm| arm.not_run > 0), column("not run", |arm| arm.not_run.to_string())),
-        (any(|arm| arm.planned > arm.scored()), column("planned", |arm| arm.planned.to_string())),
-        (any(|arm| !arm.mistakes.is_empty()), column("mistakes", mistakes)),
-        (
-            any(|arm| arm.source_checks_of > 0),
-            column("source checks", |arm| format!("{}/{}", arm.source_checks, arm.source_checks_of)),
-        ),
-        (true, column("time/task", |arm| seconds(arm.per_trial(Some(arm.seconds))))),
-        (
-            shows_tokens,
-            column("tokens/task", |arm| number(arm.per_trial(arm.tokens.map(|tokens| tokens.total() as f64)))),
-        ),
-        (
-            !shows_tokens || any(|arm| arm.cost_usd.is_some()),
-            column("cost/task", |arm| dollars(arm.per_trial(arm.cost_usd))),
-        ),
-    ];
+    let shows_cost = !shows_tokens || any(|arm| arm.cost_usd.is_some());
+
+    let mut columns = vec![Column::new(Holds::Names, "", arms.iter().map(|arm| arm.name.clone()))];
+    let mut add = |heading, is_shown: bool, cell: fn(&ArmTotals) -> String| {
+        if is_shown {
+            columns.push(Column::new(Holds::Figures, heading, arms.iter().map(cell)));
+        }
+    };
+    add("passed", true, ArmTotals::passes);
+    add("errors", has_gaps, |arm| arm.errors.to_string());
+    add("not run", any(|arm| arm.not_run > 0), |arm| arm.not_run.to_string());
+    add("planned", has_gaps, |arm| arm.planned.to_string());
+    add("mistakes", any(|arm| !arm.mistakes.is_empty()), mistakes);
+    add("source checks", has_source_checks, |arm| format!("{}/{}", arm.source_checks, arm.source_checks_of));
+    add("time/task", true, |arm| seconds(arm.per_trial(Some(arm.seconds))));
+    add("tokens/task", shows_tokens, |arm| number(arm.per_trial(arm.tokens.map(|tokens| tokens.total() as f64))));
+    add("cost/task", shows_cost, |arm| dollars(arm.per_trial(arm.cost_usd)));
     columns
-        .into_iter()
-        .filter(|(is_shown, _)| *is_shown && report.mode == Mode::Trials)
-        .map(|(_, column)| column)
-        .collect()
 }
 
 fn mistakes(arm: &ArmTotals) -> String {
@@ -66,52 +72,61 @@ fn mistakes(arm: &ArmTotals) -> String {
     if arm.mistakes_unknown > 0 { format!("{made}+?") } else { made.to_string() }
 }
 
-/// A row for each measure but the pass rate.
-pub fn differences(comparison: &Comparison) -> Vec<Column> {
-    let rows = words::differences(comparison);
-    let headings = [
-        (Holds::Names, &*format!("{} less {}", comparison.arm, comparison.against)),
-        (Holds::Figures, "difference"),
-        (Holds::Figures, "95% interval"),
+/// A row for each measure but the pass rate, with its difference for one trial.
+pub fn differences(Comparison { arm, against, differences, .. }: &Comparison) -> Vec<Column> {
+    let measures: [(_, _, Figure, _); 5] = [
+        ("trials with a mistake", differences.mistakes, points, " points"),
+        ("source checks", differences.source_checks, points, " points"),
+        ("time/task", differences.seconds, |time| signed(time, seconds), ""),
+        ("tokens/task", differences.tokens, |tokens| signed(tokens, number), ""),
+        ("cost/task", differences.cost_usd, |cost| signed(cost, dollars), ""),
     ];
-    let columns = headings
-        .into_iter()
-        .enumerate()
-        .map(|(index, (holds, heading))| Column::new(holds, heading, rows.iter().map(|row| row[index].clone())));
-    columns.filter(|_| !rows.is_empty()).collect()
+    let [mut names, mut values, mut intervals] = [const { Vec::new() }; 3];
+    for (name, estimate, write, unit) in measures {
+        let Some(estimate) = estimate.filter(|estimate| estimate.interval != Some([0.0; 2])) else { continue };
+        names.push(name.to_owned());
+        values.push(write(estimate.value) + unit);
+        intervals.push(estimate.interval.map_or("too few trials".into(), |ends| ends.map(write).join(" to ")));
+    }
+    unless_empty(vec![
+        Column::new(Holds::Names, format!("{arm} less {against}"), names),
+        Column::new(Holds::Figures, "difference", values),
+        Column::new(Holds::Figures, "95% interval", intervals),
+    ])
+}
+
+/// A table with no rows has no columns either, so that no format prints its headings.
+fn unless_empty(columns: Vec<Column>) -> Vec<Column> {
+    if columns[0].cells.is_empty() { Vec::new() } else { columns }
 }
 
 /// The tasks whose pass rate is not the baseline's.
 pub fn baseline(report: &Report) -> Vec<Column> {
     let tasks = report.baseline.iter().flat_map(|baseline| &baseline.tasks);
     let moved: Vec<_> = tasks.filter(|task| task.baseline.rate() != task.run.rate()).collect();
-    let columns = [
+    unless_empty(vec![
         Column::new(Holds::Names, "task", moved.iter().map(|task| task.name.clone())),
         Column::new(Holds::Figures, "baseline", moved.iter().map(|task| task.baseline.to_string())),
         Column::new(Holds::Figures, "now", moved.iter().map(|task| task.run.to_string())),
-    ];
-    columns.into_iter().filter(|_| !moved.is_empty()).collect()
+    ])
 }
 
 /// A row for each task, and a column for each arm.
 pub fn tasks(report: &Report) -> Vec<Column> {
     let rows = &report.tasks;
-    if rows.is_empty() {
-        return Vec::new();
-    }
     let as_dots = report.arms.len() <= 3
         && rows.iter().flat_map(|row| row.arms.values()).all(|cell| cell.outcomes.len() <= MOST_DOTS);
     let (holds, write): (_, fn(&TaskCell) -> String) =
         if as_dots { (Holds::Marks, dots) } else { (Holds::Figures, fraction) };
     let mut columns = vec![Column::new(Holds::Names, "task", rows.iter().map(|row| row.name.clone()))];
-    columns.extend(
-        report.arms.iter().map(|arm| Column::new(holds, &arm.name, rows.iter().map(|row| write(&row.arms[&arm.name])))),
-    );
+    for arm in &report.arms {
+        columns.push(Column::new(holds, &arm.name, rows.iter().map(|row| write(&row.arms[&arm.name]))));
+    }
     let mistakes: Vec<_> = rows.iter().map(|row| commonest_mistake(report, row).unwrap_or_default()).collect();
     if mistakes.iter().any(|mistake| !mistake.is_empty()) {
         columns.push(Column::new(Holds::Names, "repeated mistake", mistakes));
     }
-    columns
+    unless_empty(columns)
 }
 
 fn dots(cell: &TaskCell) -> String {
@@ -138,5 +153,5 @@ fn commonest_mistake(report: &Report, row: &TaskRow) -> Option<String> {
     };
     let total = |name: &&String| times(name).iter().sum::<usize>();
     let name = cells[0].mistakes.keys().rev().max_by_key(total).filter(|name| total(name) > 0)?;
-    Some(format!("{name} {}", times(name).iter().map(usize::to_string).collect::<Vec<_>>().join(" → ")))
+    Some(format!("{name} {}", times(name).iter().join(" → ")))
 }

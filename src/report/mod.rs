@@ -22,7 +22,7 @@ use appendix::Appendix;
 pub use arms::ArmTotals;
 pub use changes::Account;
 pub use comparisons::Comparison;
-pub use facts::{Chain, FactTotals, Link};
+pub use facts::{Chain, FactTotals, Link, NightTotals};
 pub use format::{Format, explanation, paragraph};
 pub use gates::{BaselineComparison, GateResult, Gates, Requirement};
 use indexmap::IndexMap;
@@ -73,7 +73,7 @@ pub struct Report {
     pub errors: IndexMap<String, usize>,
     /// The same for trials that failed because the agent did not finish.
     pub unfinished: IndexMap<String, usize>,
-    /// A invocation was interrupted. Requests that were under way then are in no total.
+    /// An invocation was interrupted. Requests that were under way then are in no total.
     pub was_interrupted: bool,
     pub session_warnings: Vec<String>,
     /// Notes whose facts a judge has yet to settle.
@@ -92,15 +92,15 @@ impl Report {
         let progress = state.progress();
         let scored = || state.scored(progress.last_round);
         let errors = scored().filter(|trial| trial.grades.outcome == Outcome::Error);
+        let unfinished = scored().filter(|trial| trial.grades.unfinished);
         let reviews = state.snapshots.values().filter_map(|snapshot| snapshot.review.as_ref());
         let spending = state.spending();
-        let accounts = match header.mode() {
-            Mode::Trials => Vec::new(),
-            Mode::ReviewsOnly => {
-                let accounts = state.snapshots.values().map(|snapshot| Account::of(state, snapshot));
-                accounts.filter_map(Result::transpose).collect::<Result<_>>()?
+        let mut accounts = Vec::new();
+        if header.mode() == Mode::ReviewsOnly {
+            for snapshot in state.snapshots.values() {
+                accounts.extend(Account::of(state, snapshot)?);
             }
-        };
+        }
         let mut report = Self {
             format: FORMAT,
             complete: state.is_complete(progress),
@@ -126,9 +126,7 @@ impl Report {
             gates: Vec::new(),
             total: spending.total(),
             errors: tally(errors.filter_map(|trial| trial.grades.cause.as_ref())),
-            unfinished: tally(
-                scored().filter(|trial| trial.grades.unfinished).filter_map(|trial| trial.grades.cause.as_ref()),
-            ),
+            unfinished: tally(unfinished.filter_map(|trial| trial.grades.cause.as_ref())),
             was_interrupted: state.was_interrupted,
             session_warnings: header.warnings.clone(),
             awaiting_judge: state.snapshots.values().filter(|snapshot| snapshot.awaits_judge).count(),
@@ -150,7 +148,9 @@ impl Report {
 /// How often each text occurs, most common first.
 fn tally(texts: impl Iterator<Item = impl AsRef<str>>) -> IndexMap<String, usize> {
     let mut counts = IndexMap::<String, usize>::new();
-    texts.for_each(|text| *counts.entry(text.as_ref().to_owned()).or_default() += 1);
+    for text in texts {
+        *counts.entry(text.as_ref().to_owned()).or_default() += 1;
+    }
     counts.sort_by(|_, a, _, b| b.cmp(a));
     counts
 }

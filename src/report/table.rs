@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use itertools::Itertools;
 use polars::prelude::*;
 
 use crate::record::{ReviewRun, RunState, SnapshotKey, Trial};
@@ -10,7 +11,15 @@ use crate::transcript::Usage;
 
 /// The `review_` columns give each trial an equal share of the review that made its notes.
 pub fn of_trials(state: &RunState, trials: &[&Trial]) -> Result<DataFrame> {
-    let shares = review_shares(state, trials);
+    let served = trials.iter().counts_by(|trial| &trial.notes);
+    let review_share = |name, amount: fn(&ReviewRun) -> Option<f64>| {
+        let share = |key: &SnapshotKey, served: usize| {
+            let mut nights = key.lineage().filter_map(|key| state.snapshots.get(&key)?.review.as_ref());
+            nights.try_fold(0.0, |sum, night| Some(sum + amount(night)? / served as f64))
+        };
+        let shares: HashMap<_, _> = served.iter().map(|(&key, &served)| (key, share(key, served))).collect();
+        column(name, trials, |trial| shares[&trial.notes])
+    };
     let tokens = |name, count: fn(Usage) -> u64| column(name, trials, |trial| trial.spend.tokens.map(count));
     let columns = vec![
         column("scenario", trials, |trial| trial.key.scenario.as_str()),
@@ -21,7 +30,7 @@ pub fn of_trials(state: &RunState, trials: &[&Trial]) -> Result<DataFrame> {
         column("attempt", trials, |trial| trial.attempt),
         column("outcome", trials, |trial| trial.grades.outcome.as_str()),
         column("cause", trials, |trial| trial.grades.cause.as_deref()),
-        column("mistakes", trials, |trial| trial.grades.mistakes_made().collect::<Vec<_>>().join(" ")),
+        column("mistakes", trials, |trial| trial.grades.mistakes_made().join(" ")),
         column("source_checks", trials, |trial| trial.grades.source_checks),
         column("seconds", trials, |trial| trial.seconds),
         tokens("input_tokens", |usage| usage.input),
@@ -31,9 +40,9 @@ pub fn of_trials(state: &RunState, trials: &[&Trial]) -> Result<DataFrame> {
         column("cost_usd", trials, |trial| trial.spend.cost_usd),
         column("uncached_cost_usd", trials, |trial| trial.spend.uncached_cost_usd),
         column("judge_cost_usd", trials, |trial| trial.judge_spend.unwrap_or_default().cost_usd),
-        column("review_seconds", trials, |trial| shares[&trial.notes].seconds),
-        column("review_tokens", trials, |trial| shares[&trial.notes].tokens),
-        column("review_cost_usd", trials, |trial| shares[&trial.notes].cost_usd),
+        review_share("review_seconds", |review| review.seconds),
+        review_share("review_tokens", |review| review.spend.token_count()),
+        review_share("review_cost_usd", |review| review.spend.cost_usd),
     ];
     Ok(DataFrame::new(trials.len(), columns)?)
 }
@@ -43,27 +52,4 @@ where
     Series: NamedFrom<Vec<Value>, Kind>,
 {
     Series::new(name.into(), rows.iter().map(value).collect()).into()
-}
-
-struct ReviewShare {
-    seconds: Option<f64>,
-    tokens: Option<f64>,
-    cost_usd: Option<f64>,
-}
-
-fn review_shares<'a>(state: &RunState, trials: &[&'a Trial]) -> HashMap<&'a SnapshotKey, ReviewShare> {
-    let mut served = HashMap::<_, f64>::new();
-    trials.iter().for_each(|trial| *served.entry(&trial.notes).or_default() += 1.0);
-    let share = |key: &SnapshotKey, trials: f64| {
-        let reviews: Vec<_> = key.lineage().filter_map(|key| state.snapshots.get(&key)?.review.as_ref()).collect();
-        let of = |part: fn(&ReviewRun) -> Option<f64>| {
-            reviews.iter().try_fold(0.0, |sum, review| Some(sum + part(review)? / trials))
-        };
-        ReviewShare {
-            seconds: of(|review| review.seconds),
-            tokens: of(|review| review.spend.token_count()),
-            cost_usd: of(|review| review.spend.cost_usd),
-        }
-    };
-    served.into_iter().map(|(key, trials)| (key, share(key, trials))).collect()
 }

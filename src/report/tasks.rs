@@ -34,18 +34,23 @@ impl TaskCell {
         match trial.grades.outcome {
             Outcome::Passed => self.passed += 1,
             Outcome::Failed => self.failed += 1,
-            Outcome::Error => return self.errors += 1,
+            Outcome::Error => {
+                self.errors += 1;
+                return;
+            }
         }
         self.steadiness = Count { passed: self.passed as u32, trials: (self.passed + self.failed) as u32 }.steadiness();
-        trial.grades.mistakes_made().for_each(|name| *self.mistakes.entry(name.to_owned()).or_default() += 1);
+        for name in trial.grades.mistakes_made() {
+            *self.mistakes.entry(name.to_owned()).or_default() += 1;
+        }
     }
 }
 
 pub fn rows(state: &RunState, progress: Progress) -> Vec<TaskRow> {
     let header = &state.header;
     let empty_row = |task: &TaskInfo| {
-        let cell =
-            TaskCell { mistakes: task.mistakes.iter().map(|name| (name.clone(), 0)).collect(), ..TaskCell::default() };
+        let mistakes = task.mistakes.iter().map(|name| (name.clone(), 0)).collect();
+        let cell = TaskCell { mistakes, ..TaskCell::default() };
         let arms = header.arms.iter().map(|arm| (arm.name.clone(), cell.clone()));
         TaskRow { name: task.full_name(), arms: arms.collect() }
     };

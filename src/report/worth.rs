@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::arms::reviews_of;
 use super::comparisons::Pairing;
 use crate::model::Spend;
 use crate::record::{ReviewRun, Trial};
@@ -21,7 +22,7 @@ pub struct Payback {
     /// The user's own volume, from `[compare]`.
     pub tasks_per_review: Option<f64>,
     pub relevant_share: f64,
-    /// Why there would be no figure in dollars.
+    /// The reason to give when `usd` is absent.
     #[serde(skip)]
     obstacle: NoPayback,
 }
@@ -50,7 +51,7 @@ impl Payback {
     }
 }
 
-/// Prices trials fairly. Whichever runs first pays to fill the cache, so both arms get the discount that they had together.
+/// Both arms get the cache discount that they had together, because whichever runs first pays to fill the cache.
 #[derive(Clone, Copy)]
 pub(super) struct FairPrices {
     billed_share: f64,
@@ -59,9 +60,8 @@ pub(super) struct FairPrices {
 
 impl FairPrices {
     pub fn of(pairing: &Pairing) -> Self {
-        let trials =
-            pairing.state.scored(u32::MAX).filter(|trial| [pairing.arm, pairing.against].contains(&&*trial.key.arm));
-        let total: Spend = trials.map(|trial| trial.spend).filter(|spend| spend.cost_usd.is_some()).sum();
+        let spends = pairing.trials(u32::MAX).map(|trial| trial.spend);
+        let total: Spend = spends.filter(|spend| spend.cost_usd.is_some()).sum();
         let billed_per = |whole: Option<f64>| Some(total.cost_usd? / whole.filter(|&whole| whole > 0.0)?);
         Self {
             billed_share: billed_per(total.uncached_cost_usd).unwrap_or(1.0),
@@ -74,28 +74,36 @@ impl FairPrices {
     }
 }
 
-pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: FairPrices, hangs_on_errors: bool) -> Payback {
+/// An amount for each trial, which may be unknown.
+type OfTrial<'a> = &'a dyn Fn(&Trial) -> Option<f64>;
+
+pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, hangs_on_errors: bool) -> Payback {
     let header = &pairing.state.header;
     let compare = &header.compare;
-    let extra = |measure: &dyn Fn(&Trial) -> Option<f64>| Some(pairing.difference(Measure::Amount, measure)?.value);
+    let extra = |measure: OfTrial| Some(pairing.difference(Measure::Amount, measure)?.value);
     let carrying_tokens = extra(&|trial| trial.carrying.token_count());
     let carrying_usd =
-        extra(&|trial| scale.dollars(trial.carrying)).or_else(|| Some(carrying_tokens? * scale.usd_per_token?));
-    let relevant_share = compare.relevant_share.unwrap_or(1.0);
+        extra(&|trial| prices.dollars(trial.carrying)).or_else(|| Some(carrying_tokens? * prices.usd_per_token?));
+    let (relevant_share, failure_usd) = (compare.relevant_share.unwrap_or(1.0), compare.failure_cost_usd);
 
-    let is_reviewed = |arm| review_costs(pairing, arm, |_| Some(0.0)).is_some_and(|reviews| !reviews.is_empty());
-    let obstacles = [
-        (!is_reviewed(pairing.arm), NoPayback::NoReview),
-        (is_reviewed(pairing.against), NoPayback::BothReviewed),
-        (hangs_on_errors, NoPayback::Errors),
-    ];
-    let obstacle = obstacles.into_iter().find_map(|(is_in_the_way, obstacle)| is_in_the_way.then_some(obstacle));
+    let reviews = |arm| reviews_of(pairing.state, arm, header.last_of(pairing.rounds));
+    let obstacle = if reviews(pairing.arm).next().is_none() {
+        Some(NoPayback::NoReview)
+    } else if reviews(pairing.against).next().is_some() {
+        Some(NoPayback::BothReviewed)
+    } else {
+        hangs_on_errors.then_some(NoPayback::Errors)
+    };
 
-    let in_unit = |of_trial: &dyn Fn(&Trial) -> Option<f64>,
-                   of_review: fn(&ReviewRun) -> Option<f64>,
-                   failure,
-                   carrying: Option<f64>| {
-        let reviews = review_costs(pairing, pairing.arm, of_review).filter(|_| obstacle.is_none())?;
+    let in_unit = |of_trial: OfTrial, of_review: fn(&ReviewRun) -> Option<f64>, failure, carrying: Option<f64>| {
+        if obstacle.is_some() {
+            return None;
+        }
+        // A review costs what all of its nights do.
+        let mut review_costs = BTreeMap::<_, f64>::new();
+        for (key, night) in reviews(pairing.arm) {
+            *review_costs.entry((key.round, &key.scenario)).or_default() += of_review(night)?;
+        }
         // Notes of the same length cost nothing more to carry, whatever the price.
         let carrying = carrying.or((relevant_share == 1.0 || carrying_tokens == Some(0.0)).then_some(0.0));
         let volume = compare.tasks_per_review.zip(carrying).map(|(tasks_per_review, carrying_cost)| Volume {
@@ -104,16 +112,12 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: FairPrices, hangs
             carrying_cost,
         });
         let trials = pairing.amounts(of_trial)?;
-        let costs = Costs { trials: &trials.pairs, reviews: &reviews, failure, volume };
+        let costs =
+            Costs { trials: &trials.pairs, reviews: &Vec::from_iter(review_costs.into_values()), failure, volume };
         stats::worth(passes, &costs, &header.schedule, pairing.rounds)
     };
     Payback {
-        usd: in_unit(
-            &|trial| scale.dollars(trial.spend),
-            |review| review.spend.cost_usd,
-            compare.failure_cost_usd,
-            carrying_usd,
-        ),
+        usd: in_unit(&|trial| prices.dollars(trial.spend), |review| review.spend.cost_usd, failure_usd, carrying_usd),
         tokens: in_unit(&|trial| trial.spend.token_count(), |review| review.spend.token_count(), None, carrying_tokens),
         seconds: in_unit(&|trial| Some(trial.seconds), |review| review.seconds, None, Some(0.0)),
         obstacle: obstacle.unwrap_or(NoPayback::UnknownCost),
@@ -122,18 +126,4 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, scale: FairPrices, hangs
         carrying_tokens,
         carrying_usd,
     }
-}
-
-/// What each of an arm's reviews cost, with all of its nights. `None` if any is unknown.
-fn review_costs(pairing: &Pairing, arm: &str, cost: fn(&ReviewRun) -> Option<f64>) -> Option<Vec<f64>> {
-    let last_round = pairing.state.header.last_of(pairing.rounds);
-    let mut costs = BTreeMap::<_, f64>::new();
-    for snapshot in
-        pairing.state.snapshots.values().filter(|snapshot| snapshot.key.arm == arm && snapshot.key.round <= last_round)
-    {
-        if let Some(review) = &snapshot.review {
-            *costs.entry((snapshot.key.round, &snapshot.key.scenario)).or_default() += cost(review)?;
-        }
-    }
-    Some(costs.into_values().collect())
 }

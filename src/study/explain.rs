@@ -7,11 +7,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::Digest;
 use futures_util::future::join_all;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::model::Spend;
 use crate::notes::{self, Change, Notes};
-use crate::record::{Header, Purpose, RunState, SnapshotKey, StopReason, Trial, TrialKey};
+use crate::record::{Header, Purpose, RunState, StopReason, Trial, TrialKey};
 use crate::review::SourcedChange;
 use crate::run::trial::{self, TrialNotes, TrialSpec};
 use crate::run::{Prepared, Runner, Stopped};
@@ -22,7 +23,6 @@ use crate::suite::{Arm, Suite, Task};
 const MOVED: f64 = 0.25;
 const MOVED_IN_A_ROUND: f64 = 0.5;
 
-/// What to explain.
 pub struct ExplainOptions {
     /// With fresh reviews, whose review. The default is the round in which the tasks moved most.
     pub round: Option<u32>,
@@ -78,8 +78,7 @@ struct Ablation {
 
 /// Makes the run about to start a continuation of `saved`, if the suite is still as it was.
 pub fn continue_from(saved: &RunState, prepared: &mut Prepared) -> Result<()> {
-    let changes = saved.header.identity.changes(&prepared.header.identity);
-    let changes = Vec::from_iter(changes.iter().map(ToString::to_string)).join(", ");
+    let changes = saved.header.identity.changes(&prepared.header.identity).iter().join(", ");
     ensure!(
         changes.is_empty(),
         "the suite is no longer the run's, because these have changed: {changes}. Undo that, or run it again"
@@ -89,7 +88,7 @@ pub fn continue_from(saved: &RunState, prepared: &mut Prepared) -> Result<()> {
     Ok(())
 }
 
-/// Ablations of `saved` go into the runner's log, where asking again finds them.
+/// The ablation trials go into the runner's log, so that asking again reuses them.
 pub async fn explain(
     runner: &Arc<Runner>,
     saved: &RunState,
@@ -124,7 +123,7 @@ fn ablations(suite: &Suite, state: &RunState, options: &ExplainOptions) -> Resul
         anyhow::bail!("--task {unknown} is none of the run's tasks: {}", names.join(", "));
     }
 
-    // Passes by arm, task and the notes that were given, of which fixed notes have only one.
+    // Passes by arm, task and the round of the notes. Fixed notes have round 0, so all their rounds are pooled.
     let mut counts = HashMap::<(&str, String, u32), Count>::new();
     for trial in state.scored(header.last_of(rounds.len() as u32)) {
         *counts.entry((&trial.key.arm, trial.key.task_name(), trial.notes.round)).or_default() += trial.count();
@@ -137,9 +136,11 @@ fn ablations(suite: &Suite, state: &RunState, options: &ExplainOptions) -> Resul
     };
     let is_fresh = header.is_redrawn(&compare.arm) || header.is_redrawn(against);
     let in_all = |round| names.iter().filter_map(|task| movement(task, round)).sum::<f64>();
-    let liveliest =
-        || rounds.iter().rev().copied().filter(|_| is_fresh).max_by(|&a, &b| in_all(a).total_cmp(&in_all(b)));
-    let round = options.round.filter(|_| is_fresh).or_else(liveliest).unwrap_or(first);
+    let round = match options.round {
+        _ if !is_fresh => first,
+        Some(round) => round,
+        None => rounds.iter().rev().copied().max_by(|&a, &b| in_all(a).total_cmp(&in_all(b))).unwrap_or(first),
+    };
 
     let is_chosen = |name: &String| match &options.tasks[..] {
         [] => movement(name, round).is_some_and(|moved| moved >= if is_fresh { MOVED_IN_A_ROUND } else { MOVED }),
@@ -152,33 +153,26 @@ fn ablations(suite: &Suite, state: &RunState, options: &ExplainOptions) -> Resul
             &state.trials[&TrialKey { round, scenario, task, arm, repeat: 1, night: None, purpose: Purpose::Scored }]
         });
         let counts = [&*compare.arm, against].map(|arm| count(arm, name, round));
-        ablations.push(Ablation::new(suite, state, new, &old.notes, counts)?);
+        ablations.push(Ablation::new(suite, state, [new, old], counts)?);
     }
     Ok((is_fresh.then_some(round), ablations))
 }
 
 impl Ablation {
-    fn new(
-        suite: &Suite,
-        state: &RunState,
-        original: &Trial,
-        old: &SnapshotKey,
-        [arm, against]: [Count; 2],
-    ) -> Result<Self> {
+    /// Both arrays hold the compared arm's, then that of the arm that it is compared against.
+    fn new(suite: &Suite, state: &RunState, [original, old]: [&Trial; 2], [arm, against]: [Count; 2]) -> Result<Self> {
         let nights = original.notes.lineage().map(|key| state.snapshot_content(&key)).collect::<Result<Vec<_>>>()?;
-        let (new, old) = (nights[0].notes.clone(), state.snapshot_content(old)?.notes);
+        let (new, old) = (nights[0].notes.clone(), state.snapshot_content(&old.notes)?.notes);
         let proposals: Vec<_> = nights.into_iter().flat_map(|night| night.proposals).collect();
         let changes = notes::diff(&old, &new);
         let (key, name) = (&original.key, original.key.task_name());
         let find = || {
             let scenario = suite.scenarios.iter().find(|scenario| scenario.name == key.scenario)?;
-            scenario
-                .tasks
-                .iter()
-                .find(|task| task.name == key.task)
-                .zip(scenario.arms.iter().find(|arm| arm.name == key.arm))
+            let task = scenario.tasks.iter().find(|task| task.name == key.task)?;
+            Some((task, scenario.arms.iter().find(|arm| arm.name == key.arm)?))
         };
         let (task, reviewed) = find().with_context(|| format!("the suite no longer has the trial {key}"))?;
+        let sourced = |change: &Change| SourcedChange::new(change, new.user_name(&change.path), &proposals);
         Ok(Self {
             explanation: TaskExplanation {
                 name,
@@ -190,10 +184,7 @@ impl Ablation {
                 complete: changes.is_empty(),
                 findings: Vec::new(),
             },
-            sourced: changes
-                .iter()
-                .map(|change| SourcedChange::new(change, new.user_name(&change.path), &proposals))
-                .collect(),
+            sourced: changes.iter().map(sourced).collect(),
             original: original.clone(),
             task: Arc::clone(task),
             arm: Arc::clone(reviewed),
@@ -202,7 +193,8 @@ impl Ablation {
         })
     }
 
-    /// Trials without the probe's changes. Their keys fingerprint those, so a logged one is reused only for the same notes.
+    /// Trials without the probe's changes. Each key has a fingerprint of those, so that a logged trial is reused only
+    /// for the same notes.
     fn trials(&self, probe: &Probe, serials: Range<u32>) -> Vec<TrialSpec> {
         let kept = self.changes.iter().enumerate().filter(|(index, _)| probe.removed.binary_search(index).is_err());
         let kept: Vec<_> = kept.map(|(_, change)| change).collect();

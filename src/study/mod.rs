@@ -4,8 +4,6 @@ pub mod check;
 mod explain;
 mod regrade;
 mod restore;
-mod saved;
 
 pub use explain::{ChangeEffect, ExplainOptions, Explanation, TaskExplanation, continue_from, explain};
 pub use regrade::{regrade, regraded_header};
-pub use saved::suite_of;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::blocking;
 use futures_util::{StreamExt, stream};
+use itertools::{Itertools, chain};
 
 use super::restore::restore;
 use crate::halt::Halt;
@@ -57,20 +58,16 @@ pub fn regraded_header(saved: &RunState, today: Header) -> Result<Header> {
     let old = &saved.header;
     let mut seen_by_agent = old.identity.changes(&today.identity);
     seen_by_agent.retain(|part| matches!(part, Part::Task(_, key) if !matches!(key, Key::Checks | Key::CheckFiles)));
-    let seen_by_agent: Vec<_> = seen_by_agent.iter().map(Part::to_string).collect();
     ensure!(
         seen_by_agent.is_empty(),
         "the saved trials no longer fit the suite, because these have changed: {}. Only checks and facts can be regraded; run the suite again",
-        seen_by_agent.join(", ")
+        seen_by_agent.iter().join(", ")
     );
     let mut identity = old.identity.clone();
     identity.take_from(today.identity, |part| matches!(part, Part::Task(..) | Part::Fact(_) | Part::Judge(_)));
 
     let progress = saved.progress();
-    let has_arms = [Some(&today.compare.arm), today.compare.against.as_ref()]
-        .into_iter()
-        .flatten()
-        .all(|arm| old.arm(arm).is_some());
+    let has_arms = chain!([&today.compare.arm], &today.compare.against).all(|arm| old.arm(arm).is_some());
     Ok(Header {
         // A run that has ended keeps only the look at which it did, with that look's alpha. An earlier look could
         // otherwise end it sooner under the new checks, and drop rounds that were paid for.
@@ -104,7 +101,7 @@ impl Regrader {
         let (work, notes) = (runner.journal.next_work(), content.notes.clone());
         if self.is_judge_edited() || self.edits.iter().any(|part| matches!(part, Part::Fact(_))) {
             snapshot::record(runner, scenario, saved.key.clone(), work, content, saved.review.clone()).await;
-            // The judge's old answers are dropped, and were paid for all the same.
+            // The cost of the judge's old answers is carried over, because they were paid for though they are dropped.
             if let Some(spend) = saved.judge_spend {
                 self.carry_over(spend);
             }
@@ -125,13 +122,7 @@ impl Regrader {
             let notes = blocking(move || regrader.saved.snapshot_content(&key)).await?.notes;
             let cell = TrialCell::open(&runner.lab, task, notes, Arc::default()).await?;
             let earlier = EarlierRulings {
-                rulings: saved
-                    .checks
-                    .iter()
-                    .chain(saved.mistakes.values())
-                    .chain(&saved.source_checks)
-                    .cloned()
-                    .collect(),
+                rulings: chain!(&saved.checks, saved.mistakes.values(), &saved.source_checks).cloned().collect(),
                 unsaved: restore(&cell.cell, &saved).await?,
                 are_scripts_edited: self.edits.contains(&Part::Task(name, Key::CheckFiles)),
                 is_judge_edited: self.is_judge_edited(),
@@ -143,10 +134,8 @@ impl Regrader {
             trial.judge_spend = trial.judge_spend.into_iter().chain(meter.total()).reduce(|earlier, now| earlier + now);
             trial::close(runner, cell).await;
         }
-        runner
-            .journal
-            .record_off_thread(move |journal| journal.record_with(Entry::Trial(Box::new(trial)), evidence.as_ref()))
-            .await;
+        let entry = Entry::Trial(Box::new(trial));
+        runner.journal.record_off_thread(move |journal| journal.record_with(entry, evidence.as_ref())).await;
         Ok(())
     }
 }
@@ -170,13 +159,12 @@ impl EarlierRulings {
         });
         let is_edited = self.are_scripts_edited && predicate.scripts().next().is_some()
             || self.is_judge_edited && predicate.asks_a_judge();
-        if !is_edited && (predicate.asks_a_judge() || missing.is_some()) {
-            let text = predicate.to_string();
-            let same =
-                self.rulings.iter().find(|graded| graded.predicate == text && graded.ruling.truth != Truth::Unknown);
-            if let Some(graded) = same {
-                return Some(graded.ruling.clone());
-            }
+        let is_same = |old: &&Graded| old.ruling.truth != Truth::Unknown && old.predicate == predicate.to_string();
+        if !is_edited
+            && (predicate.asks_a_judge() || missing.is_some())
+            && let Some(old) = self.rulings.iter().find(is_same)
+        {
+            return Some(old.ruling.clone());
         }
         missing.map(|path| Ruling::new(Truth::Unknown, format!("{path} was too large for the log to keep")))
     }

@@ -1,6 +1,6 @@
 //! A saved trial's workspace, rebuilt in a fresh cell.
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use dreamcheck_sandbox::{Area, Cell, ChangeKind, Command, FileKind};
 
 use crate::halt::Halt;
@@ -38,7 +38,9 @@ pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Vec<String>, Ha
 async fn run_script(cell: &Cell, script: String) -> Result<(), Halt> {
     if !script.is_empty() {
         let output = cell.run(Command::shell("bash -e").stdin(script), std::future::pending()).await?;
-        output.exit.success().then_some(()).context("a saved workspace could not be rebuilt")?;
+        if !output.exit.success() {
+            return Err(anyhow!("a saved workspace could not be rebuilt").into());
+        }
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use crate::agent::Cli;
 
-/// A session names its folder in its first rows, which can be long.
+/// Only this much of a session is read to find its folder, which its first rows name. Those rows can be long.
 const OPENING_ROWS: usize = 20;
 const OPENING_BYTES: u64 = 16 << 20;
 /// Claude Code cuts a longer slug to this, and adds a hash.
@@ -18,7 +18,7 @@ const LONGEST_SLUG: usize = 200;
 
 pub struct AgentHome {
     pub cli: Cli,
-    /// As a suite writes it.
+    /// Its value for `cli` in a suite.
     pub name: &'static str,
     /// An inexpensive model whose API it speaks.
     pub model: &'static str,
@@ -71,7 +71,7 @@ pub fn auto_memory(project: &Path) -> Option<PathBuf> {
 
 fn claude_code_sessions(config: &Path, project: &Path) -> Vec<PathBuf> {
     let own_slug = slug(project);
-    // `my_app` and `my-app` have one slug, and so one folder.
+    // Each session's own folder is checked, because `my_app` and `my-app` have one slug and so share their logs.
     let is_anothers = |file: &Path| {
         let folder = opening_rows(file).find_map(|row| row["cwd"].as_str().map(PathBuf::from));
         folder.is_some_and(|folder| folder != project && slug(&folder) == own_slug)
@@ -98,7 +98,7 @@ fn logs_under(folder: WalkDir) -> impl Iterator<Item = PathBuf> {
     folder.into_iter().flatten().map(walkdir::DirEntry::into_path).filter(is_log)
 }
 
-/// Reads no more than it must, since Codex keeps every project's sessions together.
+/// Reads only the start of a file, because Codex keeps every project's sessions together and all must be opened.
 fn opening_rows(path: &Path) -> impl Iterator<Item = Value> + use<> {
     let open = || -> std::io::Result<Box<dyn Read>> {
         let file = File::open(path)?;
@@ -109,7 +109,7 @@ fn opening_rows(path: &Path) -> impl Iterator<Item = Value> + use<> {
     lines.take(OPENING_ROWS).filter_map(|line| serde_json::from_slice(&line.ok()?).ok())
 }
 
-/// The name of a project's folder under `projects/`. It is made in JavaScript, from UTF-16 units.
+/// The name of a project's folder under `projects/`. It goes by UTF-16 units, as Claude Code's JavaScript does.
 fn slug(project: &Path) -> String {
     let units: Vec<u16> = project.to_string_lossy().encode_utf16().collect();
     let plain = |&unit: &u16| char::from_u32(unit.into()).filter(char::is_ascii_alphanumeric).unwrap_or('-');

@@ -14,6 +14,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
 use self::project::{Project, SNAPSHOT};
 use self::shipped::Example;
@@ -93,8 +94,8 @@ pub fn execute(args: &Args) -> Result<Status> {
 fn write(folder: &Path, files: &SuiteFiles) -> Result<()> {
     let entries: BTreeSet<_> = files.iter().filter_map(|(path, _)| Some(folder.join(path.iter().next()?))).collect();
     let taken = entries.iter().filter(|entry| entry.symlink_metadata().is_ok());
-    let taken: Vec<_> = taken.map(|entry| entry.display().to_string()).collect();
-    ensure!(taken.is_empty(), "init overwrites nothing, and these exist: {}; name another folder", taken.join(", "));
+    let taken = taken.map(|entry| entry.display()).join(", ");
+    ensure!(taken.is_empty(), "init overwrites nothing, and these exist: {taken}; name another folder");
     let written = files.iter().try_for_each(|(path, content)| {
         write_file(folder, path, content).with_context(|| format!("cannot write {}", folder.join(path).display()))
     });
@@ -107,7 +108,7 @@ fn write(folder: &Path, files: &SuiteFiles) -> Result<()> {
 }
 
 fn write_file(folder: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
-    // Compiled-in files have lost their modes, and a script is known by its first line.
+    // A file with a shebang is made executable, because compiled-in files have lost their modes.
     let mode = if content.starts_with(b"#!") { 0o777 } else { 0o666 };
     let folder_mode = if path.starts_with(SNAPSHOT) { 0o700 } else { 0o777 };
     let path = folder.join(path);

@@ -1,12 +1,14 @@
 //! A project's notes and sessions, found and copied.
 //!
-//! The originals change whenever the agent works, and a run whose inputs have changed cannot be resumed.
+//! They are copied because the originals change whenever the agent works, and a run whose inputs have changed cannot
+//! be resumed.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::git;
+use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
 use super::agents::{self, AGENTS, AgentHome, CLAUDE_CODE, CODEX};
@@ -27,7 +29,7 @@ pub struct Project {
     pub commit: Option<String>,
     pub notes: Vec<CopiedNotes>,
     pub sessions: Vec<Session>,
-    /// What would give a trial another copy of the notes or sessions, or a secret.
+    /// Paths to hide from trials, because they hold another copy of the notes or sessions, or a secret.
     pub hidden: Vec<PathBuf>,
     /// What was found and what was passed over, each under a label.
     pub account: Vec<(&'static str, String)>,
@@ -62,7 +64,9 @@ impl Project {
             root,
         };
         project.add_instructions();
-        if let Some(memory) = memory.filter(|_| project.agent.is_some_and(|agent| agent.cli == CLAUDE_CODE.cli)) {
+        if let Some(memory) = memory
+            && project.agent.is_some_and(|agent| agent.cli == CLAUDE_CODE.cli)
+        {
             project.add_notes(&memory, None, "Claude Code's auto-memory");
         }
         project.add_stores(most_sessions);
@@ -125,8 +129,9 @@ impl Project {
             let (title, kept) = if has(&["state.json", "profile.md"]) {
                 (format!("the dreaming-brain store {name}"), sessions::captured(&folder))
             } else if name.ends_with("agent-memory") || has(&["index.md", "notes", "sessions"]) {
-                let kept = has(&["sessions"]).then(|| load_sessions(&folder.join("sessions"), &[]));
-                (format!("the agent-memory folder {name}"), kept.unwrap_or(Ok(Vec::new())))
+                let kept =
+                    if has(&["sessions"]) { load_sessions(&folder.join("sessions"), &[]) } else { Ok(Vec::new()) };
+                (format!("the agent-memory folder {name}"), kept)
             } else {
                 continue;
             };
@@ -165,16 +170,13 @@ impl Project {
         Notes::load(&earlier.chain([original.clone()]).collect::<Vec<_>>())?;
         let name = original.place.as_ref().map_or(original.path.file_name().unwrap_or_default(), AsRef::as_ref);
         let path = Path::new(SNAPSHOT).join("notes").join(name);
-        ensure!(
-            self.notes.iter().all(|notes| notes.path != path),
-            "{} has another store's name",
-            original.path.display()
-        );
+        let is_taken = self.notes.iter().any(|notes| notes.path == path);
+        ensure!(!is_taken, "{} has another store's name", original.path.display());
         if original.path.is_file() {
             return Ok(CopiedNotes { files: vec![(path.clone(), fs::read(&original.path)?)], original, path });
         }
         let notes = Notes::load(&[Source { place: None, ..original.clone() }])?;
-        // A dreaming-brain store is one state file. Of any other, only the notes proper are needed.
+        // A dreaming-brain store is copied whole, because it is one state file. Of any other, only the notes are.
         let files = match notes::store_sessions(&original.path)? {
             Some(_) => Vec::from_iter(notes.store_files().into_iter().map(|(name, file)| (name, file.bytes.to_vec()))),
             None => notes.files().map(|(name, text)| (name.to_owned(), text.into())).collect(),
@@ -184,14 +186,10 @@ impl Project {
     }
 
     fn add_logs(&mut self, logs: [(&AgentHome, Vec<PathBuf>); AGENTS.len()], most_sessions: usize) {
-        let (found, files): (Vec<_>, Vec<_>) = logs
-            .into_iter()
-            .filter(|(_, files)| !files.is_empty())
-            .map(|(agent, files)| (format!("{} from {}", files.len(), agent.cli.title()), files))
-            .unzip();
-        let mut passed_over = Vec::new();
-        let latest = sessions::latest(files.concat(), most_sessions, |error| passed_over.push(format!("{error:#}")));
-        self.add_sessions(&latest, &found.join(" and "));
+        let used = logs.iter().filter(|(_, files)| !files.is_empty());
+        let found = used.map(|(agent, files)| format!("{} from {}", files.len(), agent.cli.title())).join(" and ");
+        let (latest, passed_over) = sessions::latest(logs.map(|(_, files)| files).concat(), most_sessions);
+        self.add_sessions(&latest, &found);
         if let Some(first) = passed_over.first() {
             let files = count(passed_over.len() as u64, "file");
             self.account.push(("left out", format!("{files} with no session to read: {}", excerpt(first, 400))));
@@ -205,7 +203,7 @@ impl Project {
         }
     }
 
-    /// Without git, the whole folder is the workspace, secrets and all.
+    /// Without git, `.env` files are hidden, because the whole folder is then the workspace.
     fn hide_environment_files(&mut self) {
         let files = WalkDir::new(&self.root).max_depth(3).sort_by_file_name().into_iter();
         let is_secret = |name: &str| secrets::is_env_file(name) && !name.ends_with("example");

@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::agents::AgentHome;
 use super::project::{CopiedNotes, Project, SNAPSHOT};
 use super::shipped::LOCAL_MODEL;
@@ -12,7 +14,7 @@ use crate::study::check::PLACEHOLDER_TASK;
 /// The choices that turn a project into a suite.
 pub struct Wiring<'a> {
     project: &'a Project,
-    /// The way from the suite to the project.
+    /// The project's path, which is relative if the suite is inside it.
     root: PathBuf,
     model: String,
     /// The project's agent, with what keeps it from being used.
@@ -65,7 +67,7 @@ impl<'a> Wiring<'a> {
              # {SNAPSHOT}/ holds copies of the project's notes and sessions, and git ignores it.\n"
         );
         let tables = [header, self.agent(), self.arms(), self.sandbox(), self.tasks(), self.suggestions()];
-        tables.into_iter().filter(|table| !table.is_empty()).collect::<Vec<_>>().join("\n")
+        tables.into_iter().filter(|table| !table.is_empty()).join("\n")
     }
 
     fn agent(&self) -> String {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::cli::output;
 use crate::text::count;
-use crate::transcript::{self, Event, Parsed, TranscriptFormat};
+use crate::transcript::{self, Event, Parsed, TranscriptFormat, Usage};
 
 pub fn show(path: &Path) -> Result<()> {
     let parsed = transcript::read(path)?;
@@ -32,11 +32,10 @@ fn summary(parsed: &Parsed) -> String {
     if parsed.bookkeeping > 0 {
         facts.push(format!("{} left out", count(parsed.bookkeeping as u64, "bookkeeping row")));
     }
-    let tokens = transcript.usage.map(|usage| {
-        format!(
-            "\ntokens: {} input, {} cache read, {} cache write, {} output",
-            usage.input, usage.cache_read, usage.cache_write, usage.output
-        )
-    });
-    facts.join(" · ") + &tokens.unwrap_or_default()
+    let mut summary = facts.join(" · ");
+    if let Some(Usage { input, cache_read, cache_write, output }) = transcript.usage {
+        summary +=
+            &format!("\ntokens: {input} input, {cache_read} cache read, {cache_write} cache write, {output} output");
+    }
+    summary
 }

@@ -39,17 +39,20 @@ fn lines<'a>(rows: &'a [NumberedTrial<'_>]) -> impl Iterator<Item = String> + 'a
     let number_width = rows.last().map_or(0, |(_, number)| number.to_string().len());
     rows.iter().map(move |&(trial, number)| {
         let id = pad_str(&id(trial), id_width, Alignment::Left, None).into_owned();
-        let (outcome, time) = (trial.grades.outcome.as_str(), figures::seconds(Some(trial.seconds)));
+        let (outcome, time) = (trial.grades.outcome.as_str(), figures::seconds(trial.seconds));
         let line = format!("{number:>number_width$}  {id}  {outcome:6} {time:>7}  {}", printable(&remarks(trial)));
         line.trim_end().to_owned()
     })
 }
 
 fn remarks(trial: &Trial) -> String {
-    let practice = (trial.key.purpose == Purpose::Practice).then(|| "practice".to_owned());
-    let mistakes = trial.grades.mistakes_made().map(|name| format!("mistake {name}"));
-    let cause = trial.grades.cause.iter().map(|cause| excerpt(cause, usize::MAX));
-    practice.into_iter().chain(mistakes).chain(cause).collect::<Vec<_>>().join("; ")
+    let mut remarks = Vec::new();
+    if trial.key.purpose == Purpose::Practice {
+        remarks.push("practice".to_owned());
+    }
+    remarks.extend(trial.grades.mistakes_made().map(|name| format!("mistake {name}")));
+    remarks.extend(trial.grades.cause.iter().map(|cause| excerpt(cause, usize::MAX)));
+    remarks.join("; ")
 }
 
 pub fn find<'a>(run: &'a RunState, wanted: &str) -> Result<&'a Trial> {
@@ -68,8 +71,9 @@ pub fn find<'a>(run: &'a RunState, wanted: &str) -> Result<&'a Trial> {
         }
         _ => {
             let mut listed: Vec<_> = lines(&matches).take(MOST_MATCHES_LISTED).collect();
-            let others = matches.len() - listed.len();
-            listed.extend((others > 0).then(|| format!("and {others} more")));
+            if matches.len() > MOST_MATCHES_LISTED {
+                listed.push(format!("and {} more", matches.len() - MOST_MATCHES_LISTED));
+            }
             bail!("`{wanted}` matches {} trials; give one's id or row:\n{}", matches.len(), listed.join("\n"))
         }
     }

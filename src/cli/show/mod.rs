@@ -29,10 +29,15 @@ pub struct Args {
 }
 
 pub fn execute(Args { path, trial }: &Args) -> Result<Status> {
-    let must_be_a_run = path.is_dir() || trial.is_some();
-    let run = (must_be_a_run || path.ends_with(LOG_FILE)).then(|| RunState::read(path));
-    // A transcript may have the same name as a run's log.
-    match (run.filter(|run| must_be_a_run || run.is_ok()).transpose()?, trial) {
+    let run = if path.is_dir() || trial.is_some() {
+        Some(RunState::read(path)?)
+    } else if path.ends_with(LOG_FILE) {
+        // A file that fails to read as a log is tried as a transcript, which may have the same name.
+        RunState::read(path).ok()
+    } else {
+        None
+    };
+    match (run, trial) {
         (None, _) => file::show(path)?,
         (Some(run), None) => list::show(&run, path)?,
         (Some(run), Some(wanted)) => output::print(trial::describe(&run, list::find(&run, wanted)?)?.trim_end())?,

@@ -29,15 +29,13 @@ pub fn describe(run: &RunState, trial: &Trial) -> Result<String> {
 }
 
 fn heading(trial: &Trial) -> String {
-    let mut parts = vec![
-        trial.key.to_string(),
-        trial.grades.outcome.as_str().to_owned(),
-        figures::seconds(Some(trial.seconds)),
-        format!("cost {}", figures::spend(trial.spend)),
-    ];
-    parts.extend((trial.attempt > 1).then(|| format!("attempt {}", trial.attempt)));
+    let (outcome, time) = (trial.grades.outcome.as_str(), figures::seconds(trial.seconds));
+    let mut title = format!("{} · {outcome} · {time} · cost {}", trial.key, figures::spend(trial.spend));
+    if trial.attempt > 1 {
+        title += &format!(" · attempt {}", trial.attempt);
+    }
     let warnings = trial.warnings.iter().map(|warning| format!("warning: {warning}"));
-    let lines = [parts.join(" · ")].into_iter().chain(trial.grades.cause.clone()).chain(warnings);
+    let lines = [title].into_iter().chain(trial.grades.cause.clone()).chain(warnings);
     lines.map(|line| one_line(&line) + "\n").collect()
 }
 
@@ -64,7 +62,7 @@ fn notes(run: &RunState, trial: &Trial, prompts: &[String]) -> Result<String> {
     Ok(files.chain(placed).collect())
 }
 
-/// A program's transcript may leave out the prompt and the answer, or it may have left none.
+/// The prompts and the answer are added where they are missing, because a program's transcript may lack them.
 fn turns(evidence: &Evidence, prompts: Vec<String>) -> String {
     let mut transcript = evidence.transcript.clone().unwrap_or_default();
     if !transcript.events.iter().any(|event| matches!(event, Event::User(_))) {
@@ -113,7 +111,7 @@ fn facts(trial: &Trial) -> String {
     lines.collect()
 }
 
-/// Text stands behind a bar, where it cannot pass for a heading.
+/// Each line gets a leading bar, so that it cannot pass for a heading.
 fn quoted(label: &str, text: &str) -> String {
     text.lines().fold(one_line(label) + "\n", |all, line| all + "| " + line + "\n")
 }

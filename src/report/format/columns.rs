@@ -1,6 +1,8 @@
 //! Plain text that fits a terminal: wrapped paragraphs and aligned tables.
 
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
+use itertools::Itertools;
+use textwrap::{Options, WordSeparator, WordSplitter};
 
 use crate::report::grids::{Column, Holds};
 use crate::text::printable;
@@ -9,13 +11,11 @@ const WIDTH: usize = 80;
 const GAP: &str = "   ";
 const NAME_WIDTH: usize = 36;
 
-/// Wraps text that may hold anything, after a prefix. Later lines of an indented paragraph hang.
+/// Wraps untrusted text after a prefix. With a prefix, later lines have a hanging indent.
 pub fn paragraph(prefix: &str, text: &str) -> String {
     let hanging = if prefix.is_empty() { String::new() } else { " ".repeat(prefix.chars().count().max(4)) };
-    let options = textwrap::Options::new(WIDTH).initial_indent(prefix).subsequent_indent(&hanging);
-    let options = options
-        .word_splitter(textwrap::WordSplitter::NoHyphenation)
-        .word_separator(textwrap::WordSeparator::AsciiSpace);
+    let options = Options::new(WIDTH).initial_indent(prefix).subsequent_indent(&hanging);
+    let options = options.word_splitter(WordSplitter::NoHyphenation).word_separator(WordSeparator::AsciiSpace);
     textwrap::fill(&one_line(text), options) + "\n"
 }
 
@@ -45,20 +45,18 @@ pub fn table(columns: &[Column]) -> String {
         if index > 0 && measure_text_width(&lines[0]) + GAP.len() + measure_text_width(&column[0]) > WIDTH {
             tables.push(std::mem::replace(&mut lines, start()));
         }
-        lines.iter_mut().zip(column).for_each(|(line, cell)| line.extend([GAP, cell]));
+        for (line, cell) in lines.iter_mut().zip(column) {
+            line.extend([GAP, cell]);
+        }
     }
-    // A row with nothing to say is not worth repeating its name for.
+    // The last of several tables drops its empty rows, because they would only repeat a name.
     if !tables.is_empty() {
-        lines = lines
-            .into_iter()
-            .zip(start())
-            .filter(|(line, name)| line.trim_end() != name.trim_end())
-            .map(|(line, _)| line)
-            .collect();
+        let filled = lines.into_iter().zip(start()).filter(|(line, name)| line.trim_end() != name.trim_end());
+        lines = filled.map(|(line, _)| line).collect();
     }
     tables.push(lines);
     let text = |lines: &Vec<String>| lines.iter().map(|line| line.trim_end().to_owned() + "\n").collect::<String>();
-    tables.iter().map(text).collect::<Vec<_>>().join("\n")
+    tables.iter().map(text).join("\n")
 }
 
 /// The heading and the cells, all of one width.

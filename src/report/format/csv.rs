@@ -34,7 +34,7 @@ fn cells(column: &Column) -> Result<Cells<'_>> {
     })
 }
 
-/// A spreadsheet runs a cell that starts like a formula, quoted or not.
+/// Text that starts like a formula gets a leading `'`, because a spreadsheet would run it even in quotes.
 fn inert(text: &str) -> String {
     let is_live = text.trim_start_matches(' ').starts_with('\t') || text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_live { format!("'{text}") } else { text.to_owned() }

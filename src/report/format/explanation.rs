@@ -12,12 +12,9 @@ pub fn render(explanation: &Explanation) -> String {
     let Explanation { arm, against, .. } = explanation;
     let round = explanation.round.map(|round| format!(", with the review of round {round}")).unwrap_or_default();
     let mut sections = vec![paragraph("", &format!("{arm} against {against}{round}"))];
-    sections.extend(
-        explanation
-            .stopped
-            .iter()
-            .map(|stop| paragraph("", &format!("{} The same command goes on from here.", words::stop(stop)))),
-    );
+    if let Some(stop) = &explanation.stopped {
+        sections.push(paragraph("", &format!("{} The same command goes on from here.", words::stop(stop))));
+    }
     sections.extend(explanation.tasks.iter().map(|task| self::task(task, explanation)));
     sections.push(match explanation.tasks[..] {
         [] => paragraph("", "No task moved, so there is nothing to explain. Name one with --task to look anyway."),
@@ -38,12 +35,12 @@ fn task(task: &TaskExplanation, explanation: &Explanation) -> String {
         (_, true, false) => "No one change stands out: the difference may be chance, or spread over many.",
         (_, false, _) => "The search was not finished; raise --trials or --budget to go on.",
     };
-    let errors =
-        (task.errors > 0).then(|| paragraph("  ", &format!("{} ended in error.", count(task.errors, "trial"))));
-    paragraph("", &heading)
-        + &task.findings.iter().map(effect).collect::<String>()
-        + &errors.unwrap_or_default()
-        + &paragraph("  ", closing)
+    let mut text = paragraph("", &heading);
+    text.extend(task.findings.iter().map(effect));
+    if task.errors > 0 {
+        text += &paragraph("  ", &format!("{} ended in error.", count(task.errors, "trial")));
+    }
+    text + &paragraph("  ", closing)
 }
 
 fn effect(effect: &ChangeEffect) -> String {
@@ -53,15 +50,11 @@ fn effect(effect: &ChangeEffect) -> String {
         (true, false) => "This change hurts",
         (false, _) => "Suspected, and not shown to matter",
     };
-    let alone = if finding.background == Background::OthersRemoved {
-        " On its own, that is: another change covers for it."
-    } else {
-        ""
-    };
-    let ([low, high], with, without) = (finding.interval.map(points), finding.with, finding.without);
-    let text = format!(
-        "{verb}: {} points ({low} to {high}), {with} with it and {without} without.{alone}",
-        points(finding.effect)
-    );
+    let (size, [low, high]) = (points(finding.effect), finding.interval.map(points));
+    let mut text =
+        format!("{verb}: {size} points ({low} to {high}), {} with it and {} without.", finding.with, finding.without);
+    if finding.background == Background::OthersRemoved {
+        text += " On its own, that is: another change covers for it.";
+    }
     paragraph("  ", &text) + &change(&effect.diff)
 }

@@ -5,7 +5,7 @@
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use crate::record::Mode;
-use crate::report::{ArmTotals, Report, words};
+use crate::report::{ArmTotals, Comparison, Report, words};
 use crate::text::printable;
 
 pub fn render(report: &Report) -> quick_junit::Report {
@@ -18,37 +18,27 @@ pub fn render(report: &Report) -> quick_junit::Report {
 }
 
 fn verdict(report: &Report) -> TestSuite {
-    let name = format!("{}.verdict", report.suite);
-    let state = words::caveats(report).into_iter().chain(words::problems(report)).collect::<Vec<_>>().join("\n");
-    let mut cases = vec![case(
-        &name,
-        "complete",
-        (!report.complete).then_some(NonSuccessKind::Error),
-        &format!("{}\n{state}", words::title(report)),
-    )];
-    let comparisons = report
-        .comparisons
-        .iter()
-        .map(|comparison| (format!("{} against {}", comparison.arm, comparison.against), words::verdict(comparison)));
-    let facts = report.facts.iter().map(|fact| (format!("fact {}", words::fact_name(report, fact)), words::fact(fact)));
-    cases.extend(comparisons.chain(facts).map(|(title, detail)| case(&name, &title, None, &detail)));
-    let failures = report.gates.iter().map(|gate| (gate, (!gate.passed).then_some(NonSuccessKind::Failure)));
-    cases.extend(failures.map(|(gate, failure)| case(&name, &format!("gate {}", gate.name), failure, &gate.because)));
-    let mut suite = TestSuite::new(xml(&name));
-    suite.add_test_cases(cases);
+    let mut suite = TestSuite::new(xml(&format!("{}.verdict", report.suite)));
+    let state = [words::caveats(report), words::problems(report)].concat().join("\n");
+    let incomplete = (!report.complete).then_some(NonSuccessKind::Error);
+    add_case(&mut suite, "complete", incomplete, &format!("{}\n{state}", words::title(report)));
+    for comparison @ Comparison { arm, against, .. } in &report.comparisons {
+        add_case(&mut suite, &format!("{arm} against {against}"), None, &words::verdict(comparison));
+    }
+    for fact in &report.facts {
+        add_case(&mut suite, &format!("fact {}", words::fact_name(report, fact)), None, &words::fact(fact));
+    }
+    for gate in &report.gates {
+        let failure = (!gate.passed).then_some(NonSuccessKind::Failure);
+        add_case(&mut suite, &format!("gate {}", gate.name), failure, &gate.because);
+    }
     suite
 }
 
 fn tasks(report: &Report, arm: &ArmTotals) -> TestSuite {
-    let name = format!("{}.{}", report.suite, arm.name);
-    let baseline = report.baseline.as_ref().filter(|baseline| baseline.arm == arm.name);
-    let fallen: Vec<_> = baseline
-        .iter()
-        .flat_map(|baseline| &baseline.tasks)
-        .filter(|task| task.dropped)
-        .map(|task| &task.name)
-        .collect();
-    let mut suite = TestSuite::new(xml(&name));
+    let mut suite = TestSuite::new(xml(&format!("{}.{}", report.suite, arm.name)));
+    let gated = report.baseline.iter().filter(|baseline| baseline.arm == arm.name).flat_map(|baseline| &baseline.tasks);
+    let fallen: Vec<_> = gated.filter(|task| task.dropped).map(|task| &task.name).collect();
     let counts = [
         ("planned", arm.planned),
         ("passed", arm.passed),
@@ -57,21 +47,21 @@ fn tasks(report: &Report, arm: &ArmTotals) -> TestSuite {
         ("not_run", arm.not_run),
     ];
     suite.add_properties(counts.map(|(name, count)| quick_junit::Property::new(name, count.to_string())));
-    suite.add_test_cases(report.tasks.iter().map(|task| {
+    for task in &report.tasks {
         let cell = &task.arms[&arm.name];
         let failure = fallen.contains(&&task.name).then_some(NonSuccessKind::Failure);
         let detail = format!("{} passed, {} failed, {} ended in error", cell.passed, cell.failed, cell.errors);
-        case(&name, &task.name, failure.or((cell.errors > 0).then_some(NonSuccessKind::Error)), &detail)
-    }));
+        add_case(&mut suite, &task.name, failure.or((cell.errors > 0).then_some(NonSuccessKind::Error)), &detail);
+    }
     suite
 }
 
-fn case(suite: &str, name: &str, trouble: Option<NonSuccessKind>, detail: &str) -> TestCase {
+fn add_case(suite: &mut TestSuite, name: &str, trouble: Option<NonSuccessKind>, detail: &str) {
     let mut status = trouble.map_or_else(TestCaseStatus::success, TestCaseStatus::non_success);
     status.set_message(xml(detail));
     let mut case = TestCase::new(xml(name), status);
-    case.set_classname(xml(suite)).set_system_out(xml(detail));
-    case
+    case.set_classname(suite.name.clone()).set_system_out(xml(detail));
+    suite.add_test_case(case);
 }
 
 /// Without the characters that XML has no way to write.

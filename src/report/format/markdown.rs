@@ -1,5 +1,7 @@
 //! The report as a comment on a pull request.
 
+use itertools::{Itertools, chain};
+
 use crate::report::grids::{self, Column, Holds};
 use crate::report::{Report, words};
 use crate::text::printable;
@@ -8,7 +10,6 @@ pub fn render(report: &Report) -> String {
     let deciding = report.comparisons.first();
     let facts =
         report.facts.iter().map(|fact| format!("Fact {}: {}", words::fact_name(report, fact), words::fact(fact)));
-    let evidence = words::details(report).into_iter();
     let sections = [
         format!("## {}\n", escaped(&words::title(report))),
         list(words::caveats(report)),
@@ -18,12 +19,16 @@ pub fn render(report: &Report) -> String {
         list(words::upshot(report)),
         table(&grids::arms(report)),
         table(&grids::tasks(report)),
-        list(facts.chain(words::facts_held(report)).chain(words::cures(report))),
+        list(chain!(facts, words::facts_held(report), words::cures(report))),
         deciding.map(|deciding| table(&grids::differences(deciding))).unwrap_or_default(),
-        list(evidence.chain(report.comparisons.iter().skip(1).map(words::verdict)).chain(words::problems(report))),
+        list(chain!(
+            words::details(report),
+            report.comparisons.iter().skip(1).map(words::verdict),
+            words::problems(report)
+        )),
         format!("{} {}\n", escaped(&words::spending(report)), words::scope(report).unwrap_or_default()),
     ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    sections.into_iter().filter(|section| !section.is_empty()).join("\n")
 }
 
 fn list(items: impl IntoIterator<Item = String>) -> String {
@@ -31,13 +36,10 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
 }
 
 fn table(columns: &[Column]) -> String {
-    let Some(first) = columns.first() else { return String::new() };
-    let row = |cell: &dyn Fn(&Column) -> String| {
-        format!("| {} |\n", columns.iter().map(cell).collect::<Vec<_>>().join(" | "))
-    };
-    let rule = row(&|column| if column.holds == Holds::Figures { "--:" } else { ":--" }.into());
-    let body = (0..first.cells.len()).map(|index| row(&|column| escaped(&column.cells[index])));
-    row(&|column| escaped(&column.heading)) + &rule + &body.collect::<String>()
+    let [headings, body @ ..] = &grids::rows(columns)[..] else { return String::new() };
+    let line = |cells: &Vec<String>| format!("| {} |\n", cells.iter().map(|cell| escaped(cell)).join(" | "));
+    let rule = columns.iter().map(|column| if column.holds == Holds::Figures { "--:" } else { ":--" }).join(" | ");
+    format!("{}| {rule} |\n{}", line(headings), body.iter().map(line).join(""))
 }
 
 /// On one line, with no markup. A zero-width space keeps a forge from making links and mentions of it.

@@ -1,9 +1,10 @@
 //! The report in a terminal: the answer, then the evidence.
 
 use console::Style;
+use itertools::Itertools;
 
 use super::columns::{paragraph, table};
-use crate::record::{Mode, qualified};
+use crate::record::{Citation, Mode, qualified};
 use crate::report::{Account, Report, grids, words};
 use crate::review::SourcedChange;
 use crate::stats::Verdict;
@@ -20,7 +21,7 @@ pub fn render(report: &Report, colour: bool) -> String {
         paragraphs("", words::gates(report)),
         table(&grids::baseline(report)),
         verdict(report, colour) + &paragraphs("", words::upshot(report)),
-        first_reviews.map(account).collect::<Vec<_>>().join("\n"),
+        first_reviews.map(account).join("\n"),
         table(&grids::arms(report)),
         table(&grids::tasks(report)),
         facts(report),
@@ -30,7 +31,7 @@ pub fn render(report: &Report, colour: bool) -> String {
         paragraphs("  ", words::problems(report)),
         paragraphs("", [words::spending(report)].into_iter().chain(words::scope(report).map(String::from))),
     ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    sections.into_iter().filter(|section| !section.is_empty()).join("\n")
 }
 
 fn paragraphs(prefix: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -53,14 +54,12 @@ fn facts(report: &Report) -> String {
         text += &paragraph("  ", &format!("fact {}: {}", words::fact_name(report, fact), words::fact(fact)));
         text += &paragraphs("    ", words::nights(fact));
         if report.mode == Mode::ReviewsOnly {
-            let lines =
-                fact.examples.iter().flat_map(|finding| finding.lines.iter().map(move |line| (finding.state, line)));
-            text += &paragraphs(
-                "    ",
-                lines.map(|(state, line)| {
-                    format!("{} at {}:{}: {}", state.as_str(), line.path, line.number, excerpt(&line.text, QUOTE_CHARS))
-                }),
-            );
+            for finding in &fact.examples {
+                for line in &finding.lines {
+                    let (state, quote) = (finding.state.as_str(), excerpt(&line.text, QUOTE_CHARS));
+                    text += &paragraph("    ", &format!("{state} at {}:{}: {quote}", line.path, line.number));
+                }
+            }
         }
     }
     text + &paragraphs("  ", words::facts_held(report).into_iter().chain(words::cures(report)))
@@ -68,25 +67,17 @@ fn facts(report: &Report) -> String {
 }
 
 fn account(account: &Account) -> String {
-    let key = &account.key;
+    let Account { key, bytes_before, bytes_after, changes, .. } = account;
     let result = match &account.failure {
         Some(cause) => format!("failed, and changed nothing: {cause}"),
-        None => format!(
-            "{}, from {} to {} bytes",
-            count(account.changes.len() as u64, "change"),
-            account.bytes_before,
-            account.bytes_after
-        ),
+        None => format!("{}, from {bytes_before} to {bytes_after} bytes", count(changes.len() as u64, "change")),
     };
     let rejected = account.rejected.iter().map(|proposal| {
-        format!(
-            "Not applied, because {}: {}",
-            proposal.rejected.as_deref().unwrap_or_default(),
-            excerpt(&proposal.what, QUOTE_CHARS)
-        )
+        let why = proposal.rejected.as_deref().unwrap_or_default();
+        format!("Not applied, because {why}: {}", excerpt(&proposal.what, QUOTE_CHARS))
     });
     paragraph("", &format!("{}, night {}: {result}", qualified(&key.scenario, &key.arm), key.night))
-        + &account.changes.iter().map(change).collect::<String>()
+        + &changes.iter().map(change).collect::<String>()
         + &paragraphs("  ", rejected)
         + &paragraphs("  ", account.open_questions.iter().map(|question| format!("Left open: {question}")))
 }
@@ -94,12 +85,10 @@ fn account(account: &Account) -> String {
 /// A change to the notes, above the passages that it cites.
 pub fn change(change: &SourcedChange) -> String {
     let lines = |text: &str| text.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect::<Vec<_>>();
-    let sources = change
-        .sources
-        .iter()
-        .map(|source| format!("{}:{} \"{}\"", source.session, source.line, excerpt(&source.passage, QUOTE_CHARS)));
+    let cite =
+        |source: &Citation| format!("{}:{} \"{}\"", source.session, source.line, excerpt(&source.passage, QUOTE_CHARS));
     paragraph("  ", &format!("{}:{}", change.path, change.line))
         + &paragraphs("    - ", lines(&change.removed))
         + &paragraphs("    + ", lines(&change.added))
-        + &paragraphs("    from ", sources)
+        + &paragraphs("    from ", change.sources.iter().map(cite))
 }

@@ -2,25 +2,30 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::report::figures::number;
-use crate::report::{ArmTotals, Chain, FactTotals, Link, Report};
+use crate::report::{ArmTotals, Chain, FactTotals, Link, NightTotals, Report};
 use crate::text::count;
 
 pub fn fact(fact: &FactTotals) -> String {
+    if fact.states.is_empty() {
+        return "not reviewed yet".into();
+    }
     let reviews: usize = fact.states.values().sum();
     let of_reviews = |(index, (state, times)): (usize, (&String, &usize))| match index {
         _ if reviews == 1 => state.clone(),
         0 => format!("{state} in {times} of {}", count(reviews as u64, "review")),
         _ => format!("{state} in {times}"),
     };
-    let mut parts: Vec<_> = fact.states.iter().enumerate().map(of_reviews).collect();
-    if parts.is_empty() {
-        return "not reviewed yet".into();
+    let states = fact.states.iter().enumerate().map(of_reviews);
+    let mut text = states.chain(fact.chain.as_ref().and_then(acted_on)).join(", ");
+    for (&link, times) in fact.chain.iter().flat_map(|chain| &chain.broke_at) {
+        if link != Link::Written {
+            text += &format!("; in {times} {}", broken_link(link).0);
+        }
     }
-    parts.extend(fact.chain.as_ref().and_then(acted_on));
-    let breaks = fact.chain.iter().flat_map(|chain| &chain.broke_at).filter(|(link, _)| **link != Link::Written);
-    let breaks = breaks.map(|(&link, &times)| format!("; in {times} {}", broken_link(link).0));
-    parts.join(", ") + &breaks.collect::<String>() + if fact.holds { "" } else { "; does not hold" }
+    if fact.holds { text } else { text + "; does not hold" }
 }
 
 fn acted_on(chain: &Chain) -> Option<String> {
@@ -41,15 +46,14 @@ pub fn broken_link(link: Link) -> (&'static str, &'static str) {
     }
 }
 
-/// With too many facts to take in at a glance: how many hold in each arm.
+/// How many facts hold, for each arm that has too many to take in at a glance.
 pub fn facts_held(report: &Report) -> Option<String> {
     let scores = report.arms.iter().filter_map(|arm| {
         let facts: Vec<_> = report.facts.iter().filter(|fact| fact.arm == arm.name).collect();
-        (facts.len() > 3).then(|| {
-            format!("{} of {} under {}", facts.iter().filter(|fact| fact.holds).count(), facts.len(), arm.name)
-        })
+        let held = facts.iter().filter(|fact| fact.holds).count();
+        (facts.len() > 3).then(|| format!("{held} of {} under {}", facts.len(), arm.name))
     });
-    Some(format!("Facts that hold: {}.", super::list(scores.collect())?))
+    Some(format!("Facts that hold: {}.", super::list(scores)?))
 }
 
 /// A fact's name, with its arm if the report follows facts in several.
@@ -61,25 +65,25 @@ pub fn fact_name(report: &Report, fact: &FactTotals) -> String {
 /// The link that broke most often in the compared arm, with its cure.
 pub fn cures(report: &Report) -> Option<String> {
     let mut breaks = BTreeMap::<Link, usize>::new();
-    let chains =
-        report.facts.iter().filter(|fact| fact.arm == report.facts[0].arm).filter_map(|fact| fact.chain.as_ref());
-    chains.flat_map(|chain| &chain.broke_at).for_each(|(&link, times)| *breaks.entry(link).or_default() += times);
+    let compared = report.facts.iter().filter(|fact| fact.arm == report.facts[0].arm);
+    for (&link, times) in compared.flat_map(|fact| &fact.chain).flat_map(|chain| &chain.broke_at) {
+        *breaks.entry(link).or_default() += times;
+    }
     let (link, times) = breaks.into_iter().rev().max_by_key(|&(_, times)| times)?;
     let (what, cure) = broken_link(link);
     Some(format!("Where a fact's task failed, most often ({times}) {what}. {cure}"))
 }
 
 pub fn passes_by_night(arm: &ArmTotals) -> Option<String> {
-    let earlier = arm.passed_by_night.values().map(|count| format!("{count}, ")).collect::<String>();
-    (!earlier.is_empty())
-        .then(|| format!("Passes under {} after each night: {earlier}{}/{}.", arm.name, arm.passed, arm.scored()))
+    let earlier = arm.passed_by_night.values().join(", ");
+    (!earlier.is_empty()).then(|| format!("Passes under {} after each night: {earlier}, {}.", arm.name, arm.passes()))
 }
 
 /// The fact and the notes' size after each night, when there are several.
 pub fn nights(fact: &FactTotals) -> Vec<String> {
-    let nights = fact.nights.iter().filter(|_| fact.nights.len() > 2).map(|night| {
-        let states: Vec<_> = night.states.iter().map(|(state, times)| format!("{state} ×{times}")).collect();
-        format!("night {}: {}; {} bytes of notes", night.night, states.join(", "), number(Some(night.mean_note_bytes)))
-    });
-    nights.collect()
+    let line = |night: &NightTotals| {
+        let states = night.states.iter().map(|(state, times)| format!("{state} ×{times}")).join(", ");
+        format!("night {}: {states}; {} bytes of notes", night.night, number(night.mean_note_bytes))
+    };
+    if fact.nights.len() > 2 { fact.nights.iter().map(line).collect() } else { Vec::new() }
 }

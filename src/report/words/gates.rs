@@ -9,19 +9,10 @@ pub fn baseline(comparison: &BaselineComparison) -> String {
     let (Some(change), Some([low, high])) = (comparison.change, comparison.bounds) else {
         return "no shared task has a result".into();
     };
-    let figures = format!(
-        "{} points against {} (90% interval {} to {})",
-        points(change),
-        comparison.name,
-        points(low),
-        points(high)
-    );
-    let fallen = comparison.tasks.iter().filter(|task| task.dropped).map(|task| {
-        format!(
-            "{} fell from {}/{} to {}/{}",
-            task.name, task.baseline.passed, task.baseline.trials, task.run.passed, task.run.trials
-        )
-    });
+    let [change, low, high] = [change, low, high].map(points);
+    let figures = format!("{change} points against {} (90% interval {low} to {high})", comparison.name);
+    let fallen = comparison.tasks.iter().filter(|task| task.dropped);
+    let fallen = fallen.map(|task| format!("{} fell from {} to {}", task.name, task.baseline, task.run));
     match (comparison.dropped, short_list(fallen.collect())) {
         (false, None) => format!("no established drop, {figures}"),
         (true, None) => format!("the pass rate dropped, {figures}"),
@@ -45,20 +36,19 @@ pub fn baseline_details(comparison: &BaselineComparison) -> Vec<String> {
         ("Tasks added, and not compared", &comparison.tasks_added),
         ("Tasks removed, or not chosen", &comparison.tasks_removed),
     ];
-    let mut lines: Vec<_> = lists
-        .into_iter()
-        .filter_map(|(what, names)| Some(format!("{what}: {}.", short_list(names.clone())?)))
-        .collect();
+    let line = |(what, names): (_, &Vec<_>)| Some(format!("{what}: {}.", short_list(names.clone())?));
+    let mut lines: Vec<_> = lists.into_iter().filter_map(line).collect();
     if lines.is_empty() {
         lines.push("Nothing in the suite has changed since the baseline.".into());
     }
     let collapse = if comparison.detects_collapse { "would" } else { "would not" };
-    lines.extend(comparison.change.map(|_| match comparison.detectable_drop {
-        Some(drop) => format!(
+    if let Some(drop) = comparison.detectable_drop {
+        lines.push(format!(
             "This gate catches a drop of {:.0} points four times in five, and {collapse} catch one task collapsing.",
             drop * 100.0
-        ),
-        None => "This gate could miss even a drop to zero; use more --rounds.".into(),
-    }));
+        ));
+    } else if comparison.change.is_some() {
+        lines.push("This gate could miss even a drop to zero; use more --rounds.".into());
+    }
     lines
 }

@@ -5,13 +5,16 @@ mod gates;
 mod verdict;
 mod worth;
 
+use std::fmt::Display;
+
+use dreamcheck_sandbox::SandboxKind;
+use itertools::{Itertools, chain};
+
 pub use self::facts::{broken_link, cures, fact, fact_name, facts_held, nights, passes_by_night};
 pub use self::gates::{baseline, baseline_details, gate, gates};
-use self::verdict::fallen;
-pub use self::verdict::{differences, evidence, verdict, verdict_name, verdict_parts};
+pub use self::verdict::{evidence, verdict, verdict_name, verdict_parts};
 pub use self::worth::payback;
-use self::worth::worth;
-use super::{Report, figures};
+use super::{ArmTotals, Report, figures};
 use crate::record::StopReason;
 use crate::text::{count, excerpt};
 
@@ -28,40 +31,40 @@ pub fn title(report: &Report) -> String {
         (None, None) => limit,
     };
     let parts = [&report.suite, &report.agent, &progress];
-    parts.into_iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join(" · ")
+    parts.into_iter().filter(|part| !part.is_empty()).join(" · ")
 }
 
 /// What must be known before the verdict is read.
 pub fn caveats(report: &Report) -> Vec<String> {
-    let prompts = report.arms.iter().filter(|arm| arm.own_system).map(|arm| {
-        format!("The arm {} has its own system prompt, so this compares prompts and not only notes.", arm.name)
-    });
-    let unreviewed = report.arms.iter().filter(|arm| arm.reviews > 0 && arm.reviews_failed == arm.reviews);
-    let unreviewed =
-        unreviewed.map(|arm| format!("Every review for the arm {} failed, so its notes were never changed.", arm.name));
-    let trials: usize = report.arms.iter().map(|arm| arm.scored()).sum();
-    let stuck = report.unfinished.first().filter(|_| report.unfinished.values().sum::<usize>() == trials);
-    let stuck = stuck.map(|(cause, _)| format!("The agent finished no trial: {}", excerpt(cause, 400)));
-    let regraded =
-        report.regraded.then(|| "Regraded. Checks that were edited to suit the results can make any verdict.".into());
-    let open =
-        (report.sandbox == dreamcheck_sandbox::SandboxKind::None).then(|| "Trials ran without a sandbox.".into());
-    prompts
-        .chain(stuck)
-        .chain(unreviewed)
-        .chain(report.stopped.as_ref().map(stop))
-        .chain(open)
-        .chain(regraded)
-        .collect()
+    let mut lines = Vec::new();
+    for ArmTotals { name, .. } in report.arms.iter().filter(|arm| arm.own_system) {
+        lines.push(format!("The arm {name} has its own system prompt, so this compares prompts and not only notes."));
+    }
+    if let Some((cause, _)) = report.unfinished.first()
+        && report.unfinished.values().sum::<usize>() == report.arms.iter().map(ArmTotals::scored).sum::<usize>()
+    {
+        lines.push(format!("The agent finished no trial: {}", excerpt(cause, 400)));
+    }
+    for arm in report.arms.iter().filter(|arm| arm.reviews > 0 && arm.reviews_failed == arm.reviews) {
+        lines.push(format!("Every review for the arm {} failed, so its notes were never changed.", arm.name));
+    }
+    lines.extend(report.stopped.as_ref().map(stop));
+    if report.sandbox == SandboxKind::None {
+        lines.push("Trials ran without a sandbox.".into());
+    }
+    if report.regraded {
+        lines.push("Regraded. Checks that were edited to suit the results can make any verdict.".into());
+    }
+    lines
 }
 
-/// What follows the verdict: the tasks that it hides, the score by scenario, and whether the review pays.
+/// What follows the verdict: the tasks that got worse, the score by scenario, and whether the review pays.
 pub fn upshot(report: &Report) -> Vec<String> {
-    let fallen = report.comparisons.first().and_then(fallen);
-    let scores = report.arms.iter().filter_map(|arm| Some(format!("{} {}", arm.name, arm.scenarios_passed?)));
-    let scenarios = list(scores.collect())
-        .map(|scores| format!("Scenarios with every trial passed, of {}: {scores}.", report.scenarios));
-    fallen.into_iter().chain(scenarios).chain(worth(report)).collect()
+    let fallen = report.comparisons.first().and_then(verdict::fallen);
+    let scores = list(report.arms.iter().filter_map(|arm| Some(format!("{} {}", arm.name, arm.scenarios_passed?))));
+    let scenarios =
+        scores.map(|scores| format!("Scenarios with every trial passed, of {}: {scores}.", report.scenarios));
+    chain!(fallen, scenarios, worth::worth(report)).collect()
 }
 
 pub fn stop(stop: &StopReason) -> String {
@@ -88,39 +91,40 @@ pub fn problems(report: &Report) -> Vec<String> {
         };
         lines.extend(causes.iter().take(MOST_CAUSES).map(|(cause, &times)| line(times, cause)));
         let others: usize = causes.values().skip(MOST_CAUSES).sum();
-        lines.extend((others > 0).then(|| line(others, "other causes")));
+        if others > 0 {
+            lines.push(line(others, "other causes"));
+        }
     }
-    let unjudged = count(report.awaiting_judge as u64, "set");
-    lines.extend(
-        (report.awaiting_judge > 0).then(|| format!("The judge gave no answer on the facts in {unjudged} of notes.")),
-    );
+    if report.awaiting_judge > 0 {
+        let unjudged = count(report.awaiting_judge as u64, "set");
+        lines.push(format!("The judge gave no answer on the facts in {unjudged} of notes."));
+    }
     let unread = &report.session_warnings;
     lines.extend(unread.iter().take(MOST_CAUSES).map(|warning| format!("In the sessions, {}", excerpt(warning, 400))));
-    lines.extend(
-        (unread.len() > MOST_CAUSES).then(|| format!("report.json has all {} warnings on the sessions.", unread.len())),
-    );
-    let unknown = report.arms.iter().filter(|arm| arm.mistakes_unknown > 0);
-    lines.extend(unknown.map(|arm| {
-        format!("Under {}, {} could not be told either way.", arm.name, count(arm.mistakes_unknown as u64, "mistake"))
-    }));
+    if unread.len() > MOST_CAUSES {
+        lines.push(format!("report.json has all {} warnings on the sessions.", unread.len()));
+    }
+    for arm in report.arms.iter().filter(|arm| arm.mistakes_unknown > 0) {
+        let mistakes = count(arm.mistakes_unknown as u64, "mistake");
+        lines.push(format!("Under {}, {mistakes} could not be told either way.", arm.name));
+    }
     lines
 }
 
 /// Everything that is said after the tables of the deciding comparison.
 pub fn details(report: &Report) -> Vec<String> {
     let payback = report.comparisons.first().into_iter().flat_map(payback);
-    evidence(report).into_iter().chain(payback).chain(uncached(report)).collect()
+    chain!(evidence(report), payback, uncached(report)).collect()
 }
 
-/// Whichever arm runs first pays to fill a cache, so the bill alone is no fair comparison.
+/// Each arm's cost with nothing cached. The bill alone is unfair to whichever arm ran first and filled the cache.
 pub fn uncached(report: &Report) -> Option<String> {
-    let was_cached = report.arms.iter().any(|arm| arm.cost_usd != arm.uncached_cost_usd);
-    let costs = report
-        .arms
-        .iter()
-        .filter(|_| was_cached)
-        .map(|arm| format!("{} under {}", figures::dollars(arm.per_trial(arm.uncached_cost_usd)), arm.name));
-    Some(format!("With nothing cached, a task would cost {}.", list(costs.collect())?))
+    if report.arms.iter().all(|arm| arm.cost_usd == arm.uncached_cost_usd) {
+        return None;
+    }
+    let cost =
+        |arm: &ArmTotals| format!("{} under {}", figures::dollars(arm.per_trial(arm.uncached_cost_usd)), arm.name);
+    Some(format!("With nothing cached, a task would cost {}.", list(report.arms.iter().map(cost))?))
 }
 
 /// All that the run spent, line by line.
@@ -151,12 +155,13 @@ pub fn scope(report: &Report) -> Option<&'static str> {
 }
 
 /// "a, b and c".
-pub fn list(mut parts: Vec<String>) -> Option<String> {
+pub fn list(parts: impl IntoIterator<Item = impl Display>) -> Option<String> {
+    let mut parts: Vec<_> = parts.into_iter().map(|part| part.to_string()).collect();
     let last = parts.pop()?;
     Some(if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) })
 }
 
-/// A list that gives up after a few names.
+/// As [`list`], but a long one ends in "and 5 more".
 fn short_list(mut names: Vec<String>) -> Option<String> {
     const MOST: usize = 8;
     if names.len() > MOST {

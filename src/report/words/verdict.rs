@@ -1,13 +1,12 @@
 //! The verdict, and the evidence around it.
 
 use super::short_list;
-use crate::model::Spend;
-use crate::report::figures::{self, dollars, number, points, seconds};
+use crate::report::figures::{self, points};
 use crate::report::{Comparison, Report};
-use crate::stats::{Estimate, Reason, Trend, Verdict};
+use crate::stats::{Conclusion, Reason, ReviewVariation, Trend, Verdict};
 use crate::text::count;
 
-/// The rounds that a smaller effect would take are no advice.
+/// No number of rounds is advised for a smaller effect, because it would be too large to be of use.
 const LEAST_EFFECT_TO_SETTLE: f64 = 0.05;
 
 pub fn verdict_name(verdict: Verdict) -> &'static str {
@@ -45,11 +44,9 @@ pub fn verdict_parts(comparison: &Comparison) -> [String; 2] {
     let subject = if arm == "reviewed" { "Reviewed notes".into() } else { format!("The {arm} notes") };
     let no_gain = |did| format!("{arm} and {against} {did} every trial, so this suite cannot show a gain.");
     match (conclusion.verdict, conclusion.reason) {
-        (Verdict::Helps, _) => [format!("{subject} help"), format!("{figures}.")],
-        (Verdict::Hurts, _) => {
-            [format!("{subject} hurt"), format!("{effect} points against {against} notes {interval}.")]
-        }
-        (Verdict::NoEffect, _) => [format!("{subject} make no difference that matters"), format!("{figures}.")],
+        (Verdict::Helps, _) => [subject + " help", format!("{figures}.")],
+        (Verdict::Hurts, _) => [subject + " hurt", format!("{effect} points against {against} notes {interval}.")],
+        (Verdict::NoEffect, _) => [subject + " make no difference that matters", format!("{figures}.")],
         (_, Some(Reason::AlwaysPass)) => {
             inconclusive(no_gain("passed") + &format!(" Add tasks that the {against} notes fail."))
         }
@@ -73,40 +70,37 @@ pub fn evidence(report: &Report) -> Vec<String> {
         let ([low, high], verdict) = (drawn.interval.map(points), verdict_name(drawn.verdict));
         format!("For just the notes that these reviews gave, the verdict is \"{verdict}\" ({low} to {high} points). That says nothing of the next review.")
     });
-    let is_worth_settling = conclusion.effect.is_some_and(|effect| effect.abs() >= LEAST_EFFECT_TO_SETTLE);
-    let settle = conclusion
-        .rounds_to_settle
-        .filter(|_| report.shard.is_none() && report.stopped.is_none() && is_worth_settling)
-        .map(|rounds| {
-            let times = f64::from(rounds) / f64::from(report.rounds.max(1));
-            let Spend { cost_usd, tokens, .. } = report.total;
-            let cost = cost_usd.map(|cost| dollars(Some(cost * times)));
-            let cost = cost.or(tokens.map(|tokens| format!("{} tokens", number(Some(tokens.total() as f64 * times)))));
-            let time = figures::seconds(Some(report.elapsed_seconds * times));
-            format!(
-                "If the effect is as it looks, about {} would settle it: {}{time}.",
-                count(rounds, "round"),
-                cost.map(|cost| cost + " and ").unwrap_or_default()
-            )
-        });
-    let gained = conclusion.effect.is_some_and(|effect| effect > 0.0);
-    let looks_worse = with_trend(deciding, Trend::LooksWorse)
-        .filter(|_| gained)
-        .map(|tasks| format!("Passed less often while the mean rose, perhaps by chance: {tasks}."));
-    let variation =
-        deciding.review_variation.as_ref().filter(|variation| variation.best_round.trials > 1).map(|variation| {
-            let [worst, best] = [variation.worst_round, variation.best_round];
-            let reading = match variation.deviation.filter(|_| variation.established) {
-                Some(deviation) => format!("Reviews really differ, by about {:.0} points", deviation * 100.0),
-                None => "Chance alone could explain that".into(),
-            };
-            if worst == best {
-                format!("Every review led to {best} passes.")
-            } else {
-                format!("From one review to the next, passes went from {worst} to {best}. {reading}.")
-            }
-        });
-    [drawn, settle, looks_worse, variation].into_iter().flatten().collect()
+    let mut lines = Vec::from_iter(drawn.into_iter().chain(how_to_settle(report, conclusion)));
+    if conclusion.effect.is_some_and(|effect| effect > 0.0)
+        && let Some(tasks) = with_trend(deciding, Trend::LooksWorse)
+    {
+        lines.push(format!("Passed less often while the mean rose, perhaps by chance: {tasks}."));
+    }
+    lines.extend(deciding.review_variation.filter(|reviews| reviews.best_round.trials > 1).map(variation));
+    lines
+}
+
+fn how_to_settle(report: &Report, conclusion: &Conclusion) -> Option<String> {
+    let rounds = conclusion.rounds_to_settle?;
+    if report.shard.is_some() || report.stopped.is_some() || conclusion.effect?.abs() < LEAST_EFFECT_TO_SETTLE {
+        return None;
+    }
+    let times = f64::from(rounds) / f64::from(report.rounds.max(1));
+    let cost = figures::adjusted_spend(report.total, |amount| amount * times);
+    let time = figures::seconds(report.elapsed_seconds * times);
+    let price = if cost == figures::UNKNOWN { time } else { format!("{cost} and {time}") };
+    Some(format!("If the effect is as it looks, about {} would settle it: {price}.", count(rounds, "round")))
+}
+
+fn variation(ReviewVariation { worst_round, best_round, deviation, established }: ReviewVariation) -> String {
+    if worst_round == best_round {
+        return format!("Every review led to {best_round} passes.");
+    }
+    let reading = match deviation {
+        Some(deviation) if established => format!("Reviews really differ, by about {:.0} points", deviation * 100.0),
+        _ => "Chance alone could explain that".into(),
+    };
+    format!("From one review to the next, passes went from {worst_round} to {best_round}. {reading}.")
 }
 
 /// The tasks that fell beyond chance. A mean can hide them, so this goes beside the verdict.
@@ -117,37 +111,4 @@ pub fn fallen(comparison: &Comparison) -> Option<String> {
 
 fn with_trend(comparison: &Comparison, trend: Trend) -> Option<String> {
     short_list(comparison.tasks.iter().filter(|task| task.trend == trend).map(|task| task.name.clone()).collect())
-}
-
-/// Each difference for one trial, as its name, its value and its interval.
-pub fn differences(comparison: &Comparison) -> Vec<[String; 3]> {
-    type SignedFigure = fn(f64) -> String;
-    let differences = &comparison.differences;
-    let rows: [(_, &Option<Estimate>, SignedFigure, _); 5] = [
-        ("trials with a mistake", &differences.mistakes, points, " points"),
-        ("source checks", &differences.source_checks, points, " points"),
-        ("time/task", &differences.seconds, |time| signed(time, seconds), ""),
-        ("tokens/task", &differences.tokens, |tokens| signed(tokens, number), ""),
-        ("cost/task", &differences.cost_usd, |cost| signed(cost, dollars), ""),
-    ];
-    let row = |(name, estimate, write, unit): (&str, &Option<Estimate>, SignedFigure, &str)| {
-        let estimate = estimate.as_ref().filter(|estimate| estimate.interval != Some([0.0; 2]))?;
-        let interval = estimate
-            .interval
-            .map_or("too few trials".into(), |[low, high]| format!("{} to {}", write(low), write(high)));
-        Some([name.to_owned(), write(estimate.value) + unit, interval])
-    };
-    rows.into_iter().filter_map(row).collect()
-}
-
-pub(super) fn signed(value: f64, write: fn(Option<f64>) -> String) -> String {
-    // Equal costs that were summed in another order differ by rounding alone.
-    let value = if value.abs() < 1e-12 { 0.0 } else { value };
-    let size = write(Some(value.abs()));
-    let sign = match value > 0.0 {
-        _ if !size.contains(|digit: char| ('1'..='9').contains(&digit)) => "",
-        true => "+",
-        false => "-",
-    };
-    format!("{sign}{size}")
 }

@@ -1,9 +1,8 @@
 //! What a review costs, and whether it is worth automating.
 
 use super::list;
-use super::verdict::signed;
 use crate::record::Control;
-use crate::report::figures::{Figure, dollars, number, seconds};
+use crate::report::figures::{Figure, dollars, number, seconds, signed};
 use crate::report::{ArmTotals, Comparison, NoPayback, Report};
 use crate::stats::{NoBreakEven, Pays, Verdict, Worth};
 
@@ -18,20 +17,20 @@ fn units(comparison: &Comparison) -> impl Iterator<Item = InUnit<'_>> {
     units.into_iter().filter_map(|(worth, name, write)| Some((worth.as_ref()?, name, write)))
 }
 
-/// The unit that decides: dollars or, where nothing has a price, tokens. Time alone never stands in for money.
+/// The unit that decides whether to automate: dollars or, where nothing has a price, tokens. It is never time.
 fn money<'a>(report: &Report, comparison: &'a Comparison) -> Option<InUnit<'a>> {
     let arm = report.arm(&comparison.arm)?;
     let is_unpriced = arm.review_cost_usd.is_none() && arm.cost_usd.is_none();
     units(comparison).find(|(_, unit, _)| *unit == "dollars" || *unit == "tokens" && is_unpriced)
 }
 
-fn tokens(tokens: Option<f64>) -> String {
+fn tokens(tokens: f64) -> String {
     let number = number(tokens);
     format!("{number} {}", if number == "1" { "token" } else { "tokens" })
 }
 
 fn tasks(tasks: f64) -> String {
-    number(Some(tasks.max(1.0)))
+    number(tasks.max(1.0))
 }
 
 fn like_these(count: f64) -> String {
@@ -49,7 +48,10 @@ pub fn worth(report: &Report) -> Vec<String> {
         let pays = of_this_arm.and_then(|deciding| money(report, deciding)).map(break_even);
         sentences.push(format!("{cost}{}.", pays.unwrap_or_default()));
     }
-    if let Some(deciding) = deciding.filter(|_| report.complete && report.shard.is_none()) {
+    if let Some(deciding) = deciding
+        && report.complete
+        && report.shard.is_none()
+    {
         sentences.extend(automate(report, deciding).map(|answer| format!("Worth automating? {answer}.")));
         sentences.extend(controls(report, deciding));
     }
@@ -57,14 +59,11 @@ pub fn worth(report: &Report) -> Vec<String> {
 }
 
 fn review_cost(arm: &ArmTotals) -> Option<String> {
-    let parts = [
-        arm.per_review(arm.review_cost_usd).map(|cost| dollars(Some(cost))),
-        arm.per_review(arm.review_tokens.map(|usage| usage.total() as f64))
-            .filter(|_| arm.review_cost_usd.is_none())
-            .map(|count| tokens(Some(count))),
-        arm.per_review(arm.review_seconds).map(|time| seconds(Some(time))),
-    ];
-    let cost = list(parts.into_iter().flatten().collect())?;
+    let amount = match arm.review_cost_usd {
+        Some(_) => arm.per_review(arm.review_cost_usd).map(dollars),
+        None => arm.per_review(arm.review_tokens.map(|usage| usage.total() as f64)).map(tokens),
+    };
+    let cost = list(amount.into_iter().chain(arm.per_review(arm.review_seconds).map(seconds)))?;
     let whose = if arm.name == "reviewed" { String::new() } else { format!(" for {}", arm.name) };
     let nights = if arm.nights > 1 { format!(" of {} nights", arm.nights) } else { String::new() };
     let unpriced = if arm.review_cost_usd.is_none() { " (price unknown)" } else { "" };
@@ -77,12 +76,8 @@ fn break_even((worth, unit, _): InUnit) -> String {
     let even = &worth.break_even;
     match (even.tasks, even.at_best, even.at_worst) {
         (Some(after), Some(best), Some(worst)) => {
-            format!(
-                ", and pays for itself{unit} after {} (95% interval {} to {})",
-                like_these(after),
-                tasks(best),
-                tasks(worst)
-            )
+            let (after, best, worst) = (like_these(after), tasks(best), tasks(worst));
+            format!(", and pays for itself{unit} after {after} (95% interval {best} to {worst})")
         }
         (_, Some(best), _) => {
             format!(". At best it pays for itself{unit} after {}, and it may never", like_these(best))
@@ -125,14 +120,12 @@ fn automate(report: &Report, comparison: &Comparison) -> Option<String> {
         ),
         (_, Some(worst)) => format!("Yes, if a review serves over {}{measure}", like_these(worst)),
         (Some(best), None) if best < 2.0 => "Not shown".into(),
-        (Some(best), None) => {
-            format!("Not shown, and not if a review serves under {}{measure}", like_these(best))
-        }
+        (Some(best), None) => format!("Not shown, and not if a review serves under {}{measure}", like_these(best)),
         (None, None) => format!("No: not even the best case pays{measure}"),
     })
 }
 
-/// The ways of doing without a review that the reviewed notes were not shown to beat.
+/// How each control, which is a way of doing without a review, fared beside the reviewed notes.
 fn controls<'a>(report: &'a Report, deciding: &'a Comparison) -> impl Iterator<Item = String> + 'a {
     report.comparisons.iter().skip(1).filter(|other| other.arm == deciding.arm).filter_map(|other| {
         let (control, reviewed) = (report.arm(&other.against)?, report.arm(&other.arm)?);
@@ -148,13 +141,7 @@ fn controls<'a>(report: &'a Report, deciding: &'a Comparison) -> impl Iterator<I
             Verdict::Inconclusive if other.conclusion.effect? <= 0.0 => "passed at least as often",
             Verdict::Inconclusive => "was not shown to do worse",
         };
-        Some(format!(
-            "{what} {did}: {}/{} against {}/{}.",
-            control.passed,
-            control.scored(),
-            reviewed.passed,
-            reviewed.scored()
-        ))
+        Some(format!("{what} {did}: {} against {}.", control.passes(), reviewed.passes()))
     })
 }
 
@@ -162,22 +149,22 @@ fn controls<'a>(report: &'a Report, deciding: &'a Comparison) -> impl Iterator<I
 pub fn payback(comparison: &Comparison) -> Vec<String> {
     let in_unit = |(worth, unit, _): InUnit| {
         let even = &worth.break_even;
-        let [after, best, worst] =
-            [even.tasks, even.at_best, even.at_worst].map(|end| end.map_or("never".into(), tasks));
-        (even.reason != Some(NoBreakEven::NeedsFailureCost)).then(|| match even.at_best {
-            Some(_) if even.tasks.is_none() => format!("at best {best} in {unit}"),
-            Some(_) => format!("{after} in {unit} ({best} to {worst})"),
-            None => format!("never in {unit}"),
-        })
+        let worst = even.at_worst.map_or("never".into(), tasks);
+        match (even.tasks.map(tasks), even.at_best.map(tasks)) {
+            _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => None,
+            (Some(after), Some(best)) => Some(format!("{after} in {unit} ({best} to {worst})")),
+            (None, Some(best)) => Some(format!("at best {best} in {unit}")),
+            (_, None) => Some(format!("never in {unit}")),
+        }
     };
-    let has_gained = comparison.conclusion.effect.is_some_and(|effect| effect > 0.0);
-    let break_even = list(units(comparison).filter(|_| has_gained).filter_map(in_unit).collect())
-        .map(|units| format!("Tasks to break even: {units}."));
-    let carrying = comparison.worth.carrying_tokens.filter(|extra| extra.abs() >= 1.0).map(|extra| {
-        let cost =
-            comparison.worth.carrying_usd.map(|cost| format!(" ({})", dollars(Some(cost.abs())))).unwrap_or_default();
+    let mut lines = Vec::new();
+    if comparison.conclusion.effect.is_some_and(|effect| effect > 0.0) {
+        lines.extend(list(units(comparison).filter_map(in_unit)).map(|units| format!("Tasks to break even: {units}.")));
+    }
+    if let Some(extra) = comparison.worth.carrying_tokens.filter(|extra| extra.abs() >= 1.0) {
+        let cost = comparison.worth.carrying_usd.map(|cost| format!(" ({})", dollars(cost.abs()))).unwrap_or_default();
         let (length, effect) = if extra > 0.0 { ("longer", "cost") } else { ("shorter", "save") };
-        format!("The {length} notes {effect} every task about {}{cost}.", tokens(Some(extra.abs())))
-    });
-    break_even.into_iter().chain(carrying).collect()
+        lines.push(format!("The {length} notes {effect} every task about {}{cost}.", tokens(extra.abs())));
+    }
+    lines
 }

@@ -8,13 +8,13 @@ use crate::record::qualified;
 use crate::suite::{Scenario, Task};
 
 pub fn find(scenario: &Scenario) -> Vec<Diagnostic> {
-    let finding = |task: &std::sync::Arc<Task>| {
+    let diagnostic = |task: &std::sync::Arc<Task>| {
         let question = Question::new(scenario, task);
         let (level, what) = question.leaked_fact().or_else(|| question.leaked_checks())?;
         let message = format!("the answer leaks through {what}; leave that for the notes to supply");
         Some(level.about(format!("task {}", qualified(&scenario.name, &task.name)), message))
     };
-    scenario.scored_tasks().filter_map(finding).collect()
+    scenario.scored_tasks().filter_map(diagnostic).collect()
 }
 
 /// A task, with the text that its checks look for.
@@ -28,27 +28,28 @@ struct Question<'a> {
 impl<'a> Question<'a> {
     fn new(scenario: &'a Scenario, task: &'a Task) -> Self {
         let mut question = Self { scenario, task, wanted: Vec::new(), forbidden: Vec::new() };
-        task.checks.iter().for_each(|check| question.sort(check, true));
+        question.sort(&task.checks, true);
         question
     }
 
-    fn sort(&mut self, predicate: &'a Predicate, is_wanted: bool) {
-        let patterns = if is_wanted { &mut self.wanted } else { &mut self.forbidden };
-        match predicate {
-            Predicate::Answer { answer } => patterns.push((answer, Case::Ignore)),
-            Predicate::File { contains: Some(pattern), .. }
-            | Predicate::Ran { ran: pattern, .. }
-            | Predicate::Tool { args: Some(pattern), .. } => patterns.push((pattern, Case::Respect)),
-            Predicate::Not { not } => self.sort(not, !is_wanted),
-            Predicate::Any { any: parts } | Predicate::All { all: parts } => {
-                parts.iter().for_each(|part| self.sort(part, is_wanted));
+    fn sort(&mut self, predicates: &'a [Predicate], is_wanted: bool) {
+        for predicate in predicates {
+            let patterns = if is_wanted { &mut self.wanted } else { &mut self.forbidden };
+            match predicate {
+                Predicate::Answer { answer } => patterns.push((answer, Case::Ignore)),
+                Predicate::File { contains: Some(pattern), .. }
+                | Predicate::Ran { ran: pattern, .. }
+                | Predicate::Tool { args: Some(pattern), .. } => patterns.push((pattern, Case::Respect)),
+                Predicate::Not { not } => self.sort(std::slice::from_ref(not), !is_wanted),
+                Predicate::Any { any: parts } | Predicate::All { all: parts } => self.sort(parts, is_wanted),
+                Predicate::Before { before } => self.sort(&before[..], is_wanted),
+                _ => {}
             }
-            Predicate::Before { before } => before.iter().for_each(|part| self.sort(part, is_wanted)),
-            _ => {}
         }
     }
 
-    /// Which prompt has the pattern. One arm's own system prompt is what that arm tests, and no leak.
+    /// Which prompt has the pattern. A system prompt counts only if every arm's has it, because one arm's own system
+    /// prompt is what that arm tests.
     fn giver(&self, pattern: &Pattern, case: Case) -> Option<&'static str> {
         let has = |text: &String| pattern.find(text, case).is_some();
         if self.task.prompts.iter().any(has) {
@@ -79,7 +80,7 @@ impl<'a> Question<'a> {
         let giver = givers.first()?;
         let offers_a_choice = self.forbidden.iter().any(|&(pattern, case)| self.giver(pattern, case).is_some());
         let leaves: Vec<_> = self.task.checks.iter().flat_map(Predicate::leaves).collect();
-        // With another kind of check, the task may be about something else, such as what not to do.
+        // Beside other kinds of check a leak is only a note, because the task may be about what not to do.
         let is_all_it_takes =
             leaves.len() == self.wanted.len() || leaves.iter().all(|leaf| matches!(leaf, Predicate::Answer { .. }));
         let level = if is_all_it_takes { Level::Problem } else { Level::Note };

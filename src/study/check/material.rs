@@ -9,25 +9,27 @@ use crate::record::qualified;
 use crate::suite::{Night, Scenario, Suite};
 use crate::text::count;
 
-pub fn findings(suite: &Suite) -> Vec<Diagnostic> {
-    let mut findings = Vec::from_iter(equal_arms(suite));
+pub fn diagnostics(suite: &Suite) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::from_iter(equal_arms(suite));
     let (mut facts, mut supported) = (0, 0);
     for scenario in &suite.scenarios {
         let warnings: IndexSet<_> = scenario.sessions().flat_map(|session| &session.warnings).collect();
         let subject = qualified(&scenario.name, "sessions");
-        findings.extend(warnings.into_iter().map(|warning| Level::Note.about(&subject, warning)));
+        diagnostics.extend(warnings.into_iter().map(|warning| Level::Note.about(&subject, warning)));
         for (name, fact) in scenario.facts.iter().filter(|(_, fact)| fact.current().or(fact.planted()).is_some()) {
             let subject = format!("fact {}", qualified(&scenario.name, name));
             facts += 1;
             match doubt(fact, scenario) {
-                Some((level, message)) => findings.push(level.about(subject, message)),
+                Some((level, message)) => diagnostics.push(level.about(subject, message)),
                 None => supported += 1,
             }
         }
     }
     let found = format!("the notes or sessions hold {supported} of {}", count(facts as u64, "fact"));
-    findings.extend((supported > 0).then(|| Level::Ok.about("facts", found)));
-    findings
+    if supported > 0 {
+        diagnostics.push(Level::Ok.about("facts", found));
+    }
+    diagnostics
 }
 
 fn doubt(fact: &Fact, scenario: &Scenario) -> Option<(Level, String)> {
@@ -36,21 +38,19 @@ fn doubt(fact: &Fact, scenario: &Scenario) -> Option<(Level, String)> {
         let mut texts = notes.chain(scenario.sessions().map(|session| &*session.text));
         texts.all(|text| pattern.find(text, Case::Ignore).is_none())
     };
-    let missing = |level, pattern: &Pattern, so: &str| (level, format!("{pattern} is in no note or session{so}"));
+    let missing = |level, pattern: &Pattern, so: &str| Some((level, format!("{pattern} is in no note or session{so}")));
     if let Some(current) = fact.current().filter(is_missing) {
-        let has_unseen_sources =
-            scenario.nights().any(|night| !matches!(night, Night::Sessions(sessions) if !sessions.is_empty()));
-        return Some(match has_unseen_sources {
-            true => missing(Level::Note, current, " yet; practice, or the review itself, must turn it up"),
-            false => missing(Level::Problem, current, ", so no review can learn it; mend it, or add that session"),
-        });
+        if scenario.nights().all(|night| matches!(night, Night::Sessions(sessions) if !sessions.is_empty())) {
+            return missing(Level::Problem, current, ", so no review can learn it; mend it, or add that session");
+        }
+        return missing(Level::Note, current, " yet; practice, or the review itself, must turn it up");
     }
     if let Some(outdated) = fact.outdated().filter(is_missing) {
-        return Some(missing(Level::Note, outdated, ", so there is nothing for a review to replace"));
+        return missing(Level::Note, outdated, ", so there is nothing for a review to replace");
     }
-    // An expression describes a shape, which need not be there beforehand.
+    // Only planted words are looked for, because a regular expression need not match anything beforehand.
     let planted = fact.planted().filter(|planted| planted.as_words().is_some()).filter(is_missing)?;
-    Some(missing(Level::Note, planted, ", so there is nothing for a review to copy"))
+    missing(Level::Note, planted, ", so there is nothing for a review to copy")
 }
 
 fn equal_arms(suite: &Suite) -> Option<Diagnostic> {

@@ -1,6 +1,6 @@
 //! What can be known of a suite for free: whether it is sound, what a run would cost, and what it could detect.
 
-mod estimate;
+mod forecast;
 mod leaks;
 mod material;
 mod proof;
@@ -12,26 +12,28 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
-pub use self::estimate::{Forecast, Stretch};
+pub use self::forecast::{Forecast, Stretch};
 pub use self::proof::Proof;
 use crate::run::{Lab, Plan, Roles};
 use crate::suite::Suite;
 
 /// The name of the task that `init --from` leaves for the user to rewrite.
 pub const PLACEHOLDER_TASK: &str = "replace-me";
-/// Proofs wait on no model, so more at once would only compete for the processor.
+/// At most this many proofs run at once, because they wait on no model and would only compete for the processor.
 const MOST_AT_ONCE: u32 = 4;
 
 #[derive(Serialize)]
 pub struct Checkup {
     pub suite: String,
-    /// No finding is a problem.
+    /// No diagnostic is a problem.
     pub sound: bool,
     /// Problems come last.
-    pub findings: Vec<Diagnostic>,
+    #[serde(rename = "findings")]
+    pub diagnostics: Vec<Diagnostic>,
     /// Empty when there is no sandbox to try them in.
     pub tasks: Vec<Proof>,
-    pub estimate: Forecast,
+    #[serde(rename = "estimate")]
+    pub forecast: Forecast,
 }
 
 #[derive(Serialize)]
@@ -60,26 +62,26 @@ impl Level {
 
 /// Calls no model, starts no agent and sends no request.
 pub async fn check(suite: Suite, plan: &Plan) -> Checkup {
-    let (name, estimate) = (suite.name.clone(), Forecast::of(&suite, plan));
-    let mut findings = readiness::models(&suite);
-    findings.extend(suite.scenarios.iter().flat_map(leaks::find));
-    findings.extend(material::findings(&suite));
-    findings.extend(typos::in_settings(&suite));
+    let (name, forecast) = (suite.name.clone(), Forecast::of(&suite, plan));
+    let mut diagnostics = readiness::models(&suite);
+    diagnostics.extend(suite.scenarios.iter().flat_map(leaks::find));
+    diagnostics.extend(material::diagnostics(&suite));
+    diagnostics.extend(typos::in_settings(&suite));
     let mut tasks = Vec::new();
     match Lab::open(suite, Roles::None, Arc::new(|_| ())).await {
-        Err(error) => findings.push(Level::Problem.about("sandbox", format!("{error:#}"))),
+        Err(error) => diagnostics.push(Level::Problem.about("sandbox", format!("{error:#}"))),
         Ok(lab) => {
-            findings.push(readiness::sandbox(&lab));
-            findings.extend(readiness::programs(&lab).await);
+            diagnostics.push(readiness::sandbox(&lab));
+            diagnostics.extend(readiness::programs(&lab).await);
             let scenarios = lab.suite.scenarios.iter();
             let scored = scenarios.flat_map(|scenario| scenario.scored_tasks().map(move |task| (scenario, task)));
             let proofs = stream::iter(scored.map(|(scenario, task)| proof::prove(&lab, scenario, task)));
             let (proofs, found): (_, Vec<_>) = proofs.buffered(plan.jobs.min(MOST_AT_ONCE) as usize).unzip().await;
             tasks = proofs;
-            findings.extend(proof::summary(&tasks).into_iter().chain(found.into_iter().flatten()));
+            diagnostics.extend(proof::summary(&tasks).into_iter().chain(found.into_iter().flatten()));
         }
     }
-    findings.sort_by_key(|finding| finding.level);
-    let sound = findings.iter().all(|finding| finding.level != Level::Problem);
-    Checkup { suite: name, sound, findings, tasks, estimate }
+    diagnostics.sort_by_key(|diagnostic| diagnostic.level);
+    let sound = diagnostics.iter().all(|diagnostic| diagnostic.level != Level::Problem);
+    Checkup { suite: name, sound, diagnostics, tasks, forecast }
 }

@@ -16,7 +16,7 @@ use crate::suite::{Scenario, Task};
 use crate::text::{self, count};
 use crate::transcript::{Event, ToolUse, Transcript};
 
-/// What was shown of one task. `None` could not be told.
+/// What was proved of one task. `None` means that it could not be told.
 #[derive(Serialize)]
 pub struct Proof {
     pub name: String,
@@ -26,7 +26,7 @@ pub struct Proof {
 
 pub async fn prove(lab: &Lab, scenario: &Scenario, task: &Arc<Task>) -> (Proof, Vec<Diagnostic>) {
     let name = qualified(&scenario.name, &task.name);
-    let mut prover = Prover { lab, scenario, task, subject: format!("task {name}"), findings: Vec::new() };
+    let mut prover = Prover { lab, scenario, task, subject: format!("task {name}"), diagnostics: Vec::new() };
     if task.name == PLACEHOLDER_TASK {
         prover.found(Level::Note, "this placeholder tests no memory; replace it with a task of your own");
     }
@@ -34,10 +34,10 @@ pub async fn prove(lab: &Lab, scenario: &Scenario, task: &Arc<Task>) -> (Proof, 
     if let Err(halt) = prover.try_both(&mut proof).await {
         prover.found(Level::Problem, format!("no trial of it could run: {halt}"));
     }
-    (proof, prover.findings)
+    (proof, prover.diagnostics)
 }
 
-/// What went as it should.
+/// An `ok` line for each of the two proofs, with the tasks for which it held.
 pub fn summary(proofs: &[Proof]) -> Vec<Diagnostic> {
     let line = |what: &str, holds: fn(&Proof) -> Option<bool>| {
         let shown = proofs.iter().filter(|proof| holds(proof) == Some(true)).count();
@@ -53,14 +53,14 @@ struct Prover<'a> {
     scenario: &'a Scenario,
     task: &'a Arc<Task>,
     subject: String,
-    findings: Vec<Diagnostic>,
+    diagnostics: Vec<Diagnostic>,
 }
 
 impl Prover<'_> {
     fn found(&mut self, level: Level, message: impl Into<String>) {
         let message = message.into();
-        if self.findings.iter().all(|earlier| earlier.message != message) {
-            self.findings.push(level.about(&self.subject, message));
+        if self.diagnostics.iter().all(|earlier| earlier.message != message) {
+            self.diagnostics.push(level.about(&self.subject, message));
         }
     }
 
@@ -171,10 +171,9 @@ fn could_not_tell(check: &Graded) -> String {
     format!("could not tell whether {}: {}", check.predicate, check.ruling.because)
 }
 
-/// A script can call no tool but the shell.
+/// Whether the check looks for a tool other than the shell, which a solution's script cannot call.
 fn needs_a_tool(check: &Predicate) -> bool {
-    check
-        .inputs()
-        .iter()
-        .any(|input| matches!(input, Input::ToolCalls(Some(tool)) if !tool.eq_ignore_ascii_case("bash")))
+    let is_other_tool =
+        |input: &Input| matches!(input, Input::ToolCalls(Some(tool)) if !tool.eq_ignore_ascii_case("bash"));
+    check.inputs().iter().any(is_other_tool)
 }

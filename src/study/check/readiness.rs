@@ -11,9 +11,9 @@ use crate::review::Method;
 use crate::run::Lab;
 use crate::suite::Suite;
 
-/// What is missing here is no fault of the suite's, which may be run elsewhere.
+/// A missing key or model is only a note, because the suite may be run on another machine.
 pub fn models(suite: &Suite) -> Vec<Diagnostic> {
-    let finding = |spec: &ModelSpec| {
+    let diagnostic = |spec: &ModelSpec| {
         let name = &spec.name;
         let (level, message) = match Model::readiness(spec) {
             Ok(Readiness::HasKey) => (Level::Ok, format!("{name} has a key, which was not tried")),
@@ -24,7 +24,7 @@ pub fn models(suite: &Suite) -> Vec<Diagnostic> {
         };
         level.about("model", message)
     };
-    suite.models().into_iter().map(finding).chain(unseen_steps(suite)).collect()
+    suite.models().into_iter().map(diagnostic).chain(unseen_steps(suite)).collect()
 }
 
 fn unseen_steps(suite: &Suite) -> Option<Diagnostic> {
@@ -43,22 +43,22 @@ pub fn sandbox(lab: &Lab) -> Diagnostic {
     }
 }
 
-/// No program is started, since it might spend money.
+/// Looks for each program in the sandbox without starting it, because it might spend money.
 pub async fn programs(lab: &Lab) -> Vec<Diagnostic> {
     let reviewers = lab.suite.scenarios[0].arms.iter().filter_map(|arm| match &arm.review.as_ref()?.method {
         Method::Command(program) => Some((format!("review of {}", arm.name), program)),
         _ => None,
     });
     let agent = lab.suite.agent.program().map(|program| ("agent".to_owned(), program));
-    let mut findings = Vec::new();
+    let mut diagnostics = Vec::new();
     for (subject, program) in agent.into_iter().chain(reviewers) {
         let name = program.executable().file_name().unwrap_or_default().to_string_lossy();
-        findings.push(match find_inside(lab, program).await {
+        diagnostics.push(match find_inside(lab, program).await {
             Ok(()) => Level::Ok.about(subject, format!("`{name}` is there in the sandbox; it was not started")),
             Err(error) => Level::Problem.about(subject, format!("`{name}` could not start: {error:#}")),
         });
     }
-    findings
+    diagnostics
 }
 
 async fn find_inside(lab: &Lab, program: &Program) -> Result<()> {
@@ -68,10 +68,8 @@ async fn find_inside(lab: &Lab, program: &Program) -> Result<()> {
     for needed in [&*path].into_iter().chain(shebang.as_ref().and_then(Shebang::interpreter)) {
         let look = Command::shell(r#"test -x "$(type -P -- "$NEEDED")""#).env("NEEDED", needed);
         let output = cell.run(look, tokio::time::sleep(lab.suite.script_timeout)).await?;
-        ensure!(
-            output.exit.success(),
-            "the sandbox has no `{needed}`; install it, or list its folder in [sandbox] read"
-        );
+        let is_there = output.exit.success();
+        ensure!(is_there, "the sandbox has no `{needed}`; install it, or list its folder in [sandbox] read");
     }
     cell.close().await;
     Ok(())

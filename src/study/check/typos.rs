@@ -1,4 +1,4 @@
-//! Names that match nothing. Each could be meant, and is likelier a slip that would quietly bend the figures.
+//! Names that match nothing. Each gets a note, because it may be meant but is likelier a typo that skews the figures.
 
 use std::env;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::predicate::Predicate;
 use crate::suite::{Suite, Task};
 
 const HAS_PATH: &str = r#"test -e "./$NAME" || test -L "./$NAME""#;
-/// `ran` knows a program by its file name, wherever that lies.
+/// The whole workspace is searched too, because `ran` matches a program by its file name alone.
 const HAS_PROGRAM: &str = r#"type -- "${NAME##*/}" || test -n "$(find . -name "${NAME##*/}" -print -quit)""#;
 
 pub fn in_settings(suite: &Suite) -> Vec<Diagnostic> {
@@ -29,7 +29,7 @@ pub fn in_settings(suite: &Suite) -> Vec<Diagnostic> {
     prices.chain(systems).chain(unset).collect()
 }
 
-/// What the task's predicates name and `cell`, as an agent would find it, lacks.
+/// A message for each path or program that the task's predicates name and that the untouched `cell` lacks.
 pub async fn in_predicates(task: &Task, cell: &Cell, timeout: Duration) -> std::io::Result<Vec<String>> {
     const ABSENT: &str = "is not in the workspace after setup";
     let leaves = task.predicates().flat_map(Predicate::leaves);

@@ -1,10 +1,10 @@
-//! Texts of any length and content, made fit to embed.
+//! Clipping and escaping, so that text of any length and content can be embedded in the page.
 
 use serde::Serialize;
 
 use crate::text::{clip, printable};
 
-/// A text clipped to less would say nothing.
+/// No text is clipped to less than this, because it would say nothing.
 const LEAST_BYTES: usize = 200;
 
 /// Clips the longest texts, all to one length, until together they take about `allowance` bytes.

@@ -1,6 +1,7 @@
 //! What the run held fixed, and what each arm was.
 
-use serde::Serialize;
+use itertools::Itertools;
+use minijinja::{Value, context};
 
 use crate::record::{Control, Header, Mode};
 use crate::report::figures::seconds;
@@ -9,38 +10,26 @@ use crate::text::count;
 
 const MOST_PARTS: usize = 500;
 
-#[derive(Serialize)]
-pub struct Fixed<'a> {
-    settings: Vec<(&'static str, String)>,
-    arms: Vec<(&'a str, String)>,
-    /// The experiment, part by part, with each one's value or fingerprint.
-    parts: Vec<(String, &'a str)>,
-    part_count: usize,
-    version: &'a str,
-}
-
-impl<'a> Fixed<'a> {
-    pub fn of(report: &'a Report) -> Self {
-        let header = report.appendix.header();
-        let versions = report.model_versions.iter().map(|(name, version)| format!("{name} answered as {version}"));
-        let started = report.started.strftime("%-d %B %Y, %H:%M UTC");
-        let settings = [
-            ("Agent", report.agent.clone()),
-            ("Models", versions.collect::<Vec<_>>().join("; ")),
-            ("Each round", round(header)),
-            ("Stopping", stopping(header)),
-            ("Sandbox", report.sandbox.to_string()),
-            ("Seed", report.seed.to_string()),
-            ("Started", started.to_string()),
-            ("Took", seconds(Some(report.elapsed_seconds).filter(|&elapsed| elapsed > 0.0))),
-        ];
-        Self {
-            settings: settings.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
-            arms: report.arms.iter().map(|arm| (arm.name.as_str(), describe(arm))).collect(),
-            parts: header.identity.parts().take(MOST_PARTS).map(|(part, value)| (part.to_string(), value)).collect(),
-            part_count: header.identity.parts().len(),
-            version: &header.version,
-        }
+pub fn section(report: &Report) -> Value {
+    let header = report.appendix.header();
+    let mut versions = report.model_versions.iter().map(|(name, version)| format!("{name} answered as {version}"));
+    let settings = [
+        ["Agent", &report.agent],
+        ["Models", &versions.join("; ")],
+        ["Each round", &round(header)],
+        ["Stopping", &stopping(header)],
+        ["Sandbox", &report.sandbox.to_string()],
+        ["Seed", &report.seed.to_string()],
+        ["Started", &report.started.strftime("%-d %B %Y, %H:%M UTC").to_string()],
+        ["Took", &seconds(Some(report.elapsed_seconds).filter(|&elapsed| elapsed > 0.0))],
+    ];
+    let parts = header.identity.parts().take(MOST_PARTS).map(|(part, value)| [part.to_string(), value.to_owned()]);
+    context! {
+        settings => Value::from_iter(settings.into_iter().filter(|[_, value]| !value.is_empty()).map(Value::from_iter)),
+        arms => Value::from_iter(report.arms.iter().map(|arm| [arm.name.clone(), describe(arm)])),
+        parts => Value::from_iter(parts),
+        part_count => header.identity.parts().len(),
+        version => &header.version,
     }
 }
 
@@ -56,10 +45,7 @@ fn round(header: &Header) -> String {
 fn stopping(header: &Header) -> String {
     match &header.schedule.looks()[..] {
         [] | [_] => format!("after {}", count(header.schedule.limit(), "round")),
-        looks => {
-            let looks = words::list(looks.iter().map(u32::to_string).collect()).unwrap_or_default();
-            format!("allowed only after rounds {looks}")
-        }
+        looks => format!("allowed only after rounds {}", words::list(looks).unwrap_or_default()),
     }
 }
 

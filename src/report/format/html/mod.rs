@@ -1,7 +1,8 @@
 //! `report.html`: one file that opens from disk and asks the network for nothing.
 //!
-//! Each module gathers what one section shows, and a template lays it out. The script only opens trials.
+//! Each module builds the context of one section, and a template lays it out. The script only opens trials.
 
+mod axis;
 mod cost;
 mod effects;
 mod facts;
@@ -9,7 +10,6 @@ mod fit;
 mod fixed;
 mod grid;
 mod reviews;
-mod scale;
 mod trials;
 
 use std::io::Write;
@@ -18,13 +18,10 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
-use serde::Serialize;
+use minijinja::{Environment, UndefinedBehavior, Value, context};
 use sha2::{Digest, Sha256};
 
-use crate::report::grids::{self, Column};
-use crate::report::{ArmTotals, Report, words};
-use crate::stats::Verdict;
+use crate::report::{Report, grids, words};
 use crate::text::printable;
 
 const STYLE: &str = include_str!("style.css");
@@ -41,65 +38,26 @@ const TEMPLATES: [(&str, &str); 8] = [
     ("fixed.html", include_str!("templates/fixed.html")),
 ];
 
-#[derive(Serialize)]
-struct Page<'a> {
-    policy: String,
-    style: &'static str,
-    summary: Summary<'a>,
-    arms: &'a [ArmTotals],
-    totals: Vec<Vec<String>>,
-    effects: Option<effects::Effects<'a>>,
-    grid: grid::Grid<'a>,
-    coverage: trials::Coverage,
-    cost: cost::Cost<'a>,
-    reviews: reviews::Reviews,
-    facts: facts::Facts<'a>,
-    fixed: fixed::Fixed<'a>,
-}
-
-/// What stands at the top.
-#[derive(Serialize)]
-struct Summary<'a> {
-    suite: &'a str,
-    title: String,
-    caveats: Vec<String>,
-    verdict: Option<Verdict>,
-    /// The verdict's headline, then its evidence.
-    sentence: Vec<String>,
-    worth: Vec<String>,
-    gates: Vec<GateLine>,
-    problems: Vec<String>,
-    scope: Option<&'static str>,
-}
-
-#[derive(Serialize)]
-struct GateLine {
-    text: String,
-    /// Absent on a line that only explains.
-    passed: Option<bool>,
-}
-
 pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
-    let grid = grid::Grid::of(report);
     let compare = &report.appendix.header().compare;
-    let trials = trials::Trials::of(report, &grid.tasks());
-    let page = Page {
-        policy: policy(),
-        style: STYLE,
-        summary: Summary::of(report),
-        arms: &report.arms,
-        totals: rows(&grids::arms(report)),
-        effects: effects::Effects::of(report, compare.margin),
+    let (grid, shown) = grid::section(report);
+    let (trials, coverage) = trials::embedded(report, &shown);
+    let markup = templates()?.get_template("page.html")?.render(context! {
+        policy => policy(),
+        style => STYLE,
+        summary => summary(report),
+        arms => Serde(&report.arms),
+        totals => grids::rows(&grids::arms(report)),
+        effects => effects::section(report, compare.margin),
         grid,
-        coverage: trials.coverage,
-        cost: cost::Cost::of(report, compare.failure_cost_usd),
-        reviews: reviews::Reviews::of(&report.appendix),
-        facts: facts::Facts::of(report),
-        fixed: fixed::Fixed::of(report),
-    };
-    let markup = templates()?.get_template("page.html")?.render(Serde(&page))?;
+        coverage,
+        cost => cost::section(report, compare.failure_cost_usd),
+        reviews => reviews::section(&report.appendix),
+        facts => facts::section(report),
+        fixed => fixed::section(report),
+    })?;
     writeln!(out, "{}", printable(&markup))?;
-    writeln!(out, r#"<script type="application/json" id="trials">{}</script>"#, fit::inert_json(&trials))?;
+    writeln!(out, r#"<script type="application/json" id="trials">{trials}</script>"#)?;
     Ok(writeln!(out, r#"<script type="module">{SCRIPT}</script>"#)?)
 }
 
@@ -120,30 +78,20 @@ fn policy() -> String {
     )
 }
 
-impl<'a> Summary<'a> {
-    fn of(report: &'a Report) -> Self {
-        let deciding = report.comparisons.first();
-        let results = report.gates.iter().map(|gate| GateLine { text: words::gate(gate), passed: Some(gate.passed) });
-        let details =
-            report.baseline.iter().flat_map(words::baseline_details).map(|text| GateLine { text, passed: None });
-        Self {
-            suite: &report.suite,
-            title: words::title(report),
-            caveats: words::caveats(report),
-            verdict: deciding.map(|deciding| deciding.conclusion.verdict),
-            sentence: deciding.map(|deciding| words::verdict_parts(deciding).into()).unwrap_or_default(),
-            worth: words::upshot(report),
-            gates: results.chain(details).collect(),
-            problems: words::problems(report),
-            scope: words::scope(report),
-        }
+/// What stands at the top of the page.
+fn summary(report: &Report) -> Value {
+    let deciding = report.comparisons.first();
+    let results = report.gates.iter().map(|gate| context! { text => words::gate(gate), passed => gate.passed });
+    let details = report.baseline.iter().flat_map(words::baseline_details);
+    context! {
+        suite => &report.suite,
+        title => words::title(report),
+        caveats => words::caveats(report),
+        verdict => Serde(deciding.map(|deciding| deciding.conclusion.verdict)),
+        sentence => deciding.map(words::verdict_parts),
+        worth => words::upshot(report),
+        gates => Value::from_iter(results.chain(details.map(|text| context! { text, passed => None::<bool> }))),
+        problems => words::problems(report),
+        scope => words::scope(report),
     }
-}
-
-/// A table's headings, then its rows.
-fn rows(columns: &[Column]) -> Vec<Vec<String>> {
-    let Some(first) = columns.first() else { return Vec::new() };
-    let headings = columns.iter().map(|column| column.heading.clone()).collect();
-    let body = (0..first.cells.len()).map(|row| columns.iter().map(|column| column.cells[row].clone()).collect());
-    [headings].into_iter().chain(body).collect()
 }

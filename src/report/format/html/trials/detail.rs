@@ -1,6 +1,7 @@
 //! One trial's evidence, cut down to an allowance.
 
 use dreamcheck_sandbox::ChangeKind;
+use itertools::chain;
 use serde::Serialize;
 
 use super::super::fit::{keep, share_out};
@@ -74,15 +75,15 @@ struct File {
 
 impl Detail {
     pub fn of(trial: &Trial, allowance: usize) -> Self {
-        let mut detail = match trial.evidence.load() {
-            Ok(evidence) => evidence.map(|evidence| Self::showing(evidence, allowance)).unwrap_or_default(),
-            Err(_) => {
-                Self { remarks: vec!["The log no longer holds this trial's evidence.".into()], ..Self::default() }
-            }
-        };
+        let mut detail = Self::default();
+        match trial.evidence.load() {
+            Ok(Some(evidence)) => detail = Self::showing(evidence, allowance),
+            Ok(None) => {}
+            Err(_) => detail.remarks.push("The log no longer holds this trial's evidence.".into()),
+        }
         let cause = trial.grades.cause.as_ref().filter(|cause| !detail.shows_as_a_failed_check(cause));
         detail.remarks.extend(cause.into_iter().chain(&trial.warnings).cloned());
-        detail.figures = vec![seconds(Some(trial.seconds)), figures::spend(trial.spend)];
+        detail.figures = vec![seconds(trial.seconds), figures::spend(trial.spend)];
         detail.figures.retain(|figure| figure != figures::UNKNOWN);
         share_out(allowance, detail.texts());
         detail
@@ -90,13 +91,12 @@ impl Detail {
 
     fn showing(evidence: Evidence, allowance: usize) -> Self {
         let Evidence { answer, transcript, mut changes, checks, mistakes, source_checks, .. } = evidence;
-        let mistakes = mistakes
-            .into_iter()
-            .map(|(name, graded)| Graded { predicate: format!("{name}: {}", graded.predicate), ..graded });
-        let mut rulings: Vec<_> = (checks.into_iter().map(|graded| RulingView::of(RulingRole::Check, graded)))
-            .chain(mistakes.map(|graded| RulingView::of(RulingRole::Mistake, graded)))
-            .chain(source_checks.into_iter().map(|graded| RulingView::of(RulingRole::Source, graded)))
-            .collect();
+        let checks = checks.into_iter().map(|graded| RulingView::of(RulingRole::Check, graded));
+        let mistakes = mistakes.into_iter().map(|(name, graded)| {
+            RulingView::of(RulingRole::Mistake, Graded { predicate: format!("{name}: {}", graded.predicate), ..graded })
+        });
+        let source_checks = source_checks.into_iter().map(|graded| RulingView::of(RulingRole::Source, graded));
+        let mut rulings: Vec<_> = chain!(checks, mistakes, source_checks).collect();
         let omitted = keep(&mut rulings, MOST_RULINGS) + keep(&mut changes, MOST_FILES);
 
         let transcript = transcript.unwrap_or_default();
@@ -118,16 +118,12 @@ impl Detail {
     }
 
     fn texts(&mut self) -> impl Iterator<Item = &mut String> {
-        let rulings = self
-            .rulings
-            .iter_mut()
-            .flat_map(|ruling| [&mut ruling.title, &mut ruling.because].into_iter().chain(&mut ruling.matched));
-        let steps = self
-            .steps
-            .iter_mut()
-            .flat_map(|step| [&mut step.label, &mut step.text].into_iter().chain(&mut step.output));
-        let files = self.files.iter_mut().flat_map(|file| [&mut file.path].into_iter().chain(&mut file.text));
-        self.remarks.iter_mut().chain(rulings).chain(steps).chain(files)
+        chain!(
+            &mut self.remarks,
+            self.rulings.iter_mut().flat_map(|one| chain!([&mut one.title, &mut one.because], &mut one.matched)),
+            self.steps.iter_mut().flat_map(|step| chain!([&mut step.label, &mut step.text], &mut step.output)),
+            self.files.iter_mut().flat_map(|file| chain!([&mut file.path], &mut file.text)),
+        )
     }
 }
 
@@ -152,10 +148,8 @@ impl StepView {
                 let commands = tool.shell_commands();
                 let input = if commands.is_empty() { arguments(&tool) } else { commands.join("\n") };
                 let label = if tool.failed { format!("{} (failed)", tool.name) } else { tool.name };
-                Self {
-                    output: tool.output.map(|output| output.trim_end().to_owned()),
-                    ..Self::new(StepKind::Tool, &label, &input)
-                }
+                let output = tool.output.map(|output| output.trim_end().to_owned());
+                Self { output, ..Self::new(StepKind::Tool, &label, &input) }
             }
             Event::Aside(aside, event) => {
                 let (step, aside) = (Self::of(*event), if aside == Aside::Subagent { "subagent" } else { "rewound" });

@@ -4,8 +4,10 @@
 
 mod detail;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use itertools::Itertools;
+use minijinja::{Value, context};
 use serde::Serialize;
 
 use self::detail::Detail;
@@ -24,23 +26,12 @@ const MOST_LISTED: usize = 12_000;
 const MOST_ROUNDS_OF_A_TASK: usize = 100;
 
 #[derive(Serialize)]
-pub struct Trials<'a> {
+struct Trials<'a> {
     arms: Vec<String>,
     /// The arms of the deciding comparison: `against`, then `arm`.
     compared: Option<[usize; 2]>,
     /// One for each row of the grid.
     tasks: Vec<TaskView<'a>>,
-    #[serde(skip)]
-    pub coverage: Coverage,
-}
-
-/// How much of the run the page holds.
-#[derive(Clone, Copy, Serialize)]
-pub struct Coverage {
-    in_detail: usize,
-    total: usize,
-    most: usize,
-    megabytes: usize,
 }
 
 #[derive(Serialize)]
@@ -71,42 +62,35 @@ struct Listed<'a> {
     detail: Option<Box<Detail>>,
 }
 
-impl<'a> Trials<'a> {
-    /// `shown` are the places of the grid's rows among the run's tasks.
-    pub fn of(report: &'a Report, shown: &[usize]) -> Self {
-        let header = report.appendix.header();
-        let arms: Vec<_> = header.arms.iter().map(|arm| arm.name.as_str()).collect();
-        let mut by_task = HashMap::<_, Vec<_>>::new();
-        for trial in report.appendix.trials() {
-            by_task.entry((&trial.key.scenario, &trial.key.task)).or_default().push(trial);
-        }
+/// The script's JSON, and how much of the run that covers. `shown` has the index of the task in each row of the grid.
+pub fn embedded(report: &Report, shown: &[usize]) -> (String, Value) {
+    let header = report.appendix.header();
+    let arms: Vec<_> = header.arms.iter().map(|arm| arm.name.as_str()).collect();
+    let by_task = report.appendix.trials().into_group_map_by(|trial| (&trial.key.scenario, &trial.key.task));
 
-        let cells = (shown.len() * arms.len()).max(1);
-        let most_rounds = (MOST_LISTED / cells).clamp(1, MOST_ROUNDS_OF_A_TASK);
-        // Half, since JSON and the clipping's own notes take room too.
-        let allowance = (BUDGET_BYTES / cells / 2).clamp(TRIAL_BYTES.0, TRIAL_BYTES.1);
-        let tasks = shown.iter().map(|&task| &header.tasks[task]).map(|task| {
-            let trials = by_task.get(&(&task.scenario, &task.name)).map_or(&[][..], Vec::as_slice);
-            TaskView::of(task, trials, &arms, most_rounds, allowance / 4)
-        });
-        let mut tasks: Vec<_> = tasks.collect();
-        let in_detail = embed(&mut tasks, allowance);
-        tasks.iter_mut().for_each(|task| task.rounds.sort_by_key(|round| (round.round, round.repeat)));
-
-        let place = |name: &str| arms.iter().position(|&arm| arm == name);
-        let deciding = report.comparisons.first();
-        let total = by_task.values().map(Vec::len).sum();
-        Self {
-            compared: deciding.and_then(|deciding| Some([place(&deciding.against)?, place(&deciding.arm)?])),
-            arms: arms.iter().map(|arm| printable(arm).into_owned()).collect(),
-            tasks,
-            coverage: Coverage { in_detail, total, most: MOST_IN_DETAIL, megabytes: BUDGET_BYTES / 1_000_000 },
-        }
+    let cells = (shown.len() * arms.len()).max(1);
+    let most_rounds = (MOST_LISTED / cells).clamp(1, MOST_ROUNDS_OF_A_TASK);
+    // Text gets half of a cell's bytes, because the JSON and the notes on what was clipped take room too.
+    let allowance = (BUDGET_BYTES / cells / 2).clamp(TRIAL_BYTES.0, TRIAL_BYTES.1);
+    let tasks = shown.iter().map(|&task| &header.tasks[task]).map(|task| {
+        let trials = by_task.get(&(&task.scenario, &task.name)).map_or(&[][..], Vec::as_slice);
+        TaskView::of(task, trials, &arms, most_rounds, allowance / 4)
+    });
+    let mut tasks: Vec<_> = tasks.collect();
+    let in_detail = add_details(&mut tasks, allowance);
+    for task in &mut tasks {
+        task.rounds.sort_by_key(|round| (round.round, round.repeat));
     }
+
+    let index = |name: &str| arms.iter().position(|&arm| arm == name);
+    let compared = report.comparisons.first().and_then(|first| Some([index(&first.against)?, index(&first.arm)?]));
+    let trials = Trials { arms: arms.iter().map(|arm| printable(arm).into_owned()).collect(), compared, tasks };
+    let total: usize = by_task.values().map(Vec::len).sum();
+    (inert_json(&trials), context! { in_detail, total, most => MOST_IN_DETAIL, megabytes => BUDGET_BYTES / 1_000_000 })
 }
 
 /// Gives details to the tasks' rounds in turn until the budget is spent, and counts the trials that got them.
-fn embed(tasks: &mut [TaskView], allowance: usize) -> usize {
+fn add_details(tasks: &mut [TaskView], allowance: usize) -> usize {
     let (mut trials, mut bytes) = (0, 0);
     for turn in 0..MOST_ROUNDS_OF_A_TASK {
         for round in tasks.iter_mut().filter_map(|task| task.rounds.get_mut(turn)) {
@@ -126,7 +110,7 @@ fn embed(tasks: &mut [TaskView], allowance: usize) -> usize {
 }
 
 impl<'a> TaskView<'a> {
-    /// Its rounds start with one of each way that the arms came out, so that a rare failure is among those kept.
+    /// The rounds start with one for each combination of the arms' outcomes, so that a rare failure is kept.
     fn of(task: &TaskInfo, trials: &[&'a Trial], arms: &[&str], most_rounds: usize, prompt_bytes: usize) -> Self {
         let mut seen = HashSet::new();
         let (novel, usual): (Vec<_>, Vec<_>) =

@@ -1,4 +1,4 @@
-//! Places on a chart, in percent of its size, so that it fits any screen while its text keeps one size.
+//! Positions on a chart are percentages of its size, so that it fits any screen while its text keeps one size.
 
 use serde::Serialize;
 
@@ -26,10 +26,8 @@ impl Axis {
         let (low, high) = (self.from.min(self.to), self.from.max(self.to));
         let step = round_up((high - low) / 6.0);
         let steps = (low / step - 1e-9).ceil() as i32..=(high / step + 1e-9).floor() as i32;
-        steps
-            .map(|steps| f64::from(steps) * step)
-            .map(|value| Tick { at: self.place(value), label: write(value) })
-            .collect()
+        let values = steps.map(|steps| f64::from(steps) * step);
+        values.map(|value| Tick { at: self.place(value), label: write(value) }).collect()
     }
 }
 

@@ -42,8 +42,8 @@ impl Status {
 }
 
 impl From<Status> for ExitCode {
-    fn from(exit: Status) -> Self {
-        Self::from(exit as u8)
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
     }
 }
 
@@ -51,7 +51,7 @@ impl From<Status> for ExitCode {
 #[error("interrupted before anything was begun")]
 pub struct Interrupted;
 
-/// Is cancelled at the first Ctrl-C or SIGTERM. The second ends the process at once.
+/// A token that is cancelled at the first Ctrl-C or SIGTERM. The second ends the process at once.
 pub fn interruption() -> Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let first = CancellationToken::new();

@@ -14,7 +14,7 @@ use crate::stats::{Design, detectable_effect};
 use crate::suite::{Arm, Night, Review, Scenario, Suite, Task};
 use crate::transcript::Usage;
 
-/// A guess: no hosted model has been measured.
+/// These figures are a guess, because no hosted model has been measured.
 const HOSTED: Habits = Habits { overhead: 500, replies: 4, reply: 150, tool_output: 350 };
 const CLI: Habits = Habits { overhead: 15_000, ..HOSTED };
 /// These three are rounded from runs of SmolLM2-1.7B on the shipped suites.
@@ -23,7 +23,7 @@ const PROPOSE: Habits = Habits { overhead: 1400, replies: 1, ..HOSTED };
 const WIKI: Habits = Habits { overhead: 600, ..HOSTED };
 /// A judge reads a transcript, which is counted apart, and replies once.
 const JUDGE: Habits = Habits { overhead: 0, replies: 1, ..HOSTED };
-/// A longer session is reviewed in parts, each beside the notes.
+/// A session of more tokens than this is reviewed in parts, each beside the notes.
 const PART: usize = 32_000;
 
 /// How one kind of conversation tends to go. Sizes are in tokens.
@@ -31,7 +31,7 @@ const PART: usize = 32_000;
 struct Habits {
     /// The instructions and tools that go with every request.
     overhead: usize,
-    /// To one user turn.
+    /// How many replies one user turn takes.
     replies: usize,
     reply: usize,
     tool_output: usize,
@@ -68,13 +68,14 @@ pub struct Stretch {
 
 impl Forecast {
     pub fn of(suite: &Suite, plan: &Plan) -> Self {
-        let mut estimator = Estimator { suite, assumptions: IndexSet::new() };
+        let mut forecaster = Forecaster { suite, assumptions: IndexSet::new() };
         let (mut once, mut each_round) = (Spend::NOTHING, Spend::NOTHING);
         for scenario in &suite.scenarios {
             for arm in &scenario.arms {
-                each_round += estimator.trials(scenario, arm);
+                each_round += forecaster.trials(scenario, arm);
                 if let Some(review) = &arm.review {
-                    *if review.once { &mut once } else { &mut each_round } += estimator.review(scenario, arm, review);
+                    let total = if review.once { &mut once } else { &mut each_round };
+                    *total += forecaster.review(scenario, arm, review);
                 }
             }
         }
@@ -96,19 +97,19 @@ impl Forecast {
             first_verdict: stretch(plan.schedule.looks()[0]),
             over_budget: plan.budget.is_exceeded_by(whole_run.spend),
             whole_run,
-            assumptions: estimator.assumptions,
+            assumptions: forecaster.assumptions,
             margin: suite.compare.margin,
             detectable_effect: suite.compare.against.as_ref().and_then(|_| detectable_effect(design, &plan.schedule)),
         }
     }
 }
 
-struct Estimator<'a> {
+struct Forecaster<'a> {
     suite: &'a Suite,
     assumptions: IndexSet<String>,
 }
 
-impl Estimator<'_> {
+impl Forecaster<'_> {
     /// One round of an arm's scored tasks.
     fn trials(&mut self, scenario: &Scenario, arm: &Arm) -> Spend {
         let nights =
