@@ -46,7 +46,7 @@ pub(super) fn is_loaded_by_name(name: &str) -> bool {
 
 /// The work that all deliveries of one snapshot share.
 #[derive(Debug)]
-pub(super) struct Prepared {
+pub(super) struct DeliveryCache {
     fixed: DeliveredNotes,
     recall: Option<Box<dyn Recall>>,
     /// Where in the workspace the context goes, instead of the notes folder.
@@ -55,7 +55,7 @@ pub(super) struct Prepared {
     contexts: Mutex<HashMap<String, Arc<str>>>,
 }
 
-impl Prepared {
+impl DeliveryCache {
     fn new(store: &Store) -> Self {
         let mut fixed = DeliveredNotes::default();
         for (path, note) in store.notes.iter().filter(|(_, note)| note.role == Role::Plain) {
@@ -87,10 +87,10 @@ impl Prepared {
 impl Notes {
     /// What a trial is given for a task whose prompt is `query`. The texts are shared, not copied.
     pub fn delivery(&self, query: &str) -> DeliveredNotes {
-        let prepared = self.0.prepared.get_or_init(|| Box::new(Prepared::new(self.store())));
-        let mut delivery = prepared.fixed.clone();
-        if let Some(context) = prepared.context(query) {
-            let (files, path) = match prepared.context_place.as_deref() {
+        let deliveries = self.0.deliveries.get_or_init(|| Box::new(DeliveryCache::new(self.store())));
+        let mut delivery = deliveries.fixed.clone();
+        if let Some(context) = deliveries.context(query) {
+            let (files, path) = match deliveries.context_place.as_deref() {
                 Some(place) => (&mut delivery.placed, place),
                 // The agent starts with the context, so beside another source's index it goes into that.
                 None => (&mut delivery.files, delivery.index.as_deref().unwrap_or(CONTEXT)),

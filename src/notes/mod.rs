@@ -40,19 +40,19 @@ const MAX_NOTES_BYTES: usize = 64 << 20;
 
 /// A snapshot of one or more stores. Clones share it, and it holds no path of this machine.
 #[derive(Clone, Debug, Default)]
-pub struct Notes(Arc<Shared>);
+pub struct Notes(Arc<CachedStore>);
 
 /// A store, with what has been worked out from it so far.
 #[derive(Debug, Default)]
-struct Shared {
+struct CachedStore {
     store: Store,
     digest: OnceLock<Digest>,
-    prepared: OnceLock<Box<delivery::Prepared>>,
+    deliveries: OnceLock<Box<delivery::DeliveryCache>>,
 }
 
 impl From<Store> for Notes {
     fn from(store: Store) -> Self {
-        Self(Arc::new(Shared { store, ..Shared::default() }))
+        Self(Arc::new(CachedStore { store, ..CachedStore::default() }))
     }
 }
 

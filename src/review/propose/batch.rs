@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::reply::{ProposedChange, Status};
+use super::reply::{Certainty, ProposedChange};
 use crate::notes::Notes;
 use crate::record::Proposal;
 use crate::review::excerpt::Excerpt;
@@ -54,13 +54,13 @@ impl<'a> Batch<'a> {
         }
     }
 
-    fn admit(&mut self, status: Status, page: usize, proposal: &mut Proposal) -> Result<(), String> {
+    fn admit(&mut self, status: Certainty, page: usize, proposal: &mut Proposal) -> Result<(), String> {
         let passage = proposal.sources.first().ok_or("its quote is not in the session")?.passage.clone();
         match status {
-            Status::Confirmed => {}
-            Status::OneOff => return Err("it held for one occasion only".into()),
-            Status::Guess => return Err(self.leave_open("it is an untested guess", proposal)),
-            Status::Conflict => return Err(self.leave_open("it conflicts with the notes", proposal)),
+            Certainty::Confirmed => {}
+            Certainty::OneOff => return Err("it held for one occasion only".into()),
+            Certainty::Guess => return Err(self.leave_open("it is an untested guess", proposal)),
+            Certainty::Conflict => return Err(self.leave_open("it conflicts with the notes", proposal)),
         }
         let edits = match proposal.replaces.clone() {
             Some(outdated) => self.replace(&outdated, proposal)?,
@@ -192,7 +192,7 @@ mod tests {
     fn change(old_note: &str, new_note: &str) -> ProposedChange {
         ProposedChange {
             session_quote: "we now deploy to east".into(),
-            status: Status::Confirmed,
+            status: Certainty::Confirmed,
             file: "runbook.md".into(),
             old_note: old_note.into(),
             new_note: new_note.into(),
@@ -226,9 +226,9 @@ mod tests {
         let east = || change("", "Deploy to east.");
         for (change, reason) in [
             (ProposedChange { session_quote: "we now deploy to west".into(), ..east() }, "not in the session"),
-            (ProposedChange { status: Status::Guess, ..east() }, "untested guess"),
-            (ProposedChange { status: Status::OneOff, ..east() }, "one occasion"),
-            (ProposedChange { status: Status::Conflict, ..east() }, "conflicts"),
+            (ProposedChange { status: Certainty::Guess, ..east() }, "untested guess"),
+            (ProposedChange { status: Certainty::OneOff, ..east() }, "one occasion"),
+            (ProposedChange { status: Certainty::Conflict, ..east() }, "conflicts"),
             (ProposedChange { file: "../outside.md".into(), ..east() }, "leaves the folder"),
             (ProposedChange { file: "deploy.sh".into(), ..east() }, "not a note"),
             (change("Deploy to the moon", "Deploy to east."), "not in the notes"),

@@ -17,7 +17,7 @@ pub struct ProposedChange {
     pub old_note: String,
     pub new_note: String,
     pub session_quote: String,
-    pub status: Status,
+    pub status: Certainty,
     pub file: String,
     #[serde(default)]
     pub recheck: String,
@@ -25,7 +25,7 @@ pub struct ProposedChange {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Status {
+pub enum Certainty {
     Confirmed,
     Guess,
     OneOff,
@@ -55,7 +55,7 @@ mod tests {
     fn a_fence_is_passed_over_and_nonsense_is_not() {
         let change = r#"{"session_quote": "q", "status": "one-off", "file": "a.md", "new_note": "f"}"#;
         let fenced = parse(&format!("Here:\n```json\n{{\"changes\": [{change}]}}\n```")).unwrap();
-        assert_eq!(fenced[0].status, Status::OneOff);
+        assert_eq!(fenced[0].status, Certainty::OneOff);
         assert!(parse(r#"{"changes": []}"#).unwrap().is_empty());
         for nonsense in ["", "no changes", "{}", r#"{"changes": [{"new_note": "f"}]}"#, r#"{"changes": ["#] {
             assert!(parse(nonsense).is_err(), "{nonsense}");
