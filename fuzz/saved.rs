@@ -33,7 +33,7 @@ fn use_store(path: &Path) -> bool {
     let Ok(notes) = Notes::load(slice::from_ref(&source)) else { return false };
     black_box((notes.delivery("Where do reports go?"), notes.placebo(1)));
     black_box(Notes::load(&[Source { at: Some("previous".into()), ..source }]).is_ok());
-    let saved = serde_json::to_value(SnapshotContent { notes: notes.clone(), ..SnapshotContent::default() }).unwrap();
+    let saved = serde_json::to_value(SnapshotContent::from(notes.clone())).unwrap();
     let saved: SnapshotContent = serde_json::from_value(saved).unwrap();
     assert_eq!(saved.notes.digest(), notes.digest(), "the log changed the notes");
     assert_eq!(notes.reread(notes.store_files()).unwrap().digest(), notes.digest(), "an idle review changed the notes");

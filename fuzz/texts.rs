@@ -41,7 +41,7 @@ pub fn transcripts() -> Target<'static> {
 
 /// The commands are only read, and never run.
 pub fn commands<'a>(runtime: &'a Runtime, folder: &Path) -> Result<Target<'a>> {
-    let sandbox = runtime.block_on(Sandbox::start(Policy::new(folder)))?;
+    let sandbox = runtime.block_on(Sandbox::start(Policy { suite: folder.into(), ..Policy::default() }))?;
     let cell = runtime.block_on(sandbox.open(&Workspace::empty()))?;
     cell.write(Area::Workspace, "docs/deploy.md", b"The region is eu-west-1.\n")?;
     let predicates = json!([{ "ran": "us-east-1", "program": "deploy.sh" }, { "read": "docs/deploy.md" }]);

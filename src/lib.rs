@@ -59,7 +59,7 @@ pub async fn run(suite: impl AsRef<Path>, out: impl AsRef<Path>, options: &Optio
     let (suite, hidden) = (suite.as_ref().to_owned(), record::result_folders(Some(out.as_ref()))?);
     let suite = blocking(move || Suite::load(&suite, &Overrides::default(), &hidden)).await?;
     let prepared = Prepared::new(suite, options, Roles::All, Arc::new(|_| ())).await?;
-    let runner = prepared.open(&std::path::absolute(out)?, Box::new(()))?;
+    let runner = prepared.open(&std::path::absolute(out)?, Box::new(|_, _| ()))?;
     let state = runner.journal.supervise(rounds::run(&runner), std::future::pending()).await;
     Report::of(&state, &report::Gates::default())
 }

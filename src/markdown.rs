@@ -13,7 +13,7 @@ pub enum LineKind {
     FrontMatter,
     /// A fenced block, with its fences.
     Code,
-    /// With its level, from 1. An underlined heading is two lines.
+    /// With its level, from 1.
     Heading(usize),
     /// The first line of a list item.
     Item,
@@ -52,24 +52,30 @@ pub fn lines(note: &str) -> Vec<Line<'_>> {
 
     let breaks = Vec::from_iter(body.match_indices('\n').map(|(offset, _)| offset));
     let line_at = |offset| breaks.partition_point(|&line_break| line_break < offset);
-    for (event, range) in Parser::new(body).into_offset_iter() {
-        let (kind, last) = match event {
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => (LineKind::Code, range.end - 1),
-            Event::Start(Tag::Heading { level, .. }) => (LineKind::Heading(level as usize), range.end - 1),
-            Event::Start(Tag::Item) => (LineKind::Item, range.start),
-            _ => continue,
-        };
-        rest[line_at(range.start)..=line_at(last)].iter_mut().for_each(|line| line.kind = kind);
+    // Tags are hidden from the parser, which would take all that follows `<rules>` for HTML.
+    for (event, range) in Parser::new(&body.replace('<', "_")).into_offset_iter() {
+        // A fence that never closes is taken for a slip, so that it does not swallow the rest of the note.
+        if let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) = event
+            && let block = &mut rest[line_at(range.start)..=line_at(range.end - 1)]
+            && matches!(block, [_, .., last] if last.text.trim_end().ends_with(['`', '~']))
+        {
+            block.iter_mut().for_each(|line| line.kind = LineKind::Code);
+        }
     }
     lines
 }
 
-/// Notes often hold rows with no table header, and `•` bullets, which CommonMark takes for running text.
+/// Outside code, a line's own mark decides. Notes are full of `##Title`, lists that start at 3, and rows with no table
+/// header, all of which CommonMark would take for running text.
 fn kind_on_its_own(line: &str) -> LineKind {
-    match line.trim_start() {
-        "" => LineKind::Blank,
-        line if line.starts_with('|') => LineKind::Row,
-        line if line.starts_with("• ") => LineKind::Item,
+    let line = line.trim_start();
+    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_numbered = after_number.len() < line.len() && [". ", ") "].iter().any(|mark| after_number.starts_with(mark));
+    match line.chars().next() {
+        None => LineKind::Blank,
+        Some('#') => LineKind::Heading(line.len() - line.trim_start_matches('#').len()),
+        Some('|') => LineKind::Row,
+        _ if is_numbered || ["- ", "* ", "+ ", "• "].iter().any(|bullet| line.starts_with(bullet)) => LineKind::Item,
         _ => LineKind::Text,
     }
 }
@@ -84,9 +90,9 @@ mod tests {
 
     #[test]
     fn only_what_is_outside_code_and_front_matter_is_structure() {
-        let note = "---\n- a\n---\n# T\n- b\n  more\n\n~~~\n# c\n```\n\n~~~\n| d |\n\nU\n--\n";
+        let note = "---\n- a\n---\n<rules>\n# T\n3. b\n\n~~~\n# c\n```\n\n~~~\n| d |\n```\n##U\n";
         let kinds = Vec::from_iter(lines(note).into_iter().map(|line| line.kind));
-        let body = [Heading(1), Item, Text, Blank, Code, Code, Code, Code, Code, Row, Blank, Heading(2), Heading(2)];
+        let body = [Text, Heading(1), Item, Blank, Code, Code, Code, Code, Code, Row, Text, Heading(2)];
         assert_eq!(kinds, [&[FrontMatter; 3][..], &body].concat());
     }
 

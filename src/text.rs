@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -30,20 +31,28 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(with_line_feeds(text).replace("\r\n", "\n"))
 }
 
-/// `text` with the byte-order mark, encoding and line endings of `model`. `None` if those are plain UTF-8 and `\n`.
-pub fn encode_like(model: &[u8], text: &str) -> Option<Vec<u8>> {
-    let has_crlf = encoding_rs::UTF_8.decode(model).0.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
-    let encoding = encoding_rs::Encoding::for_bom(model).map(|(encoding, _)| encoding.name());
-    if encoding.is_none() && !has_crlf {
-        return None;
+/// `text` in the encoding of `model`, an earlier version of it. Each line that `model` has too keeps its line ending,
+/// and a new line takes that of the first.
+pub fn encode_like(model: &[u8], text: &str) -> Vec<u8> {
+    let (old, encoding, _) = encoding_rs::UTF_8.decode(model);
+    let line_break = if let Cow::Owned(_) = with_line_feeds(Cow::Borrowed(&old)) { '\r' } else { '\n' };
+    let (old, new) = (Vec::from_iter(old.split_inclusive(line_break)), Vec::from_iter(text.split_inclusive('\n')));
+    let ending = old.first().map(|first| &first[first.trim_end_matches(['\r', '\n']).len()..]);
+    let ending = ending.filter(|ending| !ending.is_empty()).unwrap_or("\n");
+    let normalised = Vec::from_iter(old.iter().map(|line| line.replace("\r\n", "\n").replace(line_break, "\n")));
+
+    let mut encoded = String::from(if encoding_rs::Encoding::for_bom(model).is_some() { "\u{feff}" } else { "" });
+    for step in capture_diff_slices(Algorithm::Patience, &Vec::from_iter(normalised.iter().map(String::as_str)), &new) {
+        match step.tag() {
+            DiffTag::Equal => encoded += &old[step.old_range()].concat(),
+            _ => encoded += &new[step.new_range()].concat().replace('\n', ending),
+        }
     }
-    let mark = if encoding.is_some() { "\u{feff}" } else { "" };
-    let text = mark.to_owned() + &text.replace('\n', if has_crlf { "\r\n" } else { "\n" });
-    Some(match encoding {
-        Some("UTF-16LE") => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        Some("UTF-16BE") => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => text.into_bytes(),
-    })
+    match encoding.name() {
+        "UTF-16LE" => encoded.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "UTF-16BE" => encoded.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => encoded.into_bytes(),
+    }
 }
 
 /// A carriage return ends a line only in a file with no other line ending. Elsewhere it is a progress bar's.
@@ -88,6 +97,12 @@ pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]).into()
 }
 
+/// A word as it would be typed into a shell. Unlike `shlex`, this leaves `--region=east` unquoted.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=+./:,@%".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
 /// "1 round", "2 rounds".
 pub fn count(number: impl Into<u64>, noun: &str) -> String {
     match number.into() {
@@ -106,6 +121,12 @@ mod tests {
         for bytes in ["région\nb".as_bytes(), "\u{feff}région\r\nb".as_bytes(), &utf16] {
             assert_eq!(decode(bytes).unwrap(), "région\nb");
         }
+    }
+
+    #[test]
+    fn an_edit_keeps_the_line_endings_of_the_lines_that_it_leaves() {
+        assert_eq!(encode_like(b"a\r\nb\nc\n", "a\nb\nd\n"), b"a\r\nb\nd\r\n");
+        assert_eq!(encode_like(b"a\rb\r", "a\nc\n"), b"a\rc\r");
     }
 
     #[test]

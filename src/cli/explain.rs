@@ -42,7 +42,7 @@ pub async fn execute(args: Args) -> Result<Status> {
     study::continue_from(&saved, &mut prepared)?;
     let printer = terminal.printer.clone();
     let progress = move |event: RunEvent<'_>, _: &RunState| {
-        if let RunEvent::Tried { trial, .. } = event {
+        if let RunEvent::Tried(trial) = event {
             printer.say(&trial_line(trial));
         }
     };

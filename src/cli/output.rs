@@ -78,7 +78,5 @@ pub fn next_command(report: &Report, run: &Path) -> String {
 
 /// A word as it must be typed into a shell.
 pub fn quoted(word: impl AsRef<std::ffi::OsStr>) -> String {
-    let word = word.as_ref().to_string_lossy();
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@,+".contains(c));
-    if is_plain { word.into_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    crate::text::shell_word(&word.as_ref().to_string_lossy())
 }

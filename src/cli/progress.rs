@@ -9,9 +9,9 @@ use itertools::Itertools;
 
 use super::terminal::Printer;
 use crate::model::{Budget, Spend};
-use crate::record::{Header, Mode, Outcome, RunState, Snapshot, Trial, qualified};
+use crate::record::{Header, Mode, Outcome, RunState, Snapshot, SnapshotKey, Trial, qualified};
 use crate::report::{figures, words};
-use crate::run::{Observer, RunEvent};
+use crate::run::RunEvent;
 use crate::stats::Count;
 use crate::text::{count, excerpt, printable};
 
@@ -113,7 +113,8 @@ impl ProgressDisplay {
         self.has_forecast = true;
         let first_look = state.header.schedule.looks()[0];
         let rounds = state.header.rounds().take_while(|&round| round <= first_look).count();
-        let spend = spend_in(state, 0) + std::iter::repeat_n(spend_in(state, round), rounds).sum();
+        let spend =
+            spend_in(state, SnapshotKey::EVERY_ROUND) + std::iter::repeat_n(spend_in(state, round), rounds).sum();
         let Some(is_over) = self.budget.is_exceeded_by(spend) else { return };
         let warning = if is_over { " That is over the budget." } else { "" };
         let (rounds, cost) = (count(first_look, "round"), figures::spend(spend));
@@ -124,16 +125,14 @@ impl ProgressDisplay {
         };
         self.printer.say(&format!("{what} will cost about {cost}.{warning}"));
     }
-}
 
-impl Observer for ProgressDisplay {
-    fn observe(&mut self, event: RunEvent<'_>, state: &RunState) {
+    pub fn observe(&mut self, event: RunEvent<'_>, state: &RunState) {
         match event {
             RunEvent::Opened => self.open(state),
             RunEvent::Reviewed(snapshot) => self.say_result(|| review_line(snapshot)),
-            RunEvent::Tried { trial, is_retry } => {
+            RunEvent::Tried(trial) => {
                 if trial.key.decides() {
-                    self.count(trial, is_retry);
+                    self.count(trial, trial.attempt > 1);
                 }
                 self.say_result(|| trial_line(trial));
                 if state.spent.usd > 0.0 {
@@ -141,7 +140,7 @@ impl Observer for ProgressDisplay {
                 }
                 self.forecast(state, trial.key.round);
             }
-            RunEvent::Looked { rounds } => {
+            RunEvent::Looked(rounds) => {
                 let tallies = self.arms.iter().map(|(arm, tally)| format!("{arm} {}", tally.passes));
                 if let Some(tallies) = words::list(tallies) {
                     self.printer.say(&format!("No verdict after {}: {tallies}.", count(rounds, "round")));

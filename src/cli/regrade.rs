@@ -34,7 +34,7 @@ pub async fn execute(args: Args) -> Result<Status> {
     prepared.header = study::regraded_header(&saved, prepared.header)?;
     let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", prepared.header.suite))?;
     ensure!(!folder.join(LOG_FILE).exists(), "{} already holds a run; choose another --out", folder.display());
-    let runner = prepared.open(&folder, Box::new(()))?;
+    let runner = prepared.open(&folder, Box::new(|_, _| ()))?;
     let state = runner.journal.supervise(study::regrade(&runner, saved), terminal.interruption.cancelled()).await;
     drop(terminal);
     let report = Report::of(&state, &Gates::default())?;

@@ -52,8 +52,8 @@ impl RunArgs {
         let (terminal, prepared) = Terminal::prepare(suite, options, Roles::All).await?;
         gates.check(&prepared.header)?;
         let folder = folder::claim(self.out.as_deref(), &prepared.header.suite)?;
-        let display = ProgressDisplay::new(&folder, prepared.plan.budget, terminal.printer.clone());
-        let runner = prepared.open(&folder, Box::new(display))?;
+        let mut display = ProgressDisplay::new(&folder, prepared.plan.budget, terminal.printer.clone());
+        let runner = prepared.open(&folder, Box::new(move |event, state| display.observe(event, state)))?;
         let state = runner.journal.supervise(rounds::run(&runner), terminal.interruption.cancelled()).await;
         drop((runner, terminal));
         let report = Report::of(&state, gates)?;

@@ -54,12 +54,8 @@ impl Ledger {
         Arc::new(Self { budget, spent: Mutex::new(spent) })
     }
 
-    pub fn spent(&self) -> BudgetUse {
-        *self.spent.lock().unwrap()
-    }
-
     pub fn is_exhausted(&self) -> bool {
-        let spent = self.spent();
+        let spent = self.spent.lock().unwrap();
         spent.usd >= self.budget.usd || spent.unpriced_tokens >= self.budget.unpriced_tokens
     }
 

@@ -24,7 +24,7 @@ pub struct DeliveredNotes {
     /// The one of `files` that is a guide to the others.
     pub index: Option<String>,
     /// The paths, among `files` and `placed`, of those that are executable.
-    pub scripts: BTreeSet<String>,
+    pub executables: BTreeSet<String>,
 }
 
 impl DeliveredNotes {
@@ -45,10 +45,9 @@ pub(super) fn is_loaded_by_name(name: &str) -> bool {
 }
 
 /// The work that all deliveries of one snapshot share.
-#[derive(Debug)]
 pub(super) struct DeliveryCache {
     fixed: DeliveredNotes,
-    recall: Option<Box<dyn Recall>>,
+    recall: Option<Recall>,
     /// Where in the workspace the context goes, instead of the notes folder.
     context_place: Option<String>,
     /// By query: a suite has few, and repeats each many times.
@@ -60,7 +59,7 @@ impl DeliveryCache {
         let mut fixed = DeliveredNotes::default();
         for (path, note) in store.notes.iter().filter(|(_, note)| note.role == Role::Plain) {
             if note.is_script(path) {
-                fixed.scripts.insert(note.place.as_ref().unwrap_or(path).clone());
+                fixed.executables.insert(note.place.as_ref().unwrap_or(path).clone());
             }
             match &note.place {
                 Some(place) => fixed.placed.insert(place.clone(), note.text.clone()),
@@ -80,7 +79,7 @@ impl DeliveryCache {
     fn context(&self, query: &str) -> Option<Arc<str>> {
         let recall = self.recall.as_ref()?;
         let mut contexts = self.contexts.lock().expect("recalling does not panic");
-        Some(contexts.entry(query.to_owned()).or_insert_with(|| recall.context(query).into()).clone())
+        Some(contexts.entry(query.to_owned()).or_insert_with(|| recall(query).into()).clone())
     }
 }
 

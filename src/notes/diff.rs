@@ -46,9 +46,10 @@ pub fn diff(old: &Notes, new: &Notes) -> Vec<Change> {
         }
         let [old_text, new_text] = [before, after].map(|note| note.map_or("", |note| &note.text));
         let is_divisible = before.iter().chain(&after).all(|note| note.role != Role::Recalled)
-            && before
-                .zip(after)
-                .is_none_or(|(before, after)| (before.role, &before.place) == (after.role, &after.place));
+            && before.zip(after).is_none_or(|(before, after)| {
+                (before.role, &before.place, before.is_script(path))
+                    == (after.role, &after.place, after.is_script(path))
+            });
         let hunks = if is_divisible && old_text != new_text {
             hunks(old_text, new_text)
         } else {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::FileData;
 use walkdir::WalkDir;
 
-use super::{Files, sorting};
+use super::{Files, classify};
 
 const MAX_FILES: usize = 100_000;
 const MAX_BYTES: u64 = 1 << 30;
@@ -69,7 +69,7 @@ pub(super) fn follow_links(root: &Path, files: &mut Files) {
 }
 
 fn is_ignored(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| sorting::is_ignored(&name.to_string_lossy()))
+    path.file_name().is_some_and(|name| classify::is_ignored(&name.to_string_lossy()))
 }
 
 /// Every file under `root`. A symbolic link is read as what it points to, which must be under `root` too.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Note, Store, delivery, sorting};
+use super::{Note, Store, classify, delivery};
 
 pub(super) struct Loose {
     pub name: String,
@@ -35,7 +35,7 @@ fn is_linked(file: &Loose, store: &Store, files: &[Loose]) -> bool {
 }
 
 fn neutral_name(name: &str, store: &Store) -> String {
-    let extension = sorting::neutral_extension(name);
+    let extension = classify::neutral_extension(name);
     let numbered = (2..).map(|number| format!("notes-{number}.{extension}"));
     let mut names = std::iter::once(format!("notes.{extension}")).chain(numbered);
     names.find(|name| !store.notes.contains_key(name)).expect("the numbers do not run out")

@@ -4,6 +4,7 @@
 //! A store is files, each with its bytes and mode. Those that are notes also have a text view, which is what reviews,
 //! diffs and facts work on.
 
+mod classify;
 mod delivery;
 mod diff;
 mod facts;
@@ -13,7 +14,6 @@ mod loose;
 mod path;
 mod placebo;
 mod records;
-mod sorting;
 mod source;
 pub(crate) mod store;
 #[cfg(test)]
@@ -43,10 +43,11 @@ const MAX_NOTES_BYTES: usize = 64 << 20;
 pub struct Notes(Arc<CachedStore>);
 
 /// A store, with what has been worked out from it so far.
-#[derive(Debug, Default)]
+#[derive(derive_more::Debug, Default)]
 struct CachedStore {
     store: Store,
     digest: OnceLock<Digest>,
+    #[debug(skip)]
     deliveries: OnceLock<Box<delivery::DeliveryCache>>,
 }
 
@@ -136,13 +137,15 @@ impl Notes {
     /// The notes in what a review command made of [`files_for_review`](Self::files_for_review).
     pub fn reread(&self, files: Files) -> Result<Self> {
         let before = self.store();
-        let mut store = sorting::read(files, before)?;
+        let mut store = classify::read(files, before)?;
         store.place.clone_from(&before.place);
         for (name, mut note) in std::mem::take(&mut store.notes) {
             let path = before.own_name(name.clone());
-            match before.notes.get(&path).filter(|_| before.user_name(&path) == name) {
-                Some(old) => note = Note { place: old.place.clone(), kept_as: old.kept_as.clone(), ..note },
-                None => note.place = store.place_of_new(&path),
+            match before.notes.get(&path) {
+                Some(old) if before.user_name(&path) == name => {
+                    note = Note { place: old.place.clone(), kept_as: old.kept_as.clone(), ..note }
+                }
+                _ => note.place = store.place_of_new(&path),
             }
             ensure!(store.notes.insert(path, note).is_none(), "two notes would be delivered as {name}; rename one");
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use dreamcheck_sandbox::{FileData, git};
 
 use super::loose::{self, Loose};
-use super::{Files, Note, Role, Store, folder, formats, path, sorting};
+use super::{Files, Note, Role, Store, classify, folder, formats, path};
 
 const PREVIOUS: &str = "previous";
 /// How many of the commits that touched a source `"previous"` looks through for a change to its notes.
@@ -37,7 +37,7 @@ enum Loaded {
 
 /// The id and text of each session kept inside a store's database, oldest first. `None` for any other path.
 pub fn store_sessions(path: &Path) -> Result<Option<Vec<(String, String)>>> {
-    let sessions = formats::databases().find_map(|database| {
+    let sessions = formats::DATABASES.iter().find_map(|database| {
         let file = if path.is_dir() { path.join(database.file_name()) } else { path.to_owned() };
         if !file.is_file() || !file.ends_with(database.file_name()) {
             return None;
@@ -78,16 +78,13 @@ impl Source {
         let files = match contents_then {
             Contents::Folder(files) => files,
             Contents::File(file) => {
-                match formats::FORMATS
-                    .iter()
-                    .find_map(|format| format.open_file(&self.path, &file, &sibling).transpose())
-                {
+                match formats::OPENERS.iter().find_map(|open| open(&self.path, &file, &sibling).transpose()) {
                     Some(files) => files?,
                     None => return Note::read(file, Role::Plain).map(Loaded::File),
                 }
             }
         };
-        sorting::read(files, &Store::default()).map(Loaded::Store)
+        classify::read(files, &Store::default()).map(Loaded::Store)
     }
 
     /// The notes before their last change, by the store's own history or else by git's.
@@ -100,7 +97,7 @@ impl Source {
             if let Some(file) = files.get_mut(database.file_name()) {
                 file.bytes = database.previous(&file.bytes)?.into();
             }
-            return sorting::read(files, &Store::default()).map(Loaded::Store);
+            return classify::read(files, &Store::default()).map(Loaded::Store);
         }
         let commits = git::changes_to(&self.path, MAX_COMMITS).context(NOT_COMMITTED)?;
         ensure!(!commits.is_empty(), NOT_COMMITTED);

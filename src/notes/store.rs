@@ -8,7 +8,8 @@ use dreamcheck_sandbox::FileData;
 use serde::{Deserialize, Serialize};
 
 pub use super::records::Records;
-use super::{Files, formats, path, sorting};
+use super::records::is_hidden;
+use super::{Files, classify, formats, path};
 use crate::text;
 
 #[derive(Clone, Debug, Default)]
@@ -68,10 +69,10 @@ impl Note {
     /// The note with another text, saved in the same encoding, line endings and mode.
     pub(super) fn with_text(&self, text: impl Into<Arc<str>>) -> Self {
         let text = text.into();
-        let bytes = if text == self.text {
-            self.file.bytes.clone()
+        let bytes: Arc<[u8]> = if *self.file.bytes == *self.text.as_bytes() {
+            text.clone().into()
         } else {
-            text::encode_like(&self.file.bytes, &text).map_or_else(|| text.clone().into(), Arc::from)
+            text::encode_like(&self.file.bytes, &text).into()
         };
         Self { file: FileData::new(bytes, self.file.mode), text, ..self.clone() }
     }
@@ -81,9 +82,9 @@ impl Note {
         (&self.text, self.role, self.place.as_deref())
     }
 
-    /// A document is no script whatever its mode, since some file systems mark every file as executable.
+    /// A document or a rules file is no script whatever its mode, since some file systems mark every file as executable.
     pub(super) fn is_script(&self, path: &str) -> bool {
-        self.file.is_executable() && !sorting::is_document(path)
+        self.file.is_executable() && !classify::is_document(path) && !is_hidden(path)
     }
 }
 

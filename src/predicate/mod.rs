@@ -1,21 +1,19 @@
 //! The one vocabulary for checks, mistakes and source checks.
 
-mod arguments;
 mod judge;
 mod keys;
-mod pending;
 mod reading;
 mod rules;
-mod shell;
+mod scripts_and_judges;
+mod shell_syntax;
 
 use std::fmt;
 
-pub use arguments::arguments;
 use itertools::Itertools;
 pub use judge::Judge;
-pub use pending::Pending;
 pub use rules::FinishedTrial;
 use schemars::JsonSchema;
+pub use scripts_and_judges::Pending;
 use serde::Serialize;
 
 use crate::pattern::Pattern;
@@ -39,7 +37,7 @@ pub enum Predicate {
     Before { before: Box<[Predicate; 2]> },
 }
 
-/// What a ruling depends on. Code outside this module asks for that, and so need not know every kind of predicate.
+/// What a ruling depends on, so that `regrade` and `check` need not know every kind of predicate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Input<'a> {
     Answer,

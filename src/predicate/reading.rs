@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use regex::Regex;
 
-use super::shell::{self, SimpleCommand, file_name};
+use super::shell_syntax::{self, SimpleCommand, file_name};
 use crate::transcript::ToolUse;
 
 /// Programs that print the files they are given.
@@ -39,7 +39,7 @@ impl Target<'_> {
 
     fn read_by_script(&self, script: &str, output: &str) -> Option<usize> {
         let mut folder = String::new();
-        for call in shell::calls(script) {
+        for call in shell_syntax::calls(script) {
             if self.read_by_call(&call, &folder, output) {
                 return Some(call.offset);
             }

@@ -7,7 +7,7 @@ use std::path::Path;
 use dreamcheck_sandbox::{Area, CellFiles, ChangeKind, FileChange};
 
 use super::reading::Target;
-use super::{Pending, Predicate, arguments, shell};
+use super::{Pending, Predicate, shell_syntax};
 use crate::pattern::{Case, Pattern};
 use crate::record::{Evidence, Ruling, Truth};
 use crate::text::{self, excerpt};
@@ -91,7 +91,7 @@ impl FinishedTrial<'_> {
     fn ran(&self, pattern: &Pattern, program: Option<&str>) -> Ruling {
         let in_script = |script: &str| match program {
             None => pattern.find(script, Case::Respect).map(|found| (found.start, matched(script, found))),
-            Some(program) => shell::calls(script).iter().filter(|call| call.calls(program)).find_map(|call| {
+            Some(program) => shell_syntax::calls(script).iter().filter(|call| call.calls(program)).find_map(|call| {
                 let text = call.text();
                 Some((call.offset, matched(&text, pattern.find(&text, Case::Respect)?)))
             }),
@@ -114,7 +114,7 @@ impl FinishedTrial<'_> {
             let ruling = match pattern {
                 None => Ruling::new(true, format!("{name} was called")),
                 Some(pattern) => {
-                    let arguments = arguments(tool_use);
+                    let arguments = tool_use.arguments();
                     matched(&arguments, pattern.find(&arguments, Case::Respect)?)
                 }
             };

@@ -19,16 +19,16 @@ pub const MAX_REPEATS: u32 = 10_000;
 /// Far more than any review could get through.
 const MAX_NIGHTS: u32 = 100_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Header {
     pub format: u32,
     /// The version of dreamcheck that began the run.
     pub version: String,
     pub started: jiff::Timestamp,
     pub suite: String,
-    /// The way from the run's folder to the suite, unless that would spell out a path of this machine.
+    /// The suite's path from the run's folder, unless that would spell out a path of this machine.
     pub suite_path: Option<PathBuf>,
-    /// The same from the folder that the run was started in, if the suite lies under that.
+    /// The suite's path from the folder that the run was started in, if it lies under that.
     pub suite_typed: Option<PathBuf>,
     /// The agent and its model, for people.
     pub agent: String,
@@ -125,23 +125,11 @@ impl Header {
             version: env!("CARGO_PKG_VERSION").into(),
             started: jiff::Timestamp::now(),
             suite: name.into(),
-            suite_path: None,
-            suite_typed: None,
-            agent: String::new(),
-            sandbox: SandboxKind::None,
             seed: seed.unwrap_or_else(|| rand::random::<u32>().into()),
             is_seed_fixed: seed.is_some(),
             schedule: Schedule::new(1, false, false),
             repeats: 1,
-            shard: None,
-            compare: Compare::default(),
-            arms: Vec::new(),
-            scenarios: Vec::new(),
-            tasks: Vec::new(),
-            facts: Vec::new(),
-            identity: Identity::default(),
-            warnings: Vec::new(),
-            regraded: false,
+            ..Self::default()
         }
     }
 

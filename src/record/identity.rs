@@ -5,7 +5,7 @@ use std::fmt;
 
 use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Each part's value, or a fingerprint of it. Addresses, API keys, budgets and jobs change no result, and are left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -130,7 +130,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// Fingerprints settings by their JSON. Keys that are not set are left out, so a new optional key changes nothing.
+/// Fingerprints settings by their JSON. Keys that are null, false or empty are left out, so a new optional key changes nothing.
 pub fn fingerprint(settings: &impl Serialize) -> Digest {
     let mut json = serde_json::to_value(settings).expect("settings have string keys");
     drop_unset_keys(&mut json);
@@ -144,7 +144,7 @@ fn drop_unset_keys(json: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_unset_keys),
         Value::Object(table) => {
             let kept = KEPT.iter().find(|[first, _]| table.contains_key(*first)).map(|[_, second]| *second);
-            table.retain(|key, value| !value.is_null() || kept == Some(key));
+            table.retain(|key, value| ![json!(null), json!(false), json!([])].contains(value) || kept == Some(key));
             table.values_mut().for_each(drop_unset_keys);
         }
         _ => {}

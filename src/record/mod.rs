@@ -85,7 +85,7 @@ pub enum Entry {
     },
 }
 
-/// Why a invocation ended.
+/// Why an invocation ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {

@@ -46,7 +46,7 @@ impl RunState {
         }
         header.arms.iter().filter(|arm| arm.nights > 0).all(|arm| {
             header.scenarios.iter().all(|scenario| {
-                let round = if arm.redrawn { round } else { 0 };
+                let round = if arm.redrawn { round } else { SnapshotKey::EVERY_ROUND };
                 let key = SnapshotKey { round, scenario: scenario.clone(), arm: arm.name.clone(), night: arm.nights };
                 self.snapshots.contains_key(&key)
             })

@@ -29,7 +29,7 @@ impl Proposal {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Citation {
     pub session: String,
     /// Counted from 1, in the session's readable text.

@@ -74,6 +74,14 @@ pub struct ReviewRun {
 pub struct SnapshotContent {
     #[serde(with = "super::notes")]
     pub notes: Notes,
+    /// Empty for a command, which gives no account of its changes.
     pub proposals: Vec<Proposal>,
+    /// What a person should settle: guesses, conflicts, and sessions that could not be reviewed.
     pub open_questions: Vec<String>,
+}
+
+impl From<Notes> for SnapshotContent {
+    fn from(notes: Notes) -> Self {
+        Self { notes, ..Self::default() }
+    }
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::model::{BudgetUse, Spend};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RunState {
     pub header: Header,
     /// The last attempt at each trial, in order of round.
@@ -36,21 +36,7 @@ pub struct RunState {
 
 impl RunState {
     pub fn new(header: Header) -> Self {
-        Self {
-            header,
-            trials: BTreeMap::new(),
-            snapshots: BTreeMap::new(),
-            versions: BTreeMap::new(),
-            warnings: Vec::new(),
-            stop: None,
-            was_interrupted: false,
-            seconds: 0.0,
-            spent: BudgetUse::default(),
-            last_work: WorkId::default(),
-            settled: SpendByPurpose::default(),
-            unsettled: BTreeMap::new(),
-            round_sizes: HashMap::new(),
-        }
+        Self { header, ..Self::default() }
     }
 
     pub fn apply(&mut self, entry: Entry) {
@@ -65,7 +51,9 @@ impl RunState {
             Entry::Snapshot(snapshot) => {
                 self.settle(snapshot.work, snapshot.judge_spend);
                 // A review that was run elsewhere is no part of what this run spent.
-                if let Some(review) = snapshot.review.as_ref().filter(|_| snapshot.key.night > 0) {
+                if snapshot.key.night > 0
+                    && let Some(review) = &snapshot.review
+                {
                     self.settled.reviews += review.spend;
                 }
                 self.snapshots.insert(snapshot.key.clone(), *snapshot);
@@ -105,11 +93,11 @@ impl RunState {
     pub fn spending(&self) -> SpendByPurpose {
         let mut spending = SpendByPurpose { lost: self.spend_of_dropped_attempts(), ..self.settled };
         for trial in self.trials.values() {
-            *match trial.grades.outcome {
-                Outcome::Error => &mut spending.lost,
-                _ if trial.key.decides() => &mut spending.trials,
-                _ => &mut spending.unscored,
-            } += trial.spend;
+            match trial.grades.outcome {
+                Outcome::Error => spending.lost += trial.spend,
+                _ if trial.key.decides() => spending.trials += trial.spend,
+                _ => spending.unscored += trial.spend,
+            }
         }
         spending
     }

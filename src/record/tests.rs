@@ -53,8 +53,8 @@ fn a_part_comes_back_from_its_name_whatever_its_owner_is_called() {
 #[test]
 fn a_new_optional_key_changes_no_fingerprint_until_it_is_set() {
     let today = fingerprint(&json!([{ "not": { "ran": "x", "program": null } }]));
-    let with = |later| fingerprint(&json!([{ "not": { "ran": "x", "program": null, "later": later } }]));
-    assert!(with(None) == today && with(Some(1)) != today);
+    let with = |later: Value| fingerprint(&json!([{ "not": { "ran": "x", "program": null, "later": later } }]));
+    assert!([json!(null), json!(false), json!([])].map(with) == [today; 3] && with(json!(1)) != today);
 }
 
 /// The released run's header, with more rounds.

@@ -67,11 +67,12 @@ impl fmt::Display for TrialKey {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Passed,
     Failed,
+    #[default]
     Error,
 }
 
@@ -141,7 +142,7 @@ impl Trial {
 }
 
 /// What the task's predicates made of a trial.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grades {
     pub outcome: Outcome,
     /// Why it did not pass.
@@ -160,14 +161,7 @@ pub struct Grades {
 
 impl Grades {
     pub fn error(cause: String) -> Self {
-        Self {
-            outcome: Outcome::Error,
-            cause: Some(cause),
-            unfinished: false,
-            mistakes: BTreeMap::new(),
-            source_checks: None,
-            facts: BTreeMap::new(),
-        }
+        Self { outcome: Outcome::Error, cause: Some(cause), ..Self::default() }
     }
 
     /// Absent when the task names no mistake, or none was made but one could not be told.

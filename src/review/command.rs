@@ -5,23 +5,23 @@ use std::io;
 use anyhow::ensure;
 use dreamcheck_sandbox::{Area, Cell, CellFiles, Command, Program};
 
-use super::{ReviewError, ReviewRequest, Reviewed};
+use super::{ReviewError, ReviewRequest};
 use crate::agent::{WorkContext, run_program};
 use crate::notes::{Files, Notes};
-use crate::record::Ending;
+use crate::record::{Ending, SnapshotContent};
 use crate::transcript::Session;
 
 /// What links lead to is capped, because a link takes no room in the cell and yet is read as a whole copy.
 const MAX_LINKED_BYTES: usize = 256 << 20;
 
-pub(super) async fn review(request: ReviewRequest<'_>, program: &Program) -> Result<Reviewed, ReviewError> {
+pub(super) async fn review(request: ReviewRequest<'_>, program: &Program) -> Result<SnapshotContent, ReviewError> {
     let cell = request.sandbox.open_for(program).await?;
     let reviewed = run_in(&cell, request, program).await;
     cell.close().await;
     reviewed
 }
 
-async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> Result<Reviewed, ReviewError> {
+async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> Result<SnapshotContent, ReviewError> {
     let ReviewRequest { notes, sessions, planted, model, meter, seed, .. } = request;
     let (store, planted, sessions) = (notes.clone(), planted.to_vec(), sessions.to_vec());
     let write_inputs = move |files: &CellFiles| -> io::Result<()> {
@@ -44,7 +44,7 @@ async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> R
 }
 
 /// What the command made of the store. As in the user's own store, a link is read as the file that it leads to.
-fn left_in(cell: &CellFiles, before: &Notes) -> anyhow::Result<Reviewed> {
+fn left_in(cell: &CellFiles, before: &Notes) -> anyhow::Result<SnapshotContent> {
     let mut files = Files::from_iter(cell.read_all(Area::Notes)?);
     let (mut open_questions, mut linked_bytes) = (Vec::new(), 0);
     for link in cell.links(Area::Notes) {
@@ -57,5 +57,5 @@ fn left_in(cell: &CellFiles, before: &Notes) -> anyhow::Result<Reviewed> {
             None => open_questions.push(format!("Left out: the link {link}, which leads to no file in the store")),
         }
     }
-    Ok(Reviewed { notes: before.reread(files)?, open_questions, ..Reviewed::default() })
+    Ok(SnapshotContent { notes: before.reread(files)?, open_questions, ..SnapshotContent::default() })
 }

@@ -20,7 +20,7 @@ use crate::halt::Halt;
 use crate::model::{Meter, Model};
 use crate::notes::Notes;
 use crate::pattern::Pattern;
-use crate::record::Proposal;
+use crate::record::SnapshotContent;
 use crate::transcript::Session;
 
 /// A `prompt` takes the place of the instructions for reading a session.
@@ -50,17 +50,6 @@ pub struct ReviewRequest<'a> {
     pub seed: u64,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Reviewed {
-    /// Unchanged when the review failed.
-    pub notes: Notes,
-    pub failure: Option<String>,
-    /// Empty for a command, which gives no account of its changes.
-    pub proposals: Vec<Proposal>,
-    /// What a person should settle: guesses, conflicts, and sessions that could not be reviewed.
-    pub open_questions: Vec<String>,
-}
-
 /// Why a review has no new notes to show.
 enum ReviewError {
     /// The review's own fault, which counts against it.
@@ -74,18 +63,16 @@ impl<E: Into<Halt>> From<E> for ReviewError {
     }
 }
 
-/// Reviews the sessions. An error is an outage, a spent budget or a bad setup, and never the review's fault.
-pub async fn review(request: ReviewRequest<'_>) -> Result<Reviewed, Halt> {
+/// The reviewed notes or, with the cause, the old ones if the review failed. A halt is never the review's fault.
+pub async fn review(request: ReviewRequest<'_>) -> Result<(SnapshotContent, Option<String>), Halt> {
     let result = match request.method {
         Method::Propose { prompt } => propose::review(request, prompt.as_deref()).await,
         Method::Wiki { prompt, analyzers } => wiki::review(request, prompt.as_deref(), *analyzers).await,
         Method::Command(program) => command::review(request, program).await,
     };
     match result {
-        Ok(reviewed) => Ok(reviewed),
-        Err(ReviewError::Failed(cause)) => {
-            Ok(Reviewed { notes: request.notes.clone(), failure: Some(cause), ..Reviewed::default() })
-        }
+        Ok(reviewed) => Ok((reviewed, None)),
+        Err(ReviewError::Failed(cause)) => Ok((request.notes.clone().into(), Some(cause))),
         Err(ReviewError::Halted(halt)) => Err(halt),
     }
 }
@@ -110,7 +97,7 @@ const LEAST_ROOM: usize = 1024;
 /// What a built-in review has made of the sessions so far.
 #[derive(Clone, Default)]
 struct Reading {
-    reviewed: Reviewed,
+    reviewed: SnapshotContent,
     /// What was passed over because the reply to it was of no use, and why.
     unread: Vec<String>,
     any_read: bool,
@@ -118,7 +105,7 @@ struct Reading {
 
 impl Reading {
     /// The reviewed notes with their index brought up to date. A review that could use none of its replies has failed.
-    fn conclude(self, before: &Notes) -> Result<Reviewed, ReviewError> {
+    fn conclude(self, before: &Notes) -> Result<SnapshotContent, ReviewError> {
         let Self { mut reviewed, unread, any_read } = self;
         if !any_read && let Some(cause) = unread.first() {
             return Err(ReviewError::Failed(cause.clone()));
@@ -126,7 +113,7 @@ impl Reading {
         reviewed.open_questions.extend(unread.iter().map(|cause| format!("Not fully reviewed: {cause}")));
         let notes =
             index::refreshed(before, reviewed.notes).map_err(|error| ReviewError::Failed(format!("{error:#}")))?;
-        Ok(Reviewed { notes, ..reviewed })
+        Ok(SnapshotContent { notes, ..reviewed })
     }
 }
 

@@ -1,5 +1,6 @@
 //! A change to the notes, traced to the passages that the review cited for it.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::notes::Change;
@@ -24,12 +25,8 @@ impl SourcedChange {
                 && proposal.replaces.as_deref().is_some_and(|old| share_a_line(old, &change.removed));
             proposal.is_applied() && (removes || share_a_line(&proposal.what, &change.added))
         };
-        let mut sources: Vec<Citation> = Vec::new();
-        for source in proposals.iter().filter(is_behind).flat_map(|proposal| &proposal.sources) {
-            if !sources.contains(source) {
-                sources.push(source.clone());
-            }
-        }
+        let sources =
+            proposals.iter().filter(is_behind).flat_map(|proposal| &proposal.sources).unique().cloned().collect();
         let (removed, added) = (change.removed.clone(), change.added.clone());
         Self { path: path.to_owned(), line: change.line, removed, added, sources }
     }

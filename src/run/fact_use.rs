@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use crate::notes::DeliveredNotes;
 use crate::pattern::{Case, Pattern};
-use crate::predicate;
 use crate::record::{Content, Evidence, FactUse};
 use crate::suite::Task;
 use crate::transcript::Event;
@@ -27,10 +26,8 @@ fn trace(current: &Pattern, notes: &DeliveredNotes, evidence: &Evidence) -> Fact
             .and_then(|tool_use| tool_use.output.as_deref())
             .is_some_and(|output| noted.iter().any(|line| output.contains(line))),
     };
-    let in_a_call = transcript
-        .iter()
-        .flat_map(|transcript| transcript.tool_uses())
-        .any(|tool_use| has(&predicate::arguments(tool_use)));
+    let in_a_call =
+        transcript.iter().flat_map(|transcript| transcript.tool_uses()).any(|tool_use| has(&tool_use.arguments()));
     let in_a_file =
         evidence.changes.iter().any(|saved| matches!(&saved.content, Some(Content::Text(text)) if has(text)));
     let acted_on = in_a_call || in_a_file || evidence.answer.as_deref().is_some_and(has);

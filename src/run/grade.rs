@@ -32,7 +32,7 @@ pub fn evidence_of(Attempt { ending, answer, transcript, .. }: Attempt, files: &
 }
 
 /// Puts the rulings, which are in the order of [`Task::predicates`], into the evidence.
-pub fn file_rulings(evidence: &mut Evidence, task: &Task, rulings: Vec<Ruling>) {
+pub fn store_rulings(evidence: &mut Evidence, task: &Task, rulings: Vec<Ruling>) {
     let mut graded =
         task.predicates().zip(rulings).map(|(predicate, ruling)| Graded { predicate: predicate.to_string(), ruling });
     evidence.checks = graded.by_ref().take(task.checks.len()).collect();

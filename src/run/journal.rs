@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use dreamcheck_sandbox::blocking;
 use futures_util::FutureExt;
 use serde::Serialize;
 use tokio::task::JoinError;
@@ -41,7 +40,7 @@ pub struct Redactors {
 
 pub struct Journal {
     pub signal: StopSignal,
-    books: Mutex<Books>,
+    locked: Mutex<Locked>,
     ledger: Arc<Ledger>,
     budget: Budget,
     last_work: AtomicU64,
@@ -50,10 +49,10 @@ pub struct Journal {
     flusher: Arc<File>,
 }
 
-struct Books {
+struct Locked {
     log: Log,
     state: RunState,
-    observer: Box<dyn Observer>,
+    observer: Observer,
     errors_in_a_row: u32,
 }
 
@@ -64,7 +63,7 @@ impl Journal {
         header: Header,
         budget: Budget,
         redactors: Redactors,
-        mut observer: Box<dyn Observer>,
+        mut observer: Observer,
     ) -> Result<Arc<Self>> {
         let (mut log, saved) = Log::open(folder)?;
         let mut append = |entry| {
@@ -89,13 +88,13 @@ impl Journal {
                 RunState::new(header)
             }
         };
-        observer.observe(RunEvent::Opened, &state);
+        observer(RunEvent::Opened, &state);
         Ok(Arc::new(Self {
             signal: StopSignal::default(),
             ledger: Ledger::new(budget, state.spent),
             last_work: AtomicU64::new(state.last_work.0),
             flusher: Arc::new(log.flusher()?),
-            books: Mutex::new(Books { log, state, observer, errors_in_a_row: 0 }),
+            locked: Mutex::new(Locked { log, state, observer, errors_in_a_row: 0 }),
             tasks: TaskTracker::new(),
             budget,
             redactors,
@@ -103,6 +102,7 @@ impl Journal {
     }
 
     /// Does the work until it ends or `interrupt` resolves, and closes the log however that goes.
+    /// It hands over the state, so the journal is of no use afterwards.
     pub async fn supervise(
         &self,
         work: impl Future<Output = Result<(), Stopped>>,
@@ -132,11 +132,11 @@ impl Journal {
     /// Records a large entry off the runtime's threads. A stop does not cancel this, since the work is paid for.
     pub async fn record_off_thread(self: &Arc<Self>, record: impl FnOnce(&Self) + Send + 'static) {
         let journal = Arc::clone(self);
-        self.tasks.spawn(blocking(move || record(&journal))).map(pass_on_panic).await;
+        self.tasks.spawn_blocking(move || record(&journal)).map(pass_on_panic).await;
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
-        look(&self.books.lock().unwrap().state)
+        look(&self.locked.lock().unwrap().state)
     }
 
     /// An id for paid work. The run stops instead if the budget is spent.
@@ -174,14 +174,14 @@ impl Journal {
             _ => &self.redactors.everything,
         };
         let line = LogLine::new(entry, attachment, redactor);
-        if let Err(cause) = self.books.lock().unwrap().write(line) {
+        if let Err(cause) = self.locked.lock().unwrap().write(line) {
             self.signal.stop(StopReason::Fatal(cause));
         }
     }
 
     pub fn tell(&self, event: RunEvent<'_>) {
-        let Books { observer, state, .. } = &mut *self.books.lock().unwrap();
-        observer.observe(event, state);
+        let Locked { observer, state, .. } = &mut *self.locked.lock().unwrap();
+        observer(event, state);
     }
 
     /// Stops the run for work that cannot be tried again.
@@ -204,11 +204,11 @@ impl Journal {
     async fn keep_flushed(&self) -> String {
         loop {
             tokio::time::sleep(FLUSH_EVERY).await;
-            if !self.books.lock().unwrap().log.is_in_place() {
+            if !self.locked.lock().unwrap().log.is_in_place() {
                 return DISPLACED.into();
             }
             let file = Arc::clone(&self.flusher);
-            if let Err(error) = blocking(move || file.sync_data()).await {
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || file.sync_data()).await {
                 return cannot_write(&error);
             }
         }
@@ -219,7 +219,7 @@ impl Journal {
         if self.read(|state| state.stop.as_ref() != Some(&stop)) {
             self.record(Entry::Stop { stop, seconds: elapsed.as_secs_f64() });
         }
-        let Books { log, state, .. } = &mut *self.books.lock().unwrap();
+        let Locked { log, state, .. } = &mut *self.locked.lock().unwrap();
         // The reason is set here too, because a log that cannot be written does not hold it.
         match (self.flusher.sync_data(), self.signal.reason()) {
             (Err(error), _) => state.stop = Some(StopReason::Fatal(cannot_write(&error))),
@@ -232,7 +232,7 @@ impl Journal {
                 Err(error) => format!("{DISPLACED}; {}", cannot_write(&error)),
             });
         }
-        std::mem::replace(state, RunState::new(state.header.clone()))
+        std::mem::take(state)
     }
 }
 
@@ -240,7 +240,7 @@ fn pass_on_panic<T>(joined: Result<T, JoinError>) -> T {
     joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
-impl Books {
+impl Locked {
     /// Appends the line, folds it into the state, and tells the observer. An error is a reason to stop the run.
     fn write(&mut self, line: LogLine) -> Result<(), String> {
         match self.log.append(line).map_err(|error| cannot_write(&error))? {
@@ -248,14 +248,14 @@ impl Books {
                 let key = snapshot.key.clone();
                 self.state.apply(Entry::Snapshot(snapshot));
                 if key.night > 0 {
-                    self.observer.observe(RunEvent::Reviewed(&self.state.snapshots[&key]), &self.state);
+                    (self.observer)(RunEvent::Reviewed(&self.state.snapshots[&key]), &self.state);
                 }
             }
             Entry::Trial(trial) => {
-                let (key, is_retry) = (trial.key.clone(), trial.attempt > 1);
+                let key = trial.key.clone();
                 self.state.apply(Entry::Trial(trial));
                 let trial = &self.state.trials[&key];
-                self.observer.observe(RunEvent::Tried { trial, is_retry }, &self.state);
+                (self.observer)(RunEvent::Tried(trial), &self.state);
                 self.errors_in_a_row = match trial.grades.outcome {
                     // Errors from an earlier invocation do not count, so that a resume can get past them.
                     Outcome::Error => self.errors_in_a_row + u32::from(trial.attempt <= ATTEMPTS),

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use dreamcheck_sandbox::blocking;
 
+use super::Stopped;
 use super::round_notes::ArmRound;
 use super::trial::{self, TrialNotes};
-use super::{Runner, Stopped};
 use crate::pattern::Pattern;
 use crate::record::{Outcome, Purpose, Trial};
 use crate::suite::Task;
@@ -14,12 +14,11 @@ use crate::transcript::{Event, Session, Transcript};
 
 /// The sessions for a night, or the error that one of their trials ended in.
 pub async fn sessions(
-    runner: &Arc<Runner>,
     at: ArmRound<'_>,
     night: u32,
     notes: &TrialNotes,
 ) -> Result<Result<Arc<[Session]>, String>, Stopped> {
-    let specs = at.trials(Purpose::Practice, Some(night), 1, notes);
+    let (runner, specs) = (at.runner, at.trials(Purpose::Practice, Some(night), notes));
     let tasks: Vec<_> = specs.iter().map(|spec| (spec.key.clone(), Arc::clone(&spec.task))).collect();
     trial::run_all(runner, specs).await?;
     let logged = |(key, task)| (runner.journal.read(|state| state.trials.get(&key).cloned()), task);

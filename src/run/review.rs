@@ -7,24 +7,23 @@ use dreamcheck_sandbox::blocking;
 use super::journal::ATTEMPTS;
 use super::round_notes::ArmRound;
 use super::trial::TrialNotes;
-use super::{Runner, Stopped, practice, snapshot};
+use super::{Stopped, practice, snapshot};
 use crate::halt::Halt;
 use crate::model::{Meter, Spend};
 use crate::notes::Notes;
 use crate::record::{Mode, ReviewRun, SnapshotContent, SnapshotKey, WorkId};
-use crate::review::{self, Method, ReviewRequest, Reviewed};
+use crate::review::{self, Method, ReviewRequest};
 use crate::suite::{Night, Review};
 use crate::transcript::{Session, Usage};
 
 /// The notes after a night, or why its review could not run. A review that is in the log is never drawn again.
 pub async fn notes_after(
-    runner: &Arc<Runner>,
     at: ArmRound<'_>,
     review: &Review,
     night: u32,
     before: &TrialNotes,
 ) -> Result<Result<Notes, String>, Stopped> {
-    let (journal, key) = (&runner.journal, at.key(night));
+    let (runner, journal, key) = (at.runner, &at.runner.journal, at.key(night));
     let Ok(old) = &before.notes else { return Ok(before.notes.clone()) };
     if let Some(saved) = journal.read(|state| state.snapshots.get(&key).cloned()) {
         let original = at.arm.notes.clone();
@@ -35,7 +34,7 @@ pub async fn notes_after(
     }
     let sessions = match &review.nights[night as usize - 1] {
         Night::Sessions(sessions) => Arc::clone(sessions),
-        Night::Practice => match practice::sessions(runner, at, night, before).await? {
+        Night::Practice => match practice::sessions(at, night, before).await? {
             Ok(sessions) => sessions,
             Err(cause) => return Ok(Err(cause)),
         },
@@ -45,7 +44,7 @@ pub async fn notes_after(
     let mut cause = String::new();
     for _ in 0..ATTEMPTS {
         let work = journal.begin()?;
-        match attempt(runner, at, review, night, work, old, &sessions).await {
+        match attempt(at, review, night, work, old, &sessions).await {
             Err(halt) => cause = journal.stop_unless_curable(halt)?,
             Ok((content, run)) => {
                 let (notes, spend) = (content.notes.clone(), run.spend);
@@ -65,7 +64,6 @@ pub async fn notes_after(
 }
 
 async fn attempt(
-    runner: &Runner,
     at: ArmRound<'_>,
     review: &Review,
     night: u32,
@@ -73,36 +71,37 @@ async fn attempt(
     notes: &Notes,
     sessions: &[Session],
 ) -> Result<(SnapshotContent, ReviewRun), Halt> {
+    let runner = at.runner;
     let meter = runner.journal.meter(work, review.model.as_ref(), review.timeout);
     let request = ReviewRequest {
         method: &review.method,
         model: runner.lab.model(review.model.as_ref()),
         sandbox: &runner.lab.sandbox,
         meter: &meter,
-        seed: at.seed(runner, night),
+        seed: at.seed(night),
         planted: &at.scenario.planted(),
         notes,
         sessions,
     };
-    let Reviewed { notes, failure, proposals, open_questions } = review::review(request).await?;
+    let (content, failure) = review::review(request).await?;
     runner.lab.ensure_unedited()?;
     let run = ReviewRun {
         seconds: Some(meter.clock().elapsed().as_secs_f64()),
-        spend: settle(&meter, review),
+        spend: cost_of_night(&meter, review),
         failure: failure.map(|cause| runner.journal.redact(&cause)),
     };
-    Ok((SnapshotContent { notes, proposals, open_questions }, run))
+    Ok((content, run))
 }
 
 /// What a night cost. A declared cost stands in where the meter has none.
-fn settle(meter: &Meter, review: &Review) -> Spend {
+fn cost_of_night(meter: &Meter, review: &Review) -> Spend {
     let unmetered = if let Method::Command(_) = review.method { Spend::UNKNOWN } else { Spend::NOTHING };
     let metered = meter.total();
-    match review.cost_usd.filter(|_| metered.is_none_or(|spend| spend.cost_usd.is_none())) {
-        Some(cost) => {
+    match review.cost_usd {
+        Some(cost) if metered.is_none_or(|spend| spend.cost_usd.is_none()) => {
             meter.charge(Spend { tokens: Some(Usage::default()), ..Spend::declared(cost) });
             Spend { tokens: metered.unwrap_or(unmetered).tokens, ..Spend::declared(cost) }
         }
-        None => metered.unwrap_or(unmetered),
+        _ => metered.unwrap_or(unmetered),
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use dreamcheck_sandbox::Digest;
+use dreamcheck_sandbox::{Digest, blocking};
 use futures_util::future::join_all;
 
 use super::trial::{TrialNotes, TrialSpec};
 use super::{Runner, Stopped, review, snapshot};
 use crate::model::Spend;
 use crate::notes::Notes;
-use crate::record::{Purpose, ReviewRun, SnapshotContent, SnapshotKey, TrialKey};
+use crate::record::{Purpose, ReviewRun, SnapshotKey, TrialKey};
 use crate::suite::{Arm, Scenario, Task};
 
 const EVERY_ROUND: u32 = SnapshotKey::EVERY_ROUND;
@@ -17,6 +17,7 @@ const EVERY_ROUND: u32 = SnapshotKey::EVERY_ROUND;
 /// One arm of one scenario, in one round or in [`SnapshotKey::EVERY_ROUND`].
 #[derive(Clone, Copy)]
 pub struct ArmRound<'a> {
+    pub runner: &'a Arc<Runner>,
     pub scenario: &'a Scenario,
     pub arm: &'a Arc<Arm>,
     pub round: u32,
@@ -60,36 +61,38 @@ impl RoundNotes {
 /// Adds the notes of the scenario's arms that are due: the fixed ones before the first round, the redrawn ones in each.
 async fn make(runner: Arc<Runner>, scenario: usize, round: u32, mut made: MadeSoFar) -> Result<MadeSoFar, Stopped> {
     let (runner, scenario) = (&runner, &runner.lab.suite.scenarios[scenario]);
-    let arms = || scenario.arms.iter().map(|arm| ArmRound { scenario, arm, round }).enumerate();
+    let arms = || scenario.arms.iter().map(|arm| ArmRound { runner, scenario, arm, round }).enumerate();
     if round == EVERY_ROUND {
         for (_, at) in arms().filter(|(_, at)| at.arm.placebo.is_none()) {
-            record_unreviewed(runner, at, &at.arm.notes).await?;
+            record_unreviewed(at, &at.arm.notes).await?;
         }
     }
-    let due = arms().filter(|(_, at)| scenario.is_redrawn(at.arm) == (round != EVERY_ROUND));
+    let due = arms().filter(|(index, _)| made[*index].is_none());
+    let due = due.filter(|(_, at)| round != EVERY_ROUND || !scenario.is_redrawn(at.arm));
     let (placebos, real): (Vec<_>, Vec<_>) = due.partition(|(_, at)| at.arm.placebo.is_some());
-    let reviewed = join_all(real.iter().map(|&(_, at)| after_every_night(runner, at))).await;
+    let reviewed = join_all(real.iter().map(|&(_, at)| after_every_night(at))).await;
     for ((index, _), notes) in real.into_iter().zip(reviewed) {
         made[index] = Some(notes?);
     }
     for (index, at) in placebos {
         let matched =
             at.arm.placebo.and_then(|arm| made[arm].as_ref()).expect("a placebo is due with the arm that it matches");
-        let notes = matched.last.notes.clone().map(|real| real.placebo(at.seed(runner, 0)));
+        let (real, seed) = (matched.last.notes.clone(), at.seed(0));
+        let notes = blocking(move || real.map(|real| real.placebo(seed))).await;
         if let Ok(notes) = &notes {
-            record_unreviewed(runner, at, notes).await?;
+            record_unreviewed(at, notes).await?;
         }
         made[index] = Some(ArmNotes { earlier_nights: Vec::new(), last: TrialNotes { key: at.key(0), notes } });
     }
     Ok(made)
 }
 
-async fn after_every_night(runner: &Arc<Runner>, at: ArmRound<'_>) -> Result<ArmNotes, Stopped> {
+async fn after_every_night(at: ArmRound<'_>) -> Result<ArmNotes, Stopped> {
     let mut last = TrialNotes { key: ArmRound { round: EVERY_ROUND, ..at }.key(0), notes: Ok(at.arm.notes.clone()) };
     let mut earlier_nights = Vec::new();
     if let Some(review) = &at.arm.review {
         for night in 1..=review.nights.len() as u32 {
-            let notes = review::notes_after(runner, at, review, night, &last).await?;
+            let notes = review::notes_after(at, review, night, &last).await?;
             let before = std::mem::replace(&mut last, TrialNotes { key: at.key(night), notes });
             if night > 1 {
                 earlier_nights.push(before);
@@ -99,16 +102,16 @@ async fn after_every_night(runner: &Arc<Runner>, at: ArmRound<'_>) -> Result<Arm
     Ok(ArmNotes { earlier_nights, last })
 }
 
-async fn record_unreviewed(runner: &Runner, at: ArmRound<'_>, notes: &Notes) -> Result<(), Stopped> {
-    let key = at.key(0);
+async fn record_unreviewed(at: ArmRound<'_>, notes: &Notes) -> Result<(), Stopped> {
+    let (runner, key) = (at.runner, at.key(0));
     if !runner.journal.read(|state| state.snapshots.contains_key(&key)) {
         let declared = at.arm.declared.map(|review| ReviewRun {
             seconds: review.seconds,
             spend: review.cost_usd.map_or(Spend::UNKNOWN, Spend::declared),
             failure: None,
         });
-        let content = SnapshotContent { notes: notes.clone(), ..SnapshotContent::default() };
-        snapshot::record(runner, at.scenario, key.clone(), runner.journal.next_work(), content, declared).await;
+        snapshot::record(runner, at.scenario, key.clone(), runner.journal.next_work(), notes.clone().into(), declared)
+            .await;
     }
     snapshot::judge_facts(runner, at.scenario, &key, notes).await?;
     runner.journal.signal.check()
@@ -120,13 +123,14 @@ impl ArmRound<'_> {
     }
 
     /// The seed leaves the arm out, so that two equal reviews are not told apart by luck.
-    pub fn seed(self, runner: &Runner, night: u32) -> u64 {
-        Digest::of_value(&(runner.seed, "review", &self.scenario.name, self.round, night)).seed()
+    pub fn seed(self, night: u32) -> u64 {
+        Digest::of_value(&(self.runner.seed, "review", &self.scenario.name, self.round, night)).seed()
     }
 
-    /// So many trials of each scored task or, for practice, of each practice task.
-    pub fn trials(self, purpose: Purpose, night: Option<u32>, repeats: u32, notes: &TrialNotes) -> Vec<TrialSpec> {
-        let Self { scenario, arm, round } = self;
+    /// The trials of each scored task or, for practice, one of each practice task.
+    pub fn trials(self, purpose: Purpose, night: Option<u32>, notes: &TrialNotes) -> Vec<TrialSpec> {
+        let Self { runner, scenario, arm, round } = self;
+        let repeats = if purpose == Purpose::Practice { 1 } else { runner.lab.suite.repeats() };
         let spec = |task: &Arc<Task>, repeat| TrialSpec {
             key: TrialKey {
                 round,

@@ -31,7 +31,7 @@ pub async fn run(runner: &Arc<Runner>) -> Result<(), Stopped> {
     let is_free = !models.is_empty() && models.iter().all(|spec| spec.is_in_process());
     if has_fresh_reviews && !is_free {
         // The first round goes alone, to show what things cost before more reviews are bought.
-        pauses.splice(..0, header.rounds().next());
+        pauses.insert(0, header.last_of(1));
     }
 
     let mut rounds = header.rounds().peekable();
@@ -52,7 +52,7 @@ pub async fn run(runner: &Arc<Runner>) -> Result<(), Stopped> {
             break;
         }
         if header.schedule.is_look(pause) {
-            journal.tell(RunEvent::Looked { rounds: pause });
+            journal.tell(RunEvent::Looked(pause));
         }
     }
     Ok(())
@@ -60,17 +60,16 @@ pub async fn run(runner: &Arc<Runner>) -> Result<(), Stopped> {
 
 /// The round's trials that have no result yet, in shuffled order.
 async fn trials_of(runner: Arc<Runner>, notes: Arc<RoundNotes>, round: u32) -> Result<Vec<TrialSpec>, Stopped> {
-    let suite = &runner.lab.suite;
     let mut trials = Vec::new();
-    for (scenario, arms) in suite.scenarios.iter().zip(notes.for_round(&runner, round).await?) {
+    for (scenario, arms) in runner.lab.suite.scenarios.iter().zip(notes.for_round(&runner, round).await?) {
         for (arm, ArmNotes { earlier_nights, last }) in scenario.arms.iter().zip(arms) {
-            let at = ArmRound { scenario, arm, round };
+            let at = ArmRound { runner: &runner, scenario, arm, round };
             if arm.review.as_ref().is_some_and(|review| review.tasks_each_night) {
                 for notes in &earlier_nights {
-                    trials.extend(at.trials(Purpose::Scored, Some(notes.key.night), suite.repeats(), notes));
+                    trials.extend(at.trials(Purpose::Scored, Some(notes.key.night), notes));
                 }
             }
-            trials.extend(at.trials(Purpose::Scored, None, suite.repeats(), &last));
+            trials.extend(at.trials(Purpose::Scored, None, &last));
         }
     }
     runner.journal.read(|state| trials.retain(|trial| !state.has_result(&trial.key)));

@@ -1,4 +1,4 @@
-//! What trials and reviews share: a lab to work in, a journal to answer to, and a limit on how many work at once.
+//! What trials and reviews share: the lab, the journal, and the limit on how many run at once.
 
 use std::sync::Arc;
 

@@ -9,7 +9,7 @@ use crate::notes::Notes;
 use crate::record::{Attached, Entry, Mode, ReviewRun, Snapshot, SnapshotContent, SnapshotKey, WorkId};
 use crate::suite::Scenario;
 
-/// No judge is asked yet: the review is paid for, and must be in the log whatever happens next.
+/// Logs the notes before any judge is asked, so that a paid review is kept whatever happens next.
 pub async fn record(
     runner: &Runner,
     scenario: &Scenario,

@@ -23,7 +23,9 @@ impl Prepared {
     pub async fn new(suite: Suite, options: &Options, roles: Roles, on_notice: OnNotice) -> Result<Self> {
         let plan = Plan::new(&suite, options)?;
         let lab = Lab::open(suite, roles, on_notice).await?;
-        if let (true, Some(name)) = (plan.budget.is_users_cap, lab.unpriced_model()) {
+        if plan.budget.is_users_cap
+            && let Some(name) = lab.unpriced_model()
+        {
             bail!(
                 "a budget in dollars cannot be enforced, since {name} has no known price; add [prices.\"{name}\"], or use [run] budget_tokens instead"
             );
@@ -32,10 +34,10 @@ impl Prepared {
     }
 
     /// Starts the log in `folder`, or resumes the one that is there.
-    pub fn open(self, folder: &Path, observer: Box<dyn Observer>) -> Result<Arc<Runner>> {
+    pub fn open(self, folder: &Path, observer: Observer) -> Result<Arc<Runner>> {
         let Self { lab, plan, mut header } = self;
         make_folder(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        header.suite_path = way_between(folder, &lab.suite.file);
+        header.suite_path = relative_path(folder, &lab.suite.file);
         let journal = Journal::open(folder, header, plan.budget, lab.redactors(folder), observer)?;
         journal.read(|state| lab.pin_versions(&state.versions));
         Ok(Runner::new(lab, journal, &plan))
@@ -52,7 +54,7 @@ fn make_folder(folder: &Path) -> io::Result<()> {
 }
 
 /// The relative path from a folder to a file, unless all that they share is the root.
-fn way_between(folder: &Path, file: &Path) -> Option<PathBuf> {
+fn relative_path(folder: &Path, file: &Path) -> Option<PathBuf> {
     let folder = folder.canonicalize().ok()?;
     let shared = folder.components().zip(file.components()).take_while(|(a, b)| a == b).count();
     let up = folder.components().skip(shared).map(|_| Component::ParentDir);

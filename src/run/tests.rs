@@ -22,7 +22,8 @@ async fn a_journal_with_no_suite_holds_its_budget_across_invocations() {
     for (usd, spent) in [(2.0, 2.0), (2.0, 2.0), (3.0, 3.0)] {
         let budget = Budget { usd, unpriced_tokens: 1, is_users_cap: true };
         let journal =
-            Journal::open(folder.path(), Header::new("calls", None), budget, Default::default(), Box::new(())).unwrap();
+            Journal::open(folder.path(), Header::new("calls", None), budget, Default::default(), Box::new(|_, _| ()))
+                .unwrap();
         let spend_it_all = async {
             loop {
                 journal.meter(journal.begin()?, None, Duration::MAX).charge(Spend::declared(1.0));
@@ -52,16 +53,16 @@ async fn a_trial_runs_once_under_any_notes_with_no_rounds_around_it() {
     fs::write(folder.path().join("suite.toml"), suite).unwrap();
     let suite = Suite::load(folder.path(), &Overrides::default(), &[]).unwrap();
     let prepared = Prepared::new(suite, &Options::default(), Roles::All, Arc::new(|_| ())).await.unwrap();
-    let runner = prepared.open(&folder.path().join("out"), Box::new(())).unwrap();
+    let runner = prepared.open(&folder.path().join("out"), Box::new(|_, _| ())).unwrap();
 
     let scenario = &runner.lab.suite.scenarios[0];
-    let at = ArmRound { scenario, arm: &scenario.arms[0], round: 1 };
+    let at = ArmRound { runner: &runner, scenario, arm: &scenario.arms[0], round: 1 };
     for text in ["Go west.", "Go east."] {
         let notes = TrialNotes {
             key: at.key(0),
             notes: Ok(at.arm.notes.edited([("n.md".into(), Some(text.into()))]).unwrap()),
         };
-        trial::run_all(&runner, at.trials(Purpose::Ablation, None, 1, &notes)).await.unwrap();
+        trial::run_all(&runner, at.trials(Purpose::Ablation, None, &notes)).await.unwrap();
     }
     let trials = runner
         .journal

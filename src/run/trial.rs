@@ -14,7 +14,7 @@ use crate::notes::Notes;
 use crate::record::{Entry, Evidence, Grades, Outcome, SnapshotKey, Trial, TrialKey};
 use crate::suite::{Arm, Task};
 
-/// All that a trial needs. The task and the notes need not be any of the suite's own.
+/// All that a trial needs. The key must stand for these notes alone, and a scored trial for one of the log's tasks.
 pub struct TrialSpec {
     pub key: TrialKey,
     pub task: Arc<Task>,
@@ -51,7 +51,7 @@ async fn run(runner: Arc<Runner>, spec: TrialSpec) -> Result<(), Stopped> {
             Err(halt) => record(&runner, trial, Err(halt)).await?,
             Ok(cell) => {
                 let result = attempt_in(&cell, &runner, &spec, &mut trial).await;
-                // A graded attempt is final even if a check could not tell, since the agent's work is paid for.
+                // A graded attempt is not tried again here, even if a check could not tell: its work is paid for.
                 let is_graded = result.is_ok();
                 // The trial is logged before its teardown, so that Ctrl-C during that loses nothing.
                 let recorded = record(&runner, trial, result).await;
@@ -73,6 +73,11 @@ async fn attempt_in(
     trial: &mut Trial,
 ) -> Result<Evidence, Halt> {
     let (lab, suite, key) = (&runner.lab, &runner.lab.suite, &spec.key);
+    if !cell.notes.executables.is_empty() && runner.journal.read(|state| state.header.version == "0.1.0") {
+        return Err(Halt::Fatal(
+            "this run was begun by 0.1.0, which gave scripts in the notes no mode; start a new run".into(),
+        ));
+    }
     let seed = key.seed(runner.seed);
     let assignment = Assignment {
         id: &Digest::of_value(&(runner.seed, key, trial.attempt)).to_string(),

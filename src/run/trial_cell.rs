@@ -31,7 +31,10 @@ impl<'a> TrialCell<'a> {
         let query = task.prompts.join("\n");
         match opened.cell.with_files(move |files| deliver(files, notes.delivery(&query), &sessions)).await {
             Ok(notes) => Ok(Self { notes: Arc::new(notes), ..opened }),
-            Err(error) => opened.close().await.and(Err(error.into())),
+            Err(error) => {
+                opened.close().await.ok();
+                Err(error.into())
+            }
         }
     }
 
@@ -59,7 +62,7 @@ impl<'a> TrialCell<'a> {
         };
         let (pending, facts, mut evidence) = self.cell.with_files(read).await;
         let rulings = Pending::settle_each(pending, &self.cell, self.lab.suite.script_timeout, judge).await?;
-        grade::file_rulings(&mut evidence, self.task, rulings);
+        grade::store_rulings(&mut evidence, self.task, rulings);
         Ok((Grades { facts, ..grade::grades_of(&evidence) }, evidence))
     }
 
@@ -83,7 +86,7 @@ impl<'a> TrialCell<'a> {
 fn deliver(files: &CellFiles, notes: DeliveredNotes, sessions: &[Session]) -> io::Result<DeliveredNotes> {
     for (area, texts) in [(Area::Notes, &notes.files), (Area::Workspace, &notes.placed)] {
         for (path, text) in texts {
-            files.write(area, path, text.as_bytes(), notes.scripts.contains(path))?;
+            files.write(area, path, text.as_bytes(), notes.executables.contains(path))?;
         }
     }
     for session in sessions {

@@ -49,15 +49,10 @@ static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\+[nrt]|((?:[A
 
 /// Replaces each credential with `[masked]`, except for what a `planted` pattern matches.
 pub fn mask<'a>(text: &'a str, planted: &[Pattern]) -> Cow<'a, str> {
-    mask_counting(text, planted).0
-}
-
-/// As [`mask`], with the number of places that were masked.
-pub fn mask_counting<'a>(text: &'a str, planted: &[Pattern]) -> (Cow<'a, str>, usize) {
     let secrets = merged(issued(text).chain(placed(text)).chain(private_keys(text)).chain(named::secrets(text)));
     let hidden = spare(text, secrets, planted);
     if hidden.is_empty() {
-        return (text.into(), 0);
+        return text.into();
     }
     let mut masked = String::with_capacity(text.len());
     let mut copied = 0;
@@ -67,7 +62,7 @@ pub fn mask_counting<'a>(text: &'a str, planted: &[Pattern]) -> (Cow<'a, str>, u
         copied = secret.end;
     }
     masked.push_str(&text[copied..]);
-    (masked.into(), hidden.len())
+    masked.into()
 }
 
 fn issued(text: &str) -> impl Iterator<Item = Range<usize>> {

@@ -8,7 +8,7 @@ mod redact;
 #[cfg(test)]
 mod tests;
 
-pub use mask::{mask, mask_counting};
+pub use mask::mask;
 pub use redact::{KeyIn, Redactor, hide_key};
 
 pub fn is_secret_variable(name: &str) -> bool {

@@ -4,21 +4,17 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::path::Path;
 
-/// Where a provider may have repeated its key.
+/// Where a provider may have repeated its key. The number is the length of the shortest key that is hidden there.
 #[derive(Clone, Copy)]
 pub enum KeyIn {
-    Error,
-    Reply,
+    Error = 4,
+    Reply = 12,
 }
 
 /// A short key is left alone, since it may be a placeholder such as `ollama`, which a reply can hold by chance.
 pub fn hide_key<'a>(text: &'a str, key: Option<&str>, place: KeyIn) -> Cow<'a, str> {
-    let shortest = match place {
-        KeyIn::Error => 4,
-        KeyIn::Reply => 12,
-    };
     match key {
-        Some(key) if key.len() >= shortest && text.contains(key) => text.replace(key, "[key]").into(),
+        Some(key) if key.len() >= place as usize && text.contains(key) => text.replace(key, "[key]").into(),
         _ => text.into(),
     }
 }

@@ -21,7 +21,7 @@ const SPACING: f64 = 1.43;
 const LAST_EARLY_SHARE: f64 = 0.8;
 
 /// The looks of a run. It is frozen in the log, so that a resume cannot look more often.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
     looks: Vec<Look>,
 }

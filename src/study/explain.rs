@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::model::Spend;
 use crate::notes::{self, Change, Notes};
-use crate::record::{Header, Purpose, RunState, StopReason, Trial, TrialKey};
+use crate::record::{Header, Purpose, RunState, SnapshotKey, StopReason, Trial, TrialKey};
 use crate::review::SourcedChange;
 use crate::run::trial::{self, TrialNotes, TrialSpec};
 use crate::run::{Prepared, Runner, Stopped};
@@ -129,7 +129,10 @@ fn ablations(suite: &Suite, state: &RunState, options: &ExplainOptions) -> Resul
         *counts.entry((&trial.key.arm, trial.key.task_name(), trial.notes.round)).or_default() += trial.count();
     }
     let count = |arm: &str, task: &str, round| {
-        counts.get(&(arm, task.to_owned(), if header.is_redrawn(arm) { round } else { 0 })).copied().unwrap_or_default()
+        counts
+            .get(&(arm, task.to_owned(), if header.is_redrawn(arm) { round } else { SnapshotKey::EVERY_ROUND }))
+            .copied()
+            .unwrap_or_default()
     };
     let movement = |task: &str, round| {
         Some((count(&compare.arm, task, round).rate()? - count(against, task, round).rate()?).abs())
@@ -193,14 +196,14 @@ impl Ablation {
         })
     }
 
-    /// Trials without the probe's changes. Each key has a fingerprint of those, so that a logged trial is reused only
-    /// for the same notes.
+    /// Trials without the probe's changes. A key fingerprints the notes, so that a logged trial is reused only for them.
     fn trials(&self, probe: &Probe, serials: Range<u32>) -> Vec<TrialSpec> {
         let kept = self.changes.iter().enumerate().filter(|(index, _)| probe.removed.binary_search(index).is_err());
         let kept: Vec<_> = kept.map(|(_, change)| change).collect();
-        let notes = TrialNotes { key: self.original.notes.clone(), notes: Ok(notes::apply(&self.old, &kept)) };
+        let notes = notes::apply(&self.old, &kept);
+        let (digest, notes) = (notes.digest(), TrialNotes { key: self.original.notes.clone(), notes: Ok(notes) });
         let spec = |serial| {
-            let repeat = Digest::of_value(&(&probe.removed, serial)).seed() as u32;
+            let repeat = Digest::of_value(&(digest, serial)).seed() as u32;
             let key = TrialKey { repeat, purpose: Purpose::Ablation, ..self.original.key.clone() };
             TrialSpec { key, task: Arc::clone(&self.task), arm: Arc::clone(&self.arm), notes: notes.clone() }
         };

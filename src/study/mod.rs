@@ -3,7 +3,6 @@
 pub mod check;
 mod explain;
 mod regrade;
-mod restore;
 
 pub use explain::{ChangeEffect, ExplainOptions, Explanation, TaskExplanation, continue_from, explain};
 pub use regrade::{regrade, regraded_header};

@@ -8,12 +8,11 @@ use dreamcheck_sandbox::blocking;
 use futures_util::{StreamExt, stream};
 use itertools::{Itertools, chain};
 
-use super::restore::restore;
 use crate::halt::Halt;
 use crate::model::Spend;
 use crate::predicate::{Input, Predicate};
 use crate::record::{Charge, Entry, Graded, Header, Key, Part, Ruling, RunState, Snapshot, Trial, Truth, qualified};
-use crate::run::{Runner, Stopped, TrialCell, snapshot, trial};
+use crate::run::{Runner, Stopped, TrialCell, restore, snapshot, trial};
 use crate::suite::Task;
 
 struct Regrader {

@@ -23,7 +23,7 @@ impl Suite {
         let granted: Vec<_> = policy.read.iter().chain(&policy.write).map(|path| path.file_name()).collect();
         identity.set(Part::Sandbox(Key::Grants), fingerprint(&(&policy.env, &policy.wrapper, granted)));
         identity.set(Part::Sandbox(Key::Network), as_written(policy.network));
-        identity.set(Part::Sandbox(Key::Confined), policy.confine);
+        identity.set(Part::Sandbox(Key::Confined), !policy.unconfined);
 
         for scenario in &self.scenarios {
             for arm in &scenario.arms {

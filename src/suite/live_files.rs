@@ -31,7 +31,7 @@ impl LiveFiles {
 
         let policy = &suite.sandbox;
         let is_fixed = |path: &PathBuf| {
-            policy.confine && !policy.write.iter().chain(&policy.hidden).any(|other| path.starts_with(other))
+            !policy.unconfined && !policy.write.iter().chain(&policy.hidden).any(|other| path.starts_with(other))
         };
         let entries = named.iter().filter(|path| path.starts_with(&suite.folder)).flat_map(WalkDir::new).flatten();
         let files = entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file()).filter(is_fixed);

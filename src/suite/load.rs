@@ -13,6 +13,7 @@ use super::toml_file::{TomlFile, TomlKey, did_you_mean};
 use super::workspaces::Workspaces;
 use super::{Overrides, Scenario, Suite, arms, tasks};
 use crate::agent::{Agent, AgentKind, Cli, CliOptions, Installed};
+use crate::model::ModelName;
 use crate::predicate::Predicate;
 use crate::record::{Compare, Mode, qualified};
 
@@ -68,13 +69,14 @@ impl Suite {
         select(&mut scenarios, overrides, &top)?;
 
         let has_tasks = scenarios.iter().any(|scenario| !scenario.tasks.is_empty());
-        let agent = agent(&agent_table, &models, &sandbox_table, has_tasks, &source)?;
+        let agent =
+            agent(&agent_table, models.agent.as_ref().map(|spec| &spec.name), &sandbox_table, has_tasks, &source)?;
         let judge = match &written.judge {
             _ if !scenarios.iter().any(asks_a_judge) => None,
             Some(judge) => models.other(Some(&judge.model), &judge.base_url, &judge.api_key_env),
             None => Some(models.agent.clone().ok_or_else(|| top.error("a `judge` needs a model; add [judge] model"))?),
         };
-        let sandbox = Policy { confine: !overrides.unconfined, ..policy(sandbox_table, &source, &agent, private)? };
+        let sandbox = Policy { unconfined: overrides.unconfined, ..policy(sandbox_table, &source, &agent, private)? };
         let model = if agent.program().is_some() { models.through_gateway(models.agent.clone()) } else { models.agent };
         let compare = compare(written.compare.unwrap_or_default(), &scenarios[0], overrides, &top.key("compare"))?;
         let timeout = agent_table.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
@@ -117,7 +119,7 @@ fn read_scenarios(suite: &TomlFile, folders: &[String]) -> Result<Vec<(String, T
 
 fn agent(
     table: &AgentTable,
-    models: &Models,
+    model: Option<&ModelName>,
     sandbox: &SandboxTable,
     has_tasks: bool,
     source: &TomlFile,
@@ -126,15 +128,14 @@ fn agent(
     let kind = match (table.cli, &table.command) {
         // With no task to run, the agent need not be installed.
         (Some(_), None) if !has_tasks => AgentKind::BuiltIn,
-        (Some(cli), _) => AgentKind::Cli(installed(cli, table, models, sandbox, source)?),
+        (Some(cli), _) => AgentKind::Cli(installed(cli, table, model, sandbox, source)?),
         (None, Some(command)) => {
             let argv = [&command[..], &table.args].concat();
             AgentKind::Command(place.key("command").blame(Program::resolve(&argv, &source.folder))?)
         }
         (None, None) => {
             place.forbid(&[("args", !table.args.is_empty())], "is for an agent given by `cli` or `command`")?;
-            place
-                .ensure(models.agent.is_some() || !has_tasks, "[agent] needs a `model`, or a `command` of your own")?;
+            place.ensure(model.is_some() || !has_tasks, "[agent] needs a `model`, or a `command` of your own")?;
             AgentKind::BuiltIn
         }
     };
@@ -145,15 +146,14 @@ fn agent(
 fn installed(
     cli: Cli,
     table: &AgentTable,
-    models: &Models,
+    model: Option<&ModelName>,
     sandbox: &SandboxTable,
     source: &TomlFile,
 ) -> Result<Installed> {
     let place = source.top().key("agent");
     let unusable = [("command", table.command.is_some()), ("temperature", table.temperature.is_some())];
     place.forbid(&unusable, "does not go with `cli`")?;
-    let (model, network_key) =
-        (models.agent.as_ref().map(|spec| &spec.name), source.top().key("sandbox").key("network"));
+    let network_key = source.top().key("sandbox").key("network");
     match (model, sandbox.network()) {
         (Some(_), Network::None) => return Err(network_key.error("a `cli` needs the gateway; remove `network`")),
         (Some(model), _) => place.key("model").blame(cli.check_model(model))?,
@@ -243,7 +243,7 @@ fn policy(table: SandboxTable, source: &TomlFile, agent: &Agent, hidden: Vec<Pat
         suite: source.folder.clone(),
         env: table.env,
         wrapper: table.wrapper,
-        confine: true,
+        unconfined: false,
         hidden,
         programs,
     })

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Parsed;
 use crate::pattern::Pattern;
-use crate::secrets::{mask, mask_counting};
+use crate::secrets::mask;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Session {
@@ -17,10 +17,6 @@ pub struct Session {
     pub text: Arc<str>,
     pub original: Original,
     pub started: Option<Timestamp>,
-    /// Rows that could not be read.
-    pub skipped: usize,
-    /// How many credentials were masked.
-    pub masked: usize,
     /// What the user should hear about this file, or about others that were passed over. Each names its file.
     pub warnings: Vec<String>,
 }
@@ -35,15 +31,14 @@ pub struct Original {
 
 impl Session {
     pub fn from_text(id: &str, text: &str, planted: &[Pattern]) -> Self {
-        let (text, masked) = mask_counting(text, planted);
-        let text: Arc<str> = text.into();
+        let text: Arc<str> = mask(text, planted).into();
         let original = Original { name: format!("{id}.txt"), text: text.clone() };
-        Self { id: id.to_owned(), text, original, started: None, skipped: 0, masked, warnings: Vec::new() }
+        Self { id: id.to_owned(), text, original, started: None, warnings: Vec::new() }
     }
 
     /// The session in the file `name`, whose text is `source`.
     pub(super) fn from_file(id: &str, name: &str, parsed: Parsed, source: Cow<'_, str>, planted: &[Pattern]) -> Self {
-        let (started, skipped, readable) = (parsed.started, parsed.skipped, parsed.to_string());
+        let (started, readable) = (parsed.started, parsed.to_string());
         let warnings = parsed.warnings.iter().map(|warning| format!("{name}: {warning}")).collect();
         drop(parsed);
         let session = Self::from_text(id, &readable, planted);
@@ -51,7 +46,7 @@ impl Session {
         drop(readable);
         let text = if is_plain { session.text.clone() } else { mask(&source, planted).into() };
         let original = Original { name: name.trim_end_matches(".zst").to_owned(), text };
-        Self { original, started, skipped, warnings, ..session }
+        Self { original, started, warnings, ..session }
     }
 
     /// The text in pieces of at most `max_bytes`, or of one character, which together are all of it.

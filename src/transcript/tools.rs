@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::{ToolUse, javascript};
+use crate::text;
 
 // Names are compared by their letters and digits alone, in lower case.
 const SHELLS: &[&str] = &[
@@ -37,6 +38,11 @@ const PATH_FIELDS: &[&str] =
     &["file_path", "path", "filePath", "file", "filename", "absolute_path", "target_file", "notebook_path"];
 
 impl ToolUse {
+    /// The input as text to search: its JSON, then each string in it unescaped, so that a pattern may match either.
+    pub fn arguments(&self) -> String {
+        format!("{}\n{}", self.input, strings_in(&self.input))
+    }
+
     /// The shell scripts that this call ran, without any `bash -c` that the agent's program put around them.
     pub fn shell_commands(&self) -> Vec<String> {
         if !self.is_shell() {
@@ -102,13 +108,17 @@ fn wrapped_script<'a>(words: &[&'a str]) -> Option<&'a str> {
     (is_shell && takes_script && flags.iter().all(|flag| flag.starts_with('-'))).then_some(script)
 }
 
-/// Quotes only what needs it, so that `--region=east` reads as it would be typed.
+fn strings_in(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(strings_in).join("\n"),
+        Value::Object(fields) => fields.values().map(strings_in).join("\n"),
+        _ => String::new(),
+    }
+}
+
 fn join(words: &[&str]) -> Option<String> {
-    let quote = |word: &&str| {
-        let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=+./:,@%".contains(c));
-        if plain { (*word).to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-    };
-    (!words.is_empty()).then(|| words.iter().map(quote).join(" "))
+    (!words.is_empty()).then(|| words.iter().map(|word| text::shell_word(word)).join(" "))
 }
 
 #[cfg(test)]

@@ -39,7 +39,8 @@ fn trials(criterion: &mut Criterion, runtime: &Runtime, sandbox: &Sandbox) {
     let suite = TempDir::new().unwrap();
     fs::write(suite.path().join("config.env"), CONFIG).unwrap();
     let workspace = Workspace::folder(suite.path(), &LeaveOut::default()).unwrap();
-    let start = || runtime.block_on(Sandbox::start(Policy::new(suite.path()))).unwrap();
+    let start =
+        || runtime.block_on(Sandbox::start(Policy { suite: suite.path().into(), ..Policy::default() })).unwrap();
     criterion.bench_function("start, probe and stop", |bencher| bencher.iter(start));
     criterion.bench_function("trial/bare", |bencher| bencher.iter(|| bare_trial(&suite.path().join("trial"))));
     criterion.bench_function("trial/sandboxed", |bencher| {
@@ -83,7 +84,7 @@ fn main() {
     let criterion = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300));
     let mut criterion = criterion.measurement_time(Duration::from_secs(2)).configure_from_args();
     let (runtime, suite) = (Runtime::new().unwrap(), TempDir::new().unwrap());
-    let sandbox = runtime.block_on(Sandbox::start(Policy::new(suite.path()))).unwrap();
+    let sandbox = runtime.block_on(Sandbox::start(Policy { suite: suite.path().into(), ..Policy::default() })).unwrap();
     trials(&mut criterion, &runtime, &sandbox);
     large_workspace(&mut criterion, &runtime, &sandbox);
 }

@@ -70,7 +70,7 @@ pub enum Network {
 }
 
 /// What the trials of a run may and may not reach.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub network: Network,
     /// More files and folders to read.
@@ -86,32 +86,17 @@ pub struct Policy {
     pub hidden: Vec<PathBuf>,
     /// The agent's commands. Every trial can read the files that they name.
     pub programs: Vec<Program>,
-    /// False for `--no-sandbox`.
-    pub confine: bool,
+    /// For `--no-sandbox`.
+    pub unconfined: bool,
 }
 
 impl Policy {
-    /// The defaults: confined, with nothing granted but the gateway.
-    pub fn new(suite: impl Into<PathBuf>) -> Self {
-        Self {
-            network: Network::default(),
-            read: Vec::new(),
-            write: Vec::new(),
-            env: Vec::new(),
-            wrapper: Vec::new(),
-            suite: suite.into(),
-            hidden: Vec::new(),
-            programs: Vec::new(),
-            confine: true,
-        }
-    }
-
     /// The kinds to try, strongest first.
     fn kinds(&self) -> Result<Vec<SandboxKind>> {
         if !self.wrapper.is_empty() {
             return Ok(vec![SandboxKind::Wrapper]);
         }
-        if !self.confine {
+        if self.unconfined {
             return Ok(vec![SandboxKind::None]);
         }
         let Some(name) = env::var(KIND_VARIABLE).ok().filter(|name| !name.is_empty()) else {
@@ -124,7 +109,7 @@ impl Policy {
 }
 
 /// How trials are confined.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, Serialize, Deserialize)]
 #[display(rename_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub enum SandboxKind {
@@ -132,6 +117,7 @@ pub enum SandboxKind {
     Landlock,
     Seatbelt,
     Wrapper,
+    #[default]
     None,
 }
 
@@ -157,7 +143,7 @@ impl Sandbox {
         let mut refusals = String::new();
         for kind in kinds {
             let sandbox = Self { kind, pool: Arc::clone(&pool) };
-            let probed = if policy.confine { probe::try_to_get_out(&sandbox).await } else { Ok(()) };
+            let probed = if !policy.unconfined { probe::try_to_get_out(&sandbox).await } else { Ok(()) };
             // The probe's supervisors are not reused: each hides only the folders that existed when it started.
             pool.dismiss_idle();
             match probed {
@@ -203,7 +189,11 @@ impl Sandbox {
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     // At most this many run at once, because each thread keeps its memory.
     static THREADS: Semaphore = Semaphore::const_new(8);
-    let _thread = THREADS.acquire().await;
+    let permit = THREADS.acquire().await;
+    let work = move || {
+        let _permit = permit;
+        work()
+    };
     match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),

@@ -1,6 +1,6 @@
 //! One trial of a coding agent. The program is started once for each user turn, always in the same session.
 
-use dreamcheck_sandbox::{Command, Exit, with_last_words};
+use dreamcheck_sandbox::{Command, Exit, blocking, with_last_words};
 
 use super::loading::Loading;
 use super::saved::{Saved, Watch};
@@ -46,7 +46,8 @@ impl<'a> CliSession<'a> {
     /// A program with no turn limit of its own is stopped when its saved session shows that it has reached ours.
     async fn run_within_max_turns(&mut self, command: Command) -> Result<TurnResult, Halt> {
         let (profile, context, max_turns) = (self.installed.profile, self.hosted.context, self.max_turns);
-        let Some(count) = profile.tool_rounds else { return reply_of(profile, self.hosted.run(command).await?) };
+        let read = |ran| context.meter.clock().untimed(blocking(move || reply_of(profile, ran)));
+        let Some(count) = profile.tool_rounds else { return read(self.hosted.run(command).await?).await };
         let mut watch = Watch::new(profile, context.cell, move |session| count(session) >= max_turns);
         let ran = tokio::select! {
             ran = self.hosted.run(command) => Some(ran?),
@@ -54,7 +55,7 @@ impl<'a> CliSession<'a> {
         };
         match ran {
             // The session is checked once more, since the program can reach the limit and finish between two polls.
-            Some(ran) if !context.meter.clock().untimed(watch.holds()).await => reply_of(profile, ran),
+            Some(ran) if !context.meter.clock().untimed(watch.holds()).await => read(ran).await,
             // The time limit comes first, since a call that it cut short is saved like a spent turn.
             _ if context.meter.clock().has_expired() => Ok(Ending::OutOfTime.into()),
             _ => Ok(Ending::OutOfTurns.into()),

@@ -54,9 +54,9 @@ fn prompts(run: &RunState, trial: &Trial, evidence: Option<&Evidence>) -> Vec<St
 }
 
 fn notes(run: &RunState, trial: &Trial, prompts: &[String]) -> Result<String> {
-    let memory = run.snapshots.get(&trial.notes).map(|snapshot| snapshot.content.load()).transpose()?.flatten();
-    let Some(memory) = memory else { return Ok("not in the log\n".into()) };
-    let delivery = memory.notes.delivery(&prompts.join("\n"));
+    let content = run.snapshots.get(&trial.notes).map(|snapshot| snapshot.content.load()).transpose()?.flatten();
+    let Some(content) = content else { return Ok("not in the log\n".into()) };
+    let delivery = content.notes.delivery(&prompts.join("\n"));
     let files = delivery.files.iter().map(|(path, text)| quoted(path, text));
     let placed = delivery.placed.iter().map(|(path, text)| quoted(&format!("{path}, in the workspace"), text));
     Ok(files.chain(placed).collect())

@@ -41,7 +41,6 @@ struct BlockReader<'a> {
     lead_in: Option<LeadIn>,
     header: Option<&'a str>,
     previous: &'a str,
-    after_heading: bool,
 }
 
 pub(super) fn blocks<'a>(path: &str, text: &'a str) -> Vec<Block<'a>> {
@@ -50,7 +49,7 @@ pub(super) fn blocks<'a>(path: &str, text: &'a str) -> Vec<Block<'a>> {
     let mut start = 0;
     for Line { text: line, kind } in markdown::lines(text) {
         reader.read(line, kind, start..start + line.len());
-        (reader.previous, reader.after_heading) = (line.trim(), matches!(kind, LineKind::Heading(_)));
+        reader.previous = line.trim();
         start += line.len();
     }
     reader.blocks
@@ -84,17 +83,20 @@ impl<'a> BlockReader<'a> {
             || kind.starts_block()
             || is_apart(line)
             || is_apart(self.previous)
-            || self.after_heading
-            || self.previous.starts_with('|')
+            || self.previous.starts_with(['#', '|'])
             || self.lead_in.as_ref().is_some_and(|lead_in| !lead_in.is_used)
             || line.starts_with('>') != self.previous.starts_with('>'))
     }
 
-    fn follow_headings(&mut self, title: &'a str, kind: LineKind) {
-        let is_bold = title.starts_with("**") && title.ends_with("**") && title.len() < 40 && !title.contains(':');
-        let level = match kind {
-            LineKind::Heading(level) if !title.trim_matches(['=', '-']).is_empty() => level,
-            LineKind::Text if is_bold => 7,
+    fn follow_headings(&mut self, line: &'a str, kind: LineKind) {
+        let is_bold = line.starts_with("**") && line.ends_with("**") && line.len() < 40 && !line.contains(':');
+        let is_underline = |mark| line.len() >= 3 && line.chars().all(|c| c == mark) && !self.previous.contains(':');
+        let (level, title) = match kind {
+            LineKind::Code => return,
+            LineKind::Heading(level) => (level, line),
+            _ if is_bold => (7, line),
+            _ if is_underline('=') => (1, self.previous),
+            _ if is_underline('-') => (2, self.previous),
             _ => return,
         };
         self.headings.retain(|heading| heading.level < level);

@@ -8,26 +8,22 @@ use dreamcheck_sandbox::FileData;
 use flate2::read::MultiGzDecoder;
 use tar::EntryType;
 
-use super::{ReadSibling, StoreFormat};
+use super::ReadSibling;
 use crate::notes::folder::Collector;
-use crate::notes::{Files, path, sorting};
+use crate::notes::{Files, classify, path};
 
 const MANIFEST: &str = "brainpack.json";
 
 /// Counts headers too, which the tar reader holds in memory whatever their size.
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 
-pub struct Brainpack;
+pub fn manifest(files: &Files) -> Vec<String> {
+    if files.contains_key(MANIFEST) { vec![MANIFEST.into()] } else { Vec::new() }
+}
 
-impl StoreFormat for Brainpack {
-    fn reserved(&self, files: &Files) -> Vec<String> {
-        if files.contains_key(MANIFEST) { vec![MANIFEST.into()] } else { Vec::new() }
-    }
-
-    fn open_file(&self, _: &Path, file: &FileData, _: ReadSibling<'_>) -> Result<Option<Files>> {
-        const GZIP: [u8; 2] = [0x1f, 0x8b];
-        if file.bytes.starts_with(&GZIP) { unpack(&file.bytes).map(Some) } else { Ok(None) }
-    }
+pub fn open(_: &Path, file: &FileData, _: ReadSibling<'_>) -> Result<Option<Files>> {
+    const GZIP: [u8; 2] = [0x1f, 0x8b];
+    if file.bytes.starts_with(&GZIP) { unpack(&file.bytes).map(Some) } else { Ok(None) }
 }
 
 /// The files beside and below the manifest.
@@ -50,7 +46,7 @@ fn entries(bytes: &[u8]) -> Result<Files> {
         let name = String::from_utf8(entry.path_bytes().into_owned()).context("an entry's name is not UTF-8")?;
         ensure!(entry.raw_file_position().saturating_add(entry.size()) < MAX_UNPACKED_BYTES, too_large());
         match entry.header().entry_type() {
-            _ if name.split('/').any(sorting::is_ignored) => {}
+            _ if name.split('/').any(classify::is_ignored) => {}
             EntryType::Directory | EntryType::XGlobalHeader => {}
             EntryType::Regular => {
                 // Packers write any mode, even none, so only the executable bit is taken.

@@ -1,6 +1,5 @@
 //! Stores that are folders of notes, with another program's files among them.
 
-use super::StoreFormat;
 use crate::notes::Files;
 use crate::notes::records::is_hidden;
 
@@ -9,44 +8,32 @@ fn has_folder(files: &Files, folder: &str) -> bool {
 }
 
 /// `index.md` and `notes/`, beside sessions, proposals, reports and a checkpoint.
-pub struct AgentMemory;
-
-impl StoreFormat for AgentMemory {
-    fn reserved(&self, files: &Files) -> Vec<String> {
-        const RECORDS: [&str; 4] = ["sessions/", "proposals/", "reports/", "checkpoint.json"];
-        let has_index = files.keys().any(|name| name.eq_ignore_ascii_case("index.md"));
-        let has_records =
-            has_folder(files, "sessions/") || has_folder(files, "proposals/") || files.contains_key("checkpoint.json");
-        let is_no_note = |name: &String| RECORDS.iter().any(|record| name.starts_with(record)) || is_hidden(name);
-        let has_no_notes_yet = has_records && files.keys().all(is_no_note);
-        // Any two of its three parts will do, since git and archives drop an empty folder.
-        let parts = [has_index, has_folder(files, "notes/"), has_records].into_iter().filter(|&has| has).count();
-        if has_no_notes_yet || parts >= 2 { RECORDS.map(String::from).into() } else { Vec::new() }
-    }
+pub fn agent_memory(files: &Files) -> Vec<String> {
+    const RECORDS: [&str; 4] = ["sessions/", "proposals/", "reports/", "checkpoint.json"];
+    let has_index = files.keys().any(|name| name.eq_ignore_ascii_case("index.md"));
+    let has_records =
+        has_folder(files, "sessions/") || has_folder(files, "proposals/") || files.contains_key("checkpoint.json");
+    let is_no_note = |name: &String| RECORDS.iter().any(|record| name.starts_with(record)) || is_hidden(name);
+    let has_no_notes_yet = has_records && files.keys().all(is_no_note);
+    // Any two of its three parts will do, since git and archives drop an empty folder.
+    let parts = [has_index, has_folder(files, "notes/"), has_records].into_iter().filter(|&has| has).count();
+    if has_no_notes_yet || parts >= 2 { RECORDS.map(String::from).into() } else { Vec::new() }
 }
 
 /// `MEMORY.md` and `memory/`, beside what OpenClaw's own dreaming writes.
-pub struct OpenClawWorkspace;
-
-impl StoreFormat for OpenClawWorkspace {
-    fn reserved(&self, files: &Files) -> Vec<String> {
-        const DREAMS: [&str; 3] = ["DREAMS.md", "memory/.dreams/", "memory/dreaming/"];
-        let is_own = files.contains_key("MEMORY.md") && has_folder(files, "memory/");
-        if is_own { DREAMS.map(String::from).into() } else { Vec::new() }
-    }
+pub fn openclaw(files: &Files) -> Vec<String> {
+    const DREAMS: [&str; 3] = ["DREAMS.md", "memory/.dreams/", "memory/dreaming/"];
+    let is_own = files.contains_key("MEMORY.md") && has_folder(files, "memory/");
+    if is_own { DREAMS.map(String::from).into() } else { Vec::new() }
 }
 
 /// `memory/`, beside the project's sessions, each with a folder of the same name.
-pub struct ClaudeCodeProject;
-
-impl StoreFormat for ClaudeCodeProject {
-    fn reserved(&self, files: &Files) -> Vec<String> {
-        let ids = files.keys().filter_map(|name| name.strip_suffix(".jsonl")).filter(|id| !id.contains('/'));
-        // Until the first memory is written, only the sessions' names tell what the folder is.
-        let is_uuid = |id: &str| id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
-        if !files.contains_key("memory/MEMORY.md") && !ids.clone().any(is_uuid) {
-            return Vec::new();
-        }
-        ids.flat_map(|id| [format!("{id}.jsonl"), format!("{id}/")]).chain(["sessions-index.json".to_owned()]).collect()
+pub fn claude_code(files: &Files) -> Vec<String> {
+    let ids = files.keys().filter_map(|name| name.strip_suffix(".jsonl")).filter(|id| !id.contains('/'));
+    // Until the first memory is written, only the sessions' names tell what the folder is.
+    let is_uuid = |id: &str| id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    if !files.contains_key("memory/MEMORY.md") && !ids.clone().any(is_uuid) {
+        return Vec::new();
     }
+    ids.flat_map(|id| [format!("{id}.jsonl"), format!("{id}/")]).chain(["sessions-index.json".to_owned()]).collect()
 }

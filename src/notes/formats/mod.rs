@@ -1,10 +1,9 @@
-//! The kinds of store that are more than a folder of notes. Nothing outside this module names one.
+//! The kinds of store that are more than a folder of notes.
 
 mod brainpack;
 mod dreaming_brain;
 mod folders;
 
-use std::fmt::Debug;
 use std::path::Path;
 
 use anyhow::Result;
@@ -12,34 +11,18 @@ use dreamcheck_sandbox::FileData;
 
 use super::{Files, Store};
 
-/// Where two could claim a store, the first does.
-pub(super) const FORMATS: &[&dyn StoreFormat] = &[
-    &folders::AgentMemory,
-    &folders::OpenClawWorkspace,
-    &folders::ClaudeCodeProject,
-    &brainpack::Brainpack,
-    &dreaming_brain::DreamingBrain,
-];
+/// For each format: if the files are in it, the files and folders (ending in `/`) among them that are no notes.
+pub(super) const RESERVED: &[fn(&Files) -> Vec<String>] =
+    &[folders::agent_memory, folders::openclaw, folders::claude_code, brainpack::manifest];
 
+/// For each format: the whole store, if this one file stands for one.
+pub(super) const OPENERS: &[OpenFile] = &[brainpack::open, dreaming_brain::open];
+
+pub(super) const DATABASES: &[&dyn Database] = &[&dreaming_brain::DreamingBrain];
+
+type OpenFile = fn(&Path, &FileData, ReadSibling<'_>) -> Result<Option<Files>>;
 /// Reads the file of this name that lies beside another, at the same revision.
-pub(super) type ReadSibling<'a> = &'a dyn Fn(&str) -> Option<FileData>;
-
-/// Each default is the answer for a plain folder.
-pub(super) trait StoreFormat: Sync {
-    /// If the files are in this format: the files, and the folders (ending in `/`), that are no notes.
-    fn reserved(&self, _files: &Files) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// The whole store, if this one file stands for one.
-    fn open_file(&self, _path: &Path, _file: &FileData, _sibling: ReadSibling<'_>) -> Result<Option<Files>> {
-        Ok(None)
-    }
-
-    fn database(&self) -> Option<&dyn Database> {
-        None
-    }
-}
+type ReadSibling<'a> = &'a dyn Fn(&str) -> Option<FileData>;
 
 /// A store that keeps its notes as entries of one file, and recalls some of them for each task.
 pub(super) trait Database {
@@ -51,16 +34,13 @@ pub(super) trait Database {
     /// The profile and the entries as notes, if the files are such a store.
     fn read(&self, files: &Files) -> Result<Option<Store>>;
 
-    /// Whether the store's profile and recalled notes are this database's.
-    fn owns(&self, store: &Store) -> bool;
-
     /// The file, with the store's recalled notes as its entries.
     fn write(&self, old: Option<&[u8]>, store: &Store) -> Vec<u8>;
 
     /// What a review wrote at `path`, as the text of an entry.
     fn entry_text(&self, path: &str, text: &str) -> String;
 
-    fn recall(&self, store: &Store) -> Box<dyn Recall>;
+    fn recall(&self, store: &Store) -> Recall;
 
     /// The file as it was before its last change.
     fn previous(&self, file: &[u8]) -> Result<Vec<u8>>;
@@ -75,20 +55,19 @@ pub(super) trait Database {
     fn with_sessions_of(&self, original: &[u8], file: &[u8]) -> Option<Vec<u8>>;
 }
 
-pub(super) trait Recall: Debug + Send + Sync {
-    /// The text that an agent starts with, for a task whose prompt is `query`.
-    fn context(&self, query: &str) -> String;
-}
+/// Gives the text that an agent starts with, for a task with this prompt.
+pub(super) type Recall = Box<dyn Fn(&str) -> String + Send + Sync>;
 
-pub(super) fn databases() -> impl Iterator<Item = &'static dyn Database> {
-    FORMATS.iter().filter_map(|format| format.database())
-}
-
+/// A placebo or a partly applied diff has entries and no file, and any database can recall those.
 pub(super) fn database_of(store: &Store) -> Option<&'static dyn Database> {
-    databases().find(|database| database.owns(store))
+    if store.recalled.is_empty() && store.profile().is_none() {
+        return None;
+    }
+    let has_its_file = DATABASES.iter().find(|database| store.records.files.contains_key(database.file_name()));
+    has_its_file.or(DATABASES.first()).copied()
 }
 
 /// The database whose file would have this path in a store.
 pub(super) fn database_at(path: &str) -> Option<&'static dyn Database> {
-    databases().find(|database| database.file_name() == path)
+    DATABASES.iter().find(|database| database.file_name() == path).copied()
 }

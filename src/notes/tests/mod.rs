@@ -42,7 +42,7 @@ fn write(notes: &Notes, path: &str, text: &str) -> Result<Notes> {
 }
 
 fn saved(notes: &Notes) -> String {
-    serde_json::to_string(&SnapshotContent { notes: notes.clone(), ..SnapshotContent::default() }).unwrap()
+    serde_json::to_string(&SnapshotContent::from(notes.clone())).unwrap()
 }
 
 fn saved_and_read(notes: &Notes) -> Notes {

@@ -114,7 +114,7 @@ fn a_note_keeps_its_encoding_and_mode_through_an_edit_a_command_and_the_log() {
         let by_command = before.reread([("run".into(), FileData::new(*b"a\nb\n", 0o755))].into()).unwrap();
         for after in [saved_and_read(&edited).restored_from(&before), edited, by_command] {
             assert_eq!(after.store_files()["run"], FileData::new(&*new, 0o750));
-            assert_eq!(after.delivery("").scripts, ["run".into()].into());
+            assert_eq!(after.delivery("").executables, ["run".into()].into());
         }
     }
 }

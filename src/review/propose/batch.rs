@@ -7,10 +7,10 @@ use itertools::Itertools;
 
 use super::reply::{Certainty, ProposedChange};
 use crate::notes::Notes;
-use crate::record::Proposal;
+use crate::record::{Proposal, SnapshotContent};
 use crate::review::excerpt::Excerpt;
+use crate::review::quote;
 use crate::review::writing::{appended, destination, written};
-use crate::review::{Reviewed, quote};
 
 pub struct Batch<'a> {
     excerpt: Excerpt<'a>,
@@ -19,7 +19,7 @@ pub struct Batch<'a> {
     edits: BTreeMap<String, FileEdits>,
     /// The page of notes that each applied change was proposed from, and the passage that it cites.
     used: Vec<(usize, String)>,
-    reviewed: &'a mut Reviewed,
+    reviewed: &'a mut SnapshotContent,
 }
 
 /// What is done to one file.
@@ -30,7 +30,7 @@ struct FileEdits {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(excerpt: Excerpt<'a>, reviewed: &'a mut Reviewed) -> Self {
+    pub fn new(excerpt: Excerpt<'a>, reviewed: &'a mut SnapshotContent) -> Self {
         Self { excerpt, seen: reviewed.notes.clone(), edits: BTreeMap::new(), used: Vec::new(), reviewed }
     }
 
@@ -201,9 +201,9 @@ mod tests {
         }
     }
 
-    fn apply(changes: Vec<(usize, ProposedChange)>) -> Reviewed {
+    fn apply(changes: Vec<(usize, ProposedChange)>) -> SnapshotContent {
         let session = Session::from_text("monday", "Assistant: Hello.\nUser: We now deploy to east.\n", &[]);
-        let mut reviewed = Reviewed { notes: notes_of(&[("runbook.md", RUNBOOK)]), ..Reviewed::default() };
+        let mut reviewed = SnapshotContent::from(notes_of(&[("runbook.md", RUNBOOK)]));
         Batch::new(Excerpt::split(&session, 1000)[0], &mut reviewed).apply(changes);
         reviewed
     }

@@ -12,12 +12,15 @@ use serde_json::Value;
 use self::batch::Batch;
 use super::excerpt::Excerpt;
 use super::pages::pages;
-use super::{LEAST_ROOM, Reading, ReviewError, ReviewRequest, Reviewed, room};
+use super::{LEAST_ROOM, Reading, ReviewError, ReviewRequest, room};
 use crate::model::{Conversation, Model, ModelError, Reply, Turn};
-use crate::record::Ending;
+use crate::record::{Ending, SnapshotContent};
 use crate::transcript::Session;
 
-pub(super) async fn review(request: ReviewRequest<'_>, instructions: Option<&str>) -> Result<Reviewed, ReviewError> {
+pub(super) async fn review(
+    request: ReviewRequest<'_>,
+    instructions: Option<&str>,
+) -> Result<SnapshotContent, ReviewError> {
     let model = request.reviewer()?;
     let opening = prompt::opening(instructions);
     let mut reader = SessionReader { request, model, room: room(model, prompt::size(&opening)), opening, asked: 0 };

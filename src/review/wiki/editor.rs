@@ -12,8 +12,7 @@ use crate::agent::Toolbox;
 use crate::halt::Halt;
 use crate::model::{Call, Tool, ToolResult};
 use crate::notes::Notes;
-use crate::record::Proposal;
-use crate::review::Reviewed;
+use crate::record::{Proposal, SnapshotContent};
 use crate::review::excerpt::Excerpt;
 use crate::review::pages::pieces;
 use crate::review::writing::{appended, destination, written};
@@ -24,7 +23,7 @@ const MAX_FAILURES_IN_A_ROW: usize = 3;
 const MAX_MATCH_CHARS: usize = 200;
 
 pub struct Editor<'a> {
-    draft: &'a Mutex<Reviewed>,
+    draft: &'a Mutex<SnapshotContent>,
     /// The excerpt that an analyzer must quote from. The organizer has none.
     excerpt: Option<Excerpt<'a>>,
     max_output_bytes: usize,
@@ -32,7 +31,7 @@ pub struct Editor<'a> {
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(draft: &'a Mutex<Reviewed>, excerpt: Option<Excerpt<'a>>, max_output_bytes: usize) -> Self {
+    pub fn new(draft: &'a Mutex<SnapshotContent>, excerpt: Option<Excerpt<'a>>, max_output_bytes: usize) -> Self {
         Self { draft, excerpt, max_output_bytes, failures: Vec::new() }
     }
 
@@ -55,7 +54,7 @@ impl<'a> Editor<'a> {
         vec![edit, read, tool("search", "Show the lines that hold some text.", &["text"])]
     }
 
-    fn draft(&self) -> MutexGuard<'a, Reviewed> {
+    fn draft(&self) -> MutexGuard<'a, SnapshotContent> {
         self.draft.lock().expect("an edit does not panic")
     }
 

@@ -9,12 +9,12 @@ use futures_util::{StreamExt, stream};
 use self::editor::Editor;
 use super::excerpt::Excerpt;
 use super::pages::{pages, pieces};
-use super::{LEAST_ROOM, Reading, ReviewError, ReviewRequest, Reviewed, room};
+use super::{LEAST_ROOM, Reading, ReviewError, ReviewRequest, room};
 use crate::agent::converse;
 use crate::halt::Halt;
 use crate::model::{Conversation, Model, Turn};
 use crate::notes::Notes;
-use crate::record::{Ending, Proposal};
+use crate::record::{Ending, Proposal, SnapshotContent};
 use crate::text;
 use crate::transcript::Session;
 
@@ -27,10 +27,10 @@ pub(super) async fn review(
     request: ReviewRequest<'_>,
     prompt: Option<&str>,
     analyzers: Option<usize>,
-) -> Result<Reviewed, ReviewError> {
+) -> Result<SnapshotContent, ReviewError> {
     let model = request.reviewer()?;
     let instructions = prompt.unwrap_or(ANALYZER).trim();
-    let draft = Mutex::new(Reviewed { notes: request.notes.clone(), ..Reviewed::default() });
+    let draft = Mutex::new(SnapshotContent::from(request.notes.clone()));
     let wiki =
         Wiki { request, model, instructions, room: room(model, instructions.len()), draft, halt: OnceLock::new() };
 
@@ -61,7 +61,7 @@ struct Wiki<'a> {
     /// The analyzers' system prompt.
     instructions: &'a str,
     room: usize,
-    draft: Mutex<Reviewed>,
+    draft: Mutex<SnapshotContent>,
     /// Once one analyzer is halted the review is void, so no other starts.
     halt: OnceLock<Halt>,
 }

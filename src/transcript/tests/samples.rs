@@ -74,7 +74,11 @@ fn every_published_file_is_a_session_with_nothing_to_mask() {
     let folder = folder();
     let sessions = load_sessions(&folder.join("transcripts"), &[]).unwrap();
     assert_eq!(sessions.iter().filter(|session| session.original.name.contains('/')).count(), 24);
-    assert!(sessions.iter().all(|session| !session.original.text.contains("[masked]") && session.masked == 0));
+    assert!(
+        sessions
+            .iter()
+            .all(|session| !session.original.text.contains("[masked]") && !session.text.contains("[masked]"))
+    );
 }
 
 #[test]

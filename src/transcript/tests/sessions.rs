@@ -105,7 +105,7 @@ fn both_forms_of_a_session_are_masked() {
     let session = load(&[("a.jsonl", log.as_bytes())]).unwrap().remove(0);
     assert!(session.text.starts_with("Date: Monday 2026-03-09") && session.text.contains("| DEPLOY_TOKEN=[masked]\n"));
     assert_eq!(*session.original.text, log.replace("swordfish", "[masked]"));
-    assert_eq!((session.masked, session.skipped), (1, 1));
+    assert_eq!((session.text.matches("[masked]").count(), session.warnings.len()), (1, 1));
     assert_eq!(session.warnings, ["a.jsonl: skipped 1 unreadable row (line 1)"]);
 }
 

@@ -40,7 +40,7 @@ impl Site {
     }
 
     fn policy(&self) -> Policy {
-        Policy::new(self.path("suite"))
+        Policy { suite: self.path("suite"), ..Policy::default() }
     }
 
     fn workspace(&self, path: &str) -> Workspace {

@@ -17,7 +17,7 @@ async fn is_beating(cell: &Cell) -> bool {
 }
 
 async fn confined_and_not(site: &Site) -> [Cell; 2] {
-    [site.cell().await, cell_under(Policy { confine: false, ..site.policy() }).await]
+    [site.cell().await, cell_under(Policy { unconfined: true, ..site.policy() }).await]
 }
 
 /// Completes once the daemon runs.

@@ -8,19 +8,16 @@ use regex::Regex;
 
 use super::entry::BrainNote;
 use crate::notes::Store;
-use crate::notes::formats::Recall;
 
 const CONTEXT_NOTES: usize = 8;
 /// In UTF-16 code units, as JavaScript counts.
 const CONTEXT_LENGTH: usize = 12_000;
 
-#[derive(Debug)]
 pub struct BrainRecall {
     opening: String,
     notes: Vec<Searchable>,
 }
 
-#[derive(Debug)]
 struct Searchable {
     printed: Arc<str>,
     lowercase: String,
@@ -57,10 +54,8 @@ impl BrainRecall {
         scored.sort_by_key(|&(score, _)| Reverse(score));
         scored.into_iter().map(|(_, printed)| printed).collect()
     }
-}
 
-impl Recall for BrainRecall {
-    fn context(&self, query: &str) -> String {
+    pub fn context(&self, query: &str) -> String {
         let matching = self.matching(query);
         let mut length = self.opening.encode_utf16().count();
         let fits = |note: &&str| {

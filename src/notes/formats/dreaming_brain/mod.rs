@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 
 use self::context::BrainRecall;
 use self::entry::{BrainNote, id_of, path_of};
-use super::{Database, ReadSibling, Recall, StoreFormat};
+use super::{Database, ReadSibling, Recall};
 use crate::notes::{Files, Note, Role, Store, folder};
 use crate::text;
 
@@ -39,18 +39,12 @@ struct BrainSession {
     text: String,
 }
 
-impl StoreFormat for DreamingBrain {
-    fn open_file(&self, path: &Path, file: &FileData, sibling: ReadSibling<'_>) -> Result<Option<Files>> {
-        if !is_state_at(path, &file.bytes) {
-            return Ok(None);
-        }
-        let unreadable = || format!("it is a dreaming-brain state, but the {PROFILE} beside it cannot be read");
-        Ok(Some([(STATE.into(), file.clone()), (PROFILE.into(), sibling(PROFILE).with_context(unreadable)?)].into()))
+pub fn open(path: &Path, file: &FileData, sibling: ReadSibling<'_>) -> Result<Option<Files>> {
+    if !is_state_at(path, &file.bytes) {
+        return Ok(None);
     }
-
-    fn database(&self) -> Option<&dyn Database> {
-        Some(self)
-    }
+    let unreadable = || format!("it is a dreaming-brain state, but the {PROFILE} beside it cannot be read");
+    Ok(Some([(STATE.into(), file.clone()), (PROFILE.into(), sibling(PROFILE).with_context(unreadable)?)].into()))
 }
 
 impl Database for DreamingBrain {
@@ -81,10 +75,6 @@ impl Database for DreamingBrain {
             store.recalled.push(path);
         }
         Ok(Some(store))
-    }
-
-    fn owns(&self, store: &Store) -> bool {
-        !store.recalled.is_empty() || store.notes.get(PROFILE).is_some_and(|note| note.role == Role::Profile)
     }
 
     /// If the notes differ from the old ones, those go into the history.
@@ -119,8 +109,9 @@ impl Database for DreamingBrain {
         BrainNote::parse(path, text).printed()
     }
 
-    fn recall(&self, store: &Store) -> Box<dyn Recall> {
-        Box::new(BrainRecall::new(store))
+    fn recall(&self, store: &Store) -> Recall {
+        let recall = BrainRecall::new(store);
+        Box::new(move |query| recall.context(query))
     }
 
     fn previous(&self, file: &[u8]) -> Result<Vec<u8>> {

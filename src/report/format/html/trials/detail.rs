@@ -5,7 +5,6 @@ use itertools::chain;
 use serde::Serialize;
 
 use super::super::fit::{keep, share_out};
-use crate::predicate::arguments;
 use crate::record::{Content, Evidence, Graded, SavedChange, SavedChangeKind, Trial, Truth};
 use crate::report::figures::{self, seconds};
 use crate::transcript::{Aside, Event};
@@ -146,7 +145,7 @@ impl StepView {
             Event::Text(text) => Self::new(StepKind::Agent, "Transcript", &text),
             Event::Tool(tool) => {
                 let commands = tool.shell_commands();
-                let input = if commands.is_empty() { arguments(&tool) } else { commands.join("\n") };
+                let input = if commands.is_empty() { tool.arguments() } else { commands.join("\n") };
                 let label = if tool.failed { format!("{} (failed)", tool.name) } else { tool.name };
                 let output = tool.output.map(|output| output.trim_end().to_owned());
                 Self { output, ..Self::new(StepKind::Tool, &label, &input) }

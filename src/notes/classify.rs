@@ -24,14 +24,14 @@ pub(super) fn neutral_extension(name: &str) -> &'static str {
     DATA.iter().find(|extension| path::has_extension(name, &[extension])).unwrap_or(&"md")
 }
 
-/// Sorts a store's files. `before` is the store that a review made them from: what was a note there stays one.
+/// Tells a store's notes from its records. `before` is the store that a review made them from: what was a note there stays one.
 pub(super) fn read(files: Files, before: &Store) -> Result<Store> {
     let wanted = files.into_iter().filter(|(name, _)| !name.split('/').any(is_ignored));
     let files: Files = wanted.map(|(name, file)| Ok((path::inside(&name)?, file))).collect::<Result<_>>()?;
-    let database = formats::databases().find_map(|database| database.read(&files).transpose()).transpose()?;
+    let database = formats::DATABASES.iter().find_map(|database| database.read(&files).transpose()).transpose()?;
     let has_database = database.is_some();
     let mut store = database.unwrap_or_default();
-    let reserved = formats::FORMATS.iter().flat_map(|format| format.reserved(&files));
+    let reserved = formats::RESERVED.iter().flat_map(|reserved| reserved(&files));
     store.records.reserved = reserved.chain(before.records.reserved.iter().cloned()).collect();
     for (name, file) in files {
         let was = before.notes.get(&before.own_name(name.clone())).map(|note| note.role);
