@@ -128,9 +128,8 @@ struct Hunk {
 }
 
 fn hunks(old: &str, new: &str) -> Vec<Hunk> {
-    let [old, new] = [old, new].map(markdown::lines);
-    let [old_texts, new_texts] = [&old, &new].map(|lines| Vec::from_iter(lines.iter().map(|line| line.text)));
-    let steps = capture_diff_slices(Algorithm::Patience, &old_texts, &new_texts);
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let steps = capture_diff_slices(Algorithm::Patience, &old, &new);
     let mut hunks = Vec::new();
     for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
         let mut line = step.old_range().start + 1;
@@ -144,10 +143,12 @@ fn hunks(old: &str, new: &str) -> Vec<Hunk> {
 }
 
 /// Groups lines into paragraphs, list items and rows. Headings, front matter and code stay with their text.
-fn statements(lines: &[Line<'_>]) -> Vec<String> {
+///
+/// Only the changed lines are read, so that a new block of code is one change and two edits inside an old one are two.
+fn statements(lines: &[&str]) -> Vec<String> {
     let mut statements = vec![String::new()];
     let (mut has_text, mut after_blank) = (false, false);
-    for Line { text, kind } in lines {
+    for Line { text, kind } in markdown::lines(&lines.concat()) {
         let is_prose = matches!(kind, LineKind::Item | LineKind::Row | LineKind::Text);
         let starts = (kind.starts_block() || after_blank && is_prose) && !text.starts_with([' ', '\t']);
         if has_text && starts {
@@ -155,7 +156,7 @@ fn statements(lines: &[Line<'_>]) -> Vec<String> {
             has_text = false;
         }
         has_text |= is_prose;
-        after_blank = *kind == LineKind::Blank;
+        after_blank = kind == LineKind::Blank;
         statements.last_mut().expect("there is always one").push_str(text);
     }
     statements.retain(|statement| !statement.is_empty());

@@ -199,6 +199,19 @@ fn shards_merge_into_one_run() {
 }
 
 #[test]
+fn shards_that_compare_differently_are_refused_in_either_order() {
+    let project = Project::with_regions("[tasks.t]\nprompt = 'Where?'\nchecks = [{ answer = 'eu-west-1' }]\n");
+    project.dreamcheck("run suite --rounds 2 --shard 1/2 --out s1").exits(0);
+    project.edit("suite/suite.toml", "[tasks.t]", "[compare]\nfailure_cost_usd = 3\n[tasks.t]");
+    project.dreamcheck("run suite --rounds 2 --shard 2/2 --out s2").exits(0);
+    project.dreamcheck("report s1 s2").exits(2).says("in compare");
+    project.dreamcheck("report s2 s1").exits(2).says("in compare");
+
+    project.dreamcheck("run suite --rounds 2 --shard 1/2 --out s1").exits(0);
+    project.dreamcheck("report s1 s2").exits(0);
+}
+
+#[test]
 fn a_trial_that_a_scheduler_signalled_first_is_not_scored() {
     let server =
         Server::start(|request| if request.tool_results() == 0 { bash("kill -TERM $$") } else { answer("Done.") });

@@ -330,6 +330,17 @@ fn the_adopted_store_is_all_that_the_command_left() {
 }
 
 #[test]
+fn the_adopted_store_keeps_modes_and_line_endings() {
+    let project = project("command = [\"./review.sh\"], cost_usd = 0.25")
+        .script("suite/review.sh", "cd \"$DREAMCHECK_NOTES\" && echo b >>dos.md && echo exit >>run.sh")
+        .script("suite/notes/run.sh", "true")
+        .file("suite/notes/dos.md", "a\r\n");
+    project.dreamcheck("review suite --out out --output adopted").exits(0);
+    assert_eq!(project.read("adopted/dos.md"), "a\r\nb\r\n");
+    assert!(std::process::Command::new(project.path("adopted/run.sh")).status().unwrap().success());
+}
+
+#[test]
 fn a_command_that_crashes_or_overruns_changes_nothing() {
     for (ending, cause) in [("echo out of ink >&2; exit 3", "out of ink"), ("sleep 600", "ran out of time")] {
         let script = format!("{REWRITE}\n{ending}");

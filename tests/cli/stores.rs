@@ -42,6 +42,18 @@ fn a_file_arrives_the_same_whatever_its_name_or_encoding() {
 }
 
 #[test]
+fn a_script_arrives_executable_but_never_joins_trials_in_which_it_was_not() {
+    let project = project("", "notes = 'skill'", &task(&["deployed"], &[]))
+        .script("suite/skill/deploy.sh", "echo deployed")
+        .script("suite/agent.sh", "\"$DREAMCHECK_NOTES/deploy.sh\"; true");
+    assert_eq!(run(&project).0, [false, true]);
+
+    let header = project.read("out/log.jsonl").lines().next().unwrap().replace(env!("CARGO_PKG_VERSION"), "0.1.0");
+    project.write("out/log.jsonl", header + "\n");
+    project.dreamcheck("run suite --out out --rounds 1").exits(3).says("begun by 0.1.0");
+}
+
+#[test]
 fn unusable_notes_stop_the_run_with_their_cause() {
     for (notes, message) in [("'bad'", "x.md: line 2 is not UTF-8"), ("['a', 'b']", "two sources hold x.md")] {
         project("", &format!("notes = {notes}"), &task(&["x"], &[]))

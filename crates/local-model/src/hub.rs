@@ -1,11 +1,15 @@
 //! Files from Hugging Face, in the cache and under the variables that its own clients use.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFError};
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use crate::OnProgress;
 
@@ -48,15 +52,24 @@ pub async fn fetch(repo: &str, file: &str, on_progress: &OnProgress) -> anyhow::
         return Ok(cached);
     }
     let (owner, name) = hf_hub::split_id(repo);
-    let download = Download { label: format!("Downloading {file}"), on_progress: on_progress.clone() };
+    let alive = Arc::new(Notify::new());
+    let download = Download { file: file.to_owned(), on_progress: on_progress.clone(), alive: alive.clone() };
     let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
     let client = HFClient::builder().endpoint(endpoint).cache_dir(cache_folder()?).build();
     let model = client.context("cannot reach Hugging Face; check HF_ENDPOINT")?.model(owner, name);
-    match model.download_file().filename(file).progress(download).send().await {
+    // `hf-hub` has no timeout, and would wait for ever on a connection that has gone quiet.
+    let stalled = async { while timeout(Duration::from_secs(60), alive.notified()).await.is_ok() {} };
+    let fetched = tokio::select! {
+        fetched = model.download_file().filename(file).progress(download).send() => fetched,
+        () = stalled => bail!("cannot download {file}: nothing came for a minute; check the network"),
+    };
+    match fetched {
         // A refusal counts as not found, because the Hub answers 401 for a missing repository to hide private ones.
         Err(HFError::EntryNotFound { .. } | HFError::RepoNotFound { .. }) => Ok(None),
         Err(HFError::AuthRequired { .. } | HFError::Forbidden { .. }) => Ok(None),
-        fetched => fetched.map(Some).with_context(|| format!("cannot download {file}; check the network and the disk")),
+        fetched => fetched
+            .map(Some)
+            .with_context(|| format!("cannot download {file}; check the network, the disk and HF_ENDPOINT")),
     }
 }
 
@@ -70,13 +83,16 @@ pub fn missing(repo: &str, file: &str) -> anyhow::Error {
 }
 
 struct Download {
-    label: String,
+    file: String,
     on_progress: OnProgress,
+    alive: Arc<Notify>,
 }
 
 impl ProgressHandler for Download {
     fn on_progress(&self, event: &ProgressEvent) {
-        let tell = |done, total| (self.on_progress)(&self.label, done, total);
+        self.alive.notify_one();
+        let label = |total: u64| format!("Downloading {} ({} MB)", self.file, total.div_ceil(1_000_000));
+        let tell = |done, total| (self.on_progress)(&label(total), done, total);
         match event {
             ProgressEvent::Download(DownloadEvent::Progress { files }) => {
                 for file in files {

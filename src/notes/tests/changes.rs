@@ -16,6 +16,14 @@ fn each_statement_is_a_change_of_its_own() {
 }
 
 #[test]
+fn edits_to_neighbouring_items_stay_apart_whatever_encloses_them() {
+    for (open, close) in [("<rules>", "</rules>"), ("```yaml", "```"), ("---", "---")] {
+        let note = |value| format!("{open}\n- a {value}\n- b {value}\n{close}\n");
+        assert_eq!(hunks(&note(1), &note(2)).len(), 2, "{open}");
+    }
+}
+
+#[test]
 fn what_belongs_together_is_one_change() {
     let first = "---\nname: a\ntags:\n- b\n---\n# Deploys\n\nRun this,\nwrapped:\n\n```\n# a\n\nb\n```\n\n";
     let changes = diff(&Notes::default(), &notes(&[("a.md", &format!("{first}## Tests\n- Run\n  - all\n"))]));
