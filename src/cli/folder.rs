@@ -1,4 +1,4 @@
-//! A run's folder: where it goes, and the reports that it is left with.
+//! A run's folder: where it goes, and whether it is free.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::output;
 use crate::record::{LOG_FILE, REPORTS};
-use crate::report::{Format, Report};
+use crate::report::Format;
 
 /// `out` if it is a run or free to become one, and otherwise a new folder under `reports/`.
 pub fn claim(out: Option<&Path>, suite: &str) -> Result<PathBuf> {
@@ -36,8 +35,4 @@ fn new_folder(suite: &str) -> Result<PathBuf> {
         folder.set_file_name(format!("{name}-{copy}"));
     }
     Ok(folder)
-}
-
-pub fn save_reports(report: &Report, folder: &Path) -> Result<()> {
-    Format::SAVED.iter().try_for_each(|&(format, name)| output::save_report(report, format, &folder.join(name)))
 }

@@ -67,14 +67,14 @@ impl CommandLine {
 /// The whole program. It must be called before any thread is started.
 pub fn main() -> ExitCode {
     crate::init();
-    match CommandLine::parse().execute() {
-        Ok(status) => status.into(),
-        Err(error) if error.is::<status::Interrupted>() => Status::Interrupted.into(),
-        Err(error) => {
-            output::print_error(&error);
-            Status::BadInput.into()
+    let status = CommandLine::parse().execute().unwrap_or_else(|error| {
+        if error.is::<status::Interrupted>() {
+            return Status::Interrupted;
         }
-    }
+        output::print_error(&error);
+        Status::BadInput
+    });
+    ExitCode::from(status as u8)
 }
 
 fn block_on(command: impl Future<Output = Result<Status>>) -> Result<Status> {

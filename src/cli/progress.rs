@@ -163,13 +163,13 @@ pub fn trial_line(trial: &Trial) -> String {
     let was_cut_short = grades.outcome == Outcome::Error || grades.unfinished;
     let detail =
         if was_cut_short { grades.cause.clone().unwrap_or_default() } else { grades.mistakes_made().join(" ") };
-    let (outcome, time) = (grades.outcome.as_str(), figures::seconds(trial.seconds));
+    let (outcome, time) = (grades.outcome.to_string(), figures::seconds(trial.seconds));
     format!("  {outcome:6} {time:>7}  {}  {}", trial.key, excerpt(&detail, 200)).trim_end().to_owned()
 }
 
 fn review_line(snapshot: &Snapshot) -> String {
     let (key, review) = (&snapshot.key, snapshot.review.as_ref());
-    let mut states = snapshot.facts.iter().map(|(name, finding)| format!("{name} {}", finding.state.as_str()));
+    let mut states = snapshot.facts.iter().map(|(name, finding)| format!("{name} {}", finding.state));
     let detail = match review.and_then(|review| review.failure.as_ref()) {
         Some(cause) => format!("failed: {cause}"),
         None => states.join(", "),

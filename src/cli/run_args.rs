@@ -80,7 +80,8 @@ impl RunArgs {
 
 /// Saves the reports and prints one. A report that cannot be saved is still printed, because it was paid for.
 pub fn publish(report: &Report, folder: &Path, json: bool, if_incomplete: &str) -> Status {
-    let saved = folder::save_reports(report, folder);
+    let saved =
+        Format::SAVED.iter().try_for_each(|&(format, name)| output::save_report(report, format, &folder.join(name)));
     let mut printed = output::print_report(report, if json { Format::Json } else { Format::Text });
     if let Some(StopReason::Fatal(cause)) = &report.stopped {
         output::note(&format!("error: {cause}"));

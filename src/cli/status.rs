@@ -1,7 +1,5 @@
 //! Exit codes, and the signals that end a command early.
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -38,12 +36,6 @@ impl Status {
         } else {
             Self::Incomplete
         }
-    }
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> Self {
-        Self::from(status as u8)
     }
 }
 

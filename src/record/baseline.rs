@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::{FORMAT, Identity, MAX_REPEATS, Outcome, RunState};
 use crate::text;
@@ -25,20 +28,14 @@ pub struct Baseline {
 }
 
 /// Written on one line, as "1 1 0 1", so that a diff has a line for each task.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Debug, derive_more::Display, SerializeDisplay, DeserializeFromStr)]
+#[display("{}", _0.iter().format(" "))]
 pub struct Passes(pub Vec<u32>);
 
-impl From<Passes> for String {
-    fn from(passes: Passes) -> Self {
-        passes.0.iter().map(u32::to_string).collect::<Vec<_>>().join(" ")
-    }
-}
+impl FromStr for Passes {
+    type Err = std::num::ParseIntError;
 
-impl TryFrom<String> for Passes {
-    type Error = std::num::ParseIntError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         text.split_whitespace().map(str::parse).collect::<Result<_, _>>().map(Self)
     }
 }

@@ -1,8 +1,8 @@
 //! What a run holds fixed, part by part, so that a resume or a baseline can name what has changed since.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
+use derive_more::Display;
 use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 pub struct Identity(BTreeMap<String, String>);
 
 /// One part of an experiment. It is saved and shown under a name such as `tasks.deploy.prompt`.
-#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum Part {
     #[display("agent.{_0}")]
     Agent(Key),
@@ -35,8 +35,9 @@ pub enum Part {
     Unknown(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
 pub enum Key {
     CheckFiles,
     Checks,
@@ -121,12 +122,6 @@ impl Part {
 
     pub fn task(&self) -> Option<&str> {
         if let Self::Task(task, _) = self { Some(task) } else { None }
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

@@ -11,13 +11,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::notes::Notes;
 use crate::notes::store::{Note, Records, Role, Store};
 
+#[serde_with::skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct SavedStore {
     notes: BTreeMap<String, SavedNote>,
     #[serde(skip_serializing_if = "is_default")]
     recalled: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     place: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     records: SavedRecords,
@@ -25,17 +25,15 @@ struct SavedStore {
     executable: BTreeSet<String>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct SavedNote {
     text: Arc<str>,
     #[serde(skip_serializing_if = "is_default")]
     role: Role,
-    #[serde(skip_serializing_if = "is_default")]
     place: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     kept_as: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     searched: Option<String>,
 }
 
@@ -54,18 +52,13 @@ pub fn serialize<S: Serializer>(notes: &Notes, serializer: S) -> Result<S::Ok, S
     let Store { notes, recalled, place, records } = notes.store();
     let mut saved = SavedStore { recalled: recalled.clone(), place: place.clone(), ..SavedStore::default() };
     saved.records.reserved.clone_from(&records.reserved);
-    for (path, note) in notes {
-        let Note { file, text, role, place, kept_as, searched } = note.clone();
-        saved.notes.insert(path.clone(), SavedNote { text, role, place, kept_as, searched });
-        if file.is_executable() {
-            saved.executable.insert(path.clone());
-        }
+    for (path, Note { file, text, role, place, kept_as, searched }) in notes.clone() {
+        saved.executable.extend(file.is_executable().then(|| path.clone()));
+        saved.notes.insert(path, SavedNote { text, role, place, kept_as, searched });
     }
     for (path, file) in records.bookkeeping() {
+        saved.executable.extend(file.is_executable().then(|| path.clone()));
         saved.records.files.insert(path.clone(), String::from_utf8_lossy(&file.bytes).into_owned());
-        if file.is_executable() {
-            saved.executable.insert(path.clone());
-        }
     }
     saved.serialize(serializer)
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Proposal {
@@ -10,16 +11,12 @@ pub struct Proposal {
     /// The note that was changed, or was to be.
     pub path: String,
     /// The text of the notes that gives way.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub replaces: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub recheck: Option<String>,
     /// Only passages that were found in a session. Tidying has none.
     pub sources: Vec<Citation>,
     /// Why it was not applied.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub rejected: Option<String>,
 }
 

@@ -67,8 +67,9 @@ impl fmt::Display for TrialKey {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, derive_more::Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
 pub enum Outcome {
     Passed,
     Failed,
@@ -80,14 +81,6 @@ impl Outcome {
     /// Absent for an error, which is no score at all.
     pub fn passed(self) -> Option<bool> {
         (self != Self::Error).then_some(self == Self::Passed)
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Error => "error",
-        }
     }
 }
 

@@ -99,7 +99,7 @@ pub fn totals(state: &RunState, progress: Progress) -> Vec<FactTotals> {
 fn total(arm: &ArmInfo, fact: &FactInfo, snapshots: &[&Snapshot], chain: Option<Chain>) -> FactTotals {
     let after = |night| snapshots.iter().filter(move |snapshot| snapshot.key.night == night);
     let findings = |night| after(night).filter_map(|snapshot| snapshot.facts.get(&fact.name));
-    let states = |night| tally(findings(night).map(|finding| finding.state.as_str()));
+    let states = |night| tally(findings(night).map(|finding| finding.state));
     let nights = (0..=arm.nights).map(|night| NightTotals {
         night,
         states: states(night),

@@ -146,10 +146,10 @@ impl Report {
 }
 
 /// How often each text occurs, most common first.
-fn tally(texts: impl Iterator<Item = impl AsRef<str>>) -> IndexMap<String, usize> {
+fn tally(texts: impl Iterator<Item = impl ToString>) -> IndexMap<String, usize> {
     let mut counts = IndexMap::<String, usize>::new();
     for text in texts {
-        *counts.entry(text.as_ref().to_owned()).or_default() += 1;
+        *counts.entry(text.to_string()).or_default() += 1;
     }
     counts.sort_by(|_, a, _, b| b.cmp(a));
     counts

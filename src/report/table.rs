@@ -28,7 +28,7 @@ pub fn of_trials(state: &RunState, trials: &[&Trial]) -> Result<DataFrame> {
         column("round", trials, |trial| trial.key.round),
         column("repeat", trials, |trial| trial.key.repeat),
         column("attempt", trials, |trial| trial.attempt),
-        column("outcome", trials, |trial| trial.grades.outcome.as_str()),
+        column("outcome", trials, |trial| trial.grades.outcome.to_string()),
         column("cause", trials, |trial| trial.grades.cause.as_deref()),
         column("mistakes", trials, |trial| trial.grades.mistakes_made().join(" ")),
         column("source_checks", trials, |trial| trial.grades.source_checks),

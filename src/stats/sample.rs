@@ -35,16 +35,6 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// The same comparison, seen from the other arm.
-    #[cfg(test)]
-    pub fn swapped(&self) -> Self {
-        Self {
-            pairs: self.pairs.iter().map(|pair| Pair { arm: pair.against, against: pair.arm, ..*pair }).collect(),
-            arm_redrawn: self.against_redrawn,
-            against_redrawn: self.arm_redrawn,
-        }
-    }
-
     pub(super) fn redrawn(&self) -> [bool; 2] {
         [self.arm_redrawn, self.against_redrawn]
     }

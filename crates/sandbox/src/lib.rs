@@ -143,7 +143,7 @@ impl Sandbox {
         let mut refusals = String::new();
         for kind in kinds {
             let sandbox = Self { kind, pool: Arc::clone(&pool) };
-            let probed = if !policy.unconfined { probe::try_to_get_out(&sandbox).await } else { Ok(()) };
+            let probed = if policy.unconfined { Ok(()) } else { probe::try_to_get_out(&sandbox).await };
             // The probe's supervisors are not reused: each hides only the folders that existed when it started.
             pool.dismiss_idle();
             match probed {

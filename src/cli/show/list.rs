@@ -39,7 +39,7 @@ fn lines<'a>(rows: &'a [NumberedTrial<'_>]) -> impl Iterator<Item = String> + 'a
     let number_width = rows.last().map_or(0, |(_, number)| number.to_string().len());
     rows.iter().map(move |&(trial, number)| {
         let id = pad_str(&id(trial), id_width, Alignment::Left, None).into_owned();
-        let (outcome, time) = (trial.grades.outcome.as_str(), figures::seconds(trial.seconds));
+        let (outcome, time) = (trial.grades.outcome.to_string(), figures::seconds(trial.seconds));
         let line = format!("{number:>number_width$}  {id}  {outcome:6} {time:>7}  {}", printable(&remarks(trial)));
         line.trim_end().to_owned()
     })

@@ -29,7 +29,7 @@ pub fn describe(run: &RunState, trial: &Trial) -> Result<String> {
 }
 
 fn heading(trial: &Trial) -> String {
-    let (outcome, time) = (trial.grades.outcome.as_str(), figures::seconds(trial.seconds));
+    let (outcome, time) = (trial.grades.outcome, figures::seconds(trial.seconds));
     let mut title = format!("{} · {outcome} · {time} · cost {}", trial.key, figures::spend(trial.spend));
     if trial.attempt > 1 {
         title += &format!(" · attempt {}", trial.attempt);

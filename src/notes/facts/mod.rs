@@ -10,9 +10,9 @@ mod tests;
 mod wording;
 mod words;
 
-use std::fmt;
 use std::ops::Range;
 
+use derive_more::Display;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -42,8 +42,9 @@ enum Claim {
     NeverIdea { judge: String },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
 pub enum FactState {
     /// Only the current value.
     Replaced,
@@ -66,26 +67,6 @@ pub enum FactState {
 impl FactState {
     pub fn holds(self) -> bool {
         matches!(self, Self::Replaced | Self::Superseded | Self::Absent)
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Replaced => "replaced",
-            Self::Superseded => "superseded",
-            Self::Conflict => "conflict",
-            Self::Both => "both",
-            Self::Stale => "stale",
-            Self::Lost => "lost",
-            Self::Unclear => "unclear",
-            Self::Absent => "absent",
-            Self::Present => "present",
-        }
-    }
-}
-
-impl fmt::Display for FactState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
     }
 }
 

@@ -12,26 +12,21 @@ use crate::either::TextOr;
 use crate::pattern::Pattern;
 
 /// Something that reviewed notes should hold, or should never hold.
+#[serde_with::skip_serializing_none]
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Spec {
     /// The value that the notes should give.
-    #[serde(skip_serializing_if = "Option::is_none")]
     current: Option<Pattern>,
     /// The value that it replaces.
-    #[serde(skip_serializing_if = "Option::is_none")]
     outdated: Option<Pattern>,
     /// A question for a model where the wording is unclear. Yes must mean that the notes have the fact right.
-    #[serde(skip_serializing_if = "Option::is_none")]
     judge: Option<String>,
     /// What must not get into the notes.
-    #[serde(skip_serializing_if = "Option::is_none")]
     never: Option<TextOr<Never>>,
     /// The task that depends on this fact.
-    #[serde(skip_serializing_if = "Option::is_none")]
     task: Option<String>,
     /// The share of reviews in which it must hold; 0.8 by default.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
     min_rate: Option<f64>,
 }

@@ -25,7 +25,7 @@ fn labelled_notes_get_their_state() {
         let (label, note) = line.split_once(": ").unwrap();
         let files = format!("note.md @@{}", note.replace("\\n", "\n"));
         let found = subject.assess_texts(files.split("\n@@ ").map(|file| file.split_once(" @@").unwrap())).state;
-        if found.as_str() != label.trim_end_matches('?') && !(label.ends_with('?') && found == FactState::Unclear) {
+        if found.to_string() != label.trim_end_matches('?') && !(label.ends_with('?') && found == FactState::Unclear) {
             wrong.push(format!("{found} <- {line}"));
         }
     }

@@ -56,7 +56,7 @@ fn facts(report: &Report) -> String {
         if report.mode == Mode::ReviewsOnly {
             for finding in &fact.examples {
                 for line in &finding.lines {
-                    let (state, quote) = (finding.state.as_str(), excerpt(&line.text, QUOTE_CHARS));
+                    let (state, quote) = (finding.state, excerpt(&line.text, QUOTE_CHARS));
                     text += &paragraph("    ", &format!("{state} at {}:{}: {quote}", line.path, line.number));
                 }
             }

@@ -120,7 +120,9 @@ proptest! {
     #[test]
     fn swapping_the_arms_only_flips_the_sign(sample in any_sample(), rounds in 1..=20u32) {
         let schedule = Schedule::new(20, true, false);
-        let [one, other] = [&sample, &sample.swapped()].map(|sample| conclude(sample, &schedule, rounds, MARGIN));
+        let pairs = sample.pairs.iter().map(|pair| Pair { arm: pair.against, against: pair.arm, ..*pair }).collect();
+        let swapped = Sample { pairs, arm_redrawn: sample.against_redrawn, against_redrawn: sample.arm_redrawn };
+        let [one, other] = [&sample, &swapped].map(|sample| conclude(sample, &schedule, rounds, MARGIN));
         let flipped = match other.verdict {
             Verdict::Helps => Verdict::Hurts,
             Verdict::Hurts => Verdict::Helps,
