@@ -56,11 +56,12 @@ impl Notes {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut store = Store::default();
         let mut renamed = BTreeMap::new();
+        let database = formats::database_of(self.store());
         for (number, (path, note)) in self.store().notes.iter().enumerate() {
             let topic = TOPICS[number % TOPICS.len()];
             let is_loose = note.kept_as.is_some() || note.place.as_ref() == Some(path) && self.store().place.is_none();
             let stand_in = stand_in_path(path, note, is_loose, &format!("{topic}{}", letters(number / TOPICS.len())));
-            let text = match formats::database_of(self.store()) {
+            let text = match database {
                 Some(database) if note.role == Role::Recalled => {
                     let frame = database.entry_text(&stand_in, "").len();
                     database.entry_text(&stand_in, &filler(note.text.len().saturating_sub(frame), topic, ".", &mut rng))
