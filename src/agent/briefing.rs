@@ -34,18 +34,24 @@ impl Delivery {
             Self::Files => texts(&notes.placed).collect(),
         }
     }
+
+    /// The bytes of text in those notes.
+    pub fn size_of(self, notes: &DeliveredNotes) -> usize {
+        self.of(notes).iter().map(|(_, text)| text.len()).sum()
+    }
 }
 
 /// Folders are named by their variables and not their paths, so that equal notes make equal prompts in any cell.
 pub fn system_prompt(assignment: Assignment<'_>, delivery: Delivery) -> String {
     let notes = assignment.notes;
     let mut parts = vec![assignment.system.trim().to_owned()];
-    let shown: Vec<_> = delivery.of(notes).into_iter().filter(|(_, text)| !text.trim().is_empty()).collect();
+    let opening = delivery.of(notes);
+    let shown: Vec<_> = opening.iter().filter(|(_, text)| !text.trim().is_empty()).collect();
     if !shown.is_empty() {
         parts.push("Your notes from earlier sessions:".into());
         parts.extend(shown.iter().map(|(path, text)| format!("<note file=\"{path}\">\n{}\n</note>", text.trim())));
     }
-    if delivery.of(notes).len() < notes.placed.len() + notes.files.len() {
+    if opening.len() < notes.placed.len() + notes.files.len() {
         parts.push("The folder $DREAMCHECK_NOTES holds your notes as files. Read those that bear on the task.".into());
     }
     if assignment.has_sessions {

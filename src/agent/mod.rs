@@ -99,7 +99,7 @@ impl Agent {
 
     /// An estimate of what the notes that the agent starts with have added to the cost of its requests so far.
     pub fn carrying_cost(&self, context: WorkContext<'_>, assignment: Assignment<'_>) -> Spend {
-        let bytes: usize = self.delivery.of(assignment.notes).iter().map(|(_, text)| text.len()).sum();
+        let bytes = self.delivery.size_of(assignment.notes);
         let input = (bytes / BYTES_PER_TOKEN) as u64 * context.meter.charges().max(1);
         context.price(Usage { input, ..Usage::default() })
     }

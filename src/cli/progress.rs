@@ -70,7 +70,7 @@ impl ProgressDisplay {
             return;
         }
         self.printer.bars.add(self.overall.clone());
-        self.overall.set_length((header.trials_per_arm() * header.arms.len() * header.rounds().count()) as u64);
+        self.overall.set_length((header.trials_per_round() * header.rounds().count()) as u64);
 
         if !self.printer.bars.is_hidden() {
             self.overall.enable_steady_tick(Duration::from_millis(200));

@@ -178,7 +178,7 @@ impl Header {
         }
     }
 
-    fn has_arms_of(&self, compare: &Compare) -> bool {
+    pub fn has_arms_of(&self, compare: &Compare) -> bool {
         compare.against.iter().chain([&compare.arm]).all(|name| self.arm(name).is_some())
     }
 
@@ -205,6 +205,10 @@ impl Header {
     /// Scored trials of one arm in one round.
     pub fn trials_per_arm(&self) -> usize {
         self.tasks.len() * self.repeats as usize
+    }
+
+    pub fn trials_per_round(&self) -> usize {
+        self.trials_per_arm() * self.arms.len()
     }
 
     pub fn arm(&self, name: &str) -> Option<&ArmInfo> {

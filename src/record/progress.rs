@@ -42,7 +42,7 @@ impl RunState {
     pub fn is_whole(&self, round: u32) -> bool {
         let header = &self.header;
         if header.mode() == Mode::Trials {
-            return self.round_sizes.get(&round) == Some(&(header.trials_per_arm() * header.arms.len()));
+            return self.round_sizes.get(&round) == Some(&header.trials_per_round());
         }
         header.arms.iter().filter(|arm| arm.nights > 0).all(|arm| {
             header.scenarios.iter().all(|scenario| {

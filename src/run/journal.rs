@@ -16,7 +16,7 @@ use super::stop::{StopSignal, Stopped};
 use super::{Observer, RunEvent};
 use crate::halt::Halt;
 use crate::model::{Budget, Clock, Ledger, Meter, ModelSpec};
-use crate::record::{Charge, Entry, Header, Log, LogLine, Outcome, RunState, StopReason, WorkId};
+use crate::record::{Charge, Entry, Evidence, Header, Log, LogLine, Outcome, RunState, StopReason, Trial, WorkId};
 use crate::secrets::Redactor;
 
 /// Tries at work that ends in error, in one invocation.
@@ -133,6 +133,11 @@ impl Journal {
     pub async fn record_off_thread(self: &Arc<Self>, record: impl FnOnce(&Self) + Send + 'static) {
         let journal = Arc::clone(self);
         self.tasks.spawn_blocking(move || record(&journal)).map(pass_on_panic).await;
+    }
+
+    pub async fn record_trial(self: &Arc<Self>, trial: Trial, evidence: Option<Evidence>) {
+        let entry = Entry::Trial(Box::new(trial));
+        self.record_off_thread(move |journal| journal.record_with(entry, evidence.as_ref())).await;
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {

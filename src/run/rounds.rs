@@ -22,7 +22,7 @@ pub async fn run(runner: &Arc<Runner>) -> Result<(), Stopped> {
     let header = journal.read(|state| state.header.clone());
     let notes = Arc::new(RoundNotes::prepare(runner).await?);
     let has_fresh_reviews = header.arms.iter().any(|arm| arm.redrawn);
-    let trials_per_round = (header.trials_per_arm() * header.arms.len()).max(1);
+    let trials_per_round = header.trials_per_round().max(1);
     // A round waits for its reviews, so those of later rounds are made meanwhile.
     let rounds_at_once = if has_fresh_reviews { runner.jobs } else { runner.jobs.div_ceil(trials_per_round) };
 

@@ -123,9 +123,7 @@ async fn record(runner: &Runner, mut trial: Trial, result: Result<Evidence, Halt
     }
     let spend = trial.spend;
     runner.record_versions();
-    journal
-        .record_off_thread(move |journal| journal.record_with(Entry::Trial(Box::new(trial)), evidence.as_ref()))
-        .await;
+    journal.record_trial(trial, evidence).await;
     runner.require_known_cost(spend, "the agent")
 }
 

@@ -66,12 +66,11 @@ pub fn regraded_header(saved: &RunState, today: Header) -> Result<Header> {
     identity.take_from(today.identity, |part| matches!(part, Part::Task(..) | Part::Fact(_) | Part::Judge(_)));
 
     let progress = saved.progress();
-    let has_arms = chain!([&today.compare.arm], &today.compare.against).all(|arm| old.arm(arm).is_some());
     Ok(Header {
         // A run that has ended keeps only the look at which it did, with that look's alpha. An earlier look could
         // otherwise end it sooner under the new checks, and drop rounds that were paid for.
         schedule: if progress.ended { old.schedule.only(progress.last_round) } else { old.schedule.clone() },
-        compare: if has_arms { today.compare } else { old.compare.clone() },
+        compare: if old.has_arms_of(&today.compare) { today.compare } else { old.compare.clone() },
         tasks: today.tasks,
         facts: today.facts,
         regraded: true,
@@ -133,8 +132,7 @@ impl Regrader {
             trial.judge_spend = trial.judge_spend.into_iter().chain(meter.total()).reduce(|earlier, now| earlier + now);
             trial::close(runner, cell).await;
         }
-        let entry = Entry::Trial(Box::new(trial));
-        runner.journal.record_off_thread(move |journal| journal.record_with(entry, evidence.as_ref())).await;
+        runner.journal.record_trial(trial, evidence).await;
         Ok(())
     }
 }

@@ -146,7 +146,7 @@ impl Forecaster<'_> {
              instructions and {tool_output} from each tool call"
         ));
         let prompt = task.prompts.join("\n");
-        let notes: usize = agent.delivery.of(&arm.notes.delivery(&prompt)).iter().map(|(_, text)| text.len()).sum();
+        let notes = agent.delivery.size_of(&arm.notes.delivery(&prompt));
         let habits = Habits { replies: replies * task.prompts.len(), ..habits };
         self.conversation(self.suite.model.as_ref(), habits, tokens(arm.system.len() + notes + prompt.len()))
     }
