@@ -35,7 +35,7 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
 /// and a new line takes that of the first.
 pub fn encode_like(model: &[u8], text: &str) -> Vec<u8> {
     let (old, encoding, _) = encoding_rs::UTF_8.decode(model);
-    let line_break = if let Cow::Owned(_) = with_line_feeds(Cow::Borrowed(&old)) { '\r' } else { '\n' };
+    let line_break = if ends_lines_with_returns(&old) { '\r' } else { '\n' };
     let (old, new) = (Vec::from_iter(old.split_inclusive(line_break)), Vec::from_iter(text.split_inclusive('\n')));
     let ending = old.first().map(|first| &first[first.trim_end_matches(['\r', '\n']).len()..]);
     let ending = ending.filter(|ending| !ending.is_empty()).unwrap_or("\n");
@@ -55,10 +55,14 @@ pub fn encode_like(model: &[u8], text: &str) -> Vec<u8> {
     }
 }
 
-/// A carriage return ends a line only in a file with no other line ending. Elsewhere it is a progress bar's.
 pub fn with_line_feeds(text: Cow<'_, str>) -> Cow<'_, str> {
+    if ends_lines_with_returns(&text) { text.replace('\r', "\n").into() } else { text }
+}
+
+/// A carriage return ends a line only in a file with no other line ending. Elsewhere it is a progress bar's.
+fn ends_lines_with_returns(text: &str) -> bool {
     let body = text.trim_end();
-    if !body.contains('\n') && body.contains('\r') { text.replace('\r', "\n").into() } else { text }
+    !body.contains('\n') && body.contains('\r')
 }
 
 /// As [`decode`], for what a program wrote: bad bytes become U+FFFD.

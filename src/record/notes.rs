@@ -52,12 +52,17 @@ pub fn serialize<S: Serializer>(notes: &Notes, serializer: S) -> Result<S::Ok, S
     let Store { notes, recalled, place, records } = notes.store();
     let mut saved = SavedStore { recalled: recalled.clone(), place: place.clone(), ..SavedStore::default() };
     saved.records.reserved.clone_from(&records.reserved);
-    for (path, Note { file, text, role, place, kept_as, searched }) in notes.clone() {
-        saved.executable.extend(file.is_executable().then(|| path.clone()));
-        saved.notes.insert(path, SavedNote { text, role, place, kept_as, searched });
+    for (path, note) in notes {
+        let Note { file, text, role, place, kept_as, searched } = note.clone();
+        if file.is_executable() {
+            saved.executable.insert(path.clone());
+        }
+        saved.notes.insert(path.clone(), SavedNote { text, role, place, kept_as, searched });
     }
     for (path, file) in records.bookkeeping() {
-        saved.executable.extend(file.is_executable().then(|| path.clone()));
+        if file.is_executable() {
+            saved.executable.insert(path.clone());
+        }
         saved.records.files.insert(path.clone(), String::from_utf8_lossy(&file.bytes).into_owned());
     }
     saved.serialize(serializer)

@@ -19,9 +19,8 @@ use super::tree::{self, FILE_TIME, MOST_LINKS};
 const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NOFOLLOW).union(OFlag::O_NONBLOCK).union(OFlag::O_CLOEXEC);
 const ENTER: OFlag = READ.union(OFlag::O_DIRECTORY);
 
-/// One of a cell's folders. It displays as the folder's name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
-#[display(rename_all = "lowercase")]
+/// One of a cell's folders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Area {
     Workspace,
     Notes,
@@ -29,6 +28,18 @@ pub enum Area {
     Home,
     /// For files that pass between dreamcheck and a program: its configuration, transcript and usage.
     Exchange,
+}
+
+impl Area {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Workspace => "workspace",
+            Self::Notes => "notes",
+            Self::Sessions => "sessions",
+            Self::Home => "home",
+            Self::Exchange => "exchange",
+        }
+    }
 }
 
 /// An area, with its path outside the cell and inside it.

@@ -20,7 +20,7 @@ impl CellFiles {
     pub(crate) fn folder(&self, area: Area) -> AreaFolder {
         let outside = match area {
             Area::Workspace => self.workspace.root.clone(),
-            _ => self.paths.trial().join(area.to_string()),
+            _ => self.paths.trial().join(area.name()),
         };
         let read_limit = if area == Area::Notes { limits::STORE_BYTES } else { limits::READ_BYTES };
         AreaFolder { outside, inside: self.path(area), read_limit }
@@ -28,7 +28,7 @@ impl CellFiles {
 
     /// Where a program inside finds the area.
     pub fn path(&self, area: Area) -> PathBuf {
-        self.paths.inside(self.kind).join(area.to_string())
+        self.paths.inside(self.kind).join(area.name())
     }
 
     /// Writes a file and the folders above it, all with the same modification time in every trial.

@@ -36,7 +36,7 @@ impl Worker {
     pub fn prepare(paths: &WorkerPaths) -> io::Result<()> {
         fs::create_dir(&paths.base)?;
         fs::create_dir(paths.trial())?;
-        fs::create_dir(paths.trial().join(Area::Workspace.to_string()))?;
+        fs::create_dir(paths.trial().join(Area::Workspace.name()))?;
         TEMPORARY.iter().try_for_each(|name| fs::create_dir(paths.trial().join(name)))
     }
 
@@ -48,7 +48,7 @@ impl Worker {
         let overlay = accepted(connection.next_response().await?)?.descriptor;
         let workspace = match &overlay {
             Some(merged) => WorkingCopy::overlaid(tree::through(merged.as_fd()), paths.upper(), Arc::clone(template)),
-            None => WorkingCopy::new(paths.trial().join(Area::Workspace.to_string()), Arc::clone(template)),
+            None => WorkingCopy::new(paths.trial().join(Area::Workspace.name()), Arc::clone(template)),
         };
         Ok(Self {
             files: Arc::new(CellFiles { kind, paths, workspace }),
@@ -108,14 +108,14 @@ impl Worker {
             for name in TEMPORARY {
                 self.remember(name.as_ref())?;
             }
-            self.fresh.extend(AREAS.map(|area| (area.to_string().into(), None)));
+            self.fresh.extend(AREAS.map(|area| (area.name().into(), None)));
         }
         let stale = self.fresh.iter().filter(|(path, stamp)| stamp.is_none() || Stamp::at(&trial.join(path)) != *stamp);
         let top_folders = stale.map(|(path, _)| path.iter().take(1).collect::<PathBuf>());
         for name in top_folders.sorted().dedup() {
             self.fresh.retain(|(path, _)| !path.starts_with(&name));
             tree::make_empty(&trial.join(&name))?;
-            if name == Path::new(&Area::Home.to_string()) {
+            if name == Path::new(Area::Home.name()) {
                 self.link_home(home)?;
             }
             self.remember(&name)?;
@@ -136,7 +136,7 @@ impl Worker {
         }
         folders.sort();
         folders.dedup();
-        folders.iter().try_for_each(|folder| self.remember(&Path::new(&Area::Home.to_string()).join(folder)))
+        folders.iter().try_for_each(|folder| self.remember(&Path::new(Area::Home.name()).join(folder)))
     }
 
     fn remember(&mut self, folder: &Path) -> io::Result<()> {

@@ -65,7 +65,7 @@ impl<'a> Confinement<'a> {
     pub fn spawn(&mut self, command: &Command, [stdin, stdout, stderr]: [Stdio; 3]) -> Result<Pid> {
         let environment = self.environment(command);
         let argv = self.argv(command, &environment);
-        let workspace = self.reach.trial.join(Area::Workspace.to_string());
+        let workspace = self.reach.trial.join(Area::Workspace.name());
         // A removed workspace is made again, because the checks must still start in order to fail the trial.
         let folder =
             if workspace.is_dir() || fs::create_dir(&workspace).is_ok() { &workspace } else { &self.reach.trial };
@@ -94,7 +94,7 @@ impl<'a> Confinement<'a> {
             SandboxKind::Namespaces => ("/tmp".into(), FIXED_SUITE.into()),
             _ => (trial.join(WorkerPaths::TMP), setup.suite.clone()),
         };
-        let own = [("HOME", trial.join(Area::Home.to_string())), ("TMPDIR", temporary)];
+        let own = [("HOME", trial.join(Area::Home.name())), ("TMPDIR", temporary)];
         let suite = if command.with_suite { Some(("DREAMCHECK_SUITE", suite)) } else { None };
         let own = own.into_iter().chain(suite).map(|(name, path)| (name.into(), path.into()));
         own.chain(setup.env.iter().chain(&command.env).cloned()).collect()

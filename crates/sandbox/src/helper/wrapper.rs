@@ -19,7 +19,7 @@ pub fn prefix(reach: &Reach, with_suite: bool, environment: &[(OsString, OsStrin
         ("{write}", fs_rules.extras(Access::Write).chain([reach.trial.as_path()]).map(text).collect()),
         ("{env}", environment.iter().map(|(name, _)| text(name.as_ref())).collect()),
     ];
-    let (trial, workspace) = (text(&reach.trial), text(&reach.trial.join(Area::Workspace.to_string())));
+    let (trial, workspace) = (text(&reach.trial), text(&reach.trial.join(Area::Workspace.name())));
     let mut words = Vec::new();
     for word in &reach.setup.wrapper {
         match lists.iter().find(|(placeholder, _)| word.contains(placeholder)) {

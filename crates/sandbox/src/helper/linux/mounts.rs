@@ -155,7 +155,7 @@ impl Root {
         symlink(lower, "lower")?;
         fs::create_dir(paths.upper())?;
         fs::create_dir("work")?;
-        let target = self.at(WorkerPaths::FIXED_PATH).join(Area::Workspace.to_string());
+        let target = self.at(WorkerPaths::FIXED_PATH).join(Area::Workspace.name());
         // Without `volatile`, unmounting would wait for the whole disk to be written out.
         let options = Some("lowerdir=lower,upperdir=upper,workdir=work,userxattr,volatile");
         Ok(mount(Some("overlay"), &target, Some("overlay"), MsFlags::empty(), options)?)

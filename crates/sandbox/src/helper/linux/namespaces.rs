@@ -53,7 +53,7 @@ pub fn enter(setup: &Setup, spawn: &SpawnSupervisor) -> Result<Option<File>> {
     mounts::change_root(setup, spawn)?;
     privileges::withhold_capabilities()?;
     privileges::refuse(privileges::always_refused()?)?;
-    let workspace = spawn.paths.inside(SandboxKind::Namespaces).join(Area::Workspace.to_string());
+    let workspace = spawn.paths.inside(SandboxKind::Namespaces).join(Area::Workspace.name());
     Ok(spawn.overlay.as_ref().map(|_| File::open(workspace)).transpose()?)
 }
 
