@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::ensure;
-use dreamcheck_sandbox::{Area, Cell, CellFiles, Command, Program};
+use dreamcheck_sandbox::{Area, Cell, CellFiles, Command, FileData, Program};
 
 use super::{ReviewError, ReviewRequest};
 use crate::agent::{WorkContext, run_program};
@@ -26,10 +26,10 @@ async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> R
     let (store, planted, sessions) = (notes.clone(), planted.to_vec(), sessions.to_vec());
     let write_inputs = move |files: &CellFiles| -> io::Result<()> {
         for (path, file) in store.files_for_review(&planted) {
-            files.write(Area::Notes, &path, &file.bytes, file.is_executable())?;
+            files.write(Area::Notes, &path, &file.bytes, file.mode)?;
         }
         for Session { original, .. } in &sessions {
-            files.write(Area::Sessions, &original.name, original.text.as_bytes(), false)?;
+            files.write(Area::Sessions, &original.name, original.text.as_bytes(), FileData::usual_mode(false))?;
         }
         Ok(())
     };

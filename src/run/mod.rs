@@ -7,6 +7,7 @@
 //! - [`TrialCell`] delivers notes and grades the result, with a [`Lab`] and no log.
 //! - [`Journal`] logs and budgets any model call, with no suite and no sandbox.
 
+mod deliver;
 mod event;
 mod fact_use;
 mod grade;

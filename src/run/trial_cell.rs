@@ -2,11 +2,11 @@
 //!
 //! A trial puts the agent in the middle, `check` the task's solution, and `regrade` the saved changes.
 
-use std::io;
 use std::sync::Arc;
 
-use dreamcheck_sandbox::{Area, Cell, CellFiles, Command, with_last_words};
+use dreamcheck_sandbox::{Cell, CellFiles, Command, with_last_words};
 
+use super::deliver::deliver;
 use super::{Lab, grade};
 use crate::agent::Attempt;
 use crate::halt::Halt;
@@ -81,17 +81,4 @@ impl<'a> TrialCell<'a> {
         }
         Ok(())
     }
-}
-
-fn deliver(files: &CellFiles, notes: DeliveredNotes, sessions: &[Session]) -> io::Result<DeliveredNotes> {
-    for (area, texts) in [(Area::Notes, &notes.files), (Area::Workspace, &notes.placed)] {
-        for (path, text) in texts {
-            files.write(area, path, text.as_bytes(), notes.executables.contains(path))?;
-        }
-    }
-    for session in sessions {
-        files.write(Area::Sessions, &format!("{}.txt", session.id), session.text.as_bytes(), false)?;
-    }
-    files.mark();
-    Ok(notes)
 }

@@ -25,10 +25,15 @@ mod shipped_suites;
 mod show_file;
 mod show_run;
 
+mod databases;
 mod decisions;
+mod facts;
+mod gates;
 mod guides;
+mod matching;
 mod nights;
 mod predicates;
+mod rehearsal;
 mod resume;
 mod runs;
 mod stores;

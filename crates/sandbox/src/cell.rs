@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 use super::pool::Pool;
 use super::wire::{Order, Response};
 use super::worker::Worker;
-use super::{Area, CellFiles, Command, Exit, Network, Output, blocking};
+use super::{Area, CellFiles, Command, Exit, FileData, Network, Output, blocking};
 
 /// The longest single argument that Linux passes to a program.
 const LONGEST_SCRIPT: usize = (128 << 10) - 1;
@@ -51,7 +51,7 @@ impl Cell {
 
     /// Writes one small file, as [`CellFiles::write`] does.
     pub fn write(&self, area: Area, path: &str, bytes: &[u8]) -> io::Result<()> {
-        self.files().write(area, path, bytes, false)
+        self.files().write(area, path, bytes, FileData::usual_mode(false))
     }
 
     /// Reads one small file, as [`CellFiles::read`] does.

@@ -32,8 +32,8 @@ impl CellFiles {
     }
 
     /// Writes a file and the folders above it, all with the same modification time in every trial.
-    pub fn write(&self, area: Area, path: &str, bytes: &[u8], is_executable: bool) -> io::Result<()> {
-        let (path, mode) = (Path::new(path), FileData::usual_mode(is_executable));
+    pub fn write(&self, area: Area, path: &str, bytes: &[u8], mode: u32) -> io::Result<()> {
+        let path = Path::new(path);
         self.folder(area).write(path, bytes, mode).map_err(|error| tree::naming(path, error))
     }
 

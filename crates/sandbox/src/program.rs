@@ -80,6 +80,13 @@ impl Program {
         self.files.iter()
     }
 
+    /// Whether its arguments, or the scripts that it is made of, hold this name as a whole word.
+    pub fn mentions(&self, name: &str) -> bool {
+        let word = Regex::new(&format!(r"(?:^|[^\w.-]){}(?:$|[^\w-])", regex::escape(name))).expect("a valid pattern");
+        let arguments = self.argv.iter().map(|argument| argument.to_string_lossy().into_owned());
+        arguments.chain(self.files.iter().filter_map(|file| source_of(file))).any(|text| word.is_match(&text))
+    }
+
     pub fn executable(&self) -> &Path {
         Path::new(&self.argv[0])
     }
@@ -145,14 +152,16 @@ fn is_script_name(argument: &str) -> bool {
     argument.starts_with("./") && [".py", ".js", ".mjs", ".sh"].iter().any(|ending| argument.ends_with(ending))
 }
 
+fn source_of(script: &Path) -> Option<String> {
+    (fs::metadata(script).ok()?.len() <= LARGEST_SCRIPT).then(|| fs::read_to_string(script).ok())?
+}
+
 /// Adds a script and, through their imports, the modules beside it that it is made of.
 fn add_with_imports(files: &mut BTreeSet<PathBuf>, script: PathBuf) {
     let mut pending = vec![script];
     while let Some(path) = pending.pop() {
-        let is_small = fs::metadata(&path).is_ok_and(|metadata| metadata.len() <= LARGEST_SCRIPT);
         if files.insert(path.clone())
-            && is_small
-            && let (Ok(source), Ok(real)) = (fs::read_to_string(&path), path.canonicalize())
+            && let (Some(source), Ok(real)) = (source_of(&path), path.canonicalize())
         {
             let folder = real.parent().unwrap_or(&real);
             pending.extend(imports(&source, folder).iter().filter_map(|module| existing(module)));

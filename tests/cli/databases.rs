@@ -1,0 +1,1 @@
+//! Stores that are more than text: databases, scripts and file names.

@@ -1,0 +1,1 @@
+//! How words are found in an answer, a file or a command.

@@ -1,0 +1,1 @@
+//! `check` starting the agent and the review against a stand-in.
