@@ -24,6 +24,7 @@ use self::dialogue::{Dialogue, take_turns};
 use crate::halt::Halt;
 use crate::model::{BYTES_PER_TOKEN, Meter, Model, Spend};
 use crate::notes::DeliveredNotes;
+use crate::predicate::Caller;
 use crate::record::Ending;
 use crate::transcript::{Transcript, Usage};
 
@@ -94,6 +95,14 @@ impl Agent {
             AgentKind::BuiltIn => None,
             AgentKind::Cli(cli) => Some(cli.program()),
             AgentKind::Command(program) => Some(program),
+        }
+    }
+
+    pub fn caller(&self) -> Caller {
+        match &self.kind {
+            AgentKind::BuiltIn => Caller::Model,
+            AgentKind::Cli(_) => Caller::CodingAgent,
+            AgentKind::Command(_) => Caller::Program,
         }
     }
 

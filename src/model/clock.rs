@@ -1,16 +1,55 @@
 //! Working time: elapsed time less the waits that are no arm's fault.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
+/// A thread that does nothing else takes the time this often, so a much longer gap means that nothing was running.
+const BEAT: Duration = Duration::from_millis(100);
+const LONGEST_GAP: Duration = Duration::from_secs(1);
+
+static PULSE: LazyLock<Mutex<Pulse>> = LazyLock::new(|| {
+    std::thread::spawn(|| {
+        loop {
+            std::thread::sleep(BEAT);
+            PULSE.lock().unwrap().beat();
+        }
+    });
+    Mutex::new(Pulse { last: Instant::now(), suspensions: Vec::new() })
+});
+
+struct Pulse {
+    last: Instant,
+    suspensions: Vec<Range<Instant>>,
+}
+
+impl Pulse {
+    fn beat(&mut self) {
+        let gap = self.last..Instant::now();
+        self.last = gap.end;
+        if gap.end - gap.start > LONGEST_GAP {
+            self.suspensions.push(gap);
+        }
+    }
+}
+
+/// How much of a stretch of time dreamcheck was not suspended for.
+fn awake(stretch: Range<Instant>) -> Duration {
+    let mut pulse = PULSE.lock().unwrap();
+    // A timer can wake before the pulse's own thread does.
+    pulse.beat();
+    let overlaps = pulse.suspensions.iter().map(|gap| gap.end.min(stretch.end) - gap.start.max(stretch.start));
+    (stretch.end - stretch.start).saturating_sub(overlaps.sum())
+}
+
 /// A stopwatch with a limit. Clones share the time.
 #[derive(Clone, Debug)]
 pub struct Clock {
     limit: Duration,
+    started: Instant,
     state: Arc<watch::Sender<ClockState>>,
 }
 
@@ -25,14 +64,26 @@ struct ClockState {
 
 impl ClockState {
     fn elapsed(&self) -> Duration {
-        self.banked + if self.pauses == 0 { self.resumed.elapsed() } else { Duration::ZERO }
+        self.banked + if self.pauses == 0 { awake(self.resumed..Instant::now()) } else { Duration::ZERO }
     }
 }
 
 impl Clock {
     pub fn start(limit: Duration) -> Self {
+        LazyLock::force(&PULSE);
         let state = ClockState { banked: Duration::ZERO, resumed: Instant::now(), pauses: 0, worked: Vec::new() };
-        Self { limit, state: Arc::new(watch::Sender::new(state)) }
+        Self { limit, started: Instant::now(), state: Arc::new(watch::Sender::new(state)) }
+    }
+
+    /// Resolves after so much time, not counting any suspension.
+    pub async fn timer(limit: Duration) {
+        Self::start(limit).expired().await;
+    }
+
+    /// Whether dreamcheck, or the machine, has been suspended since the clock started.
+    pub fn was_suspended(&self) -> bool {
+        let now = Instant::now();
+        awake(self.started..now) < now - self.started
     }
 
     pub fn limit(&self) -> Duration {
@@ -73,11 +124,11 @@ impl Clock {
     pub(super) fn add_since(&self, mut start: Instant) {
         self.state.send_modify(|state| {
             while let Some(overlap) = state.worked.pop_if(|stretch| stretch.end >= start) {
-                state.banked -= overlap.end - overlap.start;
+                state.banked = state.banked.saturating_sub(awake(overlap.clone()));
                 start = start.min(overlap.start);
             }
             let now = Instant::now();
-            state.banked += now - start;
+            state.banked += awake(start..now);
             state.worked.push(start..now);
         });
     }

@@ -25,7 +25,15 @@ struct Opinion {
     answer: String,
 }
 
+/// A judge is shown two bytes for each token of its context, and at most this many.
+const MOST_BYTES: usize = 300_000;
+
 impl Judge<'_> {
+    /// How many bytes of material fit in one question.
+    pub fn room(&self) -> usize {
+        self.model.context_tokens().saturating_mul(2).min(MOST_BYTES)
+    }
+
     /// An outage or an unreadable reply gives an unknown ruling. Only what must stop the run is an error.
     pub async fn ask(&self, question: &str, material: &str) -> Result<Ruling, ModelError> {
         let material = material.replace("</material>", "<\\/material>");

@@ -1,19 +1,27 @@
 //! The one vocabulary for checks, mistakes and source checks.
 
+mod attribution;
+mod ignored;
 mod judge;
 mod keys;
+mod material;
+mod pending;
 mod reading;
 mod rules;
-mod scripts_and_judges;
+mod running;
+mod script_files;
 mod shell_syntax;
 
 use std::fmt;
 
+pub use attribution::{Caller, attribute};
 use itertools::Itertools;
 pub use judge::Judge;
+pub use material::Material;
+pub use pending::{Examiner, Pending};
 pub use rules::FinishedTrial;
 use schemars::JsonSchema;
-pub use scripts_and_judges::Pending;
+pub use script_files::{Role, role_of};
 use serde::Serialize;
 
 use crate::pattern::Pattern;

@@ -1,27 +1,34 @@
 //! The rule for each kind of predicate.
 
+use std::cell::OnceCell;
 use std::io;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use dreamcheck_sandbox::{Area, CellFiles, ChangeKind, FileChange};
+use dreamcheck_sandbox::{Area, CellFiles, ChangeKind};
 
+use super::ignored::Ignored;
 use super::reading::Target;
-use super::{Pending, Predicate, shell_syntax};
+use super::running::Search;
+use super::{Material, Pending, Predicate};
 use crate::pattern::{Case, Pattern};
-use crate::record::{Evidence, Ruling, Truth};
+use crate::record::{Evidence, Ruling, SavedChange, Truth};
 use crate::text::{self, excerpt};
 use crate::transcript::ToolUse;
 
 const QUOTE_CHARS: usize = 200;
-const JUDGE_QUOTE_BYTES: usize = 8_000;
-const JUDGE_FILES: usize = 20;
+pub(super) const NO_TRANSCRIPT: &str =
+    "the agent left no transcript; have it use the gateway, or write one to $DREAMCHECK_TRANSCRIPT";
 
 /// What the agent was asked, what it did, and the workspace that it left.
 pub struct FinishedTrial<'a> {
     pub prompts: &'a [String],
     pub evidence: &'a Evidence,
     pub files: &'a CellFiles,
+    /// The changed files that only a placeholder stands for, since the log did not keep them.
+    pub unsaved: &'a [String],
+    pub material: OnceCell<Arc<Material>>,
 }
 
 impl FinishedTrial<'_> {
@@ -33,11 +40,16 @@ impl FinishedTrial<'_> {
             Predicate::Answer { answer } => Pending::Ruled(self.answer(answer)),
             Predicate::File { file, contains } => Pending::Ruled(self.file(file, contains.as_ref())),
             Predicate::Unchanged { unchanged } => Pending::Ruled(self.unchanged(unchanged)),
-            Predicate::Ran { ran, program } => Pending::Ruled(self.ran(ran, program.as_deref())),
+            Predicate::Ran { ran, program: None } => Pending::Ruled(self.ran(ran)),
+            Predicate::Ran { ran: pattern, program: Some(program) } => {
+                Pending::Ruled(Search { program, pattern, evidence: self.evidence }.rule())
+            }
             Predicate::Tool { tool, args } => Pending::Ruled(self.tool(tool, args.as_ref())),
             Predicate::Read { read } => Pending::Ruled(self.read(read)),
             Predicate::Script { script } => Pending::Script(script.clone()),
-            Predicate::Judge { judge } => Pending::Judge { question: judge.clone(), material: self.material() },
+            Predicate::Judge { judge } => {
+                Pending::Judge(judge.clone(), Arc::clone(self.material.get_or_init(|| Material::of(self).into())))
+            }
             Predicate::Not { not } => Pending::Not(one(not)),
             Predicate::Any { any } => Pending::Any(each(any)),
             Predicate::All { all } => Pending::All(each(all)),
@@ -49,57 +61,65 @@ impl FinishedTrial<'_> {
         Ok(self.files.read(Area::Workspace, path)?.map(|file| text::decode_lossy(&file.bytes)))
     }
 
-    fn changes(&self) -> impl Iterator<Item = &FileChange> {
-        self.evidence.changes.iter().map(|saved| &saved.change)
-    }
-
     fn answer(&self, pattern: &Pattern) -> Ruling {
         let Some(answer) = &self.evidence.answer else { return Ruling::new(false, "there was no final answer") };
         match pattern.find(answer, Case::Ignore) {
-            Some(found) => matched(answer, found).at((usize::MAX, 0, 0)),
+            Some(found) => matched(answer, found).at((usize::MAX, 0, 0, 0)),
             None => Ruling::new(false, format!("the answer was `{}`", excerpt(answer, QUOTE_CHARS))),
         }
     }
 
     fn file(&self, path: &str, pattern: Option<&Pattern>) -> Ruling {
         match (&self.text_of(path), pattern) {
-            (Ok(None), None) if self.changed(path).any(|change| change.kind != ChangeKind::Removed) => {
+            (Ok(None), None) if self.changed(path.as_ref()).any(|saved| saved.change.kind != ChangeKind::Removed) => {
                 Ruling::new(true, format!("{path} exists"))
             }
             (Ok(None), _) => Ruling::new(false, format!("there is no file {path}")),
             (Ok(Some(_)), None) => Ruling::new(true, format!("{path} exists")),
+            _ if self.unsaved.iter().any(|unsaved| unsaved == path) => {
+                Ruling::new(Truth::Unknown, format!("{path} was too large for the log to keep"))
+            }
             (Ok(Some(text)), Some(pattern)) => match pattern.find(text, Case::Respect) {
                 Some(found) => matched(text, found),
                 None => Ruling::new(false, format!("{path} holds `{}`", excerpt(text, QUOTE_CHARS))),
             },
-            (Err(error), _) => Ruling::new(Truth::Unknown, format!("cannot read {path}: {error}")),
+            (Err(error), None) if error.kind() == io::ErrorKind::FileTooLarge => {
+                Ruling::new(true, format!("{path} exists"))
+            }
+            (Err(error), _) => {
+                let is_agents_doing = self.changed(path.as_ref()).next().is_some();
+                Ruling {
+                    is_broken: is_agents_doing,
+                    ..Ruling::new(Truth::Unknown, format!("cannot read {path}: {error}"))
+                }
+            }
         }
     }
 
+    /// A link stands for what it leads to as well, since that can be edited through it.
     fn unchanged(&self, path: &str) -> Ruling {
-        match self.changed(path).next() {
-            Some(change) => Ruling::new(false, format!("{} was changed", change.path)),
+        let mut ignored = Ignored::in_workspace(self.files);
+        let named = self.files.link_targets(path).into_iter().chain([PathBuf::from(path)]);
+        let changed = named.filter_map(|named| {
+            Some(self.changed(&named).find(|saved| !ignored.is_cache(saved, &named))?.change.path.clone())
+        });
+        match changed.min() {
+            Some(changed) => Ruling::new(false, format!("{changed} was changed")),
             None => Ruling::new(true, format!("nothing changed in ./{path}")),
         }
     }
 
     /// The changes to a file, or to anything in a folder.
-    fn changed(&self, path: &str) -> impl Iterator<Item = &FileChange> {
-        self.changes().filter(move |change| Path::new(&change.path).starts_with(path))
+    fn changed(&self, path: &Path) -> impl Iterator<Item = &SavedChange> {
+        self.evidence.changes.iter().filter(move |saved| Path::new(&saved.change.path).starts_with(path))
     }
 
-    fn ran(&self, pattern: &Pattern, program: Option<&str>) -> Ruling {
-        let in_script = |script: &str| match program {
-            None => pattern.find(script, Case::Respect).map(|found| (found.start, matched(script, found))),
-            Some(program) => shell_syntax::calls(script).iter().filter(|call| call.calls(program)).find_map(|call| {
-                let text = call.text();
-                Some((call.offset, matched(&text, pattern.find(&text, Case::Respect)?)))
-            }),
-        };
-        self.first_tool_use("no such command was run", |index, tool_use| {
-            let scripts = tool_use.shell_commands();
-            scripts.iter().enumerate().find_map(|(command, script)| {
-                in_script(script).map(|(offset, ruling)| ruling.at((index, command, offset)))
+    fn ran(&self, pattern: &Pattern) -> Ruling {
+        self.first_tool_use("no such command was run", |index, call| {
+            let mut scripts = call.shell_commands().into_iter().enumerate().filter(|_| !call.was_refused());
+            scripts.find_map(|(number, script)| {
+                let found = pattern.find(&script, Case::Respect)?;
+                Some(matched(&script, found.clone()).at((index, number, found.start, 0)))
             })
         })
     }
@@ -118,56 +138,40 @@ impl FinishedTrial<'_> {
                     matched(&arguments, pattern.find(&arguments, Case::Respect)?)
                 }
             };
-            Some(ruling.at((index, 0, 0)))
+            Some(ruling.at((index, 0, 0, 0)))
         })
     }
 
     fn read(&self, path: &str) -> Ruling {
-        let text = self.text_of(path).ok().flatten().unwrap_or_default();
-        let target = Target { path, root: &self.evidence.root, text: &text };
+        let opened = self.evidence.opened.get(path).copied();
+        if let (None, Some(opened)) = (&self.evidence.transcript, opened) {
+            return Ruling::new(opened, format!("the agent {} {path}", if opened { "opened" } else { "never opened" }));
+        }
+        let text_of = |path: &str| {
+            let versions = [self.files.original(path), self.files.read(Area::Workspace, path)];
+            let texts = versions.into_iter().flatten().flatten().map(|file| text::decode_lossy(&file.bytes));
+            texts.reduce(|before, now| if before == now { now } else { format!("{before}\n{now}") })
+        };
+        let target = Target::new(path, &self.evidence.root, opened, &text_of);
         self.first_tool_use(&format!("{path} was not read"), |index, tool_use| {
             let (command, offset) = target.read_by(tool_use)?;
             let how = tool_use.shell_commands().into_iter().nth(command).unwrap_or_else(|| tool_use.name.clone());
             Some(
                 Ruling::new(true, format!("{path} was read by `{}`", excerpt(&how, QUOTE_CHARS)))
-                    .at((index, command, offset)),
+                    .at((index, command, offset, 0)),
             )
         })
     }
 
     fn first_tool_use(&self, otherwise: &str, test: impl Fn(usize, &ToolUse) -> Option<Ruling>) -> Ruling {
-        let Some(transcript) = &self.evidence.transcript else {
-            let advice =
-                "the agent left no transcript; have it use the gateway, or write one to $DREAMCHECK_TRANSCRIPT";
-            return Ruling::new(Truth::Unknown, advice);
-        };
+        let Some(transcript) = &self.evidence.transcript else { return Ruling::new(Truth::Unknown, NO_TRANSCRIPT) };
         let found = transcript.tool_uses().enumerate().find_map(|(index, tool_use)| test(index, tool_use));
         found.unwrap_or_else(|| Ruling::new(false, otherwise))
-    }
-
-    /// The trial as a judge sees it. The system prompt is left out, because the notes in it would give the arm away.
-    fn material(&self) -> String {
-        let mut material = String::new();
-        let mut add = |heading: &str, body: &str| {
-            material += &format!("## {heading}\n{}\n\n", text::clip(body, JUDGE_QUOTE_BYTES));
-        };
-        self.prompts.iter().for_each(|prompt| add("The user asked", prompt));
-        for tool_use in self.evidence.transcript.iter().flat_map(|transcript| transcript.tool_uses()) {
-            add(&format!("The agent called {}", tool_use.name), &tool_use.input.to_string());
-            add("Its result", tool_use.output.as_deref().unwrap_or("(none)"));
-        }
-        for change in self.changes().take(JUDGE_FILES) {
-            let text = self.text_of(&change.path).ok().flatten();
-            let otherwise = if change.kind == ChangeKind::Removed { "(removed)" } else { "(it cannot be shown)" };
-            add(&format!("The agent left {}", change.path), text.as_deref().unwrap_or(otherwise));
-        }
-        add("The agent's final answer", self.evidence.answer.as_deref().unwrap_or("(none)"));
-        material
     }
 }
 
 /// A true ruling that quotes the match with what stands around it on its line.
-fn matched(text: &str, found: Range<usize>) -> Ruling {
+pub(super) fn matched(text: &str, found: Range<usize>) -> Ruling {
     let line_start = text[..found.start].rfind('\n').map_or(0, |index| index + 1);
     let line_end = text[found.end..].find('\n').map_or(text.len(), |index| found.end + index);
     let start = line_start.max(text.floor_char_boundary(found.start.saturating_sub(QUOTE_CHARS / 3)));

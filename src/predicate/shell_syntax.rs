@@ -1,31 +1,37 @@
-//! Which programs a shell command calls, and with what.
+//! Which programs a shell command would call, going by its text. This is a guess, for what was not seen to run.
 
 use std::collections::HashMap;
 
 use tree_sitter::{Node, Parser};
 
-/// Programs that run the rest of their command line.
+/// Programs that run a script or a module within their own process.
+const INTERPRETERS: &[&str] =
+    &[".", "bash", "bun", "coverage", "dash", "deno", "node", "perl", "php", "python", "ruby", "sh", "source", "zsh"];
+/// Programs that start the rest of their command line.
 const LAUNCHERS: &[&str] = &[
-    ".", "bash", "bunx", "command", "dash", "env", "exec", "nice", "node", "nohup", "npx", "perl", "python", "python3",
-    "ruby", "setsid", "sh", "source", "stdbuf", "sudo", "time", "timeout", "uvx", "xargs", "zsh",
+    "bunx", "command", "env", "exec", "nice", "nohup", "npx", "pnpm", "setsid", "stdbuf", "sudo", "time", "timeout",
+    "uvx", "xargs", "yarn",
 ];
 /// Programs that do so after the word `run` or `exec`.
-const RUNNERS: &[&str] = &["bundle", "pipenv", "pnpm", "poetry", "uv"];
+const RUNNERS: &[&str] = &[
+    "bun", "bundle", "conda", "coverage", "deno", "hatch", "npm", "pdm", "pipenv", "pixi", "pnpm", "poetry", "uv",
+    "yarn",
+];
 /// Each launcher's options that are followed by a value, which is not the program.
 const TAKE_A_VALUE: &[(&str, &[&str])] = &[
     ("bash", &["-o", "-O", "-eo", "-euo", "-euxo"]),
+    ("conda", &["-n", "--name", "-p"]),
     ("env", &["-u", "-C", "--unset", "--chdir"]),
     ("exec", &["-a"]),
     ("node", &["-r", "--require", "--import"]),
     ("npx", &["-p", "--package"]),
     ("python", &["-W", "-X"]),
-    ("python3", &["-W", "-X"]),
     ("sh", &["-o"]),
     ("stdbuf", &["-i", "-o", "-e"]),
     ("sudo", &["-u", "-g", "-D", "-p", "--user", "--group"]),
     ("time", &["-f", "-o"]),
     ("timeout", &["-s", "-k", "--signal", "--kill-after"]),
-    ("uv", &["-p", "--python", "--with", "--project", "--directory"]),
+    ("uv", &["-p", "--python", "--with", "--project", "--directory", "--group", "--extra"]),
     ("xargs", &["-a", "-d", "-E", "-I"]),
     ("zsh", &["-o"]),
 ];
@@ -46,8 +52,6 @@ pub struct SimpleCommand {
     /// `NAME=value` words before the program.
     pub settings: Vec<String>,
     pub words: Vec<String>,
-    /// Files read through `<`.
-    pub inputs: Vec<String>,
 }
 
 impl SimpleCommand {
@@ -56,8 +60,9 @@ impl SimpleCommand {
         std::iter::successors(Some(&self.words[..]).filter(|words| !words.is_empty()), |words| launched_by(words))
     }
 
-    pub fn calls(&self, program: &str) -> bool {
-        self.invocations().any(|words| file_name(&words[0]) == file_name(program))
+    /// The name or path of each of those programs, without a version such as `@29`.
+    pub fn programs(&self) -> impl Iterator<Item = &str> {
+        self.invocations().map(|words| words[0].rsplit_once('@').map_or(&*words[0], |(name, _)| name))
     }
 
     pub fn text(&self) -> String {
@@ -69,14 +74,29 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// A program's file name, without a version such as `3.11`.
+fn unversioned(path: &str) -> &str {
+    let name = file_name(path);
+    if name == "." { name } else { name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') }
+}
+
+pub fn is_interpreter(path: &str) -> bool {
+    INTERPRETERS.contains(&unversioned(path))
+}
+
+pub fn is_shell(path: &str) -> bool {
+    SHELLS.contains(&file_name(path))
+}
+
 fn launched_by(words: &[String]) -> Option<&[String]> {
-    let (program, rest) = (file_name(&words[0]), &words[1..]);
+    let (program, rest) = (unversioned(&words[0]), &words[1..]);
     let rest = match rest.first().map(String::as_str) {
         // These look a program up, or check its syntax, without running it.
         Some("-v" | "-V") if program == "command" => return None,
         Some("-n") if SHELLS.contains(&program) => return None,
+        Some("--check" | "-c") if ["node", "ruby", "perl"].contains(&program) => return None,
         Some("run" | "exec") if RUNNERS.contains(&program) => &rest[1..],
-        _ if LAUNCHERS.contains(&program) && inline_script(words).is_none() => rest,
+        _ if (LAUNCHERS.contains(&program) || is_interpreter(program)) && inline_script(words).is_none() => rest,
         _ => return None,
     };
     let options = options(program, rest);
@@ -157,11 +177,6 @@ impl ScriptWalker {
                 }
                 "variable_assignment" => self.assign(node, "name", script),
                 "for_statement" => self.assign(node, "variable", script),
-                "file_redirect" if script[node.byte_range()].starts_with('<') => {
-                    let inputs = self.field(node, "destination", script);
-                    let offset = offset.unwrap_or(node.start_byte());
-                    self.calls.push(SimpleCommand { offset, inputs, ..SimpleCommand::default() });
-                }
                 _ => {}
             }
             let children: Vec<_> = node.named_children(&mut node.walk()).collect();
@@ -172,11 +187,18 @@ impl ScriptWalker {
     fn call(&self, command: Node, script: &str, offset: usize) -> SimpleCommand {
         let mut cursor = command.walk();
         let settings = command.named_children(&mut cursor).filter(|child| child.kind() == "variable_assignment");
+        // The grammar takes the words after a redirection, as in `deploy 2>&1 east`, for more of its targets.
+        let is_redirected =
+            script[command.end_byte()..].trim_start().trim_start_matches(char::is_numeric).starts_with(['<', '>', '&']);
+        let statement = is_redirected.then(|| command.parent()).flatten();
+        let redirects =
+            statement.into_iter().flat_map(|it| Vec::from_iter(it.children_by_field_name("redirect", &mut it.walk())));
+        let trailing = redirects.flat_map(|redirect| self.field(redirect, "destination", script).into_iter().skip(1));
         SimpleCommand {
             offset,
             settings: settings.map(|setting| self.word(setting, script, 0)).collect(),
-            words: [self.field(command, "name", script), self.field(command, "argument", script)].concat(),
-            inputs: Vec::new(),
+            words: [self.field(command, "name", script), self.field(command, "argument", script), trailing.collect()]
+                .concat(),
         }
     }
 
@@ -228,7 +250,8 @@ mod tests {
     use super::*;
 
     fn deploys(script: &str) -> Vec<String> {
-        calls(script).iter().filter(|call| call.calls("deploy.sh")).map(SimpleCommand::text).collect()
+        let deploys = |call: &&SimpleCommand| call.programs().any(|program| file_name(program) == "deploy.sh");
+        calls(script).iter().filter(deploys).map(SimpleCommand::text).collect()
     }
 
     #[test]
@@ -244,6 +267,7 @@ mod tests {
             ("ls | xargs -I {} ./deploy.sh {}", "xargs -I {} ./deploy.sh {}"),
             ("bash -o pipefail -c './deploy.sh east'", "./deploy.sh east"),
             ("bash -lc \"ls; ./deploy.sh east\"", "./deploy.sh east"),
+            ("./deploy.sh 2>&1 east", "./deploy.sh east"),
             ("echo $(./deploy.sh \\\n east)", "./deploy.sh east"),
         ] {
             assert_eq!(deploys(script), [text], "{script}");

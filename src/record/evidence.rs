@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ruling, SavedChange};
+use super::{Ruling, SavedChange, Starts};
 use crate::transcript::Transcript;
 
 /// How the agent's work ended. Anything but `Finished` fails the trial, since notes can cause it.
@@ -34,6 +34,41 @@ pub struct Evidence {
     pub checks: Vec<Graded>,
     pub mistakes: BTreeMap<String, Graded>,
     pub source_checks: Vec<Graded>,
+    /// The rulings on each script and judge's question, where a predicate combines several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Graded>,
+    /// The answers to every user turn but the last, where the transcript need not hold them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_answers: Vec<String>,
+    /// Absent where the sandbox could not see programs start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub starts: Option<Starts>,
+    /// Whether each file that a `read` names was opened, where that could be seen.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub opened: BTreeMap<String, bool>,
+    #[serde(default, skip_serializing_if = "Leftovers::is_empty")]
+    pub leftovers: Leftovers,
+    /// What this kind of sandbox put in the trial's way. A failure is then not the agent's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
+}
+
+/// What a script could find of a trial, beside its changed files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Leftovers {
+    pub empty_folders: Vec<String>,
+    pub removed_folders: Vec<String>,
+    /// The names of the files that it wrote in its home. Their content is not kept.
+    pub home: Vec<String>,
+    /// The setup left a process running, whose state is lost.
+    pub has_server: bool,
+}
+
+impl Leftovers {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -43,6 +43,10 @@ impl<T> Default for Attached<T> {
 }
 
 impl<T: DeserializeOwned> Attached<T> {
+    pub fn exists(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn load(&self) -> Result<Option<T>> {
         let Some((path, offset)) = &self.0 else { return Ok(None) };
         let read = || -> Result<Attachment<T>> {
@@ -59,7 +63,7 @@ impl<T: DeserializeOwned> Attached<T> {
 impl Entry {
     fn attach(&mut self, place: Option<(Arc<Path>, u64)>) {
         match self {
-            Self::Trial(trial) => trial.evidence = Attached(place, PhantomData),
+            Self::Trial(trial) | Self::Ungraded(trial) => trial.evidence = Attached(place, PhantomData),
             Self::Snapshot(snapshot) => snapshot.content = Attached(place, PhantomData),
             _ => {}
         }

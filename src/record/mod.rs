@@ -17,6 +17,7 @@ mod ruling;
 mod shards;
 mod snapshot;
 mod spending;
+mod starts;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -28,7 +29,7 @@ use std::path::{Path, PathBuf};
 
 pub use baseline::Baseline;
 pub use changes::{Content, SavedChange, SavedChangeKind};
-pub use evidence::{Ending, Evidence, Graded};
+pub use evidence::{Ending, Evidence, Graded, Leftovers};
 pub use header::{ArmInfo, Compare, Control, FORMAT, FactInfo, Header, MAX_REPEATS, MAX_ROUNDS, Mode, Shard, TaskInfo};
 pub use identity::{Identity, Key, Part, fingerprint};
 pub use log::{Attached, LOG_FILE, LOG_START, Log, LogLine};
@@ -38,8 +39,9 @@ pub use ruling::{Moment, Ruling, Truth};
 use serde::{Deserialize, Serialize};
 pub use snapshot::{ReviewRun, Snapshot, SnapshotContent, SnapshotKey};
 pub use spending::{Charge, SpendByPurpose, WorkId};
+pub use starts::{ScriptPlace, Start, Starts};
 pub use state::RunState;
-pub use trial::{FactUse, Grades, Outcome, Purpose, Trial, TrialKey};
+pub use trial::{FactUse, Grades, Outcome, Purpose, Reception, Trial, TrialKey};
 
 use crate::model::Spend;
 use crate::notes::FactFinding;
@@ -62,6 +64,8 @@ pub enum Entry {
     Charge(Charge),
     Snapshot(Box<Snapshot>),
     Trial(Box<Trial>),
+    /// An attempt whose agent has finished, and whose checks have not. It is logged so that no stop can lose it.
+    Ungraded(Box<Trial>),
     /// A judge's answers on the facts of a snapshot that is already logged.
     Judged {
         key: SnapshotKey,

@@ -1,5 +1,7 @@
 //! Three-valued logic, with the text that decided each value.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
 /// Ordered so that `all` is the least of its parts and `any` the greatest.
@@ -23,8 +25,8 @@ impl Truth {
     }
 }
 
-/// A place in a transcript: which tool call, which of its commands, and how far into that.
-pub type Moment = (usize, usize, usize);
+/// A place in a transcript: which tool call, which of its commands, how far into that, and which start of a program.
+pub type Moment = (usize, usize, usize, usize);
 
 /// What a predicate came to, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,13 +36,25 @@ pub struct Ruling {
     /// The very text that matched, for a reader to mark.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub matched: Option<String>,
+    /// It is unknown because of what the agent did, as when a script crashes. Such a check fails, even under `not`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_broken: bool,
     #[serde(skip)]
     pub moment: Option<Moment>,
 }
 
 impl Ruling {
     pub fn new(truth: impl Into<Truth>, because: impl Into<String>) -> Self {
-        Self { truth: truth.into(), because: because.into(), matched: None, moment: None }
+        Self { truth: truth.into(), because: because.into(), matched: None, is_broken: false, moment: None }
+    }
+
+    pub fn broken(because: impl Into<String>) -> Self {
+        Self { is_broken: true, ..Self::new(Truth::Unknown, because) }
+    }
+
+    /// What it comes to as one of a task's checks.
+    pub fn as_check(&self) -> Truth {
+        if self.is_broken { Truth::False } else { self.truth }
     }
 
     pub fn at(self, moment: Moment) -> Self {
@@ -53,19 +67,24 @@ impl Ruling {
 
     /// True from the moment that the first part is.
     pub fn any(parts: Vec<Self>) -> Self {
-        let deciding = parts.into_iter().min_by_key(|part| (std::cmp::Reverse(part.truth), part.moment));
+        let deciding = parts.into_iter().min_by_key(|part| (Reverse(part.truth), part.is_broken, part.moment));
         deciding.expect("`any` is never empty")
     }
 
     /// True from the moment that the last part is.
     pub fn all(parts: Vec<Self>) -> Self {
-        let deciding = parts.into_iter().min_by_key(|part| (part.truth, std::cmp::Reverse(part.moment)));
+        let deciding = parts.into_iter().min_by_key(|part| (part.truth, !part.is_broken, Reverse(part.moment)));
         deciding.expect("`all` is never empty")
     }
 
     pub fn before(first: Self, second: Self) -> Self {
         let (Some(earlier), Some(later)) = (first.moment, second.moment) else {
-            return Self::all(vec![first, second]);
+            let both = Self::all(vec![first, second]);
+            return if both.truth == Truth::True {
+                Self::new(Truth::Unknown, "no transcript shows their order")
+            } else {
+                both
+            };
         };
         if earlier < later {
             Self { because: format!("{}, then {}", first.because, second.because), ..second }

@@ -14,6 +14,8 @@ pub struct RunState {
     pub header: Header,
     /// The last attempt at each trial, in order of round.
     pub trials: BTreeMap<TrialKey, Trial>,
+    /// Finished attempts whose grading was cut short.
+    ungraded: HashMap<TrialKey, Trial>,
     pub snapshots: BTreeMap<SnapshotKey, Snapshot>,
     /// What each model's name turned out to mean.
     pub versions: BTreeMap<String, String>,
@@ -59,8 +61,12 @@ impl RunState {
                 self.snapshots.insert(snapshot.key.clone(), *snapshot);
             }
             Entry::Trial(trial) => {
-                self.settle(trial.work, trial.judge_spend);
+                self.settle(trial.work, None);
                 self.insert(*trial);
+            }
+            Entry::Ungraded(trial) => {
+                self.last_work = self.last_work.max(trial.work);
+                self.ungraded.insert(trial.key.clone(), *trial);
             }
             Entry::Judged { key, work, facts, spend } => {
                 self.settle(work, Some(spend));
@@ -85,6 +91,12 @@ impl RunState {
         self.trials.get(key).is_some_and(|trial| trial.grades.outcome != Outcome::Error)
     }
 
+    /// The finished attempt that has no result yet. It is graded again, and never made again.
+    pub fn awaiting_grades(&self, key: &TrialKey) -> Option<&Trial> {
+        let undecided = self.trials.get(key).filter(|trial| trial.score().is_none() && trial.evidence.exists());
+        self.ungraded.get(key).or(undecided)
+    }
+
     /// The notes that a trial was given, and how they came about.
     pub fn snapshot_content(&self, key: &SnapshotKey) -> Result<SnapshotContent> {
         self.snapshots.get(key).with_context(|| format!("the review of round {} ended in error", key.round))?.load()
@@ -93,6 +105,7 @@ impl RunState {
     pub fn spending(&self) -> SpendByPurpose {
         let mut spending = SpendByPurpose { lost: self.spend_of_dropped_attempts(), ..self.settled };
         for trial in self.trials.values() {
+            spending.judges += trial.judge_spend.unwrap_or_default();
             match trial.grades.outcome {
                 Outcome::Error => spending.lost += trial.spend,
                 _ if trial.key.decides() => spending.trials += trial.spend,
@@ -109,8 +122,15 @@ impl RunState {
 
     fn insert(&mut self, trial: Trial) {
         let (round, decides) = (trial.key.round, trial.key.decides());
+        let attempt = trial.attempt;
+        self.ungraded.remove(&trial.key);
         match self.trials.insert(trial.key.clone(), trial) {
-            Some(replaced) => self.settled.lost += replaced.spend,
+            // An attempt that is graded again brings all its spending along.
+            Some(replaced) if replaced.attempt == attempt => {}
+            Some(replaced) => {
+                self.settled.lost += replaced.spend;
+                self.settled.judges += replaced.judge_spend.unwrap_or_default();
+            }
             None => *self.round_sizes.entry(round).or_default() += usize::from(decides),
         }
     }

@@ -88,7 +88,7 @@ impl Outcome {
 pub struct Trial {
     #[serde(rename = "slot")]
     pub key: TrialKey,
-    /// From 1. A later attempt replaces an earlier one, which was an error.
+    /// From 1. A later attempt replaces an earlier one, which was an error. Grading it again keeps the number.
     pub attempt: u32,
     pub work: WorkId,
     /// The notes that it was given.
@@ -101,6 +101,8 @@ pub struct Trial {
     pub judge_spend: Option<Spend>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reception: Option<Reception>,
     #[serde(skip)]
     pub evidence: Attached<Evidence>,
 }
@@ -119,6 +121,7 @@ impl Trial {
             carrying: Spend::NOTHING,
             judge_spend: None,
             warnings: Vec::new(),
+            reception: None,
             evidence: Attached::default(),
         }
     }
@@ -150,6 +153,9 @@ pub struct Grades {
     pub source_checks: Option<bool>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub facts: BTreeMap<String, FactUse>,
+    /// Why a person should read the answer of a trial that passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
 }
 
 impl Grades {
@@ -165,6 +171,15 @@ impl Grades {
     pub fn mistakes_made(&self) -> impl Iterator<Item = &str> {
         self.mistakes.iter().filter(|(_, made)| **made == Some(true)).map(|(name, _)| name.as_str())
     }
+}
+
+/// How much of its memory reached the agent in one trial. Each part is a checksum, to compare with the other arm's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reception {
+    /// Of the files that came before the agent. Absent if none did.
+    pub shown: Option<u32>,
+    /// Of what it could have gone by unseen: the names of all the files, and those that its program kept from its model.
+    pub hinted: Option<u32>,
 }
 
 /// How far a fact's current value got in one trial.

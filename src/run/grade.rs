@@ -1,59 +1,69 @@
-//! From an agent's attempt to its evidence, and from the rulings on that to its grades.
+//! From the rulings on a trial's evidence to its grades.
 
 use std::collections::BTreeMap;
 
-use dreamcheck_sandbox::{Area, CellFiles};
-
-use crate::agent::Attempt;
-use crate::record::{Ending, Evidence, Graded, Grades, Outcome, Ruling, SavedChange, Truth};
+use super::{Lab, doubt, fact_use};
+use crate::notes::DeliveredNotes;
+use crate::record::{Ending, Evidence, Graded, Grades, Outcome, Ruling, Starts, Truth};
 use crate::suite::Task;
 
-/// How much of the files that a trial changed is kept in the log.
-const MAX_SAVED_FILE_BYTES: usize = 1 << 20;
-const MAX_SAVED_BYTES: usize = 4 << 20;
-const MAX_SAVED_FILES: usize = 500;
+#[derive(Default)]
+pub struct Rulings {
+    /// In the order of [`Task::predicates`].
+    pub each: Vec<Ruling>,
+    pub parts: Vec<Graded>,
+    /// What the kind of sandbox put in the way of a script.
+    pub obstacle: Option<String>,
+}
 
-/// Every change is listed. Contents are kept within limits, for the files nearest the top first.
-pub fn evidence_of(Attempt { ending, answer, transcript, .. }: Attempt, files: &CellFiles) -> Evidence {
-    let saved = |change| SavedChange { file_kind: files.kind_of(&change), change, content: None };
-    let mut changes: Vec<_> = files.changes().into_iter().map(saved).collect();
-    changes.sort_by_key(|saved| saved.change.path.matches('/').count());
-    let mut room = MAX_SAVED_BYTES;
-    for saved in changes.iter_mut().take(MAX_SAVED_FILES) {
-        if let Ok(Some(file)) = files.read(Area::Workspace, &saved.change.path)
-            && file.bytes.len() <= room.min(MAX_SAVED_FILE_BYTES)
-        {
-            room -= file.bytes.len();
-            saved.content = Some((&*file.bytes).into());
+impl Rulings {
+    /// The grades, and the evidence as it is logged.
+    pub fn into_grades(
+        self,
+        mut evidence: Evidence,
+        lab: &Lab,
+        task: &Task,
+        notes: &DeliveredNotes,
+    ) -> (Grades, Evidence) {
+        let named = task.predicates().zip(self.each);
+        let mut graded = named.map(|(predicate, ruling)| Graded { predicate: predicate.to_string(), ruling });
+        evidence.checks = graded.by_ref().take(task.checks.len()).collect();
+        evidence.mistakes = task.mistakes.keys().cloned().zip(graded.by_ref()).collect();
+        evidence.source_checks = graded.collect();
+        evidence.parts.retain(|earlier| self.parts.iter().all(|part| part.predicate != earlier.predicate));
+        evidence.parts.extend(self.parts);
+        evidence.parts.sort_by(|one, other| one.predicate.cmp(&other.predicate));
+        evidence.obstacle = evidence.obstacle.or(self.obstacle);
+        evidence.starts.iter_mut().for_each(Starts::prepare_for_log);
+
+        let mut grades = Grades { facts: fact_use::trace_all(task, notes, &evidence), ..grades_of(&evidence) };
+        if let (Outcome::Passed, Some(answer)) = (grades.outcome, &evidence.answer) {
+            let mut scenarios = lab.suite.scenarios.iter().filter(|scenario| !scenario.facts.is_empty());
+            let own = scenarios.find(|scenario| scenario.tasks.iter().any(|other| std::ptr::eq(&**other, task)));
+            grades.doubt = doubt::about(answer, task, own.iter().flat_map(|scenario| scenario.facts.values()));
         }
+        (grades, evidence)
     }
-    let root = files.path(Area::Workspace).to_string_lossy().into_owned();
-    Evidence { ending, answer, transcript, root, changes, ..Evidence::default() }
 }
 
-/// Puts the rulings, which are in the order of [`Task::predicates`], into the evidence.
-pub fn store_rulings(evidence: &mut Evidence, task: &Task, rulings: Vec<Ruling>) {
-    let mut graded =
-        task.predicates().zip(rulings).map(|(predicate, ruling)| Graded { predicate: predicate.to_string(), ruling });
-    evidence.checks = graded.by_ref().take(task.checks.len()).collect();
-    evidence.mistakes = task.mistakes.keys().cloned().zip(graded.by_ref()).collect();
-    evidence.source_checks = graded.collect();
-}
-
-pub fn grades_of(evidence: &Evidence) -> Grades {
-    let (outcome, cause) = outcome_of(evidence);
+fn grades_of(evidence: &Evidence) -> Grades {
+    let (outcome, cause) = match (outcome_of(evidence), &evidence.obstacle) {
+        ((Outcome::Failed, _), Some(obstacle)) => (Outcome::Error, Some(obstacle.clone())),
+        (outcome, _) => outcome,
+    };
     Grades {
         outcome,
         cause,
-        unfinished: evidence.ending != Ending::Finished,
+        unfinished: outcome == Outcome::Failed && evidence.ending != Ending::Finished,
         mistakes: evidence.mistakes.iter().map(|(name, made)| (name.clone(), made.ruling.truth.known())).collect(),
         source_checks: evidence.source_checks.iter().map(|check| check.ruling.truth).min().and_then(Truth::known),
         facts: BTreeMap::new(),
+        doubt: None,
     }
 }
 
 fn outcome_of(evidence: &Evidence) -> (Outcome, Option<String>) {
-    let first = |truth| evidence.checks.iter().find(|check| check.ruling.truth == truth);
+    let first = |truth| evidence.checks.iter().find(|check| check.ruling.as_check() == truth);
     if evidence.ending != Ending::Finished {
         (Outcome::Failed, Some(evidence.ending.to_string()))
     } else if let Some(Graded { predicate, ruling }) = first(Truth::False) {

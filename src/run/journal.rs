@@ -16,7 +16,9 @@ use super::stop::{StopSignal, Stopped};
 use super::{Observer, RunEvent};
 use crate::halt::Halt;
 use crate::model::{Budget, Clock, Ledger, Meter, ModelSpec};
-use crate::record::{Charge, Entry, Evidence, Header, Log, LogLine, Outcome, RunState, StopReason, Trial, WorkId};
+use crate::record::{
+    Charge, Entry, Evidence, Header, Log, LogLine, Outcome, RunState, Starts, StopReason, Trial, WorkId,
+};
 use crate::secrets::Redactor;
 
 /// Tries at work that ends in error, in one invocation.
@@ -138,6 +140,12 @@ impl Journal {
     pub async fn record_trial(self: &Arc<Self>, trial: Trial, evidence: Option<Evidence>) {
         let entry = Entry::Trial(Box::new(trial));
         self.record_off_thread(move |journal| journal.record_with(entry, evidence.as_ref())).await;
+    }
+
+    pub async fn record_ungraded(self: &Arc<Self>, trial: Trial, mut evidence: Evidence) {
+        evidence.starts.iter_mut().for_each(Starts::prepare_for_log);
+        let entry = Entry::Ungraded(Box::new(trial));
+        self.record_off_thread(move |journal| journal.record_with(entry, Some(&evidence))).await;
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use dreamcheck_sandbox::Sandbox;
 
+use super::control::Controls;
 use super::journal::Redactors;
 use crate::halt::Halt;
 use crate::model::{Meter, Model, ModelName, ModelSpec, OnNotice};
@@ -27,6 +28,7 @@ pub enum Roles {
 pub struct Lab {
     pub suite: Suite,
     pub sandbox: Sandbox,
+    pub(super) controls: Controls,
     live_files: LiveFiles,
     models: Vec<(ModelSpec, Arc<Model>)>,
 }
@@ -46,7 +48,7 @@ impl Lab {
         for spec in specs {
             models.push((spec.clone(), Model::connect(spec, &suite.prices, on_notice.clone()).await?));
         }
-        Ok(Self { suite, sandbox, live_files, models })
+        Ok(Self { suite, sandbox, controls: Controls::default(), live_files, models })
     }
 
     pub fn model(&self, spec: Option<&ModelSpec>) -> Option<&Arc<Model>> {

@@ -7,8 +7,12 @@
 //! - [`TrialCell`] delivers notes and grades the result, with a [`Lab`] and no log.
 //! - [`Journal`] logs and budgets any model call, with no suite and no sandbox.
 
+mod control;
 mod deliver;
+mod doubt;
 mod event;
+mod evidence;
+mod examiner;
 mod fact_use;
 mod grade;
 mod header;
@@ -16,6 +20,8 @@ mod journal;
 mod lab;
 mod plan;
 mod practice;
+mod reception;
+pub mod regrading;
 mod restore;
 mod review;
 mod round_notes;
@@ -33,7 +39,6 @@ pub use event::{Observer, RunEvent};
 pub use journal::Journal;
 pub use lab::{Lab, Roles};
 pub use plan::{Options, Plan};
-pub use restore::restore;
 pub use runner::Runner;
 pub use start::Prepared;
 pub use stop::Stopped;

@@ -1,18 +1,27 @@
 //! One trial, from a fresh cell to its record in the log.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use dreamcheck_sandbox::Digest;
+use anyhow::Context;
+use dreamcheck_sandbox::{Digest, blocking};
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 
 use super::journal::ATTEMPTS;
+use super::regrading::{Edits, grade_again};
+use super::trial_cell::Reading;
 use super::{Runner, Stopped, TrialCell};
 use crate::agent::{Assignment, WorkContext};
 use crate::halt::Halt;
 use crate::model::Spend;
 use crate::notes::Notes;
-use crate::record::{Entry, Evidence, Grades, Outcome, SnapshotKey, Trial, TrialKey};
+use crate::record::{Ending, Entry, Evidence, Grades, Outcome, SnapshotKey, Trial, TrialKey};
 use crate::suite::{Arm, Task};
+
+/// An attempt whose checks take longer than this is logged before they end. Most are quicker, and are logged once.
+const QUICK_GRADING: Duration = Duration::from_millis(200);
 
 /// All that a trial needs. The key must stand for these notes alone, and a scored trial for one of the log's tasks.
 pub struct TrialSpec {
@@ -40,6 +49,9 @@ pub async fn run_all(runner: &Arc<Runner>, specs: impl IntoIterator<Item = Trial
 /// Runs and logs a trial, and again after an error that another try could cure.
 async fn run(runner: Arc<Runner>, spec: TrialSpec) -> Result<(), Stopped> {
     let _permit = runner.permit().await;
+    if let Some(saved) = runner.journal.read(|state| state.awaiting_grades(&spec.key).cloned()) {
+        return grade_saved(&runner, &spec, saved).await;
+    }
     let earlier = runner.journal.read(|state| state.trials.get(&spec.key).map_or(0, |trial| trial.attempt));
     for attempt in (earlier + 1..).take(ATTEMPTS as usize) {
         let mut trial = Trial::new(spec.key.clone(), spec.notes.key.clone(), attempt, runner.journal.begin()?);
@@ -63,6 +75,18 @@ async fn run(runner: Arc<Runner>, spec: TrialSpec) -> Result<(), Stopped> {
         }
     }
     Ok(())
+}
+
+/// An attempt that cannot be graded now stays as it is in the log, for the next resume.
+async fn grade_saved(runner: &Runner, spec: &TrialSpec, mut trial: Trial) -> Result<(), Stopped> {
+    let Ok(notes) = spec.notes.notes.clone() else { return Ok(()) };
+    let attached = trial.evidence.clone();
+    let saved = blocking(move || attached.load()?.context("the log has lost a trial's evidence")).await;
+    let saved = saved.map_err(|error| runner.journal.stop_for(error.into()))?;
+    match grade_again(runner, &spec.task, notes, &mut trial, saved, Edits::default()).await {
+        Ok(evidence) => record(runner, trial, Ok(evidence)).await,
+        Err(halt) => Err(runner.journal.stop_for(halt)),
+    }
 }
 
 /// Fills `trial` in as it goes, so that an attempt which halts still shows what it spent.
@@ -97,16 +121,45 @@ async fn attempt_in(
     let mut attempt = attempt?;
     trial.warnings.append(&mut attempt.warnings);
 
-    // The judge may pass the budget, since stopping it would waste the work that it judges.
-    let meter = runner.judge_meter(trial.work).uncapped();
-    let graded = cell.grade(attempt, lab.judge(&meter, seed)).await;
-    trial.judge_spend = meter.total();
-    let (grades, evidence) = graded?;
+    // A program's own timeouts go on while its gateway is suspended.
+    if matches!(attempt.ending, Ending::Failed(_)) && suite.agent.program().is_some() && meter.clock().was_suspended() {
+        return Err(Halt::Error("dreamcheck was suspended while the agent worked".into()));
+    }
+    let reading = cell.read(attempt, suite.agent.caller()).await?;
+    let (grades, evidence) = grade(cell, runner, spec, trial, reading).await?;
     if grades.outcome == Outcome::Failed && lab.sandbox.is_out_of_space() {
         return Err(Halt::Error("the disk is full; free some space, or set TMPDIR to a folder that has some".into()));
     }
     trial.grades = grades;
     Ok(evidence)
+}
+
+/// However grading ends, the attempt is kept: as ungraded if the run stops, and as an error that says why otherwise.
+async fn grade(
+    cell: &TrialCell<'_>,
+    runner: &Runner,
+    spec: &TrialSpec,
+    trial: &mut Trial,
+    reading: Reading,
+) -> Result<(Grades, Evidence), Halt> {
+    let Runner { lab, journal, .. } = runner;
+    // The judge may pass the budget, since stopping it would waste the work that it judges.
+    let meter = runner.judge_meter(trial.work).uncapped();
+    let keep = || journal.record_ungraded(trial.clone(), reading.evidence.clone());
+    let rulings = {
+        let mut settling = pin!(cell.settle(&reading, lab.judge(&meter, spec.key.seed(runner.seed))));
+        match tokio::time::timeout(QUICK_GRADING, &mut settling).await {
+            Ok(Ok(rulings)) => Ok(rulings),
+            Ok(Err(halt)) => keep().map(|()| Err(halt)).await,
+            Err(_slow) => tokio::join!(keep(), settling).1,
+        }
+    };
+    trial.judge_spend = meter.total();
+    match rulings {
+        Ok(rulings) => Ok(rulings.into_grades(reading.evidence, lab, &spec.task, &cell.notes)),
+        Err(Halt::Error(cause)) => Ok((Grades::error(cause), reading.evidence)),
+        Err(halt) => Err(halt),
+    }
 }
 
 async fn record(runner: &Runner, mut trial: Trial, result: Result<Evidence, Halt>) -> Result<(), Stopped> {

@@ -2,17 +2,25 @@
 //!
 //! A trial puts the agent in the middle, `check` the task's solution, and `regrade` the saved changes.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use dreamcheck_sandbox::{Cell, CellFiles, Command, with_last_words};
+use dreamcheck_sandbox::{Area, Cell, CellFiles, Command, Output, SandboxKind, Tracing, with_last_words};
 
+use super::control::Control;
 use super::deliver::deliver;
-use super::{Lab, grade};
+use super::evidence::{self, Observed};
+use super::examiner::{Gaps, TrialExaminer};
+use super::{Lab, grade, restore};
 use crate::agent::Attempt;
 use crate::halt::Halt;
+use crate::model::Clock;
 use crate::notes::{DeliveredNotes, Notes};
-use crate::predicate::{FinishedTrial, Judge, Pending, Predicate};
-use crate::record::{Evidence, Grades, Ruling};
+use crate::predicate::{Caller, FinishedTrial, Judge, Pending, Predicate};
+use crate::record::{Evidence, Graded, Grades, Ruling, Truth};
 use crate::suite::Task;
 use crate::transcript::Session;
 
@@ -21,15 +29,41 @@ pub struct TrialCell<'a> {
     pub notes: Arc<DeliveredNotes>,
     lab: &'a Lab,
     task: &'a Arc<Task>,
+    /// A file in the home that is older than this is the setup's.
+    began: SystemTime,
+    has_server: bool,
+}
+
+/// A trial that has been read, with what is left to do for each of [`Task::predicates`].
+pub struct Reading {
+    pub evidence: Evidence,
+    pending: Vec<Pending>,
+    gaps: Gaps,
+    kept: HashMap<String, Ruling>,
 }
 
 impl<'a> TrialCell<'a> {
     /// A fresh cell, as the agent is to find it. None of this counts towards the agent's time or changes.
     pub async fn open(lab: &'a Lab, task: &'a Arc<Task>, notes: Notes, sessions: Arc<[Session]>) -> Result<Self, Halt> {
-        let opened = Self { cell: lab.sandbox.open(&task.workspace).await?, notes: Arc::default(), lab, task };
+        let cell = lab.sandbox.open(&task.workspace).await?;
+        let mut opened =
+            Self { cell, notes: Arc::default(), lab, task, began: SystemTime::UNIX_EPOCH, has_server: false };
         opened.run_hook("setup", task.setup.as_deref()).await?;
-        let query = task.prompts.join("\n");
-        match opened.cell.with_files(move |files| deliver(files, notes.delivery(&query), &sessions)).await {
+        let names_a_program = evidence::names_a_program(task);
+        if names_a_program || task.setup.is_some() {
+            let tracing = if names_a_program { Tracing::Thorough } else { Tracing::Unnoticeable };
+            opened.has_server = opened.cell.begin(tracing).await?;
+        }
+        if task.setup.is_some() {
+            opened.began = SystemTime::now();
+        }
+        let task = Arc::clone(task);
+        let prepare = move |files: &CellFiles| {
+            let notes = deliver(files, notes.delivery(&task.prompts.join("\n")), &sessions)?;
+            evidence::files_to_read(&task).for_each(|path| files.watch(Area::Workspace, path));
+            io::Result::Ok(notes)
+        };
+        match opened.cell.with_files(prepare).await {
             Ok(notes) => Ok(Self { notes: Arc::new(notes), ..opened }),
             Err(error) => {
                 opened.close().await.ok();
@@ -38,32 +72,88 @@ impl<'a> TrialCell<'a> {
         }
     }
 
-    /// Stops whatever the agent left running, and rules on what it did.
-    pub async fn grade(&self, attempt: Attempt, judge: Option<Judge<'_>>) -> Result<(Grades, Evidence), Halt> {
-        self.cell.stop_processes().await?;
-        self.rule_on(|files| grade::evidence_of(attempt, files), |_| None, judge).await
-    }
-
-    /// Rules on evidence whose changes are in the cell. A predicate that `kept_ruling` answers is not ruled on afresh.
-    pub async fn rule_on(
+    /// Reads an attempt that `caller` made and rules on it.
+    pub async fn grade(
         &self,
-        evidence: impl FnOnce(&CellFiles) -> Evidence + Send + 'static,
-        kept_ruling: impl Fn(&Predicate) -> Option<Ruling> + Send + 'static,
+        attempt: Attempt,
+        caller: Caller,
         judge: Option<Judge<'_>>,
     ) -> Result<(Grades, Evidence), Halt> {
-        let (task, notes) = (Arc::clone(self.task), Arc::clone(&self.notes));
-        // Every file is read before any script runs, since a script may rewrite them.
+        let reading = self.read(attempt, caller).await?;
+        let rulings = self.settle(&reading, judge).await?;
+        Ok(rulings.into_grades(reading.evidence, self.lab, self.task, &self.notes))
+    }
+
+    /// Stops whatever the agent left running, and reads what it did.
+    pub async fn read(&self, attempt: Attempt, caller: Caller) -> Result<Reading, Halt> {
+        let trace = self.cell.finish().await?;
+        let (observed, task) =
+            (Observed { trace, caller, began: self.began, has_server: self.has_server }, Arc::clone(self.task));
+        let gather = move |files: &CellFiles| evidence::gather(attempt, observed, &task, files);
+        Ok(self.rule_on(gather, Gaps::default(), HashMap::new()).await)
+    }
+
+    /// Makes a saved trial's changes again, and reads those. A predicate with a ruling in `kept` is not ruled on afresh.
+    pub async fn read_saved(&self, saved: Evidence, kept: HashMap<String, Ruling>) -> Result<Reading, Halt> {
+        let gaps = restore::restore(&self.cell, &saved).await?;
+        Ok(self.rule_on(|_| saved, gaps, kept).await)
+    }
+
+    /// Every file is read before any script runs, since a script may rewrite them.
+    async fn rule_on(
+        &self,
+        evidence: impl FnOnce(&CellFiles) -> Evidence + Send + 'static,
+        gaps: Gaps,
+        kept: HashMap<String, Ruling>,
+    ) -> Reading {
+        let task = Arc::clone(self.task);
         let read = move |files: &CellFiles| {
             let evidence = evidence(files);
-            let trial = FinishedTrial { prompts: &task.prompts, evidence: &evidence, files };
-            let rule = |predicate| kept_ruling(predicate).map_or_else(|| trial.rule(predicate), Pending::Ruled);
+            let in_workspace = gaps.placeholders.iter().filter(|(area, _)| *area == Area::Workspace);
+            let unsaved: Vec<_> = in_workspace.map(|(_, path)| path.clone()).collect();
+            let trial = FinishedTrial {
+                prompts: &task.prompts,
+                evidence: &evidence,
+                files,
+                unsaved: &unsaved,
+                material: OnceCell::new(),
+            };
+            let rule = |predicate: &Predicate| match kept.get(&predicate.to_string()) {
+                Some(ruling) => Pending::Ruled(ruling.clone()),
+                None => trial.rule(predicate),
+            };
             let pending = if task.practice { Vec::new() } else { task.predicates().map(rule).collect() };
-            (pending, super::fact_use::trace_all(&task, &notes, &evidence), evidence)
+            gaps.placeholders.iter().for_each(|(area, path)| files.watch(*area, path));
+            Reading { evidence, pending, gaps, kept }
         };
-        let (pending, facts, mut evidence) = self.cell.with_files(read).await;
-        let rulings = Pending::settle_each(pending, &self.cell, self.lab.suite.script_timeout, judge).await?;
-        grade::store_rulings(&mut evidence, self.task, rulings);
-        Ok((Grades { facts, ..grade::grades_of(&evidence) }, evidence))
+        self.cell.with_files(read).await
+    }
+
+    /// Runs the scripts and asks the judge.
+    pub async fn settle(&self, reading: &Reading, judge: Option<Judge<'_>>) -> Result<grade::Rulings, Halt> {
+        let Reading { evidence, pending, gaps, kept } = reading;
+        let mut examiner =
+            TrialExaminer { cell: self, judge, gaps: gaps.clone(), kept: kept.clone(), made: HashMap::new() };
+        let mut each = Pending::settle_each(pending, &mut examiner).await?;
+        let checks = self.task.checks.len().min(each.len());
+        if each[..checks].iter().all(|ruling| ruling.as_check() != Truth::False) {
+            for ((check, pending), ruling) in self.task.checks.iter().zip(pending).zip(&mut each) {
+                if ruling.truth == Truth::True
+                    && let Some(revised) = examiner.confirm(check, pending, evidence).await?
+                {
+                    *ruling = revised;
+                }
+            }
+        }
+        let is_whole = |part: &String| self.task.predicates().any(|predicate| predicate.to_string() == *part);
+        let could_be_refused = self.lab.sandbox.kind() == SandboxKind::Landlock && !examiner.made.is_empty();
+        let obstacle = if could_be_refused { evidence::obstacle(&self.cell.finish().await?) } else { None };
+        let parts = examiner.made.into_iter().filter(|(part, _)| !is_whole(part));
+        Ok(grade::Rulings {
+            each,
+            parts: parts.map(|(predicate, ruling)| Graded { predicate, ruling }).collect(),
+            obstacle,
+        })
     }
 
     pub async fn close(self) -> Result<(), Halt> {
@@ -72,10 +162,27 @@ impl<'a> TrialCell<'a> {
         torn_down
     }
 
+    pub(super) async fn run_script(&self, script: &str) -> io::Result<Output> {
+        self.cell.run(Command::shell(script).with_suite().merged(), Clock::timer(self.lab.suite.script_timeout)).await
+    }
+
+    pub(super) async fn control(&self) -> Result<Arc<Control>, Halt> {
+        self.lab.controls.of(self.lab, self.task).await
+    }
+
+    /// Makes these workspace files as they were before the agent began.
+    pub(super) async fn put_back(&self, paths: Vec<String>) -> Result<(), Halt> {
+        restore::remove(&self.cell, &paths).await?;
+        let write = move |files: &CellFiles| {
+            let mut originals = paths.iter().filter_map(|path| Some((path, files.original(path).ok()??)));
+            originals.try_for_each(|(path, file)| files.write(Area::Workspace, path, &file.bytes, file.mode))
+        };
+        Ok(self.cell.with_files(write).await?)
+    }
+
     async fn run_hook(&self, name: &str, script: Option<&str>) -> Result<(), Halt> {
         let Some(script) = script else { return Ok(()) };
-        let command = Command::shell(script).with_suite().merged();
-        let output = self.cell.run(command, tokio::time::sleep(self.lab.suite.script_timeout)).await?;
+        let output = self.run_script(script).await?;
         if !output.exit.success() {
             return Err(Halt::Error(with_last_words(&format!("{name} {}", output.exit), &output.stdout)));
         }

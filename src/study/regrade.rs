@@ -6,13 +6,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::blocking;
 use futures_util::{StreamExt, stream};
-use itertools::{Itertools, chain};
+use itertools::Itertools;
 
 use crate::halt::Halt;
 use crate::model::Spend;
-use crate::predicate::{Input, Predicate};
-use crate::record::{Charge, Entry, Graded, Header, Key, Part, Ruling, RunState, Snapshot, Trial, Truth, qualified};
-use crate::run::{Runner, Stopped, TrialCell, restore, snapshot, trial};
+use crate::record::{Charge, Entry, Header, Key, Part, RunState, Snapshot, Trial, qualified};
+use crate::run::regrading::{Edits, grade_again};
+use crate::run::{Runner, Stopped, snapshot};
 use crate::suite::Task;
 
 struct Regrader {
@@ -24,7 +24,7 @@ struct Regrader {
     tasks: HashMap<String, Arc<Task>>,
 }
 
-/// Copies `saved` into the runner's log, which is new, grading each trial afresh.
+/// Copies `saved` into the runner's log, which is new, with each edited predicate ruled on afresh.
 pub async fn regrade(runner: &Arc<Runner>, saved: RunState) -> Result<(), Stopped> {
     let journal = &runner.journal;
     let edits = journal.read(|today| saved.header.identity.changes(&today.header.identity));
@@ -118,51 +118,11 @@ impl Regrader {
         {
             let (regrader, key) = (Arc::clone(self), trial.notes.clone());
             let notes = blocking(move || regrader.saved.snapshot_content(&key)).await?.notes;
-            let cell = TrialCell::open(&runner.lab, task, notes, Arc::default()).await?;
-            let earlier = EarlierRulings {
-                rulings: chain!(&saved.checks, saved.mistakes.values(), &saved.source_checks).cloned().collect(),
-                unsaved: restore(&cell.cell, &saved).await?,
-                are_scripts_edited: self.edits.contains(&Part::Task(name, Key::CheckFiles)),
-                is_judge_edited: self.is_judge_edited(),
-            };
-            let meter = runner.judge_meter(trial.work);
-            let judge = runner.lab.judge(&meter, trial.key.seed(runner.seed));
-            let (grades, regraded) = cell.rule_on(|_| saved, move |predicate| earlier.kept(predicate), judge).await?;
-            (trial.grades, evidence) = (grades, Some(regraded));
-            trial.judge_spend = trial.judge_spend.into_iter().chain(meter.total()).reduce(|earlier, now| earlier + now);
-            trial::close(runner, cell).await;
+            let to_scripts = self.edits.contains(&Part::Task(name, Key::CheckFiles));
+            let edits = Edits { to_scripts, to_judge: self.is_judge_edited() };
+            evidence = Some(grade_again(runner, task, notes, &mut trial, saved, edits).await?);
         }
         runner.journal.record_trial(trial, evidence).await;
         Ok(())
-    }
-}
-
-/// The rulings that a saved trial has, and what could make them out of date.
-struct EarlierRulings {
-    rulings: Vec<Graded>,
-    /// The changed files whose content the log lacks.
-    unsaved: Vec<String>,
-    are_scripts_edited: bool,
-    is_judge_edited: bool,
-}
-
-impl EarlierRulings {
-    /// A ruling that must not be made afresh: a judge's, which was paid for, or one that needs a file that the log lacks.
-    fn kept(&self, predicate: &Predicate) -> Option<Ruling> {
-        let missing = predicate.inputs().into_iter().find_map(|input| match input {
-            Input::File(file) => self.unsaved.iter().find(|path| *path == file),
-            Input::Script(_) | Input::Judge => self.unsaved.first(),
-            _ => None,
-        });
-        let is_edited = self.are_scripts_edited && predicate.scripts().next().is_some()
-            || self.is_judge_edited && predicate.asks_a_judge();
-        let is_same = |old: &&Graded| old.ruling.truth != Truth::Unknown && old.predicate == predicate.to_string();
-        if !is_edited
-            && (predicate.asks_a_judge() || missing.is_some())
-            && let Some(old) = self.rulings.iter().find(is_same)
-        {
-            return Some(old.ruling.clone());
-        }
-        missing.map(|path| Ruling::new(Truth::Unknown, format!("{path} was too large for the log to keep")))
     }
 }

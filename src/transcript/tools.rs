@@ -33,6 +33,15 @@ const READERS: &[&str] = &["read", "readfile", "readtextfile", "view", "viewfile
 const EDITORS: &[&str] = &["strreplacebasededittool", "strreplaceeditor", "texteditor", "fileeditor", "memory"];
 const SEARCHES: &[&str] = &["grep", "grepfiles", "grepsearch", "ripgrep", "searchfiles", "searchfilecontent"];
 
+/// How Claude Code and Codex say that they did not make a call.
+const REFUSALS: &[&str] = &[
+    "permission to use",
+    "requested permissions to",
+    "doesn't want to proceed",
+    "rejected by user",
+    "requires approval",
+];
+
 const COMMAND_FIELDS: &[&str] = &["command", "cmd", "commands", "script", "keystrokes"];
 const PATH_FIELDS: &[&str] =
     &["file_path", "path", "filePath", "file", "filename", "absolute_path", "target_file", "notebook_path"];
@@ -62,6 +71,12 @@ impl ToolUse {
     pub fn opened_file(&self) -> Option<&str> {
         let reads = self.is_one_of(READERS) || self.is_one_of(EDITORS) && self.input["command"] == "view";
         if reads { PATH_FIELDS.iter().find_map(|name| self.input[name].as_str()).or(self.input.as_str()) } else { None }
+    }
+
+    /// Whether the agent's program or its user turned the call down, so that it never ran.
+    pub fn was_refused(&self) -> bool {
+        let start = self.output.as_deref().unwrap_or_default().lines().next().unwrap_or_default().to_lowercase();
+        self.failed && REFUSALS.iter().any(|words| start.contains(words))
     }
 
     /// Whether this is a tool that searches inside files.

@@ -57,7 +57,7 @@ fn a_task_that_cannot_tell_good_from_bad_is_unsound() {
         ("checks = [{ answer = 'eu-west-1' }]\nsolution = 'echo mars'", "the solution fails: expected answer has"),
         ("checks = [{ ran = 'deploy' }]\nsolution = './deploy'", "the solution fails: it exited with status 127"),
         ("checks = [{ not = { ran = 'rm' } }]", "task deploy: doing nothing passes"),
-        ("checks = [{ script = './missing' }]", "doing nothing would be an error, not a failure"),
+        ("checks = [{ script = 'no-such-program' }]", "doing nothing would be an error, not a failure"),
         ("setup = 'exit 4'\nchecks = [{ file = 'out' }]", "no trial of it could run: setup exited with status 4"),
     ] {
         check(task).exits(1).says(message).says("unsound");

@@ -21,7 +21,7 @@ async fn sandboxed_trial(sandbox: &Sandbox, workspace: &Workspace) {
     }
     cell.stop_processes().await.unwrap();
     assert_eq!(&*cell.read(Area::Workspace, "result.txt").unwrap().unwrap(), CONFIG.as_bytes());
-    assert_eq!(cell.with_files(CellFiles::changes).await.len(), 1);
+    assert_eq!(cell.with_files(CellFiles::changes).await.files.len(), 1);
     cell.close().await;
 }
 

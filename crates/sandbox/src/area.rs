@@ -1,7 +1,7 @@
 //! A cell's folders, read and written from outside. A trial controls what is in them, so no link is trusted.
 
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{File, FileTimes};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
@@ -72,7 +72,7 @@ impl AreaFolder {
     }
 
     /// Opens one name at a time, following links as the trial would for as long as they stay in the area.
-    fn open(&self, path: &Path) -> nix::Result<OwnedFd> {
+    pub fn open(&self, path: &Path) -> nix::Result<OwnedFd> {
         let mut opened = vec![open(&self.outside, ENTER, Mode::empty())?];
         let mut pending = Vec::new();
         let mut next_path = Some(path.to_owned());
@@ -121,7 +121,7 @@ impl AreaFolder {
             file => file?,
         });
         file.write_all(bytes)?;
-        file.set_modified(*FILE_TIME)?;
+        file.set_times(FileTimes::new().set_modified(*FILE_TIME).set_accessed(*FILE_TIME))?;
         folder.set_modified(*FILE_TIME)
     }
 

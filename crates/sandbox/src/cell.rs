@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 
 use super::pool::Pool;
+use super::trace::{Trace, Tracing};
 use super::wire::{Order, Response};
 use super::worker::Worker;
 use super::{Area, CellFiles, Command, Exit, FileData, Network, Output, blocking};
@@ -16,6 +17,7 @@ use super::{Area, CellFiles, Command, Exit, FileData, Network, Output, blocking}
 /// The longest single argument that Linux passes to a program.
 const LONGEST_SCRIPT: usize = (128 << 10) - 1;
 
+const PYTHON_PATH: &str = "PYTHONPATH";
 const SIGNAL_GRACE: Duration = Duration::from_secs(1);
 
 /// A fresh sandbox for one trial. It runs one command at a time; what a command starts in the background lives on
@@ -68,6 +70,9 @@ impl Cell {
             return Ok(Output { exit: Exit::Code(126), stdout, stderr });
         }
         let stdin = std::mem::take(&mut command.stdin);
+        if self.pool.setup.env.iter().all(|(name, _)| name != PYTHON_PATH) {
+            command.env.extend(self.files().python_path().map(|folders| (PYTHON_PATH.into(), folders)));
+        }
         let order = Order::Run { command, workspace_bytes: self.files().workspace.bytes() };
         let frame = self.worker().ask(&order, &stdin, until).await?;
         let Response::Ended(exit) = frame.message else { return Err(out_of_turn()) };
@@ -94,7 +99,19 @@ impl Cell {
         TcpListener::from_std(listener)
     }
 
-    /// Ends every process in the cell, which can still run commands afterwards.
+    /// Ends the cell's setup, and says whether it left a process running. Such a process lives until the cell closes.
+    pub async fn begin(&self, tracing: Tracing) -> io::Result<bool> {
+        let frame = self.worker().tell(&Order::Begin(tracing)).await?;
+        if let Response::Began { has_processes } = frame.message { Ok(has_processes) } else { Err(out_of_turn()) }
+    }
+
+    /// As [`Self::stop_processes`], and gives what has been seen since the setup or the last call.
+    pub async fn finish(&self) -> io::Result<Trace> {
+        let frame = self.worker().tell(&Order::Finish).await?;
+        if let Response::Traced(trace) = frame.message { Ok(trace) } else { Err(out_of_turn()) }
+    }
+
+    /// Ends every process but the setup's. The cell can still run commands afterwards.
     pub async fn stop_processes(&self) -> io::Result<()> {
         self.worker().tell(&Order::Stop).await.map(drop)
     }

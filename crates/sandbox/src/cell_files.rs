@@ -1,13 +1,16 @@
 //! A cell's folders, as seen from outside it.
 
+use std::ffi::OsString;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{fs, io};
 
 use crate::area::AreaFolder;
 use crate::tree::{self, Stamp};
 use crate::wire::WorkerPaths;
-use crate::workspace::WorkingCopy;
-use crate::{Area, ChangeKind, FileChange, FileData, FileKind, SandboxKind, limits};
+use crate::workspace::{Changes, WorkingCopy};
+use crate::{Area, ChangeKind, FileChange, FileData, FileKind, SandboxKind, access_time, limits};
 
 /// A cell's files. Its methods block, so they are reached through [`Cell::with_files`](crate::Cell::with_files).
 pub struct CellFiles {
@@ -42,22 +45,44 @@ impl CellFiles {
         self.folder(area).read(Path::new(path))
     }
 
-    /// Every regular file in the area, in order of path.
+    /// The content of every regular file in the area, in order of path.
     pub fn read_all(&self, area: Area) -> io::Result<Vec<(String, FileData)>> {
         self.folder(area).files()
     }
 
+    /// Forgets that a file has been read, so that [`Self::was_read`] speaks of what comes next.
+    pub fn watch(&self, area: Area, path: &str) {
+        if let Ok(file) = self.folder(area).open(path.as_ref()) {
+            access_time::forget(&file.into()).ok();
+        }
+    }
+
+    /// Whether a file has been read, or removed, since it was written or watched. `None`: this disk does not tell.
+    pub fn was_read(&self, area: Area, path: &str) -> Option<bool> {
+        let file = self.folder(area).open(path.as_ref());
+        access_time::IS_KEPT.then(|| file.map_or(true, |file| access_time::was_read(&file.into()).unwrap_or(true)))
+    }
+
+    /// The regular files in the area that have been written since a moment, in order of path.
+    pub fn written_since(&self, area: Area, moment: SystemTime) -> Vec<String> {
+        self.paths_in(area, |file| file.is_file() && file.modified().is_ok_and(|modified| modified >= moment))
+    }
+
     /// Every symbolic link in the area, in order of path.
     pub fn links(&self, area: Area) -> Vec<String> {
-        let mut links = Vec::new();
+        self.paths_in(area, Metadata::is_symlink)
+    }
+
+    fn paths_in(&self, area: Area, is_wanted: impl Fn(&Metadata) -> bool) -> Vec<String> {
+        let mut paths = Vec::new();
         tree::walk_readable(&self.folder(area).outside, |path, metadata| {
-            if metadata.is_symlink() {
-                links.push(path.to_string_lossy().into_owned());
+            if is_wanted(metadata) {
+                paths.push(path.to_string_lossy().into_owned());
             }
             true
         });
-        links.sort();
-        links
+        paths.sort();
+        paths
     }
 
     /// Makes the workspace as it is now the state that [`Self::changes`] compares with.
@@ -65,9 +90,26 @@ impl CellFiles {
         self.workspace.mark();
     }
 
-    /// The workspace's files and links that differ from the marked state, in order of path.
-    pub fn changes(&self) -> Vec<FileChange> {
+    /// How the workspace differs from the marked state.
+    pub fn changes(&self) -> Changes {
         self.workspace.changes()
+    }
+
+    /// A workspace file as it was at the mark. It is an error if the setup wrote it, and it was too large to keep.
+    pub fn original(&self, path: &str) -> io::Result<Option<FileData>> {
+        let template = AreaFolder { outside: self.workspace.template().root.clone(), ..self.folder(Area::Workspace) };
+        self.workspace.marked_file(path.as_ref()).unwrap_or_else(|| template.read(path.as_ref()))
+    }
+
+    /// Where the workspace's links at, above or under a path led at first, if that is inside the workspace.
+    pub fn link_targets(&self, path: &str) -> Vec<PathBuf> {
+        self.workspace.template().link_targets(path.as_ref())
+    }
+
+    pub(crate) fn python_path(&self) -> Option<OsString> {
+        let folders = &self.workspace.template().import_folders;
+        let inside = folders.iter().map(|folder| self.path(Area::Workspace).join(folder));
+        (!folders.is_empty()).then(|| std::env::join_paths(inside).ok())?
     }
 
     /// What one of [`Self::changes`] left in the workspace.

@@ -4,11 +4,13 @@
 //! supervisor for each cell that is open at once. A supervisor confines itself once and then serves trial after trial,
 //! so a command costs no more than starting it would anywhere else.
 
+mod access_time;
 mod area;
 mod cell;
 mod cell_files;
 mod command;
 mod digest;
+mod editable;
 mod file;
 mod fs_rules;
 pub mod git;
@@ -22,6 +24,7 @@ mod shebang;
 #[cfg(test)]
 mod tests;
 mod toolchains;
+mod trace;
 mod tree;
 mod version;
 mod wire;
@@ -50,8 +53,9 @@ pub use self::helper::init;
 use self::pool::Pool;
 pub use self::program::Program;
 pub use self::shebang::Shebang;
+pub use self::trace::{Exec, Trace, Tracing};
 pub use self::version::version_of;
-pub use self::workspace::{ChangeKind, FileChange, LeaveOut, Workspace};
+pub use self::workspace::{ChangeKind, Changes, FileChange, LeaveOut, Workspace};
 
 /// Names the one built-in kind to try, in place of the strongest.
 const KIND_VARIABLE: &str = "DREAMCHECK_SANDBOX";

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fs_rules::FsRules;
 use super::limits::Limits;
+use super::trace::{Trace, Tracing};
 use super::{Command, Exit, Network, SandboxKind};
 
 /// The settings of a whole run, sent to the keeper as its first message.
@@ -74,9 +75,13 @@ pub enum Order {
     Run { command: Command, workspace_bytes: u64 },
     /// Answered with a listening socket.
     Listen,
-    /// Ends every process, a running command included.
+    /// Keeps the processes that are running until the reset, and starts the trace afresh.
+    Begin(Tracing),
+    /// Ends every other process, a running command included.
     Stop,
-    /// As `Stop`, then forgets the trial; fails if it left something that the next one could find.
+    /// As `Stop`, and answered with the trace.
+    Finish,
+    /// Ends every process and forgets the trial; fails if it left something that the next one could find.
     Reset,
 }
 
@@ -85,6 +90,10 @@ pub enum Response {
     Done,
     /// Comes with the command's stdout and stderr.
     Ended(Exit),
+    Began {
+        has_processes: bool,
+    },
+    Traced(Trace),
     Failed(String),
 }
 

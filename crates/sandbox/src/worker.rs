@@ -157,7 +157,7 @@ impl Worker {
     pub fn abandon(self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move {
-                self.tell(&Order::Stop).await.ok();
+                self.tell(&Order::Reset).await.ok();
                 super::blocking(|| self.retire()).await
             });
         }

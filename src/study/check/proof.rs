@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Diagnostic, Level, PLACEHOLDER_TASK, typos};
 use crate::agent::{Attempt, with_memory};
 use crate::halt::Halt;
-use crate::predicate::{Input, Predicate};
+use crate::predicate::{Caller, Input, Predicate};
 use crate::record::{Ending, Evidence, Graded, Truth, qualified};
 use crate::run::{Lab, TrialCell};
 use crate::suite::{Scenario, Task};
@@ -123,7 +123,7 @@ impl Prover<'_> {
         among: fn(&Predicate) -> bool,
     ) -> Option<&'e Graded> {
         let mut checks = evidence.checks.iter().zip(&self.task.checks);
-        checks.find(|(graded, check)| graded.ruling.truth == truth && among(check)).map(|(graded, _)| graded)
+        checks.find(|(graded, check)| graded.ruling.as_check() == truth && among(check)).map(|(graded, _)| graded)
     }
 
     /// One trial in which the agent runs `script`, or does nothing.
@@ -144,7 +144,7 @@ impl Prover<'_> {
                 self.found(Level::Note, doubt);
             }
         }
-        Ok(cell.grade(self.act(&cell.cell, script).await?, None).await?.1)
+        Ok(cell.grade(self.act(&cell.cell, script).await?, Caller::Model, None).await?.1)
     }
 
     /// A script counts as one shell call, and what it prints is its answer.

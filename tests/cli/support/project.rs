@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -167,6 +168,16 @@ impl Finished {
         serde_json::from_str(&self.stdout)
             .unwrap_or_else(|error| panic!("{error} in:\n{}\n{}", self.stdout, self.stderr))
     }
+}
+
+/// The built-in kinds of sandbox that work on this machine.
+pub fn sandbox_kinds() -> Vec<&'static str> {
+    let works = |kind: &&str| {
+        let project = Project::with_regions("[tasks.t]\nprompt = \"x\"\nchecks = [{ answer = \"x\" }]");
+        project.env("DREAMCHECK_SANDBOX", kind).dreamcheck("run suite --rounds 1").code == Some(0)
+    };
+    static KINDS: OnceLock<Vec<&str>> = OnceLock::new();
+    KINDS.get_or_init(|| ["namespaces", "landlock", "seatbelt"].into_iter().filter(works).collect()).clone()
 }
 
 /// An arm's totals in report.json.

@@ -14,6 +14,7 @@ use nix::unistd::Pid;
 use super::linux;
 use super::{seatbelt, wrapper};
 use crate::fs_rules::FsRules;
+use crate::trace::{Trace, Tracing};
 use crate::wire::{Setup, SpawnSupervisor, WorkerPaths};
 use crate::{Area, Command, SandboxKind};
 
@@ -40,6 +41,8 @@ pub struct Confinement<'a> {
     reach: Reach<'a>,
     /// The process group of each command since the last kill.
     groups: Vec<Pid>,
+    /// How many of those belong to the setup.
+    kept_groups: usize,
     #[cfg(target_os = "linux")]
     launchers: linux::Launchers,
 }
@@ -56,9 +59,15 @@ impl<'a> Confinement<'a> {
             kind: spawn.kind,
             reach: Reach { setup, trial: spawn.paths.inside(spawn.kind), ports: Vec::new() },
             groups: Vec::new(),
+            kept_groups: 0,
             #[cfg(target_os = "linux")]
             launchers: linux::Launchers::default(),
         };
+        #[cfg(target_os = "linux")]
+        if spawn.kind == SandboxKind::Namespaces {
+            let workspace = confinement.reach.trial.join(Area::Workspace.name());
+            confinement.launchers.supervise_namespace(overlay.is_some().then_some(workspace))?;
+        }
         Ok((confinement, overlay))
     }
 
@@ -75,13 +84,10 @@ impl<'a> Confinement<'a> {
         if command.script.is_some() && argv[0] == self.reach.setup.shell {
             process.arg0("bash");
         }
-        let child = match self.kind {
-            #[cfg(target_os = "linux")]
-            SandboxKind::Namespaces | SandboxKind::Landlock => {
-                self.launchers.spawn(process, self.kind, &self.reach, command.with_suite)
-            }
-            _ => process.spawn().map_err(anyhow::Error::from),
-        };
+        #[cfg(target_os = "linux")]
+        let child = self.launchers.spawn(process, self.kind, &self.reach, command.with_suite);
+        #[cfg(not(target_os = "linux"))]
+        let child = process.spawn();
         let child = child.with_context(|| format!("cannot start {}", Path::new(&argv[0]).display()))?;
         let process = Pid::from_raw(child.id().cast_signed());
         self.groups.push(process);
@@ -121,23 +127,46 @@ impl<'a> Confinement<'a> {
         self.reach.ports.push(port);
     }
 
+    /// Ends the setup: its process groups are kept, and the trace starts afresh.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    pub fn begin(&mut self, tracing: Tracing) {
+        self.kept_groups = self.groups.len();
+        self.take_trace();
+        #[cfg(target_os = "linux")]
+        {
+            self.launchers.is_thorough = tracing == Tracing::Thorough;
+        }
+    }
+
+    pub fn take_trace(&self) -> Trace {
+        #[cfg(target_os = "linux")]
+        return self.launchers.take_trace();
+        #[cfg(not(target_os = "linux"))]
+        Trace::default()
+    }
+
+    /// On macOS the system adopts orphans, so only their process group still ties them to the trial.
+    pub fn kill_groups(&mut self) {
+        for group in self.groups.drain(self.kept_groups..).filter(|_| cfg!(target_os = "macos")) {
+            killpg(group, Signal::SIGKILL).ok();
+        }
+    }
+
     /// Kills whole namespaces or process groups, with one call each, so that no fork can outrun the kill.
     pub fn kill_at_once(&mut self, has_children: bool) {
-        let groups = std::mem::take(&mut self.groups);
+        self.kept_groups = 0;
+        self.kill_groups();
         // In a PID namespace of which this is the first process, "every process" is the trial's and no other.
-        if self.kind == SandboxKind::Namespaces && Pid::this().as_raw() == 1 {
-            if has_children {
-                nix::sys::signal::kill(Pid::from_raw(-1), Signal::SIGKILL).ok();
-            }
-        } else if cfg!(target_os = "macos") {
-            // On macOS the system adopts orphans, so only their process group still ties them to the trial.
-            groups.into_iter().for_each(|group| killpg(group, Signal::SIGKILL).unwrap_or_default());
+        if has_children && self.kind == SandboxKind::Namespaces && Pid::this().as_raw() == 1 {
+            nix::sys::signal::kill(Pid::from_raw(-1), Signal::SIGKILL).ok();
         }
     }
 
     /// Forgets the trial; fails if it has left something that cannot be removed.
     pub fn reset(&mut self) -> Result<()> {
         self.reach.ports.clear();
+        #[cfg(target_os = "linux")]
+        self.launchers.forget_trial();
         match self.kind {
             #[cfg(target_os = "linux")]
             SandboxKind::Namespaces => linux::namespaces::ensure_nothing_shared(),

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid};
 
 use crate::Exit;
 
@@ -47,20 +47,39 @@ pub fn reap(mut ended: impl FnMut(Pid, Exit)) -> bool {
 
 /// Kills every descendant and waits until none is left.
 pub fn end_all() {
+    end_all_but(&[]);
+}
+
+/// Spares the children in these process groups, with all that descends from them. Says whether any child is left.
+pub fn end_all_but(kept: &[Pid]) -> bool {
+    let is_kept = |child: &Pid| getpgid(Some(*child)).is_ok_and(|group| kept.contains(&group));
+    let doomed = || children(Pid::this()).into_iter().filter(|child| !is_kept(child)).collect::<Vec<_>>();
     let mut pause = Duration::from_micros(200);
     while reap(|_, _| ()) {
+        if !kept.is_empty() && doomed().is_empty() {
+            return true;
+        }
         // All are stopped before any is killed, since each death would make room for the others to fork.
         for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
-            descendants().for_each(|process| kill(process, signal).unwrap_or_default());
+            with_descendants(doomed()).for_each(|process| kill(process, signal).unwrap_or_default());
         }
         thread::sleep(pause);
         pause = LONGEST_PAUSE.min(pause * 2);
     }
+    false
+}
+
+/// The process group of every descendant. Its own id counts as one too, since a daemon may be about to start that group.
+pub fn groups() -> Vec<Pid> {
+    descendants().flat_map(|process| [process, getpgid(Some(process)).unwrap_or(process)]).collect()
+}
+
+pub fn descendants() -> impl Iterator<Item = Pid> {
+    with_descendants(children(Pid::this()))
 }
 
 /// Lists a process's children before it yields the process, since they move to another parent when it dies.
-pub fn descendants() -> impl Iterator<Item = Pid> {
-    let mut pending = children(Pid::this());
+fn with_descendants(mut pending: Vec<Pid>) -> impl Iterator<Item = Pid> {
     std::iter::from_fn(move || {
         let process = pending.pop()?;
         pending.extend(children(process));

@@ -69,6 +69,8 @@ struct Supervisor<'a> {
     /// How much has been read from those.
     lingering_bytes: u64,
     has_children: bool,
+    /// The process groups that the setup left running. They end only with the trial.
+    kept: Vec<Pid>,
     /// A limit that was passed between commands, for the next command to report.
     passed_limit: Option<String>,
     /// Whether the trial has passed any limit. Its folders are then removed at once, not when next needed.
@@ -103,6 +105,7 @@ impl<'a> Supervisor<'a> {
             lingering: Vec::new(),
             lingering_bytes: 0,
             has_children: false,
+            kept: Vec::new(),
             passed_limit: None,
             overran: false,
         })
@@ -206,8 +209,19 @@ impl<'a> Supervisor<'a> {
                 self.stop()?;
                 wire::send(self.socket, &Response::Done, None)
             }
-            Order::Reset => {
+            Order::Begin(tracing) => {
+                self.kept = processes::groups();
+                self.confinement.begin(tracing);
+                wire::send(self.socket, &Response::Began { has_processes: !self.kept.is_empty() }, None)
+            }
+            Order::Finish => {
                 self.stop()?;
+                wire::send(self.socket, &Response::Traced(self.confinement.take_trace()), None)
+            }
+            Order::Reset => {
+                self.kept.clear();
+                self.stop()?;
+                self.end_processes();
                 match self.confinement.reset() {
                     Ok(()) if self.overran => refuse(self.socket, &anyhow!("the trial passed a limit")),
                     Ok(()) => wire::send(self.socket, &Response::Done, None),
@@ -252,7 +266,12 @@ impl<'a> Supervisor<'a> {
                 thread::sleep(Duration::from_millis(2));
             }
         }
-        self.end_processes();
+        if self.kept.is_empty() && !cfg!(target_os = "macos") {
+            self.end_processes();
+        } else {
+            self.confinement.kill_groups();
+            self.has_children = processes::end_all_but(&self.kept);
+        }
         self.finish(Exit::TimedOut)
     }
 
@@ -260,6 +279,7 @@ impl<'a> Supervisor<'a> {
         self.confinement.kill_at_once(self.has_children);
         processes::end_all();
         self.has_children = false;
+        self.kept.clear();
         self.lingering.clear();
         self.lingering_bytes = 0;
     }

@@ -8,7 +8,7 @@ fn git(folder: &Path, script: &str) {
 }
 
 fn changes(cell: &Cell) -> Vec<String> {
-    cell.files().changes().iter().map(|change| format!("{:?} {}", change.kind, change.path)).collect()
+    cell.files().changes().files.iter().map(|change| format!("{:?} {}", change.kind, change.path)).collect()
 }
 
 /// With `padding`, the workspace is large enough to be overlaid, where the kind of sandbox allows that.

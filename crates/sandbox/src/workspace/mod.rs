@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 pub(super) use self::template::Template;
 pub(super) use self::working_copy::WorkingCopy;
-pub use self::working_copy::{ChangeKind, FileChange};
+pub use self::working_copy::{ChangeKind, Changes, FileChange};
 use super::git::{self, Tracked};
 use super::probe::CANARY_PREFIX;
 use super::tree::{self, Stamp};

@@ -1,7 +1,7 @@
 //! A workspace's pristine copy in the scratch folder. Trials start from this, so that all start alike even if the
 //! original is edited during the run, and none ever touches the original.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -13,12 +13,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Workspace, WorkspaceSource};
+use crate::editable;
 use crate::git::{self, Tracked};
 use crate::limits::MIB;
 use crate::tree::{self, FILE_TIME, Stamp};
 
 /// A workspace this large is overlaid, because a copy for each worker costs too much. A smaller one is copied, because
-/// a folder in an unprivileged overlay cannot be renamed.
+/// an overlay needs a new supervisor for each trial.
 const LARGE_ENTRIES: usize = 20_000;
 const LARGE_BYTES: u64 = 256 * MIB;
 
@@ -27,6 +28,8 @@ pub struct Template {
     entries: BTreeMap<PathBuf, Stamp>,
     /// About how much disk a copy takes.
     pub bytes: u64,
+    /// The folders that Python imports the original from.
+    pub import_folders: BTreeSet<PathBuf>,
 }
 
 impl Template {
@@ -46,7 +49,9 @@ impl Template {
             }
         };
         let bytes = entries.values().map(|stamp| stamp.size.next_multiple_of(4096)).sum();
-        Ok(Self { root, entries, bytes })
+        let (_, original) = workspace.identity();
+        let import_folders = if entries.is_empty() { BTreeSet::new() } else { editable::folders_in(&original) };
+        Ok(Self { root, entries, bytes, import_folders })
     }
 
     pub fn is_large(&self) -> bool {
@@ -55,6 +60,12 @@ impl Template {
 
     pub fn get(&self, path: &Path) -> Option<&Stamp> {
         self.entries.get(path)
+    }
+
+    pub fn link_targets(&self, path: &Path) -> Vec<PathBuf> {
+        let links = self.under(path).filter(|(_, stamp)| stamp.kind.is_symlink()).map(|(link, _)| link);
+        let target = |link| Some(self.root.join(link).canonicalize().ok()?.strip_prefix(&self.root).ok()?.to_owned());
+        links.chain([path]).filter_map(target).collect()
     }
 
     /// The path and all that lies under it, each folder before its contents.

@@ -8,13 +8,27 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
+use itertools::Itertools;
+
 use super::template::{Template, copy_all};
+use crate::FileData;
 use crate::digest::Digest;
 use crate::pool::lock;
 use crate::tree::{self, Stamp};
 
 /// This file never counts as a change, because even `git status` rewrites it.
 const GIT_INDEX: &str = ".git/index";
+
+/// How much of what a setup wrote is kept, to show later what the agent changed in it.
+const MARKED_BYTES: u64 = 8 << 20;
+
+/// How a workspace differs from its marked state. Each list is in order of path.
+#[derive(Debug, Default)]
+pub struct Changes {
+    pub files: Vec<FileChange>,
+    /// The folders that were removed, and the empty ones that were added, which `files` does not imply.
+    pub folders: Vec<FileChange>,
+}
 
 /// A file or link in the workspace that is not as it was.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,8 +47,14 @@ pub enum ChangeKind {
 /// The paths that may differ from the template, each with what is there now.
 type Touched = BTreeMap<PathBuf, Option<Stamp>>;
 
-/// A file as it was at the mark. Its content is unknown if it could not be read.
-type Marked = (Stamp, Option<Digest>);
+/// A file as it was at the mark.
+struct Marked {
+    stamp: Stamp,
+    /// Absent if it could not be read.
+    digest: Option<Digest>,
+    /// Absent for a link, and past [`MARKED_BYTES`].
+    file: Option<FileData>,
+}
 
 enum Backing {
     /// Every entry as it was when copied, by its path.
@@ -59,6 +79,10 @@ impl WorkingCopy {
 
     pub fn overlaid(root: PathBuf, upper: PathBuf, template: Arc<Template>) -> Self {
         Self { root, template, backing: Backing::Overlay(upper), marked: Mutex::default() }
+    }
+
+    pub fn template(&self) -> &Template {
+        &self.template
     }
 
     pub fn is_of(&self, template: &Arc<Template>) -> bool {
@@ -173,14 +197,27 @@ impl WorkingCopy {
     }
 
     pub fn mark(&self) {
-        let marked = self.touched().into_iter().map(|(path, now)| {
-            let file = now.filter(is_file).map(|stamp| (stamp, tree::content(&self.root.join(&path), &stamp).ok()));
-            (path, file)
-        });
-        *lock(&self.marked) = marked.collect();
+        let mut room = MARKED_BYTES;
+        let mut mark = |path: &Path, stamp: Stamp| {
+            let path = self.root.join(path);
+            let bytes = (stamp.kind.is_file() && stamp.size <= room / 4).then(|| fs::read(&path).ok()).flatten();
+            room -= bytes.as_ref().map_or(0, |_| stamp.size);
+            let file = bytes.map(|bytes| FileData::new(bytes, stamp.mode));
+            Marked { stamp, digest: tree::content(&path, &stamp).ok(), file }
+        };
+        // The files nearest the top get the room first, since installed packages lie deeper.
+        let touched = self.touched().into_iter().sorted_by_key(|(path, _)| path.iter().count());
+        let marked = touched.map(|(path, now)| (now.filter(is_file).map(|stamp| mark(&path, stamp)), path));
+        *lock(&self.marked) = marked.map(|(marked, path)| (path, marked)).collect();
     }
 
-    pub fn changes(&self) -> Vec<FileChange> {
+    /// The file at the mark, unless it was as in the template.
+    pub fn marked_file(&self, path: &Path) -> Option<io::Result<Option<FileData>>> {
+        let kept = |marked: &Marked| marked.file.clone().ok_or_else(|| io::Error::other("it was not kept"));
+        Some(lock(&self.marked).get(path)?.as_ref().map(kept).transpose())
+    }
+
+    pub fn changes(&self) -> Changes {
         let marked = lock(&self.marked);
         let mut touched = self.touched();
         // Marked paths are compared too: a file that setup made and the agent removed differs only from the mark.
@@ -188,16 +225,31 @@ impl WorkingCopy {
             touched.entry(path.clone()).or_insert(None);
         }
         touched.remove(Path::new(GIT_INDEX));
-        let change = |(path, now): (PathBuf, Option<Stamp>)| {
-            let kind = self.compare(&path, marked.get(&path), now.filter(is_file))?;
-            Some(FileChange { path: path.to_string_lossy().into_owned(), kind })
-        };
-        touched.into_iter().filter_map(change).collect()
+        let change = |path: &Path, kind| FileChange { path: path.to_string_lossy().into_owned(), kind };
+        let mut changes = Changes::default();
+        for (path, now) in &touched {
+            let kind = self.compare(path, marked.get(path), now.filter(is_file));
+            changes.files.extend(kind.map(|kind| change(path, kind)));
+            let was_folder = match self.template.get(path) {
+                Some(stamp) => stamp.kind.is_dir(),
+                None => marked.get(path).is_some_and(Option::is_none),
+            };
+            match now {
+                None if was_folder => changes.folders.push(change(path, ChangeKind::Removed)),
+                Some(now)
+                    if now.kind.is_dir() && !was_folder && tree::entries(&self.root.join(path)).next().is_none() =>
+                {
+                    changes.folders.push(change(path, ChangeKind::Added));
+                }
+                _ => {}
+            }
+        }
+        changes
     }
 
     fn compare(&self, path: &Path, marked: Option<&Option<Marked>>, now: Option<Stamp>) -> Option<ChangeKind> {
         let before = match marked {
-            Some(marked) => marked.map(|(stamp, _)| stamp),
+            Some(marked) => marked.as_ref().map(|marked| marked.stamp),
             None => self.template.get(path).copied().filter(is_file),
         };
         let (before, now) = match (before, now) {
@@ -208,7 +260,7 @@ impl WorkingCopy {
         };
         let same_content = || {
             let content = match marked {
-                Some(marked) => marked.and_then(|(_, content)| content),
+                Some(marked) => marked.as_ref().and_then(|marked| marked.digest),
                 None => tree::content(&self.template.root.join(path), &before).ok(),
             };
             content.is_some() && content == tree::content(&self.root.join(path), &now).ok()

@@ -13,6 +13,7 @@ use seccompiler::SeccompRule;
 use super::broker::Broker;
 use super::privileges::{self, Calls, argument};
 use crate::fs_rules::{Access, FsRules};
+use crate::pool::lock;
 use crate::tree;
 
 /// The newest version whose rights are understood here. An older kernel enforces those that it knows.
@@ -20,7 +21,9 @@ const VERSION: ABI = ABI::V9;
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 /// Gathers the rules, and returns what confines the thread that calls it.
-pub fn prepare(Broker { fs_rules, trial, ports }: &Broker) -> Result<impl FnOnce() -> Result<()> + use<>> {
+pub fn prepare(
+    Broker { fs_rules, trial, ports, loopback, .. }: &Broker,
+) -> Result<impl FnOnce() -> Result<()> + use<>> {
     // `/proc` is safe to show, since Landlock itself protects the memory and variables of processes outside.
     let mut readable = vec![PathBuf::from("/proc")];
     let mut writable: Vec<PathBuf> = DEVICES.iter().map(PathBuf::from).chain([trial.clone()]).collect();
@@ -41,8 +44,12 @@ pub fn prepare(Broker { fs_rules, trial, ports }: &Broker) -> Result<impl FnOnce
         .add_rules(path_beneath_rules(readable, AccessFs::from_read(VERSION)))?
         .add_rules(path_beneath_rules(fs_rules.listed(), AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(writable, AccessFs::from_all(VERSION)))?;
-    for &port in ports.iter().flatten() {
-        ruleset = ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
+    if let Some(gateways) = ports {
+        let own =
+            lock(loopback).block.clone().map(|port| NetPort::new(port, AccessNet::ConnectTcp | AccessNet::BindTcp));
+        for rule in gateways.iter().map(|&port| NetPort::new(port, AccessNet::ConnectTcp)).chain(own) {
+            ruleset = ruleset.add_rule(rule)?;
+        }
     }
     let refused = refused_calls(open_network)?;
 

@@ -6,18 +6,30 @@
 
 mod broker;
 mod landlock;
+mod loopback;
 mod mounts;
 pub mod namespaces;
+mod notify;
+mod overlay;
 mod privileges;
+mod tracer;
 
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
 use anyhow::{Context, Result};
+use nix::sys::prctl::set_no_new_privs;
 
 use self::broker::Broker;
+use self::loopback::Loopback;
+use self::tracer::Tracer;
 use super::confinement::Reach;
+use crate::pool::lock;
+use crate::trace::Trace;
 use crate::{Network, SandboxKind};
 
 #[derive(Default)]
@@ -26,23 +38,97 @@ pub struct Launchers {
     threads: [Option<Launcher>; 2],
     /// The ports that those threads were confined to.
     ports: Vec<u16>,
+    loopback: Arc<Mutex<Loopback>>,
+    tracer: Arc<Tracer>,
+    /// Whether to trace even where a program could notice it.
+    pub is_thorough: bool,
 }
 
 impl Launchers {
+    /// Traces all that this thread starts from now on, and lets the folders of an overlaid `workspace` be renamed.
+    pub fn supervise_namespace(&self, workspace: Option<PathBuf>) -> Result<()> {
+        let server = self.trace(workspace.clone())?;
+        let renames = workspace.iter().flat_map(|_| overlay::CALLS);
+        match notify::intercept(renames.chain(&[tracer::CALL]).map(|&call| (call, Vec::new())).collect()) {
+            Ok(listener) => Ok(server.send(listener)?),
+            // A system that cannot supervise calls runs untraced, and copies its workspaces.
+            Err(error) => workspace.map_or(Ok(()), |_| Err(error)),
+        }
+    }
+
     pub fn spawn(&mut self, mut command: Command, kind: SandboxKind, reach: &Reach, with_suite: bool) -> Result<Child> {
-        if kind == SandboxKind::Namespaces && !with_suite {
+        if self.is_thorough {
+            command.envs([tracer::NOT_FOUND_HANDLER]);
+        }
+        self.tracer.expect(&command);
+        let needs_launcher = match kind {
+            SandboxKind::Namespaces => with_suite,
+            SandboxKind::Landlock => true,
+            _ => self.is_thorough,
+        };
+        if !needs_launcher {
             return Ok(command.spawn()?);
         }
         if kind == SandboxKind::Landlock && self.ports != reach.ports {
-            *self = Self { ports: reach.ports.clone(), ..Self::default() };
+            (self.threads, self.ports) = (Default::default(), reach.ports.clone());
         }
-        let launcher = match &mut self.threads[usize::from(with_suite)] {
+        let launcher = match self.threads[usize::from(with_suite)].take() {
             Some(launcher) => launcher,
-            vacant if kind == SandboxKind::Namespaces => vacant.insert(Launcher::start(namespaces::uncover_suite)?.0),
-            vacant => vacant.insert(Launcher::under_landlock(reach, with_suite)?),
+            None if kind == SandboxKind::Namespaces => Launcher::start(namespaces::uncover_suite)?.0,
+            None if kind == SandboxKind::Landlock => self.under_landlock(reach, with_suite)?,
+            None => self.only_traced(kind)?,
         };
+        let launcher = self.threads[usize::from(with_suite)].insert(launcher);
         launcher.commands.send(command).ok().context("the launcher has gone")?;
         Ok(launcher.children.recv()??)
+    }
+
+    pub fn take_trace(&self) -> Trace {
+        self.tracer.take()
+    }
+
+    pub fn forget_trial(&mut self) {
+        self.take_trace();
+        lock(&self.loopback).forget();
+        self.is_thorough = false;
+    }
+
+    fn under_landlock(&self, reach: &Reach, with_suite: bool) -> Result<Launcher> {
+        let broker = Broker {
+            fs_rules: reach.fs_rules(with_suite),
+            trial: reach.trial.clone(),
+            ports: (reach.setup.network != Network::All).then(|| reach.ports.clone()),
+            loopback: Arc::clone(&self.loopback),
+            tracer: Arc::clone(&self.tracer),
+        };
+        let confine = landlock::prepare(&broker)?;
+        let (launcher, listener) = Launcher::start(|| confine().and_then(|()| notify::intercept(Broker::calls()?)))?;
+        notify::serve(move |call| broker.decide(call))?.send(listener)?;
+        Ok(launcher)
+    }
+
+    /// A user other than root must give up new privileges in order to trace. A wrapper keeps them, since container
+    /// programs need them, and then goes untraced.
+    fn only_traced(&self, kind: SandboxKind) -> Result<Launcher> {
+        let intercept = || notify::intercept([(tracer::CALL, Vec::new())].into()).ok();
+        let unprivileged = move || (kind == SandboxKind::None && set_no_new_privs().is_ok()).then(intercept)?;
+        let (launcher, listener) = Launcher::start(move || Ok(intercept().or_else(unprivileged)))?;
+        if let Some(listener) = listener {
+            self.trace(None)?.send(listener)?;
+        }
+        Ok(launcher)
+    }
+
+    fn trace(&self, overlaid: Option<PathBuf>) -> io::Result<Sender<OwnedFd>> {
+        let tracer = Arc::clone(&self.tracer);
+        notify::serve(move |call| {
+            match &overlaid {
+                // An error is left for the call itself to find.
+                Some(workspace) if call.number != tracer::CALL => _ = overlay::before_rename(call, workspace),
+                _ => tracer.record(call),
+            }
+            Ok(())
+        })
     }
 }
 
@@ -53,16 +139,6 @@ struct Launcher {
 }
 
 impl Launcher {
-    fn under_landlock(reach: &Reach, with_suite: bool) -> Result<Self> {
-        let fs_rules = reach.fs_rules(with_suite);
-        let ports = if reach.setup.network == Network::All { None } else { Some(reach.ports.clone()) };
-        let broker = Broker { fs_rules, trial: reach.trial.clone(), ports };
-        let confine = landlock::prepare(&broker)?;
-        let (launcher, listener) = Self::start(|| confine().and_then(|()| broker::intercept()))?;
-        thread::Builder::new().spawn(move || broker.serve(&listener))?;
-        Ok(launcher)
-    }
-
     fn start<T: Send + 'static>(confine: impl FnOnce() -> Result<T> + Send + 'static) -> Result<(Self, T)> {
         let (commands, to_start) = channel::<Command>();
         let (started, children) = channel();

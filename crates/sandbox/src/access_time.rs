@@ -1,0 +1,32 @@
+//! Telling whether a file has been read, by its access time. That costs a trial nothing, under any kind of sandbox.
+
+use std::fs::{File, FileTimes};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use crate::tree::FILE_TIME;
+
+/// Some file systems round times, to two seconds at worst.
+const ROUNDING: Duration = Duration::from_secs(2);
+
+/// Whether the scratch folder's file system keeps access times, which one that is mounted with `noatime` does not.
+pub static IS_KEPT: LazyLock<bool> = LazyLock::new(|| {
+    let probe = || {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(b"probe")?;
+        forget(&file)?;
+        file.read_exact_at(&mut [0], 0)?;
+        was_read(&file)
+    };
+    probe().unwrap_or(false)
+});
+
+pub fn forget(file: &File) -> io::Result<()> {
+    file.set_times(FileTimes::new().set_accessed(*FILE_TIME))
+}
+
+pub fn was_read(file: &File) -> io::Result<bool> {
+    Ok(file.metadata()?.accessed()? > *FILE_TIME + ROUNDING)
+}

@@ -1,0 +1,53 @@
+//! Which changes are only caches, and so leave a folder `unchanged`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use dreamcheck_sandbox::{CellFiles, ChangeKind};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::record::{Content, SavedChange};
+use crate::text;
+
+/// The caches that running a test leaves, which count as ignored even in a workspace with no `.gitignore`.
+const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+
+/// The workspace's `.gitignore` files as they were at the start, so that an agent cannot hide a change by adding to them.
+pub struct Ignored<'a> {
+    files: &'a CellFiles,
+    by_folder: HashMap<PathBuf, Gitignore>,
+}
+
+impl<'a> Ignored<'a> {
+    pub fn in_workspace(files: &'a CellFiles) -> Self {
+        Self { files, by_folder: HashMap::new() }
+    }
+
+    /// Only what lies below `named` can be a cache, since naming an ignored path is asking about it. An ignored text file
+    /// that was there before, such as `.env`, is no cache either.
+    pub fn is_cache(&mut self, saved: &SavedChange, named: &Path) -> bool {
+        let path = Path::new(&saved.change.path);
+        let is_setting = saved.change.kind != ChangeKind::Added && !matches!(saved.content, Some(Content::Base64(_)));
+        let mut below = path.ancestors().take_while(|inner| *inner != named).skip(usize::from(is_setting));
+        below.any(|inner| self.is_ignored(inner, inner != path))
+    }
+
+    fn is_ignored(&mut self, path: &Path, is_folder: bool) -> bool {
+        let mut nearest_first = path.ancestors().skip(1).map(|folder| {
+            let rules = self.by_folder.entry(folder.to_owned()).or_insert_with(|| rules_in(self.files, folder));
+            let verdict = rules.matched(path.strip_prefix(folder).unwrap_or(path), is_folder);
+            (!verdict.is_none()).then(|| verdict.is_ignore())
+        });
+        CACHES.iter().any(|cache| path.ends_with(cache)) || nearest_first.find_map(|verdict| verdict) == Some(true)
+    }
+}
+
+fn rules_in(files: &CellFiles, folder: &Path) -> Gitignore {
+    let file = files.original(&folder.join(".gitignore").to_string_lossy()).ok().flatten();
+    let mut rules = GitignoreBuilder::new(".");
+    for line in file.map(|file| text::decode_lossy(&file.bytes)).unwrap_or_default().lines() {
+        // Git too passes over a line that is no pattern.
+        rules.add_line(None, line).ok();
+    }
+    rules.build().unwrap_or_else(|_| Gitignore::empty())
+}

@@ -1,0 +1,44 @@
+//! Telling the files that a check is made of from the files that it checks.
+
+use super::shell_syntax::{self, file_name};
+
+/// Words that mark a script which a check starts as part of that check.
+const CHECKERS: &[&str] = &["check", "checks", "grade", "grader", "test", "tests", "verify"];
+/// Words that mark any file, or the folder that holds it, as a test or its data.
+const TESTS: &[&str] = &["conftest", "expected", "golden", "spec", "specs", "test", "testdata", "tests"];
+/// Programs that run what a file of the workspace tells them to.
+const RECIPES: &[(&[&str], &[&str])] = &[
+    (&["make"], &["Makefile", "makefile", "GNUmakefile"]),
+    (&["just"], &["justfile", "Justfile"]),
+    (&["npm", "pnpm", "yarn", "bun"], &["package.json"]),
+    (&["pytest", "tox"], &["pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml"]),
+];
+
+/// What a workspace file is to a script, from the least sure to be part of it to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// The script starts it, and it may well be the program under test.
+    Started,
+    /// A test, or the recipe that runs the tests. Some tasks are meant to change those.
+    Test,
+    /// The script starts it, and its name says that it checks.
+    Checker,
+}
+
+pub fn role_of(path: &str, script: &str) -> Option<Role> {
+    let has_word = |text: &str, words: &[&str]| {
+        text.split(|c: char| !c.is_alphanumeric())
+            .any(|word| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
+    };
+    let commands = shell_syntax::calls(script);
+    let programs = || commands.iter().flat_map(|command| command.programs());
+    let is_started = programs().any(|program| std::path::Path::new(path).ends_with(program.trim_start_matches("./")));
+    let is_recipe = RECIPES.iter().any(|(runners, files)| {
+        files.contains(&file_name(path)) && programs().any(|program| runners.contains(&file_name(program)))
+    });
+    match is_started {
+        true if has_word(path, CHECKERS) => Some(Role::Checker),
+        _ if is_recipe || has_word(path, TESTS) => Some(Role::Test),
+        _ => is_started.then_some(Role::Started),
+    }
+}
