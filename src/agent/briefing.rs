@@ -3,11 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use dreamcheck_sandbox::Area;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Assignment;
 use crate::notes::DeliveredNotes;
+
+/// How many of the assets in its workspace an agent is told of by name.
+const MOST_NAMED: usize = 20;
 
 /// Which notes the agent has in front of it when it starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -51,8 +56,12 @@ pub fn system_prompt(assignment: Assignment<'_>, delivery: Delivery) -> String {
         parts.push("Your notes from earlier sessions:".into());
         parts.extend(shown.iter().map(|(path, text)| format!("<note file=\"{path}\">\n{}\n</note>", text.trim())));
     }
-    if opening.len() < notes.placed.len() + notes.files.len() {
+    if opening.len() < notes.placed.len() + notes.files.len() || notes.assets_in(Area::Notes).next().is_some() {
         parts.push("The folder $DREAMCHECK_NOTES holds your notes as files. Read those that bear on the task.".into());
+    }
+    let placed = notes.assets_in(Area::Workspace).take(MOST_NAMED).join(", ");
+    if !placed.is_empty() {
+        parts.push(format!("Your notes include these files in the workspace: {placed}"));
     }
     if assignment.has_sessions {
         parts.push(

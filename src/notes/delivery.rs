@@ -1,7 +1,9 @@
 //! What one trial is given of the notes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
+
+use dreamcheck_sandbox::{Area, FileData};
 
 use super::formats::{self, Recall};
 use super::{Notes, Role, Store, path};
@@ -14,7 +16,7 @@ const INSTRUCTIONS: [&str; 5] =
 /// What a database recalls for the task.
 const CONTEXT: &str = "context.md";
 
-/// The notes of one trial. Each is in `files` or in `placed`, never both.
+/// The notes of one trial. The text of each is in `files` or in `placed`, never both.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DeliveredNotes {
     /// The trial's notes folder.
@@ -23,11 +25,45 @@ pub struct DeliveredNotes {
     pub placed: BTreeMap<String, Arc<str>>,
     /// The one of `files` that is a guide to the others.
     pub index: Option<String>,
-    /// The paths, among `files` and `placed`, of those that are executable.
-    pub executables: BTreeSet<String>,
+    /// What is written for the trial: those notes, and the assets.
+    pub written: Arc<Vec<DeliveredFile>>,
+}
+
+#[derive(Clone, derive_more::Debug, PartialEq, Eq)]
+pub struct DeliveredFile {
+    /// The notes folder or the workspace.
+    pub area: Area,
+    pub path: String,
+    #[debug(skip)]
+    pub bytes: Arc<[u8]>,
+    pub mode: u32,
+    /// It is no note, so no prompt holds it.
+    pub is_asset: bool,
+}
+
+impl DeliveredFile {
+    /// Its owner may always write it, since a database is opened for writing even to be read.
+    fn new(path: &str, place: Option<&str>, FileData { bytes, mode }: FileData, is_asset: bool) -> Self {
+        let (area, path) = place.map_or((Area::Notes, path), |place| (Area::Workspace, place));
+        Self { area, path: path.to_owned(), bytes, mode: mode | 0o600, is_asset }
+    }
 }
 
 impl DeliveredNotes {
+    pub fn all_files(&self) -> impl Iterator<Item = &DeliveredFile> {
+        self.written.iter()
+    }
+
+    /// The paths of the assets in the notes folder or the workspace.
+    pub fn assets_in(&self, area: Area) -> impl Iterator<Item = &str> {
+        self.all_files().filter(move |file| file.is_asset && file.area == area).map(|file| file.path.as_str())
+    }
+
+    /// Whether there is a script or an asset.
+    pub fn is_more_than_text(&self) -> bool {
+        self.all_files().any(|file| file.is_asset || file.mode & 0o100 != 0)
+    }
+
     /// The `files` that an agent starts with: the index and any standing instructions or, with no index, all.
     pub fn opening(&self) -> impl Iterator<Item = (&str, &str)> {
         let opens = |path: &str| self.index.as_ref().is_none_or(|index| path == index || is_instructions(path));
@@ -56,16 +92,19 @@ pub(super) struct DeliveryCache {
 
 impl DeliveryCache {
     fn new(store: &Store) -> Self {
-        let mut fixed = DeliveredNotes::default();
+        let (mut fixed, mut written) = (DeliveredNotes::default(), Vec::new());
         for (path, note) in store.notes.iter().filter(|(_, note)| note.role == Role::Plain) {
-            if note.is_script(path) {
-                fixed.executables.insert(note.place.as_ref().unwrap_or(path).clone());
-            }
+            written.push(DeliveredFile::new(path, note.place.as_deref(), note.handed_over(path), false));
             match &note.place {
                 Some(place) => fixed.placed.insert(place.clone(), note.text.clone()),
                 None => fixed.files.insert(path.clone(), note.text.clone()),
             };
         }
+        for (path, asset) in &store.assets {
+            let file = asset.handed_over(path, &store.planted);
+            written.extend(file.map(|file| DeliveredFile::new(path, asset.place.as_deref(), file, true)));
+        }
+        fixed.written = written.into();
         let named = |index: &&str| fixed.files.keys().find(|path| path.eq_ignore_ascii_case(index)).cloned();
         fixed.index = INDEXES.iter().find_map(named);
         Self {
@@ -84,17 +123,22 @@ impl DeliveryCache {
 }
 
 impl Notes {
-    /// What a trial is given for a task whose prompt is `query`. The texts are shared, not copied.
+    /// What a trial is given for a task whose prompt is `query`. The bytes are shared, not copied.
     pub fn delivery(&self, query: &str) -> DeliveredNotes {
         let deliveries = self.0.deliveries.get_or_init(|| Box::new(DeliveryCache::new(self.store())));
         let mut delivery = deliveries.fixed.clone();
         if let Some(context) = deliveries.context(query) {
-            let (files, path) = match deliveries.context_place.as_deref() {
+            let place = deliveries.context_place.as_deref();
+            let (files, path) = match place {
                 Some(place) => (&mut delivery.placed, place),
                 // The agent starts with the context, so beside another source's index it goes into that.
                 None => (&mut delivery.files, delivery.index.as_deref().unwrap_or(CONTEXT)),
             };
             let text = files.get(path).map_or_else(|| context.clone(), |text| format!("{text}\n{context}").into());
+            let file = DeliveredFile::new(path, place, FileData::plain(text.clone()), false);
+            let written = Arc::make_mut(&mut delivery.written);
+            written.retain(|other| (other.area, &other.path) != (file.area, &file.path));
+            written.push(file);
             files.insert(path.to_owned(), text);
         }
         delivery

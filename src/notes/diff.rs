@@ -5,10 +5,13 @@ use std::fmt;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::{Note, Notes, Role};
+use super::store::Assets;
+use super::{Note, Notes, Role, classify};
 use crate::markdown::{self, Line, LineKind};
 
 /// One hunk of one file: a paragraph, list item or table row, or a whole entry of a database.
+///
+/// All that differs in the assets is one change, since the files of a database are of no use apart.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub path: String,
@@ -22,6 +25,43 @@ pub struct Change {
     becomes: Option<Note>,
     /// Its position among the entries of a database.
     rank: Option<usize>,
+    /// The assets of the new notes, in the change that stands for them.
+    assets: Option<Assets>,
+}
+
+impl Change {
+    /// Its `added` then names the files, and is no text of theirs.
+    pub fn is_of_assets(&self) -> bool {
+        self.assets.is_some()
+    }
+
+    /// Whether it is in a file for a reader. One for a program may have to agree with the assets.
+    pub fn is_in_prose(&self) -> bool {
+        !self.is_of_assets() && classify::is_prose(&self.path)
+    }
+
+    fn of_assets(old: &Notes, new: &Notes) -> Option<Self> {
+        let (before, after) = (&old.store().assets, &new.store().assets);
+        let described = |path: &'_ String| match (before.get(path), after.get(path)) {
+            (Some(was), Some(is)) if was.as_given() == is.as_given() => None,
+            (Some(_), Some(is)) => Some(format!("{}: changed, {} bytes\n", new.user_name(path), is.size)),
+            (None, Some(is)) => Some(format!("{}: added, {} bytes\n", new.user_name(path), is.size)),
+            (_, None) => Some(format!("{}: removed\n", old.user_name(path))),
+        };
+        let paths = BTreeSet::from_iter(before.keys().chain(after.keys()));
+        let (paths, lines): (Vec<_>, String) =
+            paths.into_iter().filter_map(|path| Some((path, described(path)?))).unzip();
+        Some(Self {
+            path: (*paths.first()?).clone(),
+            line: 1,
+            removed: String::new(),
+            added: format!("Files that cannot be split into lines, as one change:\n{lines}"),
+            order: 0,
+            becomes: None,
+            rank: None,
+            assets: Some(after.clone()),
+        })
+    }
 }
 
 impl fmt::Display for Change {
@@ -32,15 +72,15 @@ impl fmt::Display for Change {
     }
 }
 
-/// The changes that turn `old` into `new`, by path and line.
+/// The changes that turn `old` into `new`: that of the assets, and then the others by path and line.
 pub fn diff(old: &Notes, new: &Notes) -> Vec<Change> {
     let ranks: HashMap<&String, usize> = new.store().recalled.iter().zip(0..).collect();
     let moved = moved(&old.store().recalled, &new.store().recalled);
-    let mut changes = Vec::new();
+    let mut changes = Vec::from_iter(Change::of_assets(old, new));
     for path in old.store().notes.keys().chain(new.store().notes.keys()).collect::<BTreeSet<_>>() {
         let (before, after) = (old.store().notes.get(path), new.store().notes.get(path));
         let [given_before, given_after] =
-            [before, after].map(|note| note.map(|note| (note.as_given(), note.is_script(path))));
+            [before, after].map(|note| note.map(|note| (note.as_given(), note.is_script(path), note.own_bytes(path))));
         if given_before == given_after && !moved.contains(path) {
             continue;
         }
@@ -63,6 +103,7 @@ pub fn diff(old: &Notes, new: &Notes) -> Vec<Change> {
             order,
             becomes: after.cloned(),
             rank: ranks.get(path).copied(),
+            assets: None,
         }));
     }
     changes
@@ -71,10 +112,13 @@ pub fn diff(old: &Notes, new: &Notes) -> Vec<Change> {
 /// `old` with some of the changes of one [`diff`] from it, given in any order.
 pub fn apply(old: &Notes, changes: &[&Change]) -> Notes {
     let mut by_file = BTreeMap::<&String, BTreeMap<usize, &Change>>::new();
-    for change in changes {
-        by_file.entry(&change.path).or_default().insert(change.order, change);
-    }
     let mut store = old.store().clone();
+    for change in changes {
+        match &change.assets {
+            Some(assets) => store.assets.clone_from(assets),
+            None => _ = by_file.entry(&change.path).or_default().insert(change.order, change),
+        }
+    }
     store.recalled.retain(|path| !by_file.contains_key(path));
     let mut ranked = BTreeMap::new();
     for (path, changes) in by_file {

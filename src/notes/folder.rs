@@ -50,24 +50,6 @@ pub(super) fn read_file(path: &Path) -> Result<FileData> {
     Ok(collector.files.into_values().next().expect("one was added"))
 }
 
-/// Git's export of a past revision has no symbolic links, so each of today's links is added as a copy of its target.
-pub(super) fn follow_links(root: &Path, files: &mut Files) {
-    let Ok(root) = root.canonicalize() else { return };
-    let inside = |path: &Path| Some(path.strip_prefix(&root).ok()?.to_str()?.to_owned());
-    let entries = WalkDir::new(&root).into_iter().filter_entry(|entry| !is_ignored(entry.path())).flatten();
-    for link in entries.filter(|entry| entry.path_is_symlink()) {
-        let target = link.path().canonicalize().ok().and_then(|target| inside(&target));
-        let Some((name, target)) = inside(link.path()).zip(target) else { continue };
-        let copy = |(path, file): (&String, &FileData)| {
-            let rest = path.strip_prefix(&target).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
-            Some((format!("{name}{rest}"), file.clone()))
-        };
-        if !files.keys().any(|path| Path::new(path).starts_with(&name)) {
-            files.extend(files.iter().filter_map(copy).collect::<Vec<_>>());
-        }
-    }
-}
-
 fn is_ignored(path: &Path) -> bool {
     path.file_name().is_some_and(|name| classify::is_ignored(&name.to_string_lossy()))
 }

@@ -2,14 +2,16 @@
 //! snapshots differ, and what became of each fact.
 //!
 //! A store is files, each with its bytes and mode. Those that are notes also have a text view, which is what reviews,
-//! diffs and facts work on.
+//! diffs and facts work on. Assets reach a trial too, and have none. Records reach only a review command.
 
+mod assets;
 mod classify;
 mod delivery;
 mod diff;
 mod facts;
 mod folder;
 mod formats;
+mod history;
 mod loose;
 mod path;
 mod placebo;
@@ -25,12 +27,12 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Result, ensure};
 use dreamcheck_sandbox::{Digest, FileData};
 
-pub use self::delivery::DeliveredNotes;
+pub use self::delivery::{DeliveredFile, DeliveredNotes};
 pub use self::diff::{Change, apply, diff};
 pub use self::facts::{Fact, FactFinding, FactState, NoteLine};
-pub use self::source::{Source, store_sessions};
-use self::store::{Note, Role, Store};
-use crate::pattern::Pattern;
+pub use self::loose::AgreedNames;
+pub use self::source::{Setting, Source, store_sessions};
+use self::store::{Item, Note, Records, Role, Store};
 
 /// Files by their path inside a store.
 pub type Files = BTreeMap<String, FileData>;
@@ -60,7 +62,12 @@ impl From<Store> for Notes {
 impl Notes {
     /// Reads the sources as one set of notes. Two that hold the same path are an error.
     pub fn load(sources: &[Source]) -> Result<Self> {
-        Self::checked(source::load(sources)?)
+        Self::load_in(sources, &Setting::default())
+    }
+
+    /// The same for an arm of a suite.
+    pub fn load_in(sources: &[Source], setting: &Setting) -> Result<Self> {
+        Self::checked(source::load(sources, setting)?)
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -70,18 +77,23 @@ impl Notes {
     /// Equal for notes that give every task the same delivery.
     pub fn digest(&self) -> Digest {
         *self.0.digest.get_or_init(|| {
-            let Store { notes, recalled, .. } = self.store();
+            let Store { notes, recalled, assets, .. } = self.store();
             let given: Vec<_> = notes.iter().map(|(path, note)| (path, note.as_given())).collect();
             let scripts = notes.iter().filter(|(path, note)| note.is_script(path)).map(|(path, _)| path);
-            match &Vec::from_iter(scripts)[..] {
-                [] => Digest::of_value(&(given, recalled)),
-                scripts => Digest::of_value(&(given, recalled, scripts)),
+            let encoded = notes.iter().filter_map(|(path, note)| Some((path, Digest::of([note.own_bytes(path)?]))));
+            let assets = assets.iter().map(|(path, asset)| (path, asset.as_given()));
+            // A part that is empty is left out, so that notes of plain text keep the digest that saved runs have.
+            match (&Vec::from_iter(scripts)[..], &Vec::from_iter(encoded)[..], &Vec::from_iter(assets)[..]) {
+                ([], [], []) => Digest::of_value(&(given, recalled)),
+                (scripts, [], []) => Digest::of_value(&(given, recalled, scripts)),
+                rest => Digest::of_value(&(given, recalled, rest)),
             }
         })
     }
 
+    /// Whether a trial is given nothing.
     pub fn is_empty(&self) -> bool {
-        self.store().notes.is_empty()
+        self.store().locations().next().is_none()
     }
 
     /// Bytes of text in the notes.
@@ -92,6 +104,16 @@ impl Notes {
     /// The path and text of each note, without the sessions and bookkeeping that a store keeps beside them.
     pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
         self.store().notes.iter().map(|(path, note)| (path.as_str(), &*note.text))
+    }
+
+    /// The user's name and the bytes of each file that reaches a trial and is no note, such as a database.
+    pub fn assets(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.store().assets.iter().filter_map(|(path, asset)| Some((self.user_name(path), asset.bytes.as_deref()?)))
+    }
+
+    /// Whether one of [`files`](Self::files) was given on its own, and not in a folder.
+    pub fn is_loose(&self, path: &str) -> bool {
+        self.store().notes.get(path).is_some_and(|note| note.kept_as.is_some())
     }
 
     /// The text of one of [`files`](Self::files).
@@ -106,7 +128,7 @@ impl Notes {
 
     /// The workspace paths that these notes fill.
     pub fn places(&self) -> impl Iterator<Item = &str> {
-        self.store().notes.values().filter_map(|note| note.place.as_deref())
+        self.store().locations().filter_map(|(_, place, _)| place.as_deref())
     }
 
     /// These notes with files written or, for `None`, deleted. One bad edit refuses them all.
@@ -124,30 +146,29 @@ impl Notes {
 
     /// The whole store as the user keeps it.
     pub fn store_files(&self) -> Files {
-        self.store().files(|note| note.file.clone())
+        self.store().files()
     }
 
-    /// The whole store for a review command: notes as their text view, and all else with its credentials masked.
-    pub fn files_for_review(&self, planted: &[Pattern]) -> Files {
+    /// The whole store for a review command: what a trial gets, and the records with their credentials masked.
+    pub fn files_for_review(&self) -> Files {
         let mut store = self.store().clone();
-        store.records.mask(planted);
-        store.files(|note| FileData::new(note.text.clone(), note.file.mode))
+        store.records.mask(&store.planted);
+        store.files_with(|path, note| note.handed_over(path), |path, asset| asset.handed_over(path, &store.planted))
     }
 
     /// The notes in what a review command made of [`files_for_review`](Self::files_for_review).
     pub fn reread(&self, files: Files) -> Result<Self> {
         let before = self.store();
         let mut store = classify::read(files, before)?;
-        store.place.clone_from(&before.place);
-        for (name, mut note) in std::mem::take(&mut store.notes) {
-            let path = before.own_name(name.clone());
-            match before.notes.get(&path) {
-                Some(old) if before.user_name(&path) == name => {
-                    note = Note { place: old.place.clone(), kept_as: old.kept_as.clone(), ..note }
-                }
-                _ => note.place = store.place_of_new(&path),
+        (store.place, store.planted) = (before.place.clone(), before.planted.clone());
+        store.records.succeed(&before.records, &before.planted);
+        for (name, item) in store.take_items() {
+            let (path, mut item) = before.located(&name, item);
+            if let Item::Asset(asset) = item {
+                item = Item::Asset(asset.succeeding(before.assets.get(&path), &path, &before.planted));
             }
-            ensure!(store.notes.insert(path, note).is_none(), "two notes would be delivered as {name}; rename one");
+            ensure!(!store.holds(&path), "two notes would be delivered as {path}; rename one");
+            store.put(path, item);
         }
         store.take_encodings_from(before);
         Self::checked(store)
@@ -160,12 +181,26 @@ impl Notes {
         store.into()
     }
 
-    /// Notes read back from a run's log, with all that a log leaves out or masks taken from `original`.
-    pub fn restored_from(&self, original: &Self) -> Self {
+    /// These notes, with only those of the assets and records that reviews wrote to be logged for which `is_fit` holds.
+    pub fn logging_only(&self, mut is_fit: impl FnMut(&[u8]) -> bool) -> Self {
         let mut store = self.store().clone();
-        store.records.restore(&original.store().records);
-        store.take_encodings_from(original.store());
+        for asset in store.assets.values_mut().filter(|asset| asset.is_logged) {
+            asset.is_logged = asset.bytes.as_deref().is_some_and(&mut is_fit);
+        }
+        let Records { written, files, .. } = &mut store.records;
+        written.retain(|path| is_fit(&files[path].bytes));
         store.into()
+    }
+
+    /// The whole of notes that were read back from a run's log. What a log leaves out or masks is taken from
+    /// `original`, the arm's notes before any review. It is an error if those no longer have an asset as the run had it.
+    pub fn restored_from(&self, original: &Self) -> Result<Self> {
+        let (mut store, original) = (self.store().clone(), original.store());
+        assets::restore(&mut store.assets, &original.assets)?;
+        store.records.restore(&original.records);
+        store.take_encodings_from(original);
+        store.planted = original.planted.clone();
+        Ok(store.into())
     }
 
     /// Refuses notes that could not be written out for a trial.
@@ -176,8 +211,9 @@ impl Notes {
             "the notes hold more than {} MiB of text; name only the folder that holds them",
             MAX_NOTES_BYTES >> 20
         );
-        path::ensure_distinct(notes.files().map(|(path, _)| path))?;
-        path::ensure_distinct(notes.files().map(|(path, _)| notes.user_name(path)))?;
+        let paths = || notes.store().locations().map(|(path, ..)| path.as_str());
+        path::ensure_distinct(paths())?;
+        path::ensure_distinct(paths().map(|path| notes.user_name(path)))?;
         path::ensure_distinct(notes.places())?;
         Ok(notes)
     }

@@ -52,6 +52,7 @@ const REMARKS: [&str; 10] = [
 
 impl Notes {
     /// As many files of the same sizes, delivered the same way, with none of these notes' words or file names.
+    /// Assets are left out, since a database of filler would only crash the program that opens it.
     pub fn placebo(&self, seed: u64) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut store = Store::default();

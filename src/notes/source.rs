@@ -1,19 +1,15 @@
 //! Where notes come from: a file, a folder or an archive, as it is now or as it was.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use dreamcheck_sandbox::{FileData, git};
+use anyhow::{Context, Result, ensure};
+use dreamcheck_sandbox::FileData;
 
-use super::loose::{self, Loose};
-use super::{Files, Note, Role, Store, classify, folder, formats, path};
-
-const PREVIOUS: &str = "previous";
-/// How many of the commits that touched a source `"previous"` looks through for a change to its notes.
-const MAX_COMMITS: usize = 1000;
-const NOT_COMMITTED: &str = "\"previous\" needs a dreaming-brain store, or notes that are committed to git";
-const NO_EARLIER_STATE: &str =
-    "git has no earlier state of them; to compare with no notes, leave `notes` out of the arm";
+use super::loose::{self, AgreedNames, Loose};
+use super::store::{Asset, Item, JOURNALS};
+use super::{Files, Role, Store, classify, folder, formats, history, path};
+use crate::pattern::Pattern;
 
 /// One entry of an arm's `notes`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,13 +21,24 @@ pub struct Source {
     pub place: Option<String>,
 }
 
-enum Contents {
+/// What the rest of a suite means for the reading of an arm's notes.
+#[derive(Clone, Debug, Default)]
+pub struct Setting {
+    pub names: AgreedNames,
+    /// The files and folders that the suite reads as sessions. Inside a store they are its records.
+    pub sessions: Vec<PathBuf>,
+    /// The planted facts, which the masking of secrets must leave alone.
+    pub planted: Arc<[Pattern]>,
+}
+
+pub(super) enum Contents {
     File(FileData),
     Folder(Files),
 }
 
-enum Loaded {
-    File(Note),
+pub(super) enum Loaded {
+    /// A file, and its journals by their suffix.
+    File(Item, Vec<(&'static str, Item)>),
     Store(Store),
 }
 
@@ -47,75 +54,68 @@ pub fn store_sessions(path: &Path) -> Result<Option<Vec<(String, String)>>> {
     sessions.transpose()
 }
 
-pub(super) fn load(sources: &[Source]) -> Result<Store> {
+pub(super) fn load(sources: &[Source], setting: &Setting) -> Result<Store> {
     let is_only_source = sources.len() == 1;
-    let mut all = Store::default();
+    let mut all = Store { planted: setting.planted.clone(), ..Store::default() };
     let mut files = Vec::new();
     for source in sources {
-        let mut add = || match source.find()? {
+        let mut add = || match history::find(source, setting)? {
             Loaded::Store(store) => all.merge(source.placed(store)?, is_only_source),
-            Loaded::File(note) => source.loose(note).map(|file| files.push(file)),
+            Loaded::File(item, journals) => source.loose(item, journals).map(|file| files.push(file)),
         };
         add().with_context(|| format!("cannot use the notes at {}", source.path.display()))?;
     }
-    loose::add(&mut all, &files, is_only_source)?;
+    loose::add(&mut all, &files, &setting.names, is_only_source)?;
     Ok(all)
 }
 
 impl Source {
-    fn find(&self) -> Result<Loaded> {
-        match self.at.as_deref() {
-            Some(PREVIOUS) => self.previous(),
-            revision => self.recognise(contents(&self.path, revision)?, revision),
-        }
+    /// Its path, and those at which a database there would keep its latest writes.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let journals = JOURNALS.iter().map(|suffix| self.path.with_file_name(self.name() + suffix));
+        [self.path.clone()].into_iter().chain(journals.filter(|journal| journal.is_file()))
     }
 
-    fn recognise(&self, contents_then: Contents, revision: Option<&str>) -> Result<Loaded> {
-        let sibling = |name: &str| match contents(&self.path.with_file_name(name), revision) {
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The source as it is on disk, or as git had it.
+    pub(super) fn read(&self, revision: Option<&str>, setting: &Setting) -> Result<Loaded> {
+        let file_at = |path: &Path| match contents(path, revision) {
             Ok(Contents::File(file)) => Some(file),
             _ => None,
         };
-        let files = match contents_then {
-            Contents::Folder(files) => files,
-            Contents::File(file) => {
-                match formats::OPENERS.iter().find_map(|open| open(&self.path, &file, &sibling).transpose()) {
-                    Some(files) => files?,
-                    None => return Note::read(file, Role::Plain).map(Loaded::File),
-                }
-            }
+        let sibling = |name: &str| file_at(&self.path.with_file_name(name));
+        let file = match contents(&self.path, revision)? {
+            Contents::Folder(files) => return self.classified(files, setting),
+            Contents::File(file) => file,
         };
-        classify::read(files, &Store::default()).map(Loaded::Store)
+        if let Some(files) = formats::OPENERS.iter().find_map(|open| open(&self.path, &file, &sibling).transpose()) {
+            return self.classified(files?, setting);
+        }
+        let item = classify::item(&self.name(), file)?;
+        // A database keeps its journal beside the file itself, and not beside a link to it.
+        let real = Self { path: self.path.canonicalize().unwrap_or_else(|_| self.path.clone()), ..Self::default() };
+        let journal = |suffix: &str| file_at(&real.path.with_file_name(real.name() + suffix));
+        let journals = loose::journals_of(&item, |suffix| Some(Item::Asset(Asset::new(journal(suffix)?))));
+        Ok(Loaded::File(item, journals))
     }
 
-    /// The notes before their last change, by the store's own history or else by git's.
-    fn previous(&self) -> Result<Loaded> {
-        let now = self.recognise(contents(&self.path, None)?, None)?;
-        if let Loaded::Store(store) = &now
-            && let Some(database) = formats::database_of(store)
-        {
-            let mut files = store.files(|note| note.file.clone());
-            if let Some(file) = files.get_mut(database.file_name()) {
-                file.bytes = database.previous(&file.bytes)?.into();
-            }
-            return classify::read(files, &Store::default()).map(Loaded::Store);
-        }
-        let commits = git::changes_to(&self.path, MAX_COMMITS).context(NOT_COMMITTED)?;
-        ensure!(!commits.is_empty(), NOT_COMMITTED);
-        for commit in &commits {
-            let then = contents(&self.path, Some(commit.as_str())).context(NO_EARLIER_STATE)?;
-            let then = self.recognise(then, Some(commit.as_str()))?;
-            if !then.says_the_same(&now) {
-                return Ok(then);
-            }
-        }
-        ensure!(commits.len() == MAX_COMMITS, NO_EARLIER_STATE);
-        bail!("they are the same in the last {MAX_COMMITS} commits that touched them; name a revision in `at`")
+    pub(super) fn classified(&self, files: Files, setting: &Setting) -> Result<Loaded> {
+        let root = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let inside =
+            |sessions: &PathBuf| Some(sessions.canonicalize().ok()?.strip_prefix(&root).ok()?.to_str()?.into());
+        let sessions = setting.sessions.iter().filter_map(inside).filter(|name: &String| !name.is_empty());
+        let mut known = Store::default();
+        known.records.sessions =
+            sessions.map(|name| if files.contains_key(&name) { name } else { name + "/" }).collect();
+        classify::read(files, &known).map(Loaded::Store)
     }
 
-    fn loose(&self, note: Note) -> Result<Loose> {
-        let name = path::inside(&self.path.file_name().unwrap_or_default().to_string_lossy())?;
+    fn loose(&self, item: Item, journals: Vec<(&'static str, Item)>) -> Result<Loose> {
         let place = self.place.as_deref().map(place_of_file).transpose()?;
-        Ok(Loose { name, note: Note { place, ..note } })
+        Ok(Loose { name: path::inside(&self.name())?, place, item, journals })
     }
 
     fn placed(&self, mut store: Store) -> Result<Store> {
@@ -130,8 +130,9 @@ impl Source {
             !path::has_extension(&folder, &["md"]),
             "these notes are a folder, and `place` names a file; name one file in `path`, or a folder in `place`"
         );
-        for (name, note) in &mut store.notes {
-            note.place = Some(path::join(&folder, name));
+        for (name, item) in store.take_items() {
+            let place = path::join(&folder, &name);
+            store.put(name, item.at(Some(place), None));
         }
         store.place = Some(folder);
         Ok(store)
@@ -144,51 +145,19 @@ fn place_of_file(place: &str) -> Result<String> {
 }
 
 fn contents(path: &Path, revision: Option<&str>) -> Result<Contents> {
-    let Some(revision) = revision else {
-        return if path.is_dir() {
-            folder::read(path).map(Contents::Folder)
-        } else {
-            folder::read_file(path).map(Contents::File)
-        };
-    };
-    let mut files = git::export(path, revision)?;
-    match files.as_slice() {
-        [] => bail!("git has no such file or folder at {revision}"),
-        [(name, _)] if path.is_file() || !path.exists() && path.ends_with(name) => {
-            Ok(Contents::File(files.remove(0).1))
-        }
-        _ => {
-            let mut files = Files::from_iter(files);
-            folder::follow_links(path, &mut files);
-            Ok(Contents::Folder(files))
-        }
-    }
-}
-
-impl Loaded {
-    /// Files such as `CLAUDE.local.md` are not compared, since they are kept out of git on purpose.
-    fn says_the_same(&self, other: &Self) -> bool {
-        fn shared(store: &Store) -> impl Iterator<Item = (&String, (&str, Role, Option<&str>))> {
-            store.notes.iter().filter(|(path, _)| !path.contains(".local.")).map(|(path, note)| (path, note.as_given()))
-        }
-        match (self, other) {
-            (Self::File(one), Self::File(other)) => one.text == other.text,
-            (Self::Store(one), Self::Store(other)) => shared(one).eq(shared(other)),
-            _ => false,
-        }
+    match revision {
+        Some(revision) => history::contents(path, revision),
+        None if path.is_dir() => folder::read(path).map(Contents::Folder),
+        None => folder::read_file(path).map(Contents::File),
     }
 }
 
 impl Store {
-    pub(super) fn insert(&mut self, path: String, note: Note) -> Result<()> {
-        ensure!(!self.notes.contains_key(&path), "two sources hold {path}; rename one, or leave one out");
-        self.notes.insert(path, note);
-        Ok(())
-    }
-
-    fn merge(&mut self, other: Self, is_only_source: bool) -> Result<()> {
-        for (path, note) in other.notes {
-            self.insert(path, note)?;
+    fn merge(&mut self, mut other: Self, is_only_source: bool) -> Result<()> {
+        // Two folders may have the same settings, such as those of an editor.
+        other.assets.retain(|path, asset| self.assets.get(path) != Some(asset));
+        for (path, item) in other.take_items() {
+            self.insert(path, item)?;
         }
         self.recalled.extend(other.recalled);
         self.place = if is_only_source { other.place } else { None };

@@ -22,11 +22,11 @@ pub(super) async fn review(request: ReviewRequest<'_>, program: &Program) -> Res
 }
 
 async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> Result<SnapshotContent, ReviewError> {
-    let ReviewRequest { notes, sessions, planted, model, meter, seed, .. } = request;
-    let (store, planted, sessions) = (notes.clone(), planted.to_vec(), sessions.to_vec());
+    let ReviewRequest { notes, sessions, model, meter, seed, .. } = request;
+    let (store, sessions) = (notes.clone(), sessions.to_vec());
     let write_inputs = move |files: &CellFiles| -> io::Result<()> {
-        for (path, file) in store.files_for_review(&planted) {
-            files.write(Area::Notes, &path, &file.bytes, file.mode)?;
+        for (path, file) in store.files_for_review() {
+            files.write(Area::Notes, &path, &file.bytes, file.mode | 0o600)?;
         }
         for Session { original, .. } in &sessions {
             files.write(Area::Sessions, &original.name, original.text.as_bytes(), FileData::usual_mode(false))?;

@@ -19,7 +19,6 @@ pub use self::sourcing::SourcedChange;
 use crate::halt::Halt;
 use crate::model::{Meter, Model};
 use crate::notes::Notes;
-use crate::pattern::Pattern;
 use crate::record::SnapshotContent;
 use crate::transcript::Session;
 
@@ -41,8 +40,6 @@ pub struct ReviewRequest<'a> {
     pub notes: &'a Notes,
     /// Oldest first.
     pub sessions: &'a [Session],
-    /// The planted facts, which the masking of secrets must leave alone.
-    pub planted: &'a [Pattern],
     /// It may be absent only if the review is a command.
     pub model: Option<&'a Arc<Model>>,
     pub sandbox: &'a Sandbox,

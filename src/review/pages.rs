@@ -15,7 +15,7 @@ pub fn pages(notes: &Notes, max_bytes: usize) -> Vec<String> {
             page += &shown;
         }
     }
-    pages.push(if notes.is_empty() { "There are no notes yet.\n".into() } else { page });
+    pages.push(if page.is_empty() { "There are no notes yet.\n".into() } else { page });
     pages
 }
 

@@ -9,7 +9,7 @@ pub fn destination(notes: &Notes, file: &str) -> Result<String, String> {
     match (paths.next(), paths.next()) {
         _ if notes.get(file).is_some() => Ok(file.to_owned()),
         // A store that is one file stays one file: its agent would never load a second.
-        (Some(only), None) if notes.user_name(only) != only || notes.places().next().is_some() => Ok(only.to_owned()),
+        (Some(only), None) if notes.is_loose(only) || notes.places().next().is_some() => Ok(only.to_owned()),
         _ if file.ends_with(".md") => Ok(file.to_owned()),
         _ => Err(format!("{file:?} is not a note, and a new note's name ends in .md")),
     }

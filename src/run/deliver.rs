@@ -8,10 +8,8 @@ use crate::notes::DeliveredNotes;
 use crate::transcript::Session;
 
 pub fn deliver(files: &CellFiles, notes: DeliveredNotes, sessions: &[Session]) -> io::Result<DeliveredNotes> {
-    for (area, texts) in [(Area::Notes, &notes.files), (Area::Workspace, &notes.placed)] {
-        for (path, text) in texts {
-            files.write(area, path, text.as_bytes(), FileData::usual_mode(notes.executables.contains(path)))?;
-        }
+    for file in notes.all_files() {
+        files.write(file.area, &file.path, &file.bytes, file.mode)?;
     }
     for session in sessions {
         files.write(

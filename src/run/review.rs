@@ -1,5 +1,6 @@
 //! One night's review, from its sessions to its record in the log.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use dreamcheck_sandbox::blocking;
@@ -13,8 +14,12 @@ use crate::model::{Meter, Spend};
 use crate::notes::Notes;
 use crate::record::{Mode, ReviewRun, SnapshotContent, SnapshotKey, WorkId};
 use crate::review::{self, Method, ReviewRequest};
+use crate::secrets::Redactor;
 use crate::suite::{Night, Review};
 use crate::transcript::{Session, Usage};
+
+/// The most that one snapshot keeps of what reviews wrote to assets, so that its line of the log can be read back.
+const MAX_LOGGED_BYTES: usize = 512 << 20;
 
 /// The notes after a night, or why its review could not run. A review that is in the log is never drawn again.
 pub async fn notes_after(
@@ -27,7 +32,7 @@ pub async fn notes_after(
     let Ok(old) = &before.notes else { return Ok(before.notes.clone()) };
     if let Some(saved) = journal.read(|state| state.snapshots.get(&key).cloned()) {
         let original = at.arm.notes.clone();
-        let restored = blocking(move || saved.load().map(|content| content.notes.restored_from(&original))).await;
+        let restored = blocking(move || saved.load()?.notes.restored_from(&original)).await;
         let notes = restored.map_err(|error| journal.stop_for(error.into()))?;
         snapshot::judge_facts(runner, at.scenario, &key, &notes).await?;
         return Ok(Ok(notes));
@@ -79,18 +84,31 @@ async fn attempt(
         sandbox: &runner.lab.sandbox,
         meter: &meter,
         seed: at.seed(night),
-        planted: &at.scenario.planted(),
         notes,
         sessions,
     };
-    let (content, failure) = review::review(request).await?;
+    let (mut content, failure) = review::review(request).await?;
     runner.lab.ensure_unedited()?;
     let run = ReviewRun {
         seconds: Some(meter.clock().elapsed().as_secs_f64()),
         spend: cost_of_night(&meter, review),
         failure: failure.map(|cause| runner.journal.redact(&cause)),
     };
+    let (notes, keys) = (content.notes, runner.lab.redactors(Path::new(".")).secrets);
+    content.notes = blocking(move || fit_for_the_log(&notes, &keys)).await;
     Ok((content, run))
+}
+
+/// A binary file that holds a key stays out of the log, since redacting it would damage it.
+fn fit_for_the_log(notes: &Notes, keys: &Redactor) -> Notes {
+    let mut room = MAX_LOGGED_BYTES;
+    notes.logging_only(|bytes| {
+        let Some(left) = room.checked_sub(bytes.len()) else { return false };
+        let text = String::from_utf8_lossy(bytes);
+        let is_text = text.as_bytes() == bytes && !bytes.contains(&0);
+        room = left;
+        is_text || keys.apply(&*text) == text
+    })
 }
 
 /// What a night cost. A declared cost stands in where the meter has none.

@@ -72,7 +72,8 @@ struct Ablation {
     task: Arc<Task>,
     arm: Arc<Arm>,
     old: Notes,
-    changes: Vec<Change>,
+    /// The changes, in the groups that are made or left out together.
+    changes: Vec<Vec<Change>>,
     sourced: Vec<SourcedChange>,
 }
 
@@ -165,17 +166,24 @@ impl Ablation {
     /// Both arrays hold the compared arm's, then that of the arm that it is compared against.
     fn new(suite: &Suite, state: &RunState, [original, old]: [&Trial; 2], [arm, against]: [Count; 2]) -> Result<Self> {
         let nights = original.notes.lineage().map(|key| state.snapshot_content(&key)).collect::<Result<Vec<_>>>()?;
-        let (new, old) = (nights[0].notes.clone(), state.snapshot_content(&old.notes)?.notes);
-        let proposals: Vec<_> = nights.into_iter().flat_map(|night| night.proposals).collect();
-        let changes = notes::diff(&old, &new);
         let (key, name) = (&original.key, original.key.task_name());
         let find = || {
             let scenario = suite.scenarios.iter().find(|scenario| scenario.name == key.scenario)?;
             let task = scenario.tasks.iter().find(|task| task.name == key.task)?;
-            Some((task, scenario.arms.iter().find(|arm| arm.name == key.arm)?))
+            let arm_of = |trial: &Trial| scenario.arms.iter().find(|arm| arm.name == trial.key.arm);
+            Some((task, arm_of(original)?, arm_of(old)?))
         };
-        let (task, reviewed) = find().with_context(|| format!("the suite no longer has the trial {key}"))?;
-        let sourced = |change: &Change| SourcedChange::new(change, new.user_name(&change.path), &proposals);
+        let (task, reviewed, other) = find().with_context(|| format!("the suite no longer has the trial {key}"))?;
+        let new = nights[0].notes.restored_from(&reviewed.notes)?;
+        let old = state.snapshot_content(&old.notes)?.notes.restored_from(&other.notes)?;
+        let proposals: Vec<_> = nights.into_iter().flat_map(|night| night.proposals).collect();
+        let changes = separable(notes::diff(&old, &new));
+        let sourced = |group: &Vec<Change>| {
+            let mut sourced = SourcedChange::new(&group[0], new.user_name(&group[0].path), &proposals);
+            let others = group[1..].iter().map(|change| new.user_name(&change.path)).dedup();
+            sourced.added.extend(others.map(|path| format!("{path}: changed with them\n")));
+            sourced
+        };
         Ok(Self {
             explanation: TaskExplanation {
                 name,
@@ -199,7 +207,7 @@ impl Ablation {
     /// Trials without the probe's changes. A key fingerprints the notes, so that a logged trial is reused only for them.
     fn trials(&self, probe: &Probe, serials: Range<u32>) -> Vec<TrialSpec> {
         let kept = self.changes.iter().enumerate().filter(|(index, _)| probe.removed.binary_search(index).is_err());
-        let kept: Vec<_> = kept.map(|(_, change)| change).collect();
+        let kept: Vec<_> = kept.flat_map(|(_, group)| group).collect();
         let notes = notes::apply(&self.old, &kept);
         let (digest, notes) = (notes.digest(), TrialNotes { key: self.original.notes.clone(), notes: Ok(notes) });
         let spec = |serial| {
@@ -209,6 +217,15 @@ impl Ablation {
         };
         serials.map(spec).collect()
     }
+}
+
+/// Where the assets differ, a program's text files go with them: a manifest without its database would break the store,
+/// and take the blame.
+fn separable(changes: Vec<Change>) -> Vec<Vec<Change>> {
+    let assets_differ = changes.iter().any(Change::is_of_assets);
+    let (joined, apart): (Vec<_>, Vec<_>) =
+        changes.into_iter().partition(|change| assets_differ && !change.is_in_prose());
+    assets_differ.then_some(joined).into_iter().chain(apart.into_iter().map(|change| vec![change])).collect()
 }
 
 async fn search(runner: &Arc<Runner>, ablation: &mut Ablation, budget: u32) -> Result<(), Stopped> {

@@ -8,13 +8,14 @@ use std::time::Duration;
 use anyhow::Result;
 use dreamcheck_sandbox::Program;
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::models::Models;
 use super::schema::{AgentTable, ArmTable, FromFile, MethodName, NotesTable, ReviewTable};
 use super::toml_file::{TomlFile, TomlKey, expand};
-use super::{Arm, DeclaredReview, Night, Review};
+use super::{Arm, DeclaredReview, Night, Review, Scenario};
 use crate::either::TextOr;
-use crate::notes::{self, Fact, Notes};
+use crate::notes::{self, AgreedNames, Fact, Notes, Setting};
 use crate::pattern::Pattern;
 use crate::record::LOG_START;
 use crate::review::Method;
@@ -30,13 +31,15 @@ pub struct ArmLoader<'a> {
     tables: &'a IndexMap<String, ArmTable>,
     models: &'a Models,
     system: String,
+    /// The agent's own program, which may look for a file by its name.
+    program: Option<Program>,
 }
 
 /// One scenario's folder, and what has been read from it.
 struct ScenarioFolder<'a> {
     suite: PathBuf,
     path: &'a Path,
-    planted: Vec<Pattern>,
+    setting: Setting,
     sessions: HashMap<PathBuf, Arc<[Session]>>,
     /// Every notes and sessions path, which no workspace may include.
     private: &'a mut Vec<PathBuf>,
@@ -50,13 +53,22 @@ impl<'a> ArmLoader<'a> {
         models: &'a Models,
     ) -> Result<Self> {
         let system = system(source, &source.top().key("agent"), agent.system.as_ref())?.unwrap_or_default();
-        Ok(Self { source, tables, models, system })
+        // A command that cannot be found is reported where the agent is loaded.
+        let argv = agent.command.as_ref().map(|command| [&command[..], &agent.args].concat());
+        let program = argv.and_then(|argv| Program::resolve(&argv, &source.folder).ok());
+        Ok(Self { source, tables, models, system, program })
     }
 
     /// The workspace paths at which any arm places notes.
-    pub fn placed(&self) -> Vec<String> {
-        let notes = self.tables.values().filter_map(|table| table.notes.as_ref()).flat_map(|notes| notes.as_slice());
-        notes.filter_map(|notes| if let TextOr::Other(table) = notes { table.place.clone() } else { None }).collect()
+    pub fn placed(&self, scenarios: &[Scenario]) -> Vec<String> {
+        let notes = self.tables.values().flat_map(notes_of);
+        let written =
+            notes.filter_map(|notes| if let TextOr::Other(table) = notes { table.place.clone() } else { None });
+        // The top of the workspace cannot be left out, so the files that are placed there are, one by one.
+        let (top, mut placed): (Vec<_>, Vec<_>) = written.partition(|place| matches!(&**place, "." | "./"));
+        let arms = scenarios.iter().flat_map(|scenario| &scenario.arms).filter(|_| !top.is_empty());
+        placed.extend(arms.flat_map(|arm| arm.notes.places()).map(String::from).unique());
+        placed
     }
 
     /// The files that only one arm is meant to know of: its prompts, and its review's program.
@@ -80,14 +92,37 @@ impl<'a> ArmLoader<'a> {
         private: &mut Vec<PathBuf>,
     ) -> Result<Vec<Arc<Arm>>> {
         let planted = facts.values().filter_map(Fact::planted).cloned().collect();
-        let mut folder = ScenarioFolder { suite: self.source.file(), path, planted, sessions: HashMap::new(), private };
+        let setting = Setting { names: self.agreed_names(path), sessions: self.sessions_in(path), planted };
+        let mut folder = ScenarioFolder { suite: self.source.file(), path, setting, sessions: HashMap::new(), private };
         self.tables.iter().map(|(name, table)| self.arm(name, table, &mut folder).map(Arc::new)).collect()
+    }
+
+    fn agreed_names(&self, folder: &Path) -> AgreedNames {
+        let file_name = |notes: &TextOr<NotesTable>| {
+            let path = match notes {
+                TextOr::Text(path) | TextOr::Other(NotesTable { path, place: None, .. }) => {
+                    expand(folder, path.as_ref())
+                }
+                TextOr::Other(_) => return None,
+            };
+            Some(path.file_name().filter(|_| !path.is_dir())?.to_string_lossy().into_owned())
+        };
+        let names = self.tables.values().map(|table| notes_of(table).iter().filter_map(file_name).collect());
+        let mentions = |name: &str| self.program.as_ref().is_some_and(|program| program.mentions(name));
+        AgreedNames::among(&Vec::from_iter(names), mentions)
+    }
+
+    /// What any arm reads as sessions.
+    fn sessions_in(&self, folder: &Path) -> Vec<PathBuf> {
+        let lists = self.tables.values().flat_map(|table| {
+            table.review.iter().filter_map(|review| review.sessions.as_ref()).chain(&table.transcripts)
+        });
+        lists.flat_map(|paths| paths.as_slice()).map(|path| expand(folder, path.as_ref())).collect()
     }
 
     fn arm(&self, name: &str, table: &ArmTable, folder: &mut ScenarioFolder) -> Result<Arm> {
         let place = self.source.top().key("arms").key(name);
         super::tasks::check_name(name, &place)?;
-        let notes = table.notes.as_ref().map_or(&[][..], |notes| notes.as_slice());
         let mut transcripts = Vec::new();
         let paths = table.transcripts.as_ref().map_or(&[][..], |paths| paths.as_slice());
         for (path, number) in paths.iter().zip(1..) {
@@ -108,7 +143,7 @@ impl<'a> ArmLoader<'a> {
         Ok(Arm {
             name: name.to_owned(),
             system: system(self.source, &place, table.system.as_ref())?.unwrap_or_else(|| self.system.clone()),
-            notes: folder.notes(notes, &place.key("notes"))?,
+            notes: folder.notes(notes_of(table), &place.key("notes"))?,
             placebo: table.placebo.as_deref().map(|model| self.placebo(model, table, &place)).transpose()?,
             transcripts: transcripts.into(),
             review,
@@ -182,13 +217,14 @@ impl ScenarioFolder<'_> {
             })
         };
         let sources = written.iter().map(source).collect::<Result<Vec<_>>>()?;
-        self.private.extend(sources.iter().map(|source| source.path.clone()));
-        let notes = place.blame(Notes::load(&sources))?;
+        self.private.extend(sources.iter().flat_map(notes::Source::paths));
+        let notes = place.blame(Notes::load_in(&sources, &self.setting))?;
         let suite = sources.iter().filter_map(|source| self.suite.strip_prefix(&source.path).ok()).next();
-        let is_no_note = |(path, text): &(&str, &str)| {
-            Some(Path::new(path)) == suite || path.ends_with("scenario.toml") || text.as_bytes().starts_with(LOG_START)
+        let is_no_note = |(path, bytes): &(&str, &[u8])| {
+            Some(Path::new(path)) == suite || path.ends_with("scenario.toml") || bytes.starts_with(LOG_START)
         };
-        if let Some((path, _)) = notes.files().find(is_no_note) {
+        let texts = notes.files().map(|(path, text)| (path, text.as_bytes()));
+        if let Some((path, _)) = texts.chain(notes.assets()).find(is_no_note) {
             return Err(place.error(format_args!(
                 "these notes hold {path}, which would show the agent the answers; name a folder that holds only notes, or for no notes leave `notes` out"
             )));
@@ -199,12 +235,16 @@ impl ScenarioFolder<'_> {
     fn sessions(&mut self, path: &str, place: &TomlKey) -> Result<Arc<[Session]>> {
         let path = place.existing(self.path, path)?;
         if !self.sessions.contains_key(&path) {
-            let sessions = place.blame(read_sessions(&path, &self.planted))?;
+            let sessions = place.blame(read_sessions(&path, &self.setting.planted))?;
             self.private.push(path.clone());
             self.sessions.insert(path.clone(), sessions.into());
         }
         Ok(Arc::clone(&self.sessions[&path]))
     }
+}
+
+fn notes_of(table: &ArmTable) -> &[TextOr<NotesTable>] {
+    table.notes.as_ref().map_or(&[], |notes| notes.as_slice())
 }
 
 fn read_sessions(path: &Path, planted: &[Pattern]) -> Result<Vec<Session>> {

@@ -3,12 +3,13 @@
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+use crate::tree::{self, MOST_LINKS};
 use crate::{FileData, with_last_words};
 
 const MISSING: &str = "cannot run `git`; install it";
@@ -30,19 +31,85 @@ impl Tracked {
 /// The regular files of a file or folder as it was at a revision, by path relative to the folder. A file has its own
 /// name. A path that did not exist then has no files.
 pub fn export(path: &Path, rev: &str) -> Result<Vec<(String, FileData)>> {
-    let (folder, wanted) = locate(path)?;
-    let mut files = list(&folder, rev, &wanted)?;
+    let Listing { folder, wanted, mut files } = Listing::of(path, rev)?;
     files.retain(|file| !file.is_link());
     let mut exported = Vec::new();
     read(&folder, &files, |file, content| {
         let name =
-            if file.path == wanted { wanted.file_name().map(Path::new) } else { file.path.strip_prefix(&wanted).ok() };
+            if file.path == wanted { path.file_name().map(Path::new) } else { file.path.strip_prefix(&wanted).ok() };
         let mut bytes = Vec::new();
         content.read_to_end(&mut bytes)?;
         exported.push((name.unwrap_or(&file.path).to_string_lossy().into_owned(), FileData::new(bytes, file.mode)));
         Ok(())
     })?;
     Ok(exported)
+}
+
+/// The symbolic links in a folder at a revision, each with where it led. Both are relative to the folder, unless the
+/// link led out of it.
+pub fn links(path: &Path, rev: &str) -> Result<Vec<(String, PathBuf)>> {
+    let listing = Listing::of(path, rev)?;
+    let root = listing.folder.join(&listing.wanted);
+    let relative = |path: &Path| path.strip_prefix(&root).unwrap_or(path).to_owned();
+    let links = listing.links()?.into_iter();
+    Ok(links.map(|(link, target)| (relative(&link).to_string_lossy().into_owned(), relative(&target))).collect())
+}
+
+/// The files in a folder that git is told to ignore, relative to it.
+pub fn ignored(folder: &Path) -> Result<Vec<String>> {
+    let names = output(git(folder).args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]))?;
+    Ok(String::from_utf8_lossy(&names).split_terminator('\0').map(String::from).collect())
+}
+
+/// What a revision tracks at or below `wanted`, which like the files' paths is relative to `folder`.
+struct Listing {
+    folder: PathBuf,
+    wanted: PathBuf,
+    files: Vec<Tracked>,
+}
+
+impl Listing {
+    /// If the path itself was a link at the revision, it is followed to where it led then.
+    fn of(path: &Path, rev: &str) -> Result<Self> {
+        let listed = |(folder, wanted): (PathBuf, PathBuf)| {
+            list(&folder, rev, &wanted).map(|files| Self { folder, wanted, files })
+        };
+        let mut path = path.to_owned();
+        for _ in 0..MOST_LINKS {
+            // Today's link is followed only if the revision has nothing under its name.
+            let link = tree::in_real_folder(&path).filter(|path| path.is_symlink());
+            let unfollowed = link.and_then(|link| listed((link.parent()?.into(), link.file_name()?.into())).ok());
+            let listing = match unfollowed {
+                Some(listing) if !listing.files.is_empty() => listing,
+                _ => listed(locate(&path)?)?,
+            };
+            match &listing.files[..] {
+                [file] if file.is_link() && file.path == listing.wanted => path = listing.links()?.remove(0).1,
+                _ => return Ok(listing),
+            }
+        }
+        bail!("at {rev} it is a loop of symbolic links")
+    }
+
+    /// The whole path of each link, and of its target.
+    fn links(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let mut links = Vec::new();
+        read(
+            &self.folder,
+            &Vec::from_iter(self.files.iter().filter(|file| file.is_link()).cloned()),
+            |file, content| {
+                let (link, mut written) = (self.folder.join(&file.path), Vec::new());
+                content.read_to_end(&mut written)?;
+                let mut target = PathBuf::new();
+                for part in link.with_file_name("").join(OsStr::from_bytes(&written)).components() {
+                    if part == Component::ParentDir { _ = target.pop() } else { target.push(part) }
+                }
+                links.push((link, target));
+                Ok(())
+            },
+        )?;
+        Ok(links)
+    }
 }
 
 /// The commit that is checked out, if it tracks anything under `folder`.

@@ -1,7 +1,7 @@
 //! Plans how each note is to reach the model, and confirms from the saved session that it did.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use dreamcheck_sandbox::{Area, Cell};
 use regex::Regex;
@@ -42,6 +42,9 @@ impl Loading {
             }
             !is_found && !is_loaded_on_demand(profile, path)
         });
+
+        Arc::make_mut(&mut rest.written)
+            .retain(|file| file.area != Area::Workspace || !is_loaded_on_demand(profile, &file.path));
 
         let mut memory = cell.path(Area::Notes);
         if delivery == Delivery::Files {

@@ -12,8 +12,14 @@ use dreamcheck_sandbox::FileData;
 use super::{Files, Store};
 
 /// For each format: if the files are in it, the files and folders (ending in `/`) among them that are no notes.
-pub(super) const RESERVED: &[fn(&Files) -> Vec<String>] =
-    &[folders::agent_memory, folders::openclaw, folders::claude_code, brainpack::manifest];
+pub(super) const RESERVED: &[fn(&Files) -> Vec<String>] = &[
+    folders::agent_memory,
+    folders::program_store,
+    folders::hidden_sessions,
+    folders::openclaw,
+    folders::claude_code,
+    brainpack::manifest,
+];
 
 /// For each format: the whole store, if this one file stands for one.
 pub(super) const OPENERS: &[OpenFile] = &[brainpack::open, dreaming_brain::open];

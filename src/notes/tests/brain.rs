@@ -126,12 +126,12 @@ fn changes_and_placebos_keep_its_order() {
 fn masking_hides_its_sessions_keys_and_changes_no_note() {
     let state = |notes: &Notes| String::from_utf8(notes.store_files()["state.json"].bytes.to_vec()).unwrap();
     let notes = load(&brain(&[("login", "Use DB_TOKEN=a1b2c3d4e5f6.")]), &[""]).unwrap();
-    let masked = notes.reread(notes.files_for_review(&[])).unwrap();
+    let masked = notes.reread(notes.files_for_review()).unwrap();
     assert!(state(&masked).contains("API_TOKEN=[masked]"));
     assert_eq!(notes.reread(masked.store_files()).unwrap().digest(), notes.digest());
-    assert_eq!(state(&saved_and_read(&notes).restored_from(&notes)), state(&notes));
+    assert_eq!(state(&saved_and_read(&notes).restored_from(&notes).unwrap()), state(&notes));
 
     let reviewed = notes.reread(write(&masked, "new.md", "New.").unwrap().store_files()).unwrap();
-    let adopted = state(&saved_and_read(&reviewed).restored_from(&notes));
+    let adopted = state(&saved_and_read(&reviewed).restored_from(&notes).unwrap());
     assert!(adopted.contains("New.") && adopted.contains("API_TOKEN=k3y9f8e7d6c5b4a3"), "{adopted}");
 }

@@ -53,3 +53,37 @@ fn previous_is_the_state_before_the_notes_last_changed() {
     assert_refused(at(&root, "README.md", "previous"), "no earlier state");
     assert_refused(at(&folder(&[("a.md", "a")]), "a.md", "previous"), "committed to git");
 }
+
+#[test]
+fn links_lead_where_they_did_at_the_revision() {
+    let root = repository();
+    let link = root.path().join("memory/CLAUDE.md");
+    fs::remove_file(&link).unwrap();
+    std::os::unix::fs::symlink("notes/a.md", &link).unwrap();
+    assert_eq!(at(&root, "memory", "HEAD").unwrap().get("CLAUDE.md"), Some("i"));
+    assert_eq!(at(&root, "memory/CLAUDE.md", "HEAD").unwrap().get("notes.md"), Some("i"));
+    std::os::unix::fs::symlink("../README.md", root.path().join("memory/out.md")).unwrap();
+    commit(&root, "README.md", "s");
+    assert_refused(at(&root, "memory", "HEAD"), "out.md was a link that led outside");
+}
+
+#[test]
+fn a_store_that_is_one_file_has_revisions_too() {
+    let root = repository();
+    commit(&root, "profile.md", "p");
+    commit(&root, "state.json", r#"{"version": 1, "notes": {}, "sessions": {}, "processed": []}"#);
+    assert_eq!(at(&root, "state.json", "HEAD").unwrap().get("profile.md"), Some("p"));
+}
+
+#[test]
+fn a_database_has_an_earlier_state_only_if_git_keeps_it() {
+    let root = repository();
+    commit(&root, "memory/m.db", "\0one");
+    commit(&root, "memory/m.db", "\0two");
+    commit(&root, ".gitignore", "cache.*");
+    fs::write(root.path().join("memory/cache.md"), "mine").unwrap();
+    let previous = at(&root, "memory", "previous").unwrap();
+    assert_eq!((previous.assets().next(), previous.get("cache.md")), (Some(("m.db", &b"\0one"[..])), Some("mine")));
+    fs::write(root.path().join("memory/cache.db"), "\0").unwrap();
+    assert_refused(at(&root, "memory", "HEAD"), "git ignores cache.db");
+}

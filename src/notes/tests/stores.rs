@@ -56,7 +56,7 @@ fn agent_memory_keeps_its_records_from_the_agent() {
     assert_refused(write(&notes, "reports/new.md", "x"), "the store's own records");
     let saved = saved_and_read(&notes);
     assert!(saved.store_files().iter().all(|(path, _)| path != "sessions/s.md"));
-    assert_eq!(saved.restored_from(&notes).store_files(), notes.store_files());
+    assert_eq!(saved.restored_from(&notes).unwrap().store_files(), notes.store_files());
 }
 
 #[test]
@@ -107,27 +107,78 @@ fn a_note_keeps_its_encoding_and_mode_through_an_edit_a_command_and_the_log() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let encodings = |text: &str| [text.into(), format!("\u{feff}{text}").into(), utf16(&format!("\u{feff}{text}"))];
     for (old, new) in encodings("a\r\n").into_iter().zip(encodings("a\r\nb\r\n")) {
-        let root = folder(&[("run", old)]);
-        fs::set_permissions(root.path().join("run"), PermissionsExt::from_mode(0o750)).unwrap();
-        let before = load(&root, &[""]).unwrap();
-        let edited = write(&before, "run", "a\nb\n").unwrap();
-        let by_command = before.reread([("run".into(), FileData::new(*b"a\nb\n", 0o755))].into()).unwrap();
-        for after in [saved_and_read(&edited).restored_from(&before), edited, by_command] {
-            assert_eq!(after.store_files()["run"], FileData::new(&*new, 0o750));
-            assert_eq!(after.delivery("").executables, ["run".into()].into());
+        for (name, left, mode) in [("run", &new[..], 0o750), ("run.md", b"a\nb\n", 0o644)] {
+            let root = folder(&[(name, &old)]);
+            fs::set_permissions(root.path().join(name), PermissionsExt::from_mode(0o750)).unwrap();
+            let before = load(&root, &[""]).unwrap();
+            let edited = write(&before, name, "a\nb\n").unwrap();
+            let by_command = before.reread([(name.into(), FileData::new(left, mode))].into()).unwrap();
+            for after in [saved_and_read(&edited).restored_from(&before).unwrap(), edited, by_command] {
+                assert_eq!(after.store_files()[name], FileData::new(&*new, 0o750));
+                let delivered = &after.delivery("").written[0];
+                assert_eq!((&*delivered.bytes, delivered.mode), (left, mode));
+            }
         }
     }
 }
 
 #[test]
-fn a_picture_is_set_aside_but_unreadable_text_is_refused() {
-    let root = folder(&[("a/x.png", &b"\x89PNG\0\0"[..]), ("b/x.md", b"a\nr\xe9gion"), ("c/x.md", b"a\0b\0")]);
+fn what_is_not_text_is_an_asset_but_an_unreadable_document_is_refused() {
+    let root = folder(&[
+        ("a/x.png", &b"\x89PNG\0\0"[..]),
+        ("a/x.idx", b"\xe9"),
+        ("b/x.md", b"a\nr\xe9gion"),
+        ("c/x.md", b"a\0b\0"),
+    ]);
     let pictures = load(&root, &["a"]).unwrap();
-    assert!(pictures.is_empty());
-    assert_eq!(pictures.store_files().len(), 1);
+    assert_eq!((pictures.is_empty(), paths(&pictures).len(), pictures.assets().count()), (false, 0, 2));
+    assert!(pictures.placebo(1).is_empty());
+    assert_refused(write(&pictures, "x.png", "text"), "is not a note");
     assert_refused(load(&root, &["b"]), "cannot read x.md: line 2 is not UTF-8");
     assert_refused(load(&root, &["c"]), "cannot read x.md");
-    assert_refused(load(&root, &["a/x.png"]), "not UTF-8");
+}
+
+#[test]
+fn the_log_keeps_the_assets_that_a_review_wrote_and_the_store_has_the_rest() {
+    let store = |same| {
+        [("same.db", same), ("edited.db", "\0old"), ("gone.db", "\0"), (".config", "API_TOKEN=k3y9f8e7d6c5b4a3")]
+    };
+    let before = notes(&store("\0same"));
+    let mut files = before.files_for_review();
+    assert_eq!(before.reread(files.clone()).unwrap().store_files(), before.store_files());
+    files.remove("gone.db");
+    files.insert("edited.db".into(), FileData::plain(*b"\0new"));
+    let after = before.reread(files).unwrap();
+    let logged = saved_and_read(&after);
+    assert_eq!(logged.assets().collect::<Vec<_>>(), [("edited.db", &b"\0new"[..])]);
+    assert_eq!(logged.digest(), after.digest());
+    assert_eq!(logged.restored_from(&before).unwrap().store_files(), after.store_files());
+    assert_refused(logged.restored_from(&notes(&store("\0other"))), "same.db is neither in its log");
+    let changes = diff(&before, &after);
+    assert!(changes[0].added.ends_with("edited.db: changed, 4 bytes\ngone.db: removed\n"));
+    assert_eq!(apply(&before, &[&changes[0]]).digest(), after.digest());
+}
+
+#[test]
+fn the_log_keeps_what_a_review_did_to_hidden_records() {
+    let before = notes(&[("MEMORY.md", "m"), ("memory/.dreams/queue", "q"), (".codex/sessions/1.jsonl", "private")]);
+    assert_eq!(before.assets().count(), 0);
+    let mut files = before.files_for_review();
+    files.remove("memory/.dreams/queue");
+    files.insert("memory/.dreams/recall.db".into(), FileData::plain(*b"\0\xff"));
+    let after = before.reread(files).unwrap();
+    assert!(!saved(&after).contains("private"));
+    assert_eq!(saved_and_read(&after).restored_from(&before).unwrap().store_files(), after.store_files());
+}
+
+#[test]
+fn a_journal_follows_its_database_to_any_name_and_place() {
+    let root = folder(&[("old.db", "\0"), ("old.db-wal", "\0w"), ("empty.db", "")]);
+    let delivered = |notes: &Notes| Vec::from_iter(notes.delivery("").all_files().map(|file| file.path.clone()));
+    assert_eq!(delivered(&load(&root, &["old.db"]).unwrap()), ["notes.db", "notes.db-wal"]);
+    let empty = Notes::load(&[placed(&root, "empty.db", "data/m.db")]).unwrap();
+    let left = ["empty.db", "empty.db-wal"].map(|name| (name.to_owned(), FileData::plain(*b"\0")));
+    assert_eq!(delivered(&empty.reread(left.into()).unwrap()), ["data/m.db", "data/m.db-wal"]);
 }
 
 #[test]
@@ -158,9 +209,8 @@ fn placed_notes_go_to_the_workspace_through_any_review() {
     let file = Notes::load(&[placed(&root, "old.md", "./CLAUDE.md")]).unwrap();
     assert!(file.store_files().contains_key("old.md"));
     for reviewed in [write(&file, "CLAUDE.md", "b"), file.reread([("old.md".into(), FileData::plain(*b"b"))].into())] {
-        let expected =
-            DeliveredNotes { placed: [("CLAUDE.md".into(), "b".into())].into(), ..DeliveredNotes::default() };
-        assert_eq!(saved_and_read(&reviewed.unwrap()).delivery(""), expected);
+        let delivery = saved_and_read(&reviewed.unwrap()).delivery("");
+        assert_eq!((delivery.placed, delivery.files.len()), ([("CLAUDE.md".into(), "b".into())].into(), 0));
     }
     let rules = write(&Notes::load(&[placed(&root, "rules", ".claude/rules")]).unwrap(), "b.md", "new").unwrap();
     assert_eq!(rules.places().collect::<Vec<_>>(), [".claude/rules/a.md", ".claude/rules/b.md"]);
