@@ -21,7 +21,7 @@ const EXAMPLES: &str = "Examples:
   dreamcheck review my-suite --rounds 10 --require facts";
 
 const FROM_THE_LOG: &str = "This review comes from the run's log, which lacks what the command did to the store's \
-    sessions and to hidden, binary or large files. To get those changes too, review into a new --out.";
+    sessions. To get those changes too, review into a new --out.";
 
 /// Run the reviews alone: each change beside its source, the cost, and the facts
 #[derive(clap::Args)]
@@ -72,7 +72,7 @@ pub async fn execute(args: Args) -> Result<Status> {
         }
         let notes = match whole_store(&key) {
             Some(whole) => whole.unmasked_from(original),
-            None => state.snapshot_content(&key)?.notes.restored_from(original),
+            None => state.snapshot_content(&key)?.notes.restored_from(original)?,
         };
         Ok((notes, folder.join(scenario), key.round.max(1)))
     };

@@ -74,6 +74,11 @@ impl Journal {
             Some(mut state) => {
                 let (folder, changes) = (folder.display(), state.header.changes_on_resume(&header).join(", "));
                 ensure!(
+                    state.header.version != "0.1.0" || !changes.contains(".notes"),
+                    "the run in {folder} cannot go on, because these have changed: {changes}. It was begun by 0.1.0, which \
+                     delivered no database or hidden file and renamed a lone one, so unedited notes may differ too. Start a new run"
+                );
+                ensure!(
                     changes.is_empty(),
                     "the run in {folder} cannot go on, because these have changed: {changes}. Undo that, or start a new run"
                 );

@@ -60,7 +60,7 @@ impl Suite {
         {
             bail!("{} holds notes or sessions, which are never written to; choose another --out", taken.display());
         }
-        let mut workspaces = Workspaces::new(&source.folder, &private, context.own_files(), context.placed());
+        let mut workspaces = Workspaces::new(&source.folder, &private, context.own_files(), context.placed(&scenarios));
         parts.iter().for_each(|(_, source, file)| workspaces.keep_out(&source.folder, file));
         for (scenario, &(_, source, file)) in scenarios.iter_mut().zip(&parts) {
             scenario.tasks = tasks::load(source, file, &mut workspaces)?;
