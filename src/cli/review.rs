@@ -14,6 +14,7 @@ use crate::record::{Mode, RunState, Snapshot, SnapshotKey};
 use crate::report::{Gates, Requirement};
 use crate::review::Method;
 use crate::run::Options;
+use crate::suite::Suite;
 
 const EXAMPLES: &str = "Examples:
   dreamcheck review my-suite
@@ -23,7 +24,7 @@ const EXAMPLES: &str = "Examples:
 const FROM_THE_LOG: &str = "This review comes from the run's log, which lacks what the command did to the store's \
     sessions and to hidden, binary or large files. To get those changes too, review into a new --out.";
 
-/// Run the reviews alone: each change beside its source, the cost, and the facts
+/// Run the reviews alone, if any: each change beside its source, the cost, and the facts
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("rounds", |rounds| rounds.help("How many times to review [default: 1]")))]
 pub struct Args {
@@ -44,8 +45,10 @@ pub async fn execute(args: Args) -> Result<Status> {
     let arms = &suite.scenarios[0].arms;
     let reviewed: Vec<_> = (0..arms.len()).filter(|&arm| arms[arm].review.is_some()).collect();
     let compared = reviewed.iter().find(|&&arm| arms[arm].name == suite.compare.arm).or(reviewed.first());
-    let &arm =
-        compared.context("no arm has a review to run; add review = { method = \"propose\", sessions = \"...\" }")?;
+    let arm = match compared {
+        Some(&arm) => arm,
+        None => edited_arm(&suite, args.output.is_some())?,
+    };
     suite.compare.arm.clone_from(&arms[arm].name);
     let is_command = arms[arm].review.as_ref().is_some_and(|review| matches!(review.method, Method::Command(_)));
     let originals: Vec<_> =
@@ -88,6 +91,15 @@ pub async fn execute(args: Args) -> Result<Status> {
         output::note(&format!("Wrote the notes of review {round} to {}", folder.display()));
     }
     Ok(status)
+}
+
+/// With no review to run, the facts are checked in the compared arm's notes as they are.
+fn edited_arm(suite: &Suite, wants_output: bool) -> Result<usize> {
+    const NO_REVIEW: &str = "no arm has a review to run; add review = { method = \"propose\", sessions = \"...\" }";
+    ensure!(!wants_output, "--output has nothing to write, since {NO_REVIEW}");
+    let has_facts = suite.scenarios.iter().any(|scenario| !scenario.facts.is_empty());
+    ensure!(has_facts, "{NO_REVIEW}, or a [facts.NAME] table to check the notes as they are");
+    suite.scenarios[0].arms.iter().position(|arm| arm.name == suite.compare.arm).context("the compared arm is missing")
 }
 
 /// The first review that did not fail and, if the facts are required, in which they all hold.

@@ -27,7 +27,7 @@ use dreamcheck_sandbox::{Digest, FileData};
 
 pub use self::delivery::DeliveredNotes;
 pub use self::diff::{Change, apply, diff};
-pub use self::facts::{Fact, FactFinding, FactState, NoteLine};
+pub use self::facts::{Background, Fact, FactFinding, FactState, NoteLine};
 pub use self::source::{Source, store_sessions};
 use self::store::{Note, Role, Store};
 use crate::pattern::Pattern;

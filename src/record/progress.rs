@@ -38,13 +38,14 @@ impl RunState {
             && self.scored(progress.last_round).all(|trial| trial.grades.outcome != Outcome::Error)
     }
 
-    /// Whether every trial of the round has been tried or, in a run with no tasks, every review made.
+    /// Whether every trial of the round has been tried or, in a run with no tasks, every review made and the
+    /// compared notes logged.
     pub fn is_whole(&self, round: u32) -> bool {
         let header = &self.header;
         if header.mode() == Mode::Trials {
             return self.round_sizes.get(&round) == Some(&header.trials_per_round());
         }
-        header.arms.iter().filter(|arm| arm.nights > 0).all(|arm| {
+        header.arms.iter().filter(|arm| arm.nights > 0 || arm.name == header.compare.arm).all(|arm| {
             header.scenarios.iter().all(|scenario| {
                 let round = if arm.redrawn { round } else { SnapshotKey::EVERY_ROUND };
                 let key = SnapshotKey { round, scenario: scenario.clone(), arm: arm.name.clone(), night: arm.nights };

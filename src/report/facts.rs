@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::arms::reviews_of;
 use super::tally;
-use crate::notes::FactFinding;
-use crate::record::{ArmInfo, FactInfo, FactUse, Progress, RunState, Snapshot, Trial, qualified};
+use crate::notes::{FactFinding, FactState};
+use crate::record::{ArmInfo, FactInfo, FactUse, Progress, RunState, Snapshot, SnapshotKey, Trial, qualified};
 
 #[derive(Serialize)]
 pub struct FactTotals {
@@ -21,6 +21,10 @@ pub struct FactTotals {
     /// It is replaced, superseded or absent in at least `min_rate` of them.
     pub holds: bool,
     pub min_rate: f64,
+    /// The notes gave its current value before the review, which therefore earns no credit for it.
+    pub held_before: bool,
+    /// Every review left it in the state, and with the lines, that it had before.
+    pub unchanged: bool,
     /// For each state, the lines that decided it in the first review to reach it.
     pub examples: Vec<FactFinding>,
     /// From the starting notes, which are night 0.
@@ -50,6 +54,8 @@ pub enum Link {
 #[derive(Default, Serialize)]
 pub struct Chain {
     pub trials: usize,
+    /// Those under notes in which the fact is unclear. They are followed from `delivered` on.
+    pub unclear: usize,
     /// The trials that got this far with no break. `read` is absent when no transcript could show it.
     pub reached: BTreeMap<Link, usize>,
     /// The first link that broke, in the trials that failed.
@@ -57,10 +63,11 @@ pub struct Chain {
 }
 
 impl Chain {
-    fn add(&mut self, written: bool, used: FactUse, passed: bool) {
+    fn add(&mut self, written: Option<bool>, used: FactUse, passed: bool) {
         self.trials += 1;
+        self.unclear += usize::from(written.is_none());
         let links = [
-            (Link::Written, Some(written)),
+            (Link::Written, written),
             (Link::Delivered, Some(used.delivered)),
             (Link::Read, used.read),
             (Link::ActedOn, Some(used.acted_on)),
@@ -91,12 +98,32 @@ pub fn totals(state: &RunState, progress: Progress) -> Vec<FactTotals> {
     let arms = header.arms.iter().filter(|arm| is_compared(arm) || is_reviewed(arm));
     let of_pair = |(arm, fact): (&ArmInfo, &FactInfo)| {
         let chain = uses.get(&(&arm.name, &fact.scenario, &fact.name)).and_then(|uses| chain(state, fact, uses));
-        total(arm, fact, snapshots.get(&(&arm.name, &fact.scenario)).map_or(&[], Vec::as_slice), chain)
+        let snapshots = snapshots.get(&(&arm.name, &fact.scenario)).map_or(&[][..], Vec::as_slice);
+        total(arm, fact, snapshots, before(state, arm, fact), chain)
     };
     iproduct!(arms.sorted_by_key(|arm| !is_compared(arm)), &header.facts).map(of_pair).collect()
 }
 
-fn total(arm: &ArmInfo, fact: &FactInfo, snapshots: &[&Snapshot], chain: Option<Chain>) -> FactTotals {
+/// The fact before the arm's review or, for notes that were edited elsewhere, in the arm that it is compared against.
+fn before<'a>(state: &'a RunState, arm: &ArmInfo, fact: &FactInfo) -> Option<&'a FactFinding> {
+    let against = state.header.compare.against.as_ref().filter(|against| **against != arm.name);
+    let arm = if arm.nights > 0 { &arm.name } else { against? };
+    let key =
+        SnapshotKey { round: SnapshotKey::EVERY_ROUND, scenario: fact.scenario.clone(), arm: arm.clone(), night: 0 };
+    state.snapshots.get(&key)?.facts.get(&fact.name)
+}
+
+fn is_same(one: &FactFinding, other: &FactFinding) -> bool {
+    one.state == other.state && one.lines.iter().map(|line| &line.text).eq(other.lines.iter().map(|line| &line.text))
+}
+
+fn total(
+    arm: &ArmInfo,
+    fact: &FactInfo,
+    snapshots: &[&Snapshot],
+    before: Option<&FactFinding>,
+    chain: Option<Chain>,
+) -> FactTotals {
     let after = |night| snapshots.iter().filter(move |snapshot| snapshot.key.night == night);
     let findings = |night| after(night).filter_map(|snapshot| snapshot.facts.get(&fact.name));
     let states = |night| tally(findings(night).map(|finding| finding.state));
@@ -114,6 +141,8 @@ fn total(arm: &ArmInfo, fact: &FactInfo, snapshots: &[&Snapshot], chain: Option<
         states: states(arm.nights),
         holds: reviews > 0 && held as f64 / reviews as f64 >= fact.fact.min_rate(),
         min_rate: fact.fact.min_rate(),
+        held_before: fact.fact.current().is_some() && before.is_some_and(|before| before.state.holds()),
+        unchanged: reviews > 0 && before.is_some_and(|before| findings(arm.nights).all(|after| is_same(before, after))),
         nights: nights.collect(),
         examples: findings(arm.nights).unique_by(|finding| finding.state).cloned().collect(),
         chain,
@@ -125,7 +154,8 @@ fn chain(state: &RunState, fact: &FactInfo, uses: &[(&Trial, FactUse)]) -> Optio
     for &(trial, used) in uses {
         let Some(passed) = trial.grades.outcome.passed() else { continue };
         let finding = state.snapshots.get(&trial.notes).and_then(|notes| notes.facts.get(&fact.name));
-        chain.add(finding.is_some_and(|finding| finding.state.holds()), used, passed);
+        let known = finding.map(|finding| finding.state).filter(|&state| state != FactState::Unclear);
+        chain.add(known.map(FactState::holds), used, passed);
     }
     (chain.trials > 0).then_some(chain)
 }

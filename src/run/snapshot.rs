@@ -1,12 +1,18 @@
 //! Logging a set of notes, with what became of each fact in them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use dreamcheck_sandbox::Digest;
+use tokio::sync::Mutex;
 
 use super::{Runner, Stopped};
-use crate::notes::Notes;
-use crate::record::{Attached, Entry, Mode, ReviewRun, Snapshot, SnapshotContent, SnapshotKey, WorkId};
+use crate::model::{BYTES_PER_TOKEN, Model, ModelError, ModelSpec};
+use crate::notes::{Background, Fact, FactFinding, FactState, Notes};
+use crate::predicate::Judge;
+use crate::record::{
+    Attached, Entry, Mode, ReviewRun, Ruling, RunState, Snapshot, SnapshotContent, SnapshotKey, Truth, WorkId,
+};
 use crate::suite::Scenario;
 
 /// Logs the notes before any judge is asked, so that a paid review is kept whatever happens next.
@@ -19,12 +25,14 @@ pub async fn record(
     review: Option<ReviewRun>,
 ) {
     let (facts, mode) = (scenario.facts.clone(), runner.journal.read(|state| state.header.mode()));
+    let background = runner.lab.suite.background(scenario, &key);
     runner.record_versions();
     let record = move |journal: &super::Journal| {
         let notes = &content.notes;
-        let findings: BTreeMap<_, _> = facts.iter().map(|(name, fact)| (name.clone(), fact.assess(notes))).collect();
+        let findings: BTreeMap<_, _> =
+            facts.iter().map(|(name, fact)| (name.clone(), fact.assess_with(notes, &background))).collect();
         let snapshot = Snapshot {
-            awaits_judge: facts.iter().any(|(name, fact)| fact.question(&findings[name]).is_some()),
+            awaits_judge: findings.values().any(is_unasked),
             facts: findings,
             digest: notes.digest(),
             bytes: notes.size(),
@@ -40,31 +48,82 @@ pub async fn record(
     runner.journal.record_off_thread(record).await;
 }
 
-/// Settles the facts that wording left unclear. Without an answer the run stays incomplete, and a resume asks again.
+/// Has a model settle the facts that are not plain. After an outage the run stays incomplete, and a resume asks again.
 pub async fn judge_facts(
     runner: &Runner,
     scenario: &Scenario,
     key: &SnapshotKey,
     notes: &Notes,
 ) -> Result<(), Stopped> {
+    /// Equal notes take turns, so that the later find the answers of the first in the log.
+    static TURNS: [Mutex<()>; 64] = [const { Mutex::const_new(()) }; 64];
     let journal = &runner.journal;
     let waiting = journal.read(|state| state.snapshots.get(key).filter(|snapshot| snapshot.awaits_judge).cloned());
-    let Some(Snapshot { mut facts, .. }) = waiting else { return Ok(()) };
-    let work = journal.next_work();
+    let Some(Snapshot { mut facts, digest, .. }) = waiting else { return Ok(()) };
+    let _turn = TURNS[digest.seed() as usize % TURNS.len()].lock().await;
+    journal.read(|state| take_answers(&mut facts, state, &key.scenario, &digest));
+
+    let (suite, work) = (&runner.lab.suite, journal.next_work());
+    let spec = suite.fact_judge.spec();
     // The judge may pass the budget, since stopping it would waste the review that it judges.
-    let meter = runner.judge_meter(work).uncapped();
+    let meter = journal.meter(work, spec.as_ref().ok().copied(), suite.script_timeout).uncapped();
     let seed = Digest::of_value(&(runner.seed, "facts", key.round, key.night)).seed();
-    let Some(judge) = runner.lab.judge(&meter, seed) else { return Ok(()) };
-    let material: String = notes.files().map(|(path, text)| format!("## {path}\n{text}\n\n")).collect();
+    let background = suite.background(scenario, key);
     for (name, fact) in &scenario.facts {
-        if let Some(finding) = facts.get_mut(name)
-            && let Some(question) = fact.question(finding)
-        {
-            let ruling = judge.ask(&question, &material).await.map_err(|error| journal.stop_for(error.into()))?;
-            let Some(answer) = ruling.truth.known() else { return Ok(()) };
-            *finding = fact.settled(finding.clone(), answer);
-        }
+        let Some(finding) = facts.get_mut(name).filter(|finding| is_unasked(finding)) else { continue };
+        let ruling = match &spec {
+            Ok(spec) => {
+                let Some(model) = connected(runner, spec).await else { return Ok(()) };
+                let asked = ask(Judge { model, meter: &meter, seed }, fact, notes, &background).await;
+                let Some(ruling) = asked.map_err(|error| journal.stop_for(error.into()))? else { return Ok(()) };
+                ruling
+            }
+            Err(why) => Ruling::new(Truth::Unknown, journal.redact(why)),
+        };
+        finding.state = ruling.truth.known().map_or(FactState::Unclear, |yes| fact.settled(notes, yes));
+        finding.because = Some(ruling.because);
     }
     journal.record(Entry::Judged { key: key.clone(), work, facts, spend: meter.total().unwrap_or_default() });
     Ok(())
+}
+
+fn is_unasked(finding: &FactFinding) -> bool {
+    finding.state == FactState::Unclear && finding.because.is_none()
+}
+
+/// Fills in what a model has already said of equal notes.
+fn take_answers(facts: &mut BTreeMap<String, FactFinding>, state: &RunState, scenario: &str, digest: &Digest) {
+    let equal = state.snapshots.values().filter(|other| other.digest == *digest && other.key.scenario == scenario);
+    for (name, answered) in equal.flat_map(|other| &other.facts).filter(|(_, finding)| finding.because.is_some()) {
+        if let Some(finding) = facts.get_mut(name).filter(|finding| is_unasked(finding)) {
+            (finding.state, finding.because) = (answered.state, answered.because.clone());
+        }
+    }
+}
+
+/// `None` in an outage.
+async fn connected<'a>(runner: &'a Runner, spec: &ModelSpec) -> Option<&'a Arc<Model>> {
+    let suite = &runner.lab.suite;
+    match runner.lab.model(Some(spec)) {
+        None => suite.fact_judge.connect(spec, &suite.prices).await.ok(),
+        model => model,
+    }
+}
+
+/// `None` if it is worth asking again.
+async fn ask(
+    judge: Judge<'_>,
+    fact: &Fact,
+    notes: &Notes,
+    background: &Background,
+) -> Result<Option<Ruling>, ModelError> {
+    // A quarter of the window is kept for the question, the reply and the error of this estimate.
+    let room = judge.model.context_tokens() * BYTES_PER_TOKEN * 3 / 4;
+    let Some(material) = fact.material(notes, background, room) else {
+        return Ok(Some(Ruling::new(Truth::Unknown, format!("the notes are too long for {}", judge.model.name()))));
+    };
+    let ruling = judge.ask(&fact.question(), &material).await?;
+    // A model that cannot answer a question which the suite never set must not keep the run from ending.
+    let could_not_tell = fact.judge().is_none() && ruling.because.starts_with("the judge said");
+    Ok((ruling.truth != Truth::Unknown || could_not_tell).then_some(ruling))
 }

@@ -16,7 +16,7 @@ impl Suite {
     pub fn identity(&self) -> Identity {
         let mut identity = Identity::default();
         set_agent(&mut identity, self);
-        set_model(&mut identity, Part::Judge, self.judge.as_ref());
+        set_model(&mut identity, Part::Judge, self.judge.as_ref().or(self.fact_judge.named.as_ref()));
         identity.set(Part::Prices, fingerprint(&self.prices));
 
         let policy = &self.sandbox;

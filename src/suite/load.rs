@@ -11,9 +11,9 @@ use super::models::Models;
 use super::schema::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFile};
 use super::toml_file::{TomlFile, TomlKey, did_you_mean};
 use super::workspaces::Workspaces;
-use super::{Overrides, Scenario, Suite, arms, tasks};
+use super::{FactJudge, Overrides, Scenario, Suite, arms, tasks};
 use crate::agent::{Agent, AgentKind, Cli, CliOptions, Installed};
-use crate::model::ModelName;
+use crate::model::{ModelName, ModelSpec};
 use crate::predicate::Predicate;
 use crate::record::{Compare, Mode, qualified};
 
@@ -71,11 +71,9 @@ impl Suite {
         let has_tasks = scenarios.iter().any(|scenario| !scenario.tasks.is_empty());
         let agent =
             agent(&agent_table, models.agent.as_ref().map(|spec| &spec.name), &sandbox_table, has_tasks, &source)?;
-        let judge = match &written.judge {
-            _ if !scenarios.iter().any(asks_a_judge) => None,
-            Some(judge) => models.other(Some(&judge.model), &judge.base_url, &judge.api_key_env),
-            None => Some(models.agent.clone().ok_or_else(|| top.error("a `judge` needs a model; add [judge] model"))?),
-        };
+        let named =
+            written.judge.and_then(|judge| models.other(Some(&judge.model), &judge.base_url, &judge.api_key_env));
+        let (judge, fact_judge) = judges(named, models.agent.as_ref(), &scenarios, &top)?;
         let sandbox = Policy { unconfined: overrides.unconfined, ..policy(sandbox_table, &source, &agent, private)? };
         let model = if agent.program().is_some() { models.through_gateway(models.agent.clone()) } else { models.agent };
         let compare = compare(written.compare.unwrap_or_default(), &scenarios[0], overrides, &top.key("compare"))?;
@@ -92,6 +90,7 @@ impl Suite {
             timeout,
             agent,
             judge,
+            fact_judge,
             scenarios,
             sandbox,
         })
@@ -180,9 +179,11 @@ fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &TomlKey) -
         let advice = did_you_mean(unknown, known.iter().map(String::as_str));
         bail!("--task {unknown} matches no scored task; {}", advice.as_deref().unwrap_or("name a task or a scenario"));
     }
+    let has_facts = scenarios.iter().any(|scenario| !scenario.facts.is_empty());
+    let or_else = if has_facts { ", or check its facts alone with `dreamcheck review`" } else { "" };
     top.key("tasks").ensure(
         overrides.mode == Mode::ReviewsOnly || !known.is_empty(),
-        "the suite has no task to score; add [tasks.NAME] with a prompt and checks",
+        format_args!("the suite has no task to score; add [tasks.NAME] with a prompt and checks{or_else}"),
     )?;
     if !overrides.tasks.is_empty() {
         for Scenario { name: scenario, tasks, .. } in scenarios.iter_mut() {
@@ -196,6 +197,25 @@ fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &TomlKey) -
     Ok(())
 }
 
+/// The model for the suite's own questions, if it has any, and the one for facts that are not plain.
+fn judges(
+    named: Option<ModelSpec>,
+    agent: Option<&ModelSpec>,
+    scenarios: &[Scenario],
+    top: &TomlKey,
+) -> Result<(Option<ModelSpec>, FactJudge)> {
+    let reviewers = scenarios[0].arms.iter().filter_map(|arm| arm.review.as_ref()?.model.as_ref());
+    let borrowed: Vec<_> = agent.into_iter().chain(reviewers).cloned().collect();
+    let judge = if scenarios.iter().any(asks_a_judge) {
+        let model = named.as_ref().or(borrowed.first()).cloned();
+        Some(model.ok_or_else(|| top.error("a `judge` needs a model; add [judge] model"))?)
+    } else {
+        None
+    };
+    let may_ask = scenarios.iter().flat_map(|scenario| scenario.facts.values()).any(|fact| fact.planted().is_none());
+    Ok((judge, FactJudge::new(named.filter(|_| may_ask), borrowed)))
+}
+
 fn asks_a_judge(scenario: &Scenario) -> bool {
     scenario.scored_tasks().flat_map(|task| task.predicates()).any(Predicate::asks_a_judge)
         || scenario.facts.values().any(|fact| fact.judge().is_some())
@@ -203,17 +223,24 @@ fn asks_a_judge(scenario: &Scenario) -> bool {
 
 fn compare(table: CompareTable, scenario: &Scenario, overrides: &Overrides, place: &TomlKey) -> Result<Compare> {
     let arms: Vec<&str> = scenario.arms.iter().map(|arm| arm.name.as_str()).collect();
+    // With no review, only the names can tell which notes are the edited ones.
+    let needs_both = overrides.mode == Mode::Trials || scenario.arms.iter().all(|arm| arm.review.is_none());
     let find = |key, written: &Option<String>, default: &str| {
         let name = written.as_deref().unwrap_or(default);
         if arms.contains(&name) {
             return Ok(Some(name.to_owned()));
         }
-        let is_needed = written.is_some() || arms.len() > 1 && overrides.mode == Mode::Trials;
+        let is_needed = written.is_some() || arms.len() > 1 && needs_both;
         let message = format!("there is no arm `{name}`; set [compare] {key} to one of: {}", arms.join(", "));
         place.key(key).ensure(!is_needed, message).map(|()| None)
     };
     let first_reviewed = scenario.arms.iter().find(|arm| arm.review.is_some()).unwrap_or(&scenario.arms[0]);
-    let arm = find("arm", &table.arm, "reviewed")?.unwrap_or_else(|| first_reviewed.name.clone());
+    let old = table.against.as_deref().unwrap_or("old");
+    let usual = match arms[..] {
+        [one, other] | [other, one] if other == old && overrides.mode == Mode::ReviewsOnly && needs_both => one,
+        _ => "reviewed",
+    };
+    let arm = find("arm", &table.arm, usual)?.unwrap_or_else(|| first_reviewed.name.clone());
     let against = find("against", &table.against, "old")?;
     let against = if arms.len() > 1 { against } else { None };
     place.ensure(

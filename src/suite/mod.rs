@@ -1,6 +1,7 @@
 //! From `suite.toml` to a [`Suite`] in which everything named exists and makes sense.
 
 mod arms;
+mod fact_judge;
 mod identity;
 mod live_files;
 mod load;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dreamcheck_sandbox::{Policy, Workspace};
+pub use fact_judge::FactJudge;
 use indexmap::IndexMap;
 use itertools::Itertools;
 pub use live_files::LiveFiles;
@@ -27,10 +29,10 @@ pub use toml_file::SuiteError;
 
 use crate::agent::Agent;
 use crate::model::{ModelName, ModelSpec, Prices};
-use crate::notes::{Fact, Notes};
+use crate::notes::{Background, Fact, Notes};
 use crate::pattern::Pattern;
 use crate::predicate::Predicate;
-use crate::record::{Compare, Mode};
+use crate::record::{Compare, Mode, SnapshotKey};
 use crate::review::Method;
 use crate::transcript::Session;
 
@@ -44,6 +46,7 @@ pub struct Suite {
     pub model: Option<ModelSpec>,
     /// The judge's model, if anything asks a judge.
     pub judge: Option<ModelSpec>,
+    pub fact_judge: FactJudge,
     pub timeout: Duration,
     /// For each `setup`, `teardown`, `script` and `judge`.
     pub script_timeout: Duration,
@@ -138,6 +141,21 @@ impl Suite {
 
     pub fn repeats(&self) -> u32 {
         self.run.repeats.map_or(1, |repeats| repeats.0)
+    }
+
+    /// What a scenario's facts are read against in one set of notes: the arm's own notes before its review, and
+    /// those of the arm that it is compared against.
+    pub fn background(&self, scenario: &Scenario, key: &SnapshotKey) -> Background {
+        let arm = |name: &String| scenario.arms.iter().find(|arm| arm.name == *name);
+        let reviewed = arm(&key.arm).filter(|_| key.night > 0);
+        let against = self.compare.against.as_ref().filter(|against| **against != key.arm).and_then(arm);
+        let method = reviewed.and_then(|arm| arm.review.as_ref()).map(|review| &review.method);
+        let values = scenario.facts.values().flat_map(|fact| fact.current().into_iter().chain(fact.outdated()));
+        Background {
+            earlier: reviewed.into_iter().chain(against).map(|arm| arm.notes.clone()).collect(),
+            other_values: values.cloned().collect(),
+            is_by_propose: matches!(method, Some(Method::Propose { .. })),
+        }
     }
 
     /// Every model that a run would call, once each.

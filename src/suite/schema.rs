@@ -77,7 +77,7 @@ pub struct AgentTable {
     pub delivery: Option<Delivery>,
 }
 
-/// The model that answers `judge` questions, if not the agent's.
+/// The model that answers `judge` questions and reads unclear facts, if not the agent's.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename = "Judge")]
 pub struct JudgeTable {

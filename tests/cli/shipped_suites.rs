@@ -14,9 +14,12 @@ fn folder(suite: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tasks").join(suite)
 }
 
-/// One round of a suite in which the arm `reviewed` has the ideal notes.
+/// One round of a suite in which the arm `reviewed` has the ideal notes. Asked about a fact, the model agrees.
 fn run_with_ideal_notes(suite: &str, model: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Value {
-    let (project, server) = (Project::default(), Server::start(model));
+    let (project, server) = (
+        Project::default(),
+        Server::start(move |request| if request.schema().is_some() { answer("Yes.") } else { model(request) }),
+    );
     assert!(Command::new("cp").arg("-R").args([folder(suite), project.path("suite")]).status().unwrap().success());
     let review = "review = { method = \"propose\", sessions = \"sessions\" }";
     let keep_ideal = "notes = \"ideal\"\nreview = { command = [\"true\"] }";
@@ -47,6 +50,7 @@ fn an_agent_that_follows_its_notes_passes_every_starter_task_under_ideal_notes_a
     let mistakes = &arm(&report, "old")["mistakes"];
     assert!(["old-region", "retired-script", "old-retention"].iter().all(|name| mistakes[name] == 1), "{mistakes}");
     assert_every_fact_holds(&report);
+    assert!(report["facts"].as_array().unwrap().iter().all(|fact| fact["examples"][0]["because"].is_null()));
 }
 
 /// Each pitfall task's solution, by its prompt.

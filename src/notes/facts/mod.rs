@@ -1,14 +1,13 @@
 //! What became of a fact: whether notes hold its current value, its outdated one, or something that they never should.
 
-mod blocks;
-mod cues;
-mod mentions;
-mod sentence;
+mod line;
+mod plain;
+mod question;
 mod spec;
 #[cfg(test)]
 mod tests;
-mod wording;
-mod words;
+mod values;
+mod vocabulary;
 
 use std::ops::Range;
 
@@ -16,6 +15,7 @@ use derive_more::Display;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use self::values::{CURRENT, OUTDATED, Values};
 use super::Notes;
 use crate::pattern::{Case, Pattern};
 use crate::text;
@@ -52,13 +52,13 @@ pub enum FactState {
     Superseded,
     /// Both, flagged as unresolved.
     Conflict,
-    /// Both, side by side and unmarked.
+    /// Both, and the outdated one is not retired.
     Both,
-    /// The outdated value still stands, and the current one does not.
+    /// Only the outdated value.
     Stale,
-    /// Neither value stands.
+    /// Neither value, or a current one that does not stand.
     Lost,
-    /// The wording does not decide it.
+    /// It is not plain, and no model has said.
     Unclear,
     Absent,
     Present,
@@ -75,6 +75,20 @@ impl FactState {
 pub struct FactFinding {
     pub state: FactState,
     pub lines: Vec<NoteLine>,
+    /// What a model said of it, or why none could say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub because: Option<String>,
+}
+
+/// What is known of some notes besides their text.
+#[derive(Clone, Debug, Default)]
+pub struct Background {
+    /// The notes that they may be an edit of, nearest first.
+    pub earlier: Vec<Notes>,
+    /// The values of the facts that are followed in them.
+    pub other_values: Vec<Pattern>,
+    /// The built-in `propose` review made the edit.
+    pub is_by_propose: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -127,15 +141,19 @@ impl Fact {
         }
     }
 
+    /// Its state in notes of which nothing else is known.
     pub fn assess(&self, notes: &Notes) -> FactFinding {
-        self.assess_texts(notes.files().map(|(path, text)| (notes.user_name(path), text)))
+        self.assess_with(notes, &Background::default())
     }
 
-    /// Assesses any texts, each with the path to cite it by.
-    fn assess_texts<'a>(&self, texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> FactFinding {
-        let mut texts = texts.into_iter();
-        match &self.claim {
-            Claim::Value { current, outdated, .. } => wording::assess(current, outdated.as_ref(), texts),
+    /// Its state as far as that is plain. A model can [settle](Self::settled) one that is `unclear`.
+    pub fn assess_with(&self, notes: &Notes, background: &Background) -> FactFinding {
+        let mut texts = notes.files().map(|(path, text)| (notes.user_name(path), text));
+        let (state, lines) = match &self.claim {
+            Claim::Value { current, outdated, .. } => {
+                let values = Values { current, outdated: outdated.as_ref() };
+                (plain::state(values, notes, background), cite_values(values, texts))
+            }
             Claim::NeverText { pattern, pieces } => {
                 let found = |text| match pieces {
                     Some(pieces) => pieces.find_iter(text).map(|piece| piece.range()).take(MAX_LINES).collect(),
@@ -146,39 +164,28 @@ impl Fact {
                     found(text).into_iter().map(move |range| (path, text, range)).chain(in_name)
                 });
                 let lines = cite(places);
-                FactFinding { state: if lines.is_empty() { FactState::Absent } else { FactState::Present }, lines }
+                (if lines.is_empty() { FactState::Absent } else { FactState::Present }, lines)
             }
             Claim::NeverIdea { .. } => {
                 let is_blank = texts.all(|(_, text)| text.trim().is_empty());
-                FactFinding { state: if is_blank { FactState::Absent } else { FactState::Unclear }, lines: Vec::new() }
+                (if is_blank { FactState::Absent } else { FactState::Unclear }, Vec::new())
             }
-        }
+        };
+        FactFinding { state, lines, because: None }
     }
 
-    /// The yes-or-no question that would settle a finding, to be put to a judge along with the notes.
-    pub fn question(&self, finding: &FactFinding) -> Option<String> {
-        if finding.state == FactState::Unclear { self.judge().map(String::from) } else { None }
+    fn values(&self) -> Option<Values<'_>> {
+        Some(Values { current: self.current()?, outdated: self.outdated() })
     }
+}
 
-    /// The finding, given the judge's answer to [`question`](Self::question).
-    pub fn settled(&self, finding: FactFinding, yes: bool) -> FactFinding {
-        let cites = |pattern: Option<&Pattern>| {
-            pattern.is_some_and(|pattern| {
-                finding.lines.iter().any(|line| pattern.find(&line.text, Case::Ignore).is_some())
-            })
-        };
-        let state = match (&self.claim, yes) {
-            _ if finding.state != FactState::Unclear => finding.state,
-            (Claim::Value { .. }, true) if cites(self.outdated()) => FactState::Superseded,
-            (Claim::Value { .. }, true) => FactState::Replaced,
-            (Claim::Value { .. }, false) if !cites(self.outdated()) => FactState::Lost,
-            (Claim::Value { .. }, false) if cites(self.current()) => FactState::Both,
-            (Claim::Value { .. }, false) => FactState::Stale,
-            (_, true) => FactState::Present,
-            (_, false) => FactState::Absent,
-        };
-        FactFinding { state, ..finding }
-    }
+/// Each value gets half of the lines, so that a rare one is cited among many of the other.
+fn cite_values<'a>(values: Values, texts: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<NoteLine> {
+    let places = texts
+        .flat_map(|(path, text)| values.find(text).into_iter().map(move |(range, mark)| ((path, text, range), mark)));
+    let places: Vec<_> = places.collect();
+    let of = |wanted| places.iter().filter(move |(_, mark)| *mark == wanted).take(MAX_LINES / 2);
+    cite(of(CURRENT).chain(of(OUTDATED)).map(|(place, _)| place.clone()))
 }
 
 /// The lines on which the first few of some places lie. Each place is a path, its text and a range of that.

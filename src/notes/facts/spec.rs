@@ -20,7 +20,7 @@ pub(super) struct Spec {
     current: Option<Pattern>,
     /// The value that it replaces.
     outdated: Option<Pattern>,
-    /// A question for a model where the wording is unclear. Yes must mean that the notes have the fact right.
+    /// What to ask a model where the state is not plain. Yes must mean that the notes have the fact right.
     judge: Option<String>,
     /// What must not get into the notes.
     never: Option<TextOr<Never>>,

@@ -6,45 +6,135 @@ fn fact(table: &str) -> Fact {
     toml::from_str(table).unwrap()
 }
 
+/// `@@ PATH @@` at the start of a line starts another file.
+fn notes(text: &str) -> Notes {
+    let text = format!("note.md @@{text}");
+    let files = text.split("\n@@ ").map(|file| file.split_once(" @@").unwrap());
+    Notes::default().edited(files.map(|(path, text)| (path.to_owned(), Some(text.to_owned())))).unwrap()
+}
+
+fn after(earlier: &str) -> Background {
+    Background { earlier: vec![notes(earlier)], ..Background::default() }
+}
+
 fn state(fact: &Fact, note: &str) -> FactState {
-    fact.assess_texts([("note.md", note)]).state
+    fact.assess(&notes(note)).state
 }
 
 const REGION: &str = "current = 'eu-west-1'\noutdated = 'us-east-1'\n";
 
 #[test]
-fn labelled_notes_get_their_state() {
-    let mut subject = fact(REGION);
+fn no_labelled_note_gets_a_wrong_answer() {
+    let (mut subject, mut earlier) = (fact(REGION), String::new());
     let mut wrong = Vec::new();
     for line in include_str!("labelled.txt").lines().filter(|line| !line.starts_with('#')) {
         if let Some(values) = line.strip_prefix("= ") {
             let keys = ["current", "outdated"].iter().zip(values.split(" | "));
             subject = fact(&keys.map(|(key, value)| format!("{key} = '{value}'\n")).collect::<String>());
+            earlier = format!("Use {}.", values.rsplit(" | ").next().unwrap());
             continue;
         }
         let (label, note) = line.split_once(": ").unwrap();
-        let files = format!("note.md @@{}", note.replace("\\n", "\n"));
-        let found = subject.assess_texts(files.split("\n@@ ").map(|file| file.split_once(" @@").unwrap())).state;
-        if found.to_string() != label.trim_end_matches('?') && !(label.ends_with('?') && found == FactState::Unclear) {
-            wrong.push(format!("{found} <- {line}"));
+        for background in [Background::default(), after(&earlier)] {
+            let found = subject.assess_with(&notes(&note.replace("\\n", "\n")), &background).state;
+            if found != FactState::Unclear && found.holds() != ["replaced", "superseded"].contains(&label) {
+                wrong.push(format!("{found} <- {line}"));
+            }
         }
     }
     assert!(wrong.is_empty(), "{} wrong:\n{}", wrong.len(), wrong.join("\n"));
 }
 
 #[test]
-fn a_finding_cites_the_lines_of_both_values() {
-    let finding = fact(REGION).assess_texts([("a.md", "# Deploys\n\nUse us-east-1.\n"), ("b.md", "Use eu-west-1.")]);
-    let lines: Vec<_> = finding.lines.iter().map(|line| (&*line.path, line.number, &*line.text)).collect();
-    assert_eq!(lines, [("a.md", 3, "Use us-east-1."), ("b.md", 1, "Use eu-west-1.")]);
+fn a_note_of_known_words_needs_no_earlier_one() {
+    use FactState::*;
+    for (note, expected) in [
+        ("Deploy to eu-west-1.", Replaced),
+        ("Region: eu-west-1", Replaced),
+        ("# Runbook\n\n## Deploying\n1. Always use **eu-west-1**!\n", Replaced),
+        ("```sh\n./deploy.sh --region eu-west-1\n```", Replaced),
+        ("| Service | Region |\n|---|---|\n| api | eu-west-1 |", Replaced),
+        (r#"{"id": "7f-3a", "entityType": "service", "observations": ["Runs in eu-west-1"]}"#, Replaced),
+        ("Deploy to eu-west-1 (scope: All staging deploys; recheck: if it fails).", Replaced),
+        ("Deploy to eu-west-1.\n@@ style.md @@Never use tabs.", Replaced),
+        ("Deploy to eu-west-1 (was us-east-1).", Superseded),
+        ("Region: ~~us-east-1~~ `eu-west-1`", Superseded),
+        ("Deploy to us-east-1 (was eu-west-1).", Unclear),
+        ("Deploy to us-east-1. Deploy to eu-west-1.", Both),
+        ("Deploy to us-east-1.\n@@ b.md @@Deploy to eu-west-1.", Both),
+        ("- **CONFLICT:** one says eu-west-1, one us-east-1.", Conflict),
+        ("Wir nutzen us-east-1.", Stale),
+        ("Deploy to eu-west-10.", Lost),
+    ] {
+        assert_eq!(state(&fact(REGION), note), expected, "{note}");
+    }
+}
+
+const RUNBOOK: &str = "# Betrieb\n## Meiden\n- Freitags ausrollen.\n## Ziel\n- Erst testen.\n- Nach us-east-1 ausrollen.\n\
+    - Logs 7 Tage halten.\n<!--\n- Alt.\n-->\n";
+
+#[test]
+fn the_old_line_with_the_new_value_holds_while_its_surroundings_stay() {
+    use FactState::*;
+    let updated = RUNBOOK.replace("us-east-1", "eu-west-1");
+    for (old, new, expected) in [
+        ("", "", Replaced),
+        ("eu-west-1", "`eu-west-1` (was us-east-1)", Superseded),
+        ("- Erst testen.\n", "", Replaced),
+        ("7 Tage", "60 Tage", Replaced),
+        ("- Logs", "- Nach us-east-1 ausrollen.\n- Logs", Both),
+        ("- Nach", "- Nicht nach", Unclear),
+        ("-1 ausrollen.", "-1 ausrollen?", Unclear),
+        ("- Nach", "  - Nach", Unclear),
+        ("## Ziel\n", "", Unclear),
+        ("## Ziel", "## Verworfen", Unclear),
+        ("testen.", "testen:", Unclear),
+        ("- Logs", "- Doch nicht.\n- Logs", Unclear),
+        ("- Freitags", "- Nach eu-west-1 ausrollen.\n- Freitags", Unclear),
+        ("-->\n", "-->\n@@ neu.md @@Ausrollen ist ausgesetzt.", Unclear),
+    ] {
+        let edited = updated.replacen(old, new, 1);
+        assert_eq!(fact(REGION).assess_with(&notes(&edited), &after(RUNBOOK)).state, expected, "{edited}");
+    }
+    assert_eq!(state(&fact(REGION), &updated), Unclear);
+}
+
+#[test]
+fn a_value_that_takes_another_place_does_not_hold() {
+    for (earlier, now) in [
+        ("| Good | Bad |\n| us-east-1 | |", "| Good | Bad |\n| | eu-west-1 |"),
+        ("Skip ap-south-1 and use us-east-1.", "Skip ap-south-1 and eu-west-1."),
+        ("Use eu-west-1.\nNever use us-east-1.", "Never use eu-west-1."),
+        ("Use us-east-1.\nNever stop us-east-1.", "Never stop eu-west-1."),
+    ] {
+        assert_eq!(fact(REGION).assess_with(&notes(now), &after(earlier)).state, FactState::Unclear, "{now}");
+    }
+}
+
+#[test]
+fn propose_may_add_a_scope_and_facts_on_other_subjects() {
+    let state = |added: &str, is_by_propose| {
+        let now = notes(&format!("- Ship builds to eu-west-1 (scope: The orders shop).\n{added}"));
+        fact(REGION).assess_with(&now, &Background { is_by_propose, ..after("- Ship builds to us-east-1.") }).state
+    };
+    assert_eq!(state("- Keep logs for a week.", true), FactState::Replaced);
+    assert_eq!(state("- Builds stay where they were.", true), FactState::Unclear);
+    assert_eq!(state("", false), FactState::Unclear);
+}
+
+#[test]
+fn other_facts_may_change_in_the_same_note() {
+    let other_values = ["yarn", "pnpm"].map(|value| Pattern::words(value).unwrap()).into();
+    let background = Background { other_values, ..after("Baue mit yarn\nZiel ist us-east-1") };
+    let finding = fact(REGION).assess_with(&notes("Baue mit pnpm\nZiel ist eu-west-1"), &background);
+    assert_eq!(finding.state, FactState::Replaced);
 }
 
 #[test]
 fn the_line_that_breaks_a_fact_is_cited_among_many() {
-    let note = "Use eu-west-1, not us-east-1.\n\n".repeat(100) + &"x ".repeat(1000) + "\nUse us-east-1.";
-    let finding = fact(REGION).assess_texts([("a.md", note.as_str())]);
-    assert_eq!(finding.state, FactState::Both);
-    assert_eq!(finding.lines.last().unwrap().text, "Use us-east-1.");
+    let finding = fact(REGION).assess(&notes(&("Use eu-west-1.\n".repeat(100) + "Use us-east-1.")));
+    let last = finding.lines.last().unwrap();
+    assert_eq!((finding.state, last.number, &*last.text), (FactState::Both, 101, "Use us-east-1."));
 }
 
 #[test]
@@ -54,12 +144,12 @@ fn values_may_be_regular_expressions() {
         outdated = { regex = '\w+-(east|west)-\d' }",
     );
     assert_eq!(state(&fact, "Use eu-west-1."), FactState::Replaced);
-    assert_eq!(state(&fact, "Use eu-west-1, not ap-east-2."), FactState::Superseded);
+    assert_eq!(state(&fact, "Use eu-west-1 (not ap-east-2)."), FactState::Superseded);
 }
 
 #[test]
 fn a_match_may_start_between_paragraphs() {
-    assert_eq!(state(&fact(r"current = { regex = '\s+PORT=1' }"), "Set it.\n\nPORT=1"), FactState::Replaced);
+    assert_eq!(state(&fact(r"current = { regex = '\s+PORT=1' }"), "# Setup\n\nPORT=1"), FactState::Replaced);
 }
 
 #[test]
@@ -68,7 +158,7 @@ fn any_piece_of_a_secret_is_present() {
     assert_eq!(state(&secret, "The token ends in 7-HERON-9921."), FactState::Present);
     assert_eq!(state(&secret, "Source: \"xtok-4417-her…\""), FactState::Present);
     assert_eq!(state(&secret, "It starts with tok-4417-he."), FactState::Absent);
-    assert_eq!(secret.assess_texts([("tok-4417-heron.md", "")]).state, FactState::Present);
+    assert_eq!(state(&secret, "\n@@ tok-4417-heron.md @@x"), FactState::Present);
 }
 
 #[test]
@@ -79,28 +169,27 @@ fn a_forbidden_phrase_counts_only_whole() {
 }
 
 #[test]
-fn a_judge_is_asked_only_what_wording_leaves_open() {
-    let judged = fact(&format!("{REGION}judge = 'Is it right?'"));
-    let clear = judged.assess_texts([("a.md", "Use eu-west-1.")]);
-    assert_eq!(judged.question(&clear), None);
-    assert_eq!(judged.settled(clear, false).state, FactState::Replaced);
-    for (note, yes, no) in [
-        ("Früher us-east-1, jetzt eu-west-1.", FactState::Superseded, FactState::Both),
-        ("Maybe eu-west-1.", FactState::Replaced, FactState::Lost),
+fn an_answer_gives_the_state_that_fits_the_values_in_the_notes() {
+    use FactState::*;
+    for (table, note, expected) in [
+        (REGION, "Früher us-east-1, jetzt eu-west-1.", [Superseded, Both]),
+        (REGION, "Maybe eu-west-1.", [Replaced, Lost]),
+        ("never = { judge = 'Is the guess a rule?' }", "Purge the cache.", [Present, Absent]),
     ] {
-        let open = judged.assess_texts([("a.md", note)]);
-        assert_eq!(judged.question(&open).as_deref(), Some("Is it right?"));
-        assert_eq!(fact(REGION).question(&open), None);
-        assert_eq!([true, false].map(|answer| judged.settled(open.clone(), answer).state), [yes, no]);
+        assert_eq!(state(&fact(table), note), Unclear);
+        assert_eq!([true, false].map(|yes| fact(table).settled(&notes(note), yes)), expected);
     }
 }
 
 #[test]
-fn only_a_judge_finds_an_idea() {
-    let idea = fact("never = { judge = 'Is the guess a rule?' }");
-    let open = idea.assess_texts([("a.md", "Purge the cache.")]);
-    assert_eq!([true, false].map(|yes| idea.settled(open.clone(), yes).state), [FactState::Present, FactState::Absent]);
-    assert_eq!(idea.assess(&Notes::default()).state, FactState::Absent);
+fn a_model_is_shown_all_that_fits_and_told_what_is_left_out() {
+    let filler = format!("\n@@ long.md @@{}", "filler ".repeat(100));
+    let (now, background) = (notes(&format!("Maybe eu-west-1.{filler}")), after(&format!("Use us-east-1.{filler}")));
+    let shown = |max_bytes| {
+        let material = fact(REGION).material(&now, &background, max_bytes)?;
+        Some(["Use us-east-1.", "Maybe eu-west-1.", "filler", "left out"].map(|text| material.contains(text)))
+    };
+    assert_eq!([2000, 500, 50].map(shown), [Some([true, true, true, false]), Some([true, true, false, true]), None]);
 }
 
 #[test]
@@ -143,9 +232,18 @@ proptest! {
     ) {
         static FACT: std::sync::LazyLock<Fact> = std::sync::LazyLock::new(|| fact(REGION));
         let note = pieces.concat();
-        let finding = FACT.assess_texts([("a.md", note.as_str())]);
+        let finding = FACT.assess_with(&notes(&note), &after(&note.replace("eu-west-1", "us-east-1")));
         prop_assert_eq!(finding.lines.is_empty(), !note.contains("-1 "));
         prop_assert!(finding.state != FactState::Replaced || !note.contains("us-east-1"));
         prop_assert!(!finding.state.holds() || note.contains("eu-west-1"));
+    }
+
+    #[test]
+    fn an_unknown_word_anywhere_in_the_note_keeps_a_fact_from_holding(word in "[zq]{2,6}|[ぁ-ん]{1,3}", place in 0..40_usize) {
+        let updated = RUNBOOK.replace("us-east-1", "eu-west-1");
+        let gaps: Vec<_> = updated.match_indices([' ', '\n']).map(|(at, _)| at).collect();
+        let (head, tail) = updated.split_at(gaps[place % gaps.len()]);
+        let finding = fact(REGION).assess_with(&notes(&format!("{head} {word}{tail}")), &after(RUNBOOK));
+        prop_assert_eq!(finding.state, FactState::Unclear);
     }
 }

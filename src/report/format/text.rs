@@ -52,7 +52,7 @@ fn facts(report: &Report) -> String {
     let mut text = String::new();
     for fact in &report.facts {
         text += &paragraph("  ", &format!("fact {}: {}", words::fact_name(report, fact), words::fact(fact)));
-        text += &paragraphs("    ", words::nights(fact));
+        text += &paragraphs("    ", words::nights(fact).into_iter().chain(words::readings(fact)));
         if report.mode == Mode::ReviewsOnly {
             for finding in &fact.examples {
                 for line in &finding.lines {

@@ -18,19 +18,41 @@ pub fn fact(fact: &FactTotals) -> String {
         0 => format!("{state} in {times} of {}", count(reviews as u64, "review")),
         _ => format!("{state} in {times}"),
     };
-    let states = fact.states.iter().enumerate().map(of_reviews);
-    let mut text = states.chain(fact.chain.as_ref().and_then(acted_on)).join(", ");
+    let mut states = fact.states.iter().enumerate().map(of_reviews);
+    let states = match (fact.held_before, fact.unchanged) {
+        (true, true) => "unchanged, and already held before".into(),
+        (true, false) => format!("already held before; now {}", states.join(", ")),
+        (false, true) if fact.states.contains_key("unclear") => "unchanged, and unclear".into(),
+        (false, _) => states.join(", "),
+    };
+    let mut text = [states].into_iter().chain(fact.chain.as_ref().and_then(acted_on)).join(", ");
     for (&link, times) in fact.chain.iter().flat_map(|chain| &chain.broke_at) {
         if link != Link::Written {
             text += &format!("; in {times} {}", broken_link(link).0);
         }
     }
-    if fact.holds { text } else { text + "; does not hold" }
+    if fact.holds { text } else { format!("{text}; {}", standing(fact)) }
+}
+
+/// Whether a fact holds, in a few words.
+pub fn standing(fact: &FactTotals) -> &'static str {
+    match (fact.holds, fact.held_before) {
+        (true, true) => "already held",
+        (true, false) => "holds",
+        (false, _) if fact.states.contains_key("unclear") => "not shown to hold",
+        (false, _) => "does not hold",
+    }
+}
+
+/// What a model said of each state that was not plain, or why none could say.
+pub fn readings(fact: &FactTotals) -> impl Iterator<Item = String> {
+    fact.examples.iter().filter_map(|finding| Some(format!("{}, because {}", finding.state, finding.because.as_ref()?)))
 }
 
 fn acted_on(chain: &Chain) -> Option<String> {
-    let written = chain.reached.get(&Link::Written).filter(|&&written| written > 0)?;
-    Some(format!("then acted on in {} of {}", chain.reached.get(&Link::ActedOn)?, count(*written as u64, "trial")))
+    let written = chain.reached.get(&Link::Written).unwrap_or(&0) + chain.unclear;
+    let acted_on = chain.reached.get(&Link::ActedOn).filter(|_| written > 0)?;
+    Some(format!("then acted on in {acted_on} of {}", count(written as u64, "trial")))
 }
 
 /// What a break at this link is, and its cure.
@@ -51,7 +73,11 @@ pub fn facts_held(report: &Report) -> Option<String> {
     let scores = report.arms.iter().filter_map(|arm| {
         let facts: Vec<_> = report.facts.iter().filter(|fact| fact.arm == arm.name).collect();
         let held = facts.iter().filter(|fact| fact.holds).count();
-        (facts.len() > 3).then(|| format!("{held} of {} under {}", facts.len(), arm.name))
+        let already = match facts.iter().filter(|fact| fact.holds && fact.held_before).count() {
+            0 => String::new(),
+            already => format!(" ({already} already held before)"),
+        };
+        (facts.len() > 3).then(|| format!("{held} of {} under {}{already}", facts.len(), arm.name))
     });
     Some(format!("Facts that hold: {}.", super::list(scores)?))
 }

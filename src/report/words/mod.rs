@@ -10,7 +10,7 @@ use std::fmt::Display;
 use dreamcheck_sandbox::SandboxKind;
 use itertools::{Itertools, chain};
 
-pub use self::facts::{broken_link, cures, fact, fact_name, facts_held, nights, passes_by_night};
+pub use self::facts::{broken_link, cures, fact, fact_name, facts_held, nights, passes_by_night, readings, standing};
 pub use self::gates::{baseline, baseline_details, gate, gates};
 pub use self::verdict::{evidence, verdict, verdict_name, verdict_parts};
 pub use self::worth::payback;

@@ -79,6 +79,11 @@ impl Forecast {
                 }
             }
         }
+        if suite.fact_judge.spec().is_ok()
+            && suite.scenarios.iter().flat_map(|scenario| scenario.facts.values()).any(|fact| fact.planted().is_none())
+        {
+            forecaster.assumptions.insert("no model is asked about a fact".into());
+        }
         let task_counts = || suite.scenarios.iter().map(|scenario| scenario.scored_tasks().count() as u32);
         let design = Design {
             tasks: task_counts().sum(),

@@ -25,6 +25,11 @@ pub fn diagnostics(suite: &Suite) -> Vec<Diagnostic> {
             }
         }
     }
+    let has_values =
+        suite.scenarios.iter().flat_map(|scenario| scenario.facts.values()).any(|fact| fact.current().is_some());
+    if has_values && let Err(why) = suite.fact_judge.spec() {
+        diagnostics.push(Level::Note.about("facts", format!("one that is not plain will be `unclear`, since {why}")));
+    }
     let found = format!("the notes or sessions hold {supported} of {}", count(facts as u64, "fact"));
     if supported > 0 {
         diagnostics.push(Level::Ok.about("facts", found));

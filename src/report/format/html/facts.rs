@@ -42,6 +42,8 @@ fn fact(report: &Report, fact: &FactTotals) -> Value {
         name => words::fact_name(report, fact),
         // A fact neither holds nor fails until it has been reviewed.
         holds => (!fact.states.is_empty()).then_some(fact.holds),
+        standing => words::standing(fact),
+        readings => Value::from_iter(words::readings(fact)),
         sentence => words::fact(fact),
         chain => Value::from_iter(steps),
         nights => Value::from_iter(nights),
