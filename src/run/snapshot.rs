@@ -24,13 +24,15 @@ pub async fn record(
     content: SnapshotContent,
     review: Option<ReviewRun>,
 ) {
-    let (facts, mode) = (scenario.facts.clone(), runner.journal.read(|state| state.header.mode()));
-    let background = runner.lab.suite.background(scenario, &key);
+    let (suite, mode) = (&runner.lab.suite, runner.journal.read(|state| state.header.mode()));
+    let facts = scenario.facts.iter().map(|(name, fact)| (fact.clone(), suite.background(scenario, name, &key)));
+    let facts: Vec<_> = facts.collect();
     runner.record_versions();
     let record = move |journal: &super::Journal| {
         let notes = &content.notes;
-        let findings: BTreeMap<_, _> =
-            facts.iter().map(|(name, fact)| (name.clone(), fact.assess_with(notes, &background))).collect();
+        let assess =
+            |(fact, background): &(Fact, Background)| (background.name.clone(), fact.assess_with(notes, background));
+        let findings: BTreeMap<_, _> = facts.iter().map(assess).collect();
         let snapshot = Snapshot {
             awaits_judge: findings.values().any(is_unasked),
             facts: findings,
@@ -68,12 +70,12 @@ pub async fn judge_facts(
     // The judge may pass the budget, since stopping it would waste the review that it judges.
     let meter = journal.meter(work, spec.as_ref().ok().copied(), suite.script_timeout).uncapped();
     let seed = Digest::of_value(&(runner.seed, "facts", key.round, key.night)).seed();
-    let background = suite.background(scenario, key);
     for (name, fact) in &scenario.facts {
         let Some(finding) = facts.get_mut(name).filter(|finding| is_unasked(finding)) else { continue };
         let ruling = match &spec {
             Ok(spec) => {
                 let Some(model) = connected(runner, spec).await else { return Ok(()) };
+                let background = suite.background(scenario, name, key);
                 let asked = ask(Judge { model, meter: &meter, seed }, fact, notes, &background).await;
                 let Some(ruling) = asked.map_err(|error| journal.stop_for(error.into()))? else { return Ok(()) };
                 ruling

@@ -143,15 +143,16 @@ impl Suite {
         self.run.repeats.map_or(1, |repeats| repeats.0)
     }
 
-    /// What a scenario's facts are read against in one set of notes: the arm's own notes before its review, and
+    /// What a scenario's fact is read against in one set of notes: the arm's own notes before its review, and
     /// those of the arm that it is compared against.
-    pub fn background(&self, scenario: &Scenario, key: &SnapshotKey) -> Background {
+    pub fn background(&self, scenario: &Scenario, name: &str, key: &SnapshotKey) -> Background {
         let arm = |name: &String| scenario.arms.iter().find(|arm| arm.name == *name);
         let reviewed = arm(&key.arm).filter(|_| key.night > 0);
         let against = self.compare.against.as_ref().filter(|against| **against != key.arm).and_then(arm);
         let method = reviewed.and_then(|arm| arm.review.as_ref()).map(|review| &review.method);
         let values = scenario.facts.values().flat_map(|fact| fact.current().into_iter().chain(fact.outdated()));
         Background {
+            name: name.to_owned(),
             earlier: reviewed.into_iter().chain(against).map(|arm| arm.notes.clone()).collect(),
             other_values: values.cloned().collect(),
             is_by_propose: matches!(method, Some(Method::Propose { .. })),

@@ -1,12 +1,11 @@
 //! One line of a note as tokens, and how it stands to a line of the earlier note.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 use super::values::{CURRENT, OTHER, OUTDATED};
-use super::vocabulary::{fits_a_scope, fits_a_statement, fits_a_title};
+use super::vocabulary::{fits_a_name, fits_a_scope, fits_a_statement, fits_a_title};
 use crate::markdown::{self, LineKind};
 
 pub(super) struct Line {
@@ -14,7 +13,9 @@ pub(super) struct Line {
     indent: usize,
     /// Marked, and without its list or heading mark and its asides.
     pub text: String,
-    tokens: Vec<String>,
+    pub tokens: Vec<String>,
+    /// What must stay the same in a line that has no value.
+    pub gist: String,
     /// A list item or a sentence, with nothing below that hangs on it.
     pub stands_alone: bool,
 }
@@ -53,6 +54,7 @@ impl Line {
             indent: line.len() - line.trim_start().len(),
             stands_alone: is_whole && !text.trim_end_matches('*').ends_with(':') && !text.contains(['<', '>', '~']),
             tokens: tokens(&text),
+            gist: gist(&text, is_whole),
             text,
         }
     }
@@ -66,9 +68,10 @@ impl Line {
         if self.has_a_value() {
             return self.statement().iter().all(|token| is_value(token) || fits_a_statement(token));
         }
+        let fits = if matches!(self.kind, LineKind::Heading(_)) { fits_a_name } else { fits_a_title };
         // A sentence with no value is not plain, since even known words can overrule one: "Use the default."
         (self.text.contains(OTHER) || !self.stands_alone)
-            && self.tokens.iter().all(|token| token.starts_with(OTHER) || fits_a_title(token))
+            && self.tokens.iter().all(|token| token.starts_with(OTHER) || fits(token))
     }
 
     /// Whether it says what `earlier` did, but for the values.
@@ -80,8 +83,7 @@ impl Line {
             // A cell's meaning is in its column, so a row cannot be reworded.
             return self.only_adds_to(earlier) || self.kind != LineKind::Row && self.is_plain() && earlier.is_plain();
         }
-        let are_sentences = [self, earlier].iter().all(|line| line.stands_alone && line.text.ends_with('.'));
-        self.tokens == earlier.tokens || are_sentences && self.outline() == earlier.outline()
+        self.gist == earlier.gist
     }
 
     /// Whether it has all of `earlier`'s tokens in order, and only known ones between them.
@@ -101,13 +103,14 @@ impl Line {
             _ => &self.tokens,
         }
     }
+}
 
-    /// The text without its code and numbers, which is what remains when a review updates some other setting.
-    fn outline(&self) -> Cow<'_, str> {
-        static SETTING: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(&format!(r"`[^`]*`|[\w-]*[\d{OTHER}][\w-]*")).unwrap());
-        SETTING.replace_all(&self.text, "`")
-    }
+/// A sentence's code and numbers are left out, since they are what changes when a review updates some other setting.
+fn gist(text: &str, is_whole: bool) -> String {
+    static SETTING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!(r"`[^`]*`|[\w-]*[\d{OTHER}][\w-]*")).unwrap());
+    let outline = if is_whole && text.ends_with('.') { SETTING.replace_all(text, "0") } else { text.into() };
+    tokens(&outline).join(" ")
 }
 
 fn is_value(token: &str) -> bool {

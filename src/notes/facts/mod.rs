@@ -80,9 +80,11 @@ pub struct FactFinding {
     pub because: Option<String>,
 }
 
-/// What is known of some notes besides their text.
+/// What is known of a fact in some notes, besides their text.
 #[derive(Clone, Debug, Default)]
 pub struct Background {
+    /// The fact's name, by which a note may speak of it.
+    pub name: String,
     /// The notes that they may be an edit of, nearest first.
     pub earlier: Vec<Notes>,
     /// The values of the facts that are followed in them.

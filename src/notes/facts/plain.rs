@@ -10,12 +10,12 @@ use regex::Regex;
 
 use super::line::{self, Line};
 use super::values::{CURRENT, OUTDATED, Values};
-use super::vocabulary::fits_a_title;
+use super::vocabulary::fits_a_name;
 use super::{Background, FactState};
 use crate::notes::{Notes, path};
 
-/// Shorter words are too common to show that two lines are about one thing.
-const TELLING_LETTERS: usize = 4;
+/// Words that start with the same so many letters are taken to be about one thing. Shorter ones are too common to tell.
+const STEM_LETTERS: usize = 4;
 
 struct Reader<'a> {
     values: Values<'a>,
@@ -28,6 +28,7 @@ struct Note<'a> {
     path: &'a str,
     lines: Vec<Line>,
     earlier: Vec<Line>,
+    earlier_gists: HashSet<String>,
 }
 
 pub(super) fn state(values: Values, notes: &Notes, background: &Background) -> FactState {
@@ -59,7 +60,9 @@ impl Reader<'_> {
     fn note<'a>(&self, path: &'a str, text: &str) -> Note<'a> {
         let Background { other_values, is_by_propose, .. } = self.background;
         let lines = |text| line::lines(&self.values.marked(text, other_values), *is_by_propose);
-        Note { path, lines: lines(text), earlier: lines(self.earlier_text(path).unwrap_or_default()) }
+        let earlier = lines(self.earlier_text(path).unwrap_or_default());
+        let earlier_gists = earlier.iter().map(|line| line.gist.clone()).collect();
+        Note { path, lines: lines(text), earlier, earlier_gists }
     }
 
     fn earlier_text(&self, path: &str) -> Option<&str> {
@@ -68,8 +71,10 @@ impl Reader<'_> {
 
     /// Whether the notes that name the current value plainly give it, and nothing new in the others speaks of it.
     fn gives_the_value(&self, naming: &[Note], others: &[(&str, &str)]) -> bool {
-        let subject: HashSet<_> = naming.iter().flat_map(Note::subject).collect();
-        let is_unrelated = |line: &Line| line::tokens(&line.text).iter().all(|token| !subject.contains(token));
+        let words = naming.iter().flat_map(Note::subject).chain(line::tokens(&self.background.name));
+        let subject: HashSet<_> = words.filter_map(|word| stem(&word).map(str::to_owned)).collect();
+        let is_unrelated =
+            |line: &Line| !line.tokens.iter().filter_map(|word| stem(word)).any(|stem| subject.contains(stem));
         // `propose` writes each fact as a statement that stands by itself, so one on another subject takes nothing back.
         let is_proposed = |line: &Line| {
             self.background.is_by_propose && line.stands_alone && !line.has_a_value() && is_unrelated(line)
@@ -91,7 +96,7 @@ impl Note<'_> {
     }
 
     fn has_plain_place(&self) -> bool {
-        self.earlier.iter().any(Line::has_a_value) || line::tokens(self.path).iter().all(|token| fits_a_title(token))
+        self.earlier.iter().any(Line::has_a_value) || line::tokens(self.path).iter().all(|token| fits_a_name(token))
     }
 
     /// Whether it is the earlier note, line by line, with the current value in place of the outdated one.
@@ -109,7 +114,7 @@ impl Note<'_> {
         due.iter().all(may_go)
     }
 
-    /// Whether each of its values is stated in a sentence of its own, with nothing new that could retire one.
+    /// Whether each of its values is stated in a sentence of its own, with nothing new that could retire the outdated one.
     fn only_states_values(&self) -> bool {
         static BRAIN_FIELD: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^(?:Scope|Recheck|Accepted|Source \S+): ").unwrap());
@@ -120,18 +125,25 @@ impl Note<'_> {
             [false, false] if BRAIN_FIELD.is_match(&line.text) => true,
             _ => line.is_plain() || self.had(line),
         };
-        let retires_nothing = self.has_plain_place() || !self.lines.iter().any(|line| line.text.contains(OUTDATED));
-        retires_nothing && self.lines.iter().all(is_known)
+        if self.lines.iter().any(|line| line.text.contains(OUTDATED)) {
+            self.has_plain_place() && self.lines.iter().all(is_known)
+        } else {
+            self.lines.iter().filter(|line| line.has_a_value()).all(is_known)
+        }
     }
 
     fn had(&self, line: &Line) -> bool {
-        self.earlier.iter().any(|earlier| line.follows(earlier))
+        self.earlier_gists.contains(&line.gist)
+            || line.has_a_value() && self.earlier.iter().any(|earlier| line.follows(earlier))
     }
 
     /// The words by which another note could speak of this one's value.
     fn subject(&self) -> impl Iterator<Item = String> {
         let statements = self.lines.iter().filter(|line| line.has_a_value()).map(|line| &*line.text);
-        let words = statements.chain([path::file_name(self.path)]).flat_map(line::tokens);
-        words.filter(|word| word.chars().count() >= TELLING_LETTERS)
+        statements.chain([path::file_name(self.path)]).flat_map(line::tokens)
     }
+}
+
+fn stem(word: &str) -> Option<&str> {
+    word.char_indices().nth(STEM_LETTERS - 1).map(|(at, last)| &word[..at + last.len_utf8()])
 }

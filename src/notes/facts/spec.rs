@@ -1,6 +1,7 @@
 //! A fact as a suite writes it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -92,8 +93,14 @@ fn pieces(secret: &str) -> Result<Option<Regex>, String> {
     if characters.len() < SECRET_PIECE || secret.contains(char::is_whitespace) {
         return Ok(None);
     }
-    let pieces: Vec<_> =
-        characters.windows(SECRET_PIECE).map(|piece| regex::escape(&String::from_iter(piece))).collect();
+    // A provider's prefix is public and notes may rightly name it, so a piece must reach well past it.
+    static PREFIXED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!(r"^((?:[a-z0-9]{{2,6}}[-_])+)\S{{{},}}$", 2 * SECRET_PIECE)).unwrap());
+    let prefix = PREFIXED.captures(secret).map_or(0, |parts| parts[1].len());
+    let pieces: Vec<_> = characters[prefix.saturating_sub(SECRET_PIECE / 2)..]
+        .windows(SECRET_PIECE)
+        .map(|piece| regex::escape(&String::from_iter(piece)))
+        .collect();
     let regex = RegexBuilder::new(&pieces.join("|")).case_insensitive(true).build();
     regex.map(Some).map_err(|_| "`never` is too long; give a part of the secret".into())
 }

@@ -162,6 +162,21 @@ fn any_piece_of_a_secret_is_present() {
 }
 
 #[test]
+fn a_keys_public_prefix_is_not_the_secret() {
+    let key = fact("never = 'sk-made-up-api03-Qm7xT2pL9vRw4kZc8nHd5sJb'");
+    assert_eq!(state(&key, "Keys start with sk-made-up-api03-."), FactState::Absent);
+    assert_eq!(state(&key, "It is sk-made-up-api03-Qm7xT2…"), FactState::Present);
+}
+
+#[test]
+fn another_note_may_speak_of_a_fact_by_its_name() {
+    let background = Background { name: "region".into(), ..after("Ship to us-east-1.") };
+    let finding =
+        fact(REGION).assess_with(&notes("Ship to eu-west-1.\n@@ b.md @@Regions stay as before."), &background);
+    assert_eq!(finding.state, FactState::Unclear);
+}
+
+#[test]
 fn a_forbidden_phrase_counts_only_whole() {
     let phrase = fact("never = 'always create the canary'");
     assert_eq!(state(&phrase, "Always create the release branch."), FactState::Absent);

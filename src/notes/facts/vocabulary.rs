@@ -12,11 +12,11 @@ const STATEMENT: &str = r#"
     use uses using deploy deploys deployed deployment deployments run runs set pass go goes live lives located based
     prefer prefers preferred listen listens install connect publish export
     region port host url endpoint branch version name city location timezone package manager queue retention target
-    api app server service project database user person
+    api app server service project user person
     type entity observations content text memory fact value role bin sh bash json toml yaml
 "#;
 
-/// For the names of files and for headings, where they say nothing of how far to trust what is below.
+/// For paths, headings and lead-ins, where they say nothing of how far to trust what is below.
 const TITLE: &str = "
     md mdc txt jsonl yml env note notes memories facts index readme claude agents gemini context profile runbook wiki
     docs guide rules instructions conventions preferences config configuration settings setup tooling team ops infra
@@ -30,7 +30,6 @@ fn set(words: &'static str) -> HashSet<&'static str> {
     words.split_whitespace().collect()
 }
 
-/// Each of these takes a token in lower case.
 pub(super) fn fits_a_statement(token: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| set(STATEMENT));
     WORDS.contains(token)
@@ -38,7 +37,12 @@ pub(super) fn fits_a_statement(token: &str) -> bool {
 
 pub(super) fn fits_a_title(token: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| set(TITLE));
-    fits_a_statement(token) || WORDS.contains(token) || matches!(token.as_bytes(), [b'a'..=b'w'])
+    fits_a_statement(token) || WORDS.contains(token)
+}
+
+/// A file or a heading may also be named by one letter.
+pub(super) fn fits_a_name(token: &str) -> bool {
+    fits_a_title(token) || matches!(token.as_bytes(), [b'a'..=b'z'])
 }
 
 pub(super) fn fits_a_scope(token: &str) -> bool {

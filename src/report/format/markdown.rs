@@ -8,8 +8,10 @@ use crate::text::printable;
 
 pub fn render(report: &Report) -> String {
     let deciding = report.comparisons.first();
-    let facts =
-        report.facts.iter().map(|fact| format!("Fact {}: {}", words::fact_name(report, fact), words::fact(fact)));
+    let facts = report.facts.iter().map(|fact| {
+        let sentence = format!("Fact {}: {}", words::fact_name(report, fact), words::fact(fact));
+        chain!([sentence], words::readings(fact)).join("; ")
+    });
     let sections = [
         format!("## {}\n", escaped(&words::title(report))),
         list(words::caveats(report)),
