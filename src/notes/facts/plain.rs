@@ -133,8 +133,11 @@ impl Note<'_> {
     }
 
     fn had(&self, line: &Line) -> bool {
-        self.earlier_gists.contains(&line.gist)
-            || line.has_a_value() && self.earlier.iter().any(|earlier| line.follows(earlier))
+        if line.has_a_value() {
+            self.earlier.iter().any(|earlier| line.follows(earlier))
+        } else {
+            self.earlier_gists.contains(&line.gist)
+        }
     }
 
     /// The words by which another note could speak of this one's value.
