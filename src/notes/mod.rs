@@ -29,7 +29,7 @@ use dreamcheck_sandbox::{Digest, FileData};
 
 pub use self::delivery::{DeliveredFile, DeliveredNotes};
 pub use self::diff::{Change, apply, diff};
-pub use self::facts::{Fact, FactFinding, FactState, NoteLine};
+pub use self::facts::{Background, Fact, FactFinding, FactState, NoteLine};
 pub use self::loose::AgreedNames;
 pub use self::source::{Setting, Source, store_sessions};
 use self::store::{Item, Note, Records, Role, Store};
