@@ -51,7 +51,7 @@ impl Dialogue for BuiltIn<'_> {
             Some(Turn::Assistant(reply)) if ending == Ending::Finished => Some(reply.text.clone()),
             _ => None,
         };
-        Ok(Attempt { ending, answer, transcript: Some(transcript_of(self.conversation)), warnings: Vec::new() })
+        Ok(Attempt { ending, answer, transcript: Some(transcript_of(self.conversation)), ..Attempt::default() })
     }
 }
 

@@ -16,8 +16,8 @@ const TRANSCRIPT_FILE: &str = "transcript";
 pub struct CommandAgent<'a> {
     hosted: Hosted<'a>,
     command: Command,
-    turn: u32,
-    stdout: Vec<u8>,
+    /// What it printed on each turn.
+    answers: Vec<String>,
     /// What it wrote to `$DREAMCHECK_TRANSCRIPT` on each turn.
     written: anyhow::Result<Vec<Transcript>>,
 }
@@ -28,17 +28,17 @@ impl<'a> CommandAgent<'a> {
             .env("DREAMCHECK_SYSTEM", assignment.system)
             .env("DREAMCHECK_TRIAL", assignment.id)
             .env("DREAMCHECK_TRANSCRIPT", context.cell.path(Area::Exchange).join(TRANSCRIPT_FILE));
-        Ok(Self { hosted: Hosted::open(context).await?, command, turn: 0, stdout: Vec::new(), written: Ok(Vec::new()) })
+        Ok(Self { hosted: Hosted::open(context).await?, command, answers: Vec::new(), written: Ok(Vec::new()) })
     }
 }
 
 impl Dialogue for CommandAgent<'_> {
     async fn take_turn(&mut self, prompt: &str) -> Result<Ending, Halt> {
         let WorkContext { cell, meter, .. } = self.hosted.context;
-        self.turn += 1;
-        let command = self.command.clone().stdin(prompt).env("DREAMCHECK_TURN", self.turn.to_string());
+        let turn = self.answers.len() + 1;
+        let command = self.command.clone().stdin(prompt).env("DREAMCHECK_TURN", turn.to_string());
         let Ran { ending, output } = self.hosted.run(command).await?;
-        self.stdout = output.stdout;
+        self.answers.push(text::decode_lossy(&output.stdout).trim().to_owned());
         if let Ok(transcripts) = &mut self.written {
             match meter.clock().untimed(cell.with_files(own_transcript)).await {
                 Ok(transcript) => transcripts.extend(transcript),
@@ -61,8 +61,16 @@ impl Dialogue for CommandAgent<'_> {
         if let (Some(usage), None) = (written.as_ref().and_then(|transcript| transcript.usage), meter.total()) {
             meter.charge(context.price(usage));
         }
-        let answer = (ending == Ending::Finished).then(|| text::decode_lossy(&self.stdout).trim().to_owned());
-        Ok(Attempt { ending, answer, transcript: written.or(seen_by_gateway), warnings })
+        let (mut earlier_answers, is_from_gateway) = (self.answers, written.is_none());
+        let answer = earlier_answers.pop().filter(|_| ending == Ending::Finished);
+        Ok(Attempt {
+            ending,
+            answer,
+            transcript: written.or(seen_by_gateway),
+            is_from_gateway,
+            earlier_answers,
+            warnings,
+        })
     }
 }
 

@@ -70,11 +70,16 @@ pub struct Assignment<'a> {
     pub has_sessions: bool,
 }
 
+#[derive(Default)]
 pub struct Attempt {
     pub ending: Ending,
     pub answer: Option<String>,
     /// Absent when the agent's steps could not be seen.
     pub transcript: Option<Transcript>,
+    /// The transcript is the gateway's, and so has all that the model was sent.
+    pub is_from_gateway: bool,
+    /// What a command printed on each user turn but the last.
+    pub earlier_answers: Vec<String>,
     /// What the reader of a report should know, such as notes that the agent's program cut off.
     pub warnings: Vec<String>,
 }

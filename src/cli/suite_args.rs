@@ -37,7 +37,8 @@ impl SuiteArgs {
             unconfined: self.no_sandbox,
         };
         let suite = Suite::load(&self.suite, &overrides, &result_folders(out)?)?;
-        ensure!(self.base_url.is_none() || !suite.models().is_empty(), "--base-url needs a model; add --model");
+        let has_a_model = !suite.models().is_empty() || suite.fact_judge.spec().is_ok();
+        ensure!(self.base_url.is_none() || has_a_model, "--base-url needs a model; add --model");
         Ok(suite)
     }
 }

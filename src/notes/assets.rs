@@ -9,7 +9,6 @@ use dreamcheck_sandbox::{Digest, FileData};
 use super::classify::is_text;
 use super::records::is_hidden;
 use crate::pattern::Pattern;
-
 use crate::transcript::mask_file;
 
 pub type Assets = BTreeMap<String, Asset>;

@@ -51,6 +51,9 @@ pub struct Header {
     pub warnings: Vec<String>,
     /// Its trials were made in another run, and graded again.
     pub regraded: bool,
+    /// It ends as soon as it is known to have no experiment.
+    #[serde(default)]
+    pub stops_without_experiment: bool,
 }
 
 /// `[compare]` with its defaults filled in.
@@ -85,6 +88,9 @@ pub struct ArmInfo {
     pub control: Option<Control>,
     /// Its system prompt is not that of the arm that it is compared against.
     pub own_system: bool,
+    /// Its agent is given raw sessions to search.
+    #[serde(default)]
+    pub has_sessions: bool,
 }
 
 /// A way of doing without a review.

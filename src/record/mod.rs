@@ -7,6 +7,7 @@
 mod baseline;
 mod changes;
 mod evidence;
+mod experiment;
 mod header;
 mod identity;
 mod log;
@@ -30,6 +31,7 @@ use std::path::{Path, PathBuf};
 pub use baseline::Baseline;
 pub use changes::{Content, SavedChange, SavedChangeKind};
 pub use evidence::{Ending, Evidence, Graded, Leftovers};
+pub use experiment::Experiment;
 pub use header::{ArmInfo, Compare, Control, FORMAT, FactInfo, Header, MAX_REPEATS, MAX_ROUNDS, Mode, Shard, TaskInfo};
 pub use identity::{Identity, Key, Part, fingerprint};
 pub use log::{Attached, LOG_FILE, LOG_START, Log, LogLine};

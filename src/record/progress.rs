@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{Mode, Outcome, RunState, SnapshotKey, Trial};
-use crate::stats::{self, Conclusion, Pair, Sample};
+use itertools::Itertools;
+
+use super::{Experiment, Mode, Outcome, RunState, SnapshotKey, Trial};
+use crate::stats::{Pair, Sample};
 
 /// Worked out afresh from the trials each time, so that a resume cannot disagree with the run it continues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +22,8 @@ impl RunState {
     pub fn progress(&self) -> Progress {
         let header = &self.header;
         let whole = header.rounds().take_while(|&round| self.is_whole(round)).count() as u32;
-        let mut looks = header.schedule.looks().into_iter().take_while(|&look| look <= whole);
-        match looks.find(|&look| self.deciding(look).is_some_and(|conclusion| conclusion.stop)) {
+        let mut checkpoints = self.checkpoints().into_iter().take_while(|&round| round <= whole);
+        match checkpoints.find(|&round| self.ends_after(round)) {
             Some(look) => Progress { rounds: look, ended: true, last_round: look },
             None => Progress {
                 rounds: whole,
@@ -54,12 +56,14 @@ impl RunState {
         })
     }
 
-    /// The deciding comparison after so many rounds, if the run has two arms and tasks.
-    fn deciding(&self, rounds: u32) -> Option<Conclusion> {
-        let compare = &self.header.compare;
-        let against = self.header.against()?;
-        let passes = self.sample(&compare.arm, against, rounds, Trial::score);
-        Some(stats::conclude(&passes, &self.header.schedule, rounds, compare.margin))
+    /// Whether the deciding comparison, if the run has two arms and tasks, ends it after so many rounds.
+    fn ends_after(&self, rounds: u32) -> bool {
+        let header = &self.header;
+        header.against().is_some_and(|against| {
+            let experiment = Experiment { state: self, arm: &header.compare.arm, against, rounds };
+            header.stops_without_experiment && experiment.is_pointless()
+                || header.schedule.is_look(rounds) && experiment.measured().stop
+        })
     }
 
     /// The trials that the verdict rests on, up to a round.
@@ -67,24 +71,29 @@ impl RunState {
         self.trials.values().take_while(move |trial| trial.key.round <= last_round).filter(|trial| trial.key.decides())
     }
 
-    /// A measure of two arms' trials in the first `rounds` rounds, paired by task, round and repeat.
+    /// Two arms' trials in the first `rounds` rounds, paired by task, round and repeat.
+    pub(super) fn pairs(&self, arm: &str, against: &str, rounds: u32) -> impl Iterator<Item = (&Trial, &Trial)> {
+        // Trial keys sort so that the arms of one repeat of a task are neighbours.
+        let of_either =
+            self.scored(self.header.last_of(rounds)).filter(move |trial| [arm, against].contains(&&*trial.key.arm));
+        let pairs = of_either.tuple_windows().filter(|(one, other)| one.key.is_paired_with(&other.key));
+        pairs.map(move |(one, other)| if one.key.arm == arm { (one, other) } else { (other, one) })
+    }
+
+    /// A measure of each of those pairs.
     pub fn sample(&self, arm: &str, against: &str, rounds: u32, measure: impl Fn(&Trial) -> Option<f64>) -> Sample {
         let header = &self.header;
         let scenarios: HashMap<_, _> = header.scenarios.iter().zip(0..).collect();
         let tasks: HashMap<_, _> = header.tasks.iter().map(|task| (&task.scenario, &task.name)).zip(0..).collect();
         let value = |trial: &Trial| measure(trial).filter(|_| trial.grades.outcome != Outcome::Error);
-        let last_round = header.last_of(rounds);
-        // Trial keys sort so that the arms of one repeat of a task are neighbours.
-        let trials: Vec<_> = self.scored(last_round).collect();
-        let pairs = trials.chunk_by(|a, b| a.key.is_paired_with(&b.key)).filter_map(|arms| {
-            let under = |name: &str| arms.iter().find(|trial| trial.key.arm == name);
-            let key = &arms[0].key;
+        let pairs = self.pairs(arm, against, rounds).filter_map(|(arm, against)| {
+            let key = &arm.key;
             Some(Pair {
                 scenario: *scenarios.get(&key.scenario)?,
                 task: *tasks.get(&(&key.scenario, &key.task))?,
                 round: key.round,
-                arm: value(under(arm)?),
-                against: value(under(against)?),
+                arm: value(arm),
+                against: value(against),
             })
         });
         Sample {

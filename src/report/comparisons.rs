@@ -4,8 +4,8 @@ use itertools::chain;
 use serde::Serialize;
 
 use super::worth::{self, FairPrices, NoPayback, Payback};
-use crate::record::{Progress, RunState, Trial};
-use crate::stats::{self, Conclusion, Estimate, Measure, Reason, ReviewVariation, Trend};
+use crate::record::{Experiment, Progress, RunState, Trial};
+use crate::stats::{self, Conclusion, Estimate, Measure, ReviewVariation, Trend};
 
 /// `arm` less `against`.
 #[derive(Serialize)]
@@ -84,8 +84,9 @@ impl Pairing<'_> {
         let header = &self.state.header;
         let passes = self.sample(Trial::score);
         let prices = FairPrices::of(self);
-        let conclusion = stats::conclude(&passes, &header.schedule, self.rounds, header.compare.margin);
-        let worth = worth::weigh(self, &passes, prices, conclusion.reason == Some(Reason::Errors));
+        let conclusion =
+            Experiment { state: self.state, arm: self.arm, against: self.against, rounds: self.rounds }.conclusion();
+        let worth = worth::weigh(self, &passes, prices, conclusion.reason);
         let moved = stats::by_task(&passes).into_iter().filter(|task| task.trend != Trend::Level);
         let tasks =
             moved.map(|task| TaskTrend { name: header.tasks[task.task as usize].full_name(), trend: task.trend });

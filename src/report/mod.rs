@@ -26,6 +26,7 @@ pub use facts::{Chain, FactTotals, Link, NightTotals};
 pub use format::{Format, explanation, paragraph};
 pub use gates::{BaselineComparison, GateResult, Gates, Requirement};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 pub use tasks::{TaskCell, TaskRow};
 pub use worth::NoPayback;
@@ -73,6 +74,8 @@ pub struct Report {
     pub errors: IndexMap<String, usize>,
     /// The same for trials that failed because the agent did not finish.
     pub unfinished: IndexMap<String, usize>,
+    /// The trials that passed with an answer that a person should read, by the reason.
+    pub doubtful_passes: BTreeMap<String, Vec<String>>,
     /// An invocation was interrupted. Requests that were under way then are in no total.
     pub was_interrupted: bool,
     pub session_warnings: Vec<String>,
@@ -93,6 +96,7 @@ impl Report {
         let scored = || state.scored(progress.last_round);
         let errors = scored().filter(|trial| trial.grades.outcome == Outcome::Error);
         let unfinished = scored().filter(|trial| trial.grades.unfinished);
+        let doubts = scored().filter_map(|trial| Some((trial.grades.doubt.clone()?, trial.key.to_string())));
         let reviews = state.snapshots.values().filter_map(|snapshot| snapshot.review.as_ref());
         let spending = state.spending();
         let mut accounts = Vec::new();
@@ -127,6 +131,7 @@ impl Report {
             total: spending.total(),
             errors: tally(errors.filter_map(|trial| trial.grades.cause.as_ref())),
             unfinished: tally(unfinished.filter_map(|trial| trial.grades.cause.as_ref())),
+            doubtful_passes: doubts.into_group_map().into_iter().collect(),
             was_interrupted: state.was_interrupted,
             session_warnings: header.warnings.clone(),
             awaiting_judge: state.snapshots.values().filter(|snapshot| snapshot.awaits_judge).count(),

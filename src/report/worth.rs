@@ -8,7 +8,7 @@ use super::arms::reviews_of;
 use super::comparisons::Pairing;
 use crate::model::Spend;
 use crate::record::{ReviewRun, Trial};
-use crate::stats::{self, Costs, Measure, NoBreakEven, Sample, Volume, Worth};
+use crate::stats::{self, Costs, Measure, NoBreakEven, Reason, Sample, Volume, Worth};
 
 /// A unit is absent when the review's or the trials' cost in it is unknown.
 #[derive(Serialize)]
@@ -33,6 +33,8 @@ pub enum NoPayback {
     NoReview,
     /// The comparison is between two reviews, and not about whether to have one.
     BothReviewed,
+    /// The reviews failed, changed nothing, or never reached the agent.
+    NoExperiment,
     UnknownCost,
     /// The errored trials could overturn the gain.
     Errors,
@@ -77,7 +79,7 @@ impl FairPrices {
 /// An amount for each trial, which may be unknown.
 type OfTrial<'a> = &'a dyn Fn(&Trial) -> Option<f64>;
 
-pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, hangs_on_errors: bool) -> Payback {
+pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, reason: Option<Reason>) -> Payback {
     let header = &pairing.state.header;
     let compare = &header.compare;
     let extra = |measure: OfTrial| Some(pairing.difference(Measure::Amount, measure)?.value);
@@ -89,10 +91,12 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, hang
     let reviews = |arm| reviews_of(pairing.state, arm, header.last_of(pairing.rounds));
     let obstacle = if reviews(pairing.arm).next().is_none() {
         Some(NoPayback::NoReview)
+    } else if reason.is_some_and(Reason::is_no_experiment) {
+        Some(NoPayback::NoExperiment)
     } else if reviews(pairing.against).next().is_some() {
         Some(NoPayback::BothReviewed)
     } else {
-        hangs_on_errors.then_some(NoPayback::Errors)
+        (reason == Some(Reason::Errors)).then_some(NoPayback::Errors)
     };
 
     let in_unit = |of_trial: OfTrial, of_review: fn(&ReviewRun) -> Option<f64>, failure, carrying: Option<f64>| {

@@ -20,5 +20,7 @@ pub fn deliver(files: &CellFiles, notes: DeliveredNotes, sessions: &[Session]) -
         )?;
     }
     files.mark();
+    // Marking has read the files in the workspace.
+    notes.all_files().filter(|file| file.area == Area::Workspace).for_each(|file| files.watch(file.area, &file.path));
     Ok(notes)
 }

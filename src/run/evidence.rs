@@ -23,7 +23,7 @@ pub struct Observed {
 }
 
 pub fn gather(attempt: Attempt, observed: Observed, task: &Task, files: &CellFiles) -> Evidence {
-    let Attempt { ending, answer, transcript, .. } = attempt;
+    let Attempt { ending, answer, transcript, earlier_answers, .. } = attempt;
     let root = files.path(Area::Workspace);
     let mut starts = predicate::attribute(&observed.trace.execs, transcript.as_ref(), observed.caller, &root);
     // A program's transcript may tell of tools that ran elsewhere, and those opened nothing here.
@@ -58,7 +58,19 @@ pub fn gather(attempt: Attempt, observed: Observed, task: &Task, files: &CellFil
     let obstacle = obstacle(&observed.trace).filter(|_| !outputs.any(was_told));
     drop(outputs);
     let (root, changes) = (root.to_string_lossy().into_owned(), saved(changed, files));
-    Evidence { ending, answer, transcript, root, changes, starts, opened, leftovers, obstacle, ..Evidence::default() }
+    Evidence {
+        ending,
+        answer,
+        earlier_answers,
+        transcript,
+        root,
+        changes,
+        starts,
+        opened,
+        leftovers,
+        obstacle,
+        ..Evidence::default()
+    }
 }
 
 pub fn names_a_program(task: &Task) -> bool {

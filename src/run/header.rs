@@ -29,6 +29,7 @@ pub fn describe(lab: &Lab, plan: &Plan) -> Header {
         agent: describe_agent(suite),
         sandbox: lab.sandbox.kind(),
         schedule: plan.schedule.clone(),
+        stops_without_experiment: plan.stops_without_experiment,
         repeats: suite.repeats(),
         shard: plan.shard,
         compare: suite.compare.clone(),
@@ -64,6 +65,7 @@ fn describe_arm(suite: &Suite, index: usize) -> ArmInfo {
         redrawn: scenario.is_redrawn(arm),
         nights: arm.review.as_ref().map_or(0, |review| review.nights.len() as u32),
         own_system: against.is_some_and(|against| against.system != arm.system),
+        has_sessions: !arm.transcripts.is_empty(),
         control,
     }
 }

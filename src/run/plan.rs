@@ -30,6 +30,7 @@ pub struct Plan {
     pub schedule: Schedule,
     /// Either arm of the deciding comparison gets a fresh review each round.
     pub redrawn: bool,
+    pub stops_without_experiment: bool,
     pub jobs: u32,
     pub budget: Budget,
     pub shard: Option<Shard>,
@@ -63,8 +64,10 @@ impl Plan {
         let is_compared = |name| name == &suite.compare.arm || Some(name) == suite.compare.against.as_ref();
         let redrawn = scenario.arms.iter().any(|arm| is_compared(&arm.name) && scenario.is_redrawn(arm));
         let cap = options.budget_usd.or(settings.budget_usd.map(|usd| usd.0));
+        let stops_early = !options.no_early_stop && options.shard.is_none();
         Ok(Self {
-            schedule: Schedule::new(rounds, !options.no_early_stop && options.shard.is_none(), redrawn),
+            schedule: Schedule::new(rounds, stops_early, redrawn),
+            stops_without_experiment: stops_early,
             redrawn,
             jobs: options.jobs.or(settings.jobs.map(|jobs| jobs.0)).unwrap_or_else(|| default_jobs(suite)),
             budget: Budget {

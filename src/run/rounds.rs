@@ -26,12 +26,12 @@ pub async fn run(runner: &Arc<Runner>) -> Result<(), Stopped> {
     // A round waits for its reviews, so those of later rounds are made meanwhile.
     let rounds_at_once = if has_fresh_reviews { runner.jobs } else { runner.jobs.div_ceil(trials_per_round) };
 
-    let mut pauses = header.schedule.looks();
+    let mut pauses = journal.read(RunState::checkpoints);
     let models = runner.lab.suite.models();
     let is_free = !models.is_empty() && models.iter().all(|spec| spec.is_in_process());
     if has_fresh_reviews && !is_free {
         // The first round goes alone, to show what things cost before more reviews are bought.
-        pauses.insert(0, header.last_of(1));
+        pauses.insert(header.last_of(1));
     }
 
     let mut rounds = header.rounds().peekable();

@@ -127,6 +127,7 @@ async fn attempt_in(
         return Err(Halt::Error("dreamcheck was suspended while the agent worked".into()));
     }
     let reading = cell.read(attempt, suite.agent.caller()).await?;
+    trial.reception = reading.reception;
     let (grades, evidence) = grade(cell, runner, spec, trial, reading).await?;
     if grades.outcome == Outcome::Failed && lab.sandbox.is_out_of_space() {
         return Err(Halt::Error("the disk is full; free some space, or set TMPDIR to a folder that has some".into()));
@@ -172,7 +173,7 @@ async fn record(runner: &Runner, mut trial: Trial, result: Result<Evidence, Halt
             None
         }
     };
-    for text in trial.grades.cause.iter_mut().chain(&mut trial.warnings) {
+    for text in trial.grades.cause.iter_mut().chain(&mut trial.grades.doubt).chain(&mut trial.warnings) {
         *text = journal.redact(text);
     }
     let spend = trial.spend;

@@ -14,13 +14,14 @@ use super::control::Control;
 use super::deliver::deliver;
 use super::evidence::{self, Observed};
 use super::examiner::{Gaps, TrialExaminer};
+use super::reception::Witnesses;
 use super::{Lab, grade, restore};
 use crate::agent::Attempt;
 use crate::halt::Halt;
 use crate::model::Clock;
 use crate::notes::{DeliveredNotes, Notes};
 use crate::predicate::{Caller, FinishedTrial, Judge, Pending, Predicate};
-use crate::record::{Evidence, Graded, Grades, Ruling, Truth};
+use crate::record::{Evidence, Graded, Grades, Reception, Ruling, Truth};
 use crate::suite::Task;
 use crate::transcript::Session;
 
@@ -37,6 +38,8 @@ pub struct TrialCell<'a> {
 /// A trial that has been read, with what is left to do for each of [`Task::predicates`].
 pub struct Reading {
     pub evidence: Evidence,
+    /// Absent for a saved trial, which has its own.
+    pub reception: Option<Reception>,
     pending: Vec<Pending>,
     gaps: Gaps,
     kept: HashMap<String, Ruling>,
@@ -89,26 +92,34 @@ impl<'a> TrialCell<'a> {
         let trace = self.cell.finish().await?;
         let (observed, task) =
             (Observed { trace, caller, began: self.began, has_server: self.has_server }, Arc::clone(self.task));
-        let gather = move |files: &CellFiles| evidence::gather(attempt, observed, &task, files);
+        let notes = Arc::clone(&self.notes);
+        let briefed = if caller == Caller::Program { Vec::new() } else { self.lab.suite.agent.delivery.of(&notes) };
+        let briefed = briefed.into_iter().map(|(path, _)| path.to_owned()).collect();
+        let gather = move |files: &CellFiles| {
+            let requests = attempt.transcript.as_ref().filter(|_| attempt.is_from_gateway);
+            let reception =
+                Witnesses { files, briefed: &briefed, requests, asked: &task.prompts.join("\n") }.reception(&notes);
+            (evidence::gather(attempt, observed, &task, files), Some(reception))
+        };
         Ok(self.rule_on(gather, Gaps::default(), HashMap::new()).await)
     }
 
     /// Makes a saved trial's changes again, and reads those. A predicate with a ruling in `kept` is not ruled on afresh.
     pub async fn read_saved(&self, saved: Evidence, kept: HashMap<String, Ruling>) -> Result<Reading, Halt> {
         let gaps = restore::restore(&self.cell, &saved).await?;
-        Ok(self.rule_on(|_| saved, gaps, kept).await)
+        Ok(self.rule_on(|_| (saved, None), gaps, kept).await)
     }
 
     /// Every file is read before any script runs, since a script may rewrite them.
     async fn rule_on(
         &self,
-        evidence: impl FnOnce(&CellFiles) -> Evidence + Send + 'static,
+        evidence: impl FnOnce(&CellFiles) -> (Evidence, Option<Reception>) + Send + 'static,
         gaps: Gaps,
         kept: HashMap<String, Ruling>,
     ) -> Reading {
         let task = Arc::clone(self.task);
         let read = move |files: &CellFiles| {
-            let evidence = evidence(files);
+            let (evidence, reception) = evidence(files);
             let in_workspace = gaps.placeholders.iter().filter(|(area, _)| *area == Area::Workspace);
             let unsaved: Vec<_> = in_workspace.map(|(_, path)| path.clone()).collect();
             let trial = FinishedTrial {
@@ -124,14 +135,14 @@ impl<'a> TrialCell<'a> {
             };
             let pending = if task.practice { Vec::new() } else { task.predicates().map(rule).collect() };
             gaps.placeholders.iter().for_each(|(area, path)| files.watch(*area, path));
-            Reading { evidence, pending, gaps, kept }
+            Reading { evidence, reception, pending, gaps, kept }
         };
         self.cell.with_files(read).await
     }
 
     /// Runs the scripts and asks the judge.
     pub async fn settle(&self, reading: &Reading, judge: Option<Judge<'_>>) -> Result<grade::Rulings, Halt> {
-        let Reading { evidence, pending, gaps, kept } = reading;
+        let Reading { evidence, pending, gaps, kept, .. } = reading;
         let mut examiner =
             TrialExaminer { cell: self, judge, gaps: gaps.clone(), kept: kept.clone(), made: HashMap::new() };
         let mut each = Pending::settle_each(pending, &mut examiner).await?;

@@ -45,6 +45,19 @@ pub enum Reason {
     AlwaysPass,
     /// Both arms failed every trial.
     AlwaysFail,
+    /// The agent never saw anything that differs between the arms' notes.
+    NotesUnread,
+    /// Every review of one of the arms failed.
+    ReviewsFailed,
+    /// No review changed the notes.
+    ReviewChangedNothing,
+}
+
+impl Reason {
+    /// Whether what the comparison was to test never took place.
+    pub fn is_no_experiment(self) -> bool {
+        matches!(self, Self::NotesUnread | Self::ReviewsFailed | Self::ReviewChangedNothing)
+    }
 }
 
 /// What a comparison shows. Effects are differences in pass rate, from -1 to 1.
@@ -54,7 +67,7 @@ pub struct Conclusion {
     /// Holds the true effect in 95% of runs, early stopping included. Its upper end is the largest plausible gain.
     pub interval: Option<[f64; 2]>,
     pub verdict: Verdict,
-    /// Present exactly when the verdict is inconclusive.
+    /// Present when the verdict is inconclusive. `review_changed_nothing` can stand beside another verdict too.
     pub reason: Option<Reason>,
     /// The run should end here, if this is the deciding comparison.
     pub stop: bool,

@@ -10,7 +10,10 @@ use itertools::Itertools;
 
 use crate::halt::Halt;
 use crate::model::Spend;
-use crate::record::{Charge, Entry, Header, Key, Part, RunState, Snapshot, Trial, qualified};
+use crate::notes::Notes;
+use crate::record::{
+    Charge, Entry, Header, Key, Part, RunState, Snapshot, SnapshotContent, SnapshotKey, Trial, qualified,
+};
 use crate::run::regrading::{Edits, grade_again};
 use crate::run::{Runner, Stopped, snapshot};
 use crate::suite::Task;
@@ -69,7 +72,11 @@ pub fn regraded_header(saved: &RunState, today: Header) -> Result<Header> {
     Ok(Header {
         // A run that has ended keeps only the look at which it did, with that look's alpha. An earlier look could
         // otherwise end it sooner under the new checks, and drop rounds that were paid for.
-        schedule: if progress.ended { old.schedule.only(progress.last_round) } else { old.schedule.clone() },
+        schedule: if progress.ended && old.schedule.is_look(progress.last_round) {
+            old.schedule.only(progress.last_round)
+        } else {
+            old.schedule.clone()
+        },
         compare: if old.has_arms_of(&today.compare) { today.compare } else { old.compare.clone() },
         tasks: today.tasks,
         facts: today.facts,
@@ -94,7 +101,8 @@ impl Regrader {
         let (runner, name) = (&self.runner, &saved.key.scenario);
         let scenario = runner.lab.suite.scenarios.iter().find(|scenario| scenario.name == *name);
         let scenario = scenario.with_context(|| format!("the suite no longer has the scenario {name}"));
-        let loaded = scenario.and_then(|scenario| Ok((scenario, saved.load()?)));
+        let content = || anyhow::Ok(SnapshotContent { notes: self.whole_notes(&saved.key)?, ..saved.load()? });
+        let loaded = scenario.and_then(|scenario| Ok((scenario, content()?)));
         let (scenario, content) = loaded.map_err(|error| runner.journal.stop_for(error.into()))?;
         let (work, notes) = (runner.journal.next_work(), content.notes.clone());
         if self.is_judge_edited() || self.edits.iter().any(|part| matches!(part, Part::Fact(_))) {
@@ -109,6 +117,14 @@ impl Regrader {
         snapshot::judge_facts(runner, scenario, &saved.key, &notes).await
     }
 
+    /// The log's own text serves if the user's store has moved on, since no agent is to use these notes.
+    fn whole_notes(&self, key: &SnapshotKey) -> Result<Notes> {
+        let logged = self.saved.snapshot_content(key)?.notes;
+        let scenarios = self.runner.lab.suite.scenarios.iter().filter(|scenario| scenario.name == key.scenario);
+        let arm = scenarios.flat_map(|scenario| &scenario.arms).find(|arm| arm.name == key.arm);
+        Ok(arm.and_then(|arm| logged.restored_from(&arm.notes).ok()).unwrap_or(logged))
+    }
+
     async fn copy_trial(self: &Arc<Self>, mut trial: Trial) -> Result<(), Halt> {
         let (runner, name) = (&self.runner, trial.key.task_name());
         let attached = trial.evidence.clone();
@@ -117,7 +133,7 @@ impl Regrader {
             && let Some(saved) = evidence.take()
         {
             let (regrader, key) = (Arc::clone(self), trial.notes.clone());
-            let notes = blocking(move || regrader.saved.snapshot_content(&key)).await?.notes;
+            let notes = blocking(move || regrader.whole_notes(&key)).await?;
             let to_scripts = self.edits.contains(&Part::Task(name, Key::CheckFiles));
             let edits = Edits { to_scripts, to_judge: self.is_judge_edited() };
             evidence = Some(grade_again(runner, task, notes, &mut trial, saved, edits).await?);

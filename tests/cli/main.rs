@@ -27,6 +27,7 @@ mod show_run;
 
 mod databases;
 mod decisions;
+mod experiment;
 mod facts;
 mod gates;
 mod guides;

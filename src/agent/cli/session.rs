@@ -98,7 +98,7 @@ impl Dialogue for CliSession<'_> {
         };
         let unseen: Vec<_> = opening.filter(|text| !text.is_empty() && !is_shown(text)).map(Event::Context).collect();
         transcript.events.splice(..0, unseen);
-        Ok(Attempt { ending, answer, transcript: Some(transcript), warnings })
+        Ok(Attempt { ending, answer, transcript: Some(transcript), warnings, ..Attempt::default() })
     }
 }
 

@@ -165,7 +165,17 @@ impl Fact {
                     let in_name = (!found(path).is_empty()).then_some((path, path, 0..path.len()));
                     found(text).into_iter().map(move |range| (path, text, range)).chain(in_name)
                 });
-                let lines = cite(places);
+                let mut lines = cite(places);
+                let in_asset = |bytes| match pieces {
+                    Some(pieces) => pieces.is_match(&String::from_utf8_lossy(bytes)),
+                    None => pattern.find(&String::from_utf8_lossy(bytes), Case::Ignore).is_some(),
+                };
+                let assets = notes.assets().filter(|(_, bytes)| in_asset(bytes)).take(MAX_LINES);
+                lines.extend(assets.map(|(path, _)| NoteLine {
+                    path: path.into(),
+                    number: 1,
+                    text: "(not text)".into(),
+                }));
                 (if lines.is_empty() { FactState::Absent } else { FactState::Present }, lines)
             }
             Claim::NeverIdea { .. } => {

@@ -16,6 +16,8 @@ pub use self::verdict::{evidence, verdict, verdict_name, verdict_parts};
 pub use self::worth::payback;
 use super::{ArmTotals, Report, figures};
 use crate::record::StopReason;
+use crate::report::Comparison;
+use crate::stats::{Reason, Verdict};
 use crate::text::{count, excerpt};
 
 /// How many distinct errors or warnings are spelt out.
@@ -46,7 +48,14 @@ pub fn caveats(report: &Report) -> Vec<String> {
         lines.push(format!("The agent finished no trial: {}", excerpt(cause, 400)));
     }
     for arm in report.arms.iter().filter(|arm| arm.reviews > 0 && arm.reviews_failed == arm.reviews) {
-        lines.push(format!("Every review for the arm {} failed, so its notes were never changed.", arm.name));
+        let cause = report.review_failures.first().map(|(cause, _)| format!(": {}", excerpt(cause, 400)));
+        lines.push(format!("Every review for the arm {} failed{}", arm.name, cause.unwrap_or_default()));
+    }
+    if let Some(Comparison { arm, conclusion, .. }) = report.comparisons.first()
+        && conclusion.reason == Some(Reason::ReviewChangedNothing)
+        && conclusion.verdict != Verdict::Inconclusive
+    {
+        lines.push(format!("No review changed anything, so this compares the notes that the arm {arm} started with."));
     }
     lines.extend(report.stopped.as_ref().map(stop));
     if report.sandbox == SandboxKind::None {
@@ -64,7 +73,15 @@ pub fn upshot(report: &Report) -> Vec<String> {
     let scores = list(report.arms.iter().filter_map(|arm| Some(format!("{} {}", arm.name, arm.scenarios_passed?))));
     let scenarios =
         scores.map(|scores| format!("Scenarios with every trial passed, of {}: {scores}.", report.scenarios));
-    chain!(fallen, scenarios, worth::worth(report)).collect()
+    chain!(fallen, doubts(report), scenarios, worth::worth(report)).collect()
+}
+
+/// The passing answers that a person should read, since the verdict counts them as right.
+fn doubts(report: &Report) -> impl Iterator<Item = String> {
+    report.doubtful_passes.iter().take(MOST_CAUSES).filter_map(|(doubt, trials)| {
+        let (many, trials) = (trials.len(), short_list(trials.clone())?);
+        Some(format!("{} passed with an answer that {doubt}: {trials}.", count(many as u64, "trial")))
+    })
 }
 
 pub fn stop(stop: &StopReason) -> String {

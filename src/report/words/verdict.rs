@@ -23,10 +23,39 @@ pub fn verdict(comparison: &Comparison) -> String {
     verdict_parts(comparison).join(": ")
 }
 
+/// What took the place of an experiment, and what to do about it.
+pub fn no_experiment(comparison: &Comparison) -> Option<(&'static str, &'static str)> {
+    Some(match comparison.conclusion.reason? {
+        Reason::ReviewsFailed => {
+            ("Every review failed", "so there is no verdict. `dreamcheck check` tries the review for free.")
+        }
+        Reason::ReviewChangedNothing => (
+            "No review changed anything",
+            "so there is no verdict. See that the sessions hold a lesson, and read a review with `dreamcheck review`.",
+        ),
+        Reason::NotesUnread => (
+            "The notes never reached the agent",
+            "it saw nothing that differs between the arms, so there is no verdict. `dreamcheck check` shows where the \
+             notes arrive; `place` puts them in the workspace.",
+        ),
+        _ => return None,
+    })
+}
+
 /// The verdict's headline, and the evidence for it.
 pub fn verdict_parts(comparison: &Comparison) -> [String; 2] {
     let Comparison { arm, against, conclusion, .. } = comparison;
     let inconclusive = |evidence| ["Inconclusive".into(), evidence];
+    if let Some((headline, next_step)) =
+        no_experiment(comparison).filter(|_| conclusion.verdict == Verdict::Inconclusive)
+    {
+        let whose = format!("{arm} against {against}");
+        return if comparison.deciding {
+            [headline.into(), next_step.into()]
+        } else {
+            [whose, headline.to_lowercase() + "."]
+        };
+    }
     let (Some(effect), Some([low, high])) = (conclusion.effect, conclusion.interval) else {
         return inconclusive(format!("no whole round has a result under both {arm} and {against} notes."));
     };
@@ -66,6 +95,9 @@ pub fn verdict_parts(comparison: &Comparison) -> [String; 2] {
 pub fn evidence(report: &Report) -> Vec<String> {
     let Some(deciding) = report.comparisons.first() else { return Vec::new() };
     let conclusion = &deciding.conclusion;
+    if conclusion.verdict == Verdict::Inconclusive && no_experiment(deciding).is_some() {
+        return Vec::new();
+    }
     let drawn = conclusion.drawn_notes.map(|drawn| {
         let ([low, high], verdict) = (drawn.interval.map(points), verdict_name(drawn.verdict));
         format!("For just the notes that these reviews gave, the verdict is \"{verdict}\" ({low} to {high} points). That says nothing of the next review.")

@@ -88,7 +88,10 @@ fn break_even((worth, unit, _): InUnit) -> String {
 }
 
 fn automate(report: &Report, comparison: &Comparison) -> Option<String> {
-    if matches!(comparison.break_even_reason, Some(NoPayback::NoReview | NoPayback::BothReviewed)) {
+    if matches!(
+        comparison.break_even_reason,
+        Some(NoPayback::NoReview | NoPayback::BothReviewed | NoPayback::NoExperiment)
+    ) {
         return None;
     } else if comparison.conclusion.verdict == Verdict::Hurts {
         return Some("No: the agent does worse with it".into());

@@ -163,7 +163,7 @@ impl Prover<'_> {
             events.push(Event::Tool(ToolUse { name: "bash".into(), input, output: Some(answer.clone()), failed }));
         }
         let transcript = Some(Transcript { events, ..Transcript::default() });
-        Ok(Attempt { ending, answer: Some(answer), transcript, warnings: Vec::new() })
+        Ok(Attempt { ending, answer: Some(answer), transcript, ..Attempt::default() })
     }
 }
 
