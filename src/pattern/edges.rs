@@ -55,7 +55,7 @@ fn goes_on(inside: &str, after: &str, text: &str, case: Case) -> bool {
         '_' => later.trim_start_matches('_').starts_with(in_word),
         // A name with a dot of its own is whole, so `deploy` is in `deploy.sh` and `deploy.sh` is not in `deploy.sh.bak`.
         '.' => {
-            inside.ends_with(|c: char| c.is_ascii_digit()) && is_decimal(after)
+            inside.ends_with(|c: char| c.is_ascii_digit()) && is_decimal(after) && !numbers::starts_with_no_cents(after)
                 || last_word.contains('.') && later.starts_with(char::is_lowercase)
         }
         ':' => case == Case::Ignore && !last_word.contains(':') && numbers::is_time(&text[..place], later),

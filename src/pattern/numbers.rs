@@ -43,6 +43,11 @@ pub fn starts_with_amount(text: &str) -> bool {
     text.strip_prefix(CURRENCIES).unwrap_or(text).starts_with(|c: char| c.is_ascii_digit())
 }
 
+/// Whether the text starts with the `.00` that leaves an amount as it is. A lone `.0` may be part of a version.
+pub fn starts_with_no_cents(text: &str) -> bool {
+    text.strip_prefix(".00").is_some_and(|rest| !rest.strip_prefix('.').unwrap_or(rest).starts_with(in_word))
+}
+
 /// Whether a number that follows the text is negative.
 pub fn ends_with_minus(text: &str) -> bool {
     text.strip_suffix(CURRENCIES).unwrap_or(text).strip_suffix(['-', EN_DASH]).is_some_and(leaves_room_for_a_sign)

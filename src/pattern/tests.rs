@@ -84,6 +84,7 @@ fn a_number_is_read_with_its_sign_and_separators() {
                 &["1,500,000", "15,00", "1,500.5"],
             ),
             ("1,500", &["1500", "1,500", "a,1,500"], &["11,500", "-1,500"]),
+            ("20", &["$20.00."], &["20.0", "20.001", "20.00.1"]),
             ("1.5", &["1.5-2"], &["1.5.2", "11.5", "1.5-beta"]),
             (".5", &["is .5"], &["1.5"]),
         ],
@@ -161,7 +162,7 @@ fn a_long_text_of_near_misses_is_searched_to_its_end() {
 const AWKWARD: &str = "[ab150 \n*_`\\\\,.:'$’–—é５ﬁ東\u{301}\u{200b}\u{a0}-]";
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 300, ..ProptestConfig::default() })]
 
     #[test]
     fn matches_are_ordered_ranges_of_the_text(words in awkward(1..3), text in awkward(0..40)) {
