@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::output;
-use crate::record::{BASELINES, Baseline, RunState};
-use crate::report::{Gates, Report, Requirement};
+use super::{Status, output};
+use crate::record::{BASELINES, Baseline, Header, RunState};
+use crate::report::{Gates, Report, Requirement, words};
 
 #[derive(clap::Args)]
 pub struct GateArgs {
@@ -39,26 +39,56 @@ impl GateArgs {
         Ok(Gates { baseline: self.baseline.as_ref().map(read).transpose()?, required: self.require.clone() })
     }
 
-    pub fn save_baseline(&self, state: &RunState, report: &Report) -> Result<()> {
+    /// Refuses a baseline that could not be saved, whatever the run's results.
+    pub fn check_saving(&self, header: &Header) -> Result<()> {
         let Some(path) = self.save_baseline.as_deref().map(path_of) else { return Ok(()) };
+        Baseline::ensure_possible(header)?;
+        Gates::check_before_saving(header)?;
+        ensure!(!path.is_dir(), "{} is a folder; save under another name", path.display());
+        let probe = std::fs::create_dir_all(BASELINES).and_then(|()| tempfile::tempfile_in(BASELINES));
+        probe.map(drop).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Saves the baseline of a run that has come to `status`, and gives the status after that.
+    pub fn save_baseline(&self, state: &RunState, report: &Report, status: Status) -> Status {
+        let Some(path) = self.save_baseline.as_deref().map(path_of) else { return status };
+        let refuse = |error: anyhow::Error, failure| {
+            output::print_error(&error.context(format!("{} was not saved", path.display())));
+            if status == Status::Done { failure } else { status }
+        };
+        let baseline = match Gates::baseline_of(state) {
+            Ok(baseline) => baseline,
+            Err(error) => return refuse(error, if report.complete { Status::GateFailed } else { Status::Incomplete }),
+        };
         if report.gates.iter().any(|gate| !gate.passed) {
             // Results that failed a gate are not saved, because a second try would then pass against them.
             output::note(&format!(
                 "A gate failed, so {} was not saved; to accept these results, save it with no gate.",
                 path.display()
             ));
-            return Ok(());
+            return status;
         }
-        let text = serde_json::to_string_pretty(&Baseline::of(state)?)? + "\n";
-        // A draft is written and then renamed, so that a failed write leaves the old baseline whole.
-        let draft = path.with_extension("json.partial");
-        let saved = std::fs::create_dir_all(BASELINES)
-            .and_then(|()| std::fs::write(&draft, text))
-            .and_then(|()| std::fs::rename(&draft, &path));
-        saved.with_context(|| format!("cannot write {}", path.display()))?;
-        output::note(&format!("Saved the baseline {}", path.display()));
-        Ok(())
+        let dropped = words::list(dropped_tasks(&path, &state.header));
+        if let Err(error) = write(&baseline, &path) {
+            return refuse(error, Status::Incomplete);
+        }
+        let dropped =
+            dropped.map(|tasks| format!(". It no longer has {tasks}, which this run lacks.")).unwrap_or_default();
+        output::note(&format!("Saved the baseline {}{dropped}", path.display()));
+        status
     }
+}
+
+/// The tasks that saving this run would take out of the baseline at `path`.
+fn dropped_tasks(path: &Path, header: &Header) -> Vec<String> {
+    Baseline::read(path).map(|old| old.tasks_missing_from(header)).unwrap_or_default()
+}
+
+/// A draft is written and then renamed, so that a failed write leaves the old baseline whole.
+fn write(baseline: &Baseline, path: &Path) -> Result<()> {
+    let draft = path.with_extension("json.partial");
+    std::fs::write(&draft, serde_json::to_string_pretty(baseline)? + "\n")?;
+    Ok(std::fs::rename(&draft, path)?)
 }
 
 fn path_of(name: &str) -> PathBuf {

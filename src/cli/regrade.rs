@@ -4,18 +4,20 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use super::gate_args::GateArgs;
 use super::run_args::publish;
 use super::saved_args::SavedArgs;
 use super::terminal::Terminal;
 use super::{Status, folder};
 use crate::record::LOG_FILE;
-use crate::report::{Gates, Report};
+use crate::report::Report;
 use crate::run::Roles;
 use crate::study;
 
 const EXAMPLES: &str = "Examples:
   dreamcheck regrade reports/today    (after editing the suite's checks or facts)
-  dreamcheck regrade reports/today --suite my-suite --out reports/stricter";
+  dreamcheck regrade reports/today --suite my-suite --out reports/stricter
+  dreamcheck regrade reports/main --save-baseline main    (the baseline under the new checks)";
 
 /// Apply edited checks to a run's saved trials, with no agent call; the run stays as it is
 #[derive(clap::Args)]
@@ -26,17 +28,23 @@ pub struct Args {
     /// The folder for the regraded run [default: reports/SUITE-regraded-DATE]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    gates: GateArgs,
 }
 
 pub async fn execute(args: Args) -> Result<Status> {
     let (saved, suite, options) = args.saved.load(args.out.as_ref().unwrap_or(&args.saved.run))?;
+    let gates = args.gates.load()?;
     let (terminal, mut prepared) = Terminal::prepare(suite, &options, Roles::Judge).await?;
     prepared.header = study::regraded_header(&saved, prepared.header)?;
+    gates.check_before_spending(&prepared.header)?;
+    args.gates.check_saving(&prepared.header)?;
     let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", prepared.header.suite))?;
     ensure!(!folder.join(LOG_FILE).exists(), "{} already holds a run; choose another --out", folder.display());
     let runner = prepared.open(&folder, Box::new(|_, _| ()))?;
     let state = runner.journal.supervise(study::regrade(&runner, saved), terminal.interruption.cancelled()).await;
     drop(terminal);
-    let report = Report::of(&state, &Gates::default())?;
-    Ok(publish(&report, &folder, args.saved.json, "Run the suite again to settle what is left."))
+    let report = Report::of(&state, &gates)?;
+    let status = publish(&report, &folder, args.saved.json, "Run the suite again to settle what is left.");
+    Ok(args.gates.save_baseline(&state, &report, status))
 }

@@ -36,6 +36,7 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Status> {
     let (state, gates) = (std::sync::Arc::new(RunState::read_all(&args.runs)?), args.gates.load()?);
     gates.check(&state.header)?;
+    args.gates.check_saving(&state.header)?;
     let report = Report::of(&state, &gates)?;
     let format = if args.json { Format::Json } else { args.format };
     match &args.output {
@@ -45,7 +46,7 @@ pub fn execute(args: &Args) -> Result<Status> {
     if let ([run], None, Format::Text) = (&args.runs[..], &args.output, format) {
         output::print(&format!("\n{}", output::next_command(&report, run)))?;
     }
-    args.gates.save_baseline(&state, &report)?;
     // Only merged shards must be complete, because a single run may be looked at while it is going on.
-    Ok(if args.runs.len() > 1 && !report.complete { Status::Incomplete } else { Status::of_gates(&report) })
+    let status = if args.runs.len() > 1 && !report.complete { Status::Incomplete } else { Status::of_gates(&report) };
+    Ok(args.gates.save_baseline(&state, &report, status))
 }

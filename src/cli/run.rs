@@ -6,8 +6,10 @@ use super::Status;
 use super::gate_args::GateArgs;
 use super::run_args::RunArgs;
 use super::suite_args::SuiteArgs;
+use super::terminal::Terminal;
 use crate::record::{Mode, Shard};
-use crate::run::Options;
+use crate::report::figures::dollars;
+use crate::run::{Options, Roles};
 use crate::stats::GATE_ROUNDS;
 
 const EXAMPLES: &str = "Examples:
@@ -45,9 +47,12 @@ pub async fn execute(args: Args) -> Result<Status> {
             options.rounds.get_or_insert(GATE_ROUNDS);
         }
     }
-    let (state, report, status) = args.run.carry_out(suite, &options, &gates).await?;
-    if report.complete {
-        args.gates.save_baseline(&state, &report)?;
+    let (terminal, prepared) = Terminal::prepare(suite, &options, Roles::All).await?;
+    args.gates.check_saving(&prepared.header)?;
+    if let Some(Shard { of, .. }) = prepared.header.shard {
+        let (each, all) = (dollars(prepared.plan.budget.usd), dollars(prepared.plan.budget.usd * f64::from(of)));
+        terminal.printer.say(&format!("This shard has a budget of {each}, so {of} like it can spend {all}."));
     }
-    Ok(status)
+    let (state, report, status) = args.run.carry_on(terminal, prepared, &gates).await?;
+    Ok(args.gates.save_baseline(&state, &report, status))
 }

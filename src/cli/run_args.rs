@@ -10,7 +10,7 @@ use super::terminal::Terminal;
 use super::{Status, folder, output};
 use crate::record::{RunState, StopReason};
 use crate::report::{Format, Gates, Report, words};
-use crate::run::{Options, Roles, rounds};
+use crate::run::{Options, Prepared, Roles, rounds};
 use crate::suite::{Jobs, Rounds, Suite, Usd};
 
 #[derive(clap::Args)]
@@ -50,7 +50,17 @@ impl RunArgs {
         gates: &Gates,
     ) -> Result<(Arc<RunState>, Report, Status)> {
         let (terminal, prepared) = Terminal::prepare(suite, options, Roles::All).await?;
-        gates.check(&prepared.header)?;
+        self.carry_on(terminal, prepared, gates).await
+    }
+
+    /// The same for a run that is already prepared.
+    pub async fn carry_on(
+        &self,
+        terminal: Terminal,
+        prepared: Prepared,
+        gates: &Gates,
+    ) -> Result<(Arc<RunState>, Report, Status)> {
+        gates.check_before_spending(&prepared.header)?;
         let folder = folder::claim(self.out.as_deref(), &prepared.header.suite)?;
         let mut display = ProgressDisplay::new(&folder, prepared.plan.budget, terminal.printer.clone());
         let runner = prepared.open(&folder, Box::new(move |event, state| display.observe(event, state)))?;

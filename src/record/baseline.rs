@@ -1,6 +1,6 @@
 //! A baseline: one arm's passes in a saved run, small enough to keep in git.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::str::FromStr;
 
@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use super::{FORMAT, Identity, MAX_REPEATS, Outcome, RunState};
+use super::{FORMAT, Header, Identity, MAX_REPEATS, Outcome, RunState};
 use crate::text;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,14 +41,20 @@ impl FromStr for Passes {
 }
 
 impl Baseline {
-    pub fn of(state: &RunState) -> Result<Self> {
-        let header = &state.header;
+    /// Refuses a run that makes no baseline, however it ends.
+    pub fn ensure_possible(header: &Header) -> Result<()> {
         ensure!(
             header.shard.is_none(),
             "one shard makes no baseline; give every shard to `dreamcheck report --save-baseline`"
         );
+        ensure!(!header.tasks.is_empty(), "reviews alone make no baseline; save one from `dreamcheck run`");
+        header.ensure_fixed_length()
+    }
+
+    pub fn of(state: &RunState) -> Result<Self> {
+        let header = &state.header;
+        Self::ensure_possible(header)?;
         ensure!(state.is_complete(state.progress()), "an incomplete run makes no baseline");
-        header.ensure_fixed_length()?;
         let rounds = header.schedule.limit();
         let none_yet = Passes(vec![0; rounds as usize]);
         let mut passes: BTreeMap<_, _> = header.tasks.iter().map(|task| (task.full_name(), none_yet.clone())).collect();
@@ -69,6 +75,11 @@ impl Baseline {
             rounds,
             passes,
         })
+    }
+
+    pub fn tasks_missing_from(&self, header: &Header) -> Vec<String> {
+        let tasks: HashSet<_> = header.tasks.iter().map(|task| task.full_name()).collect();
+        self.passes.keys().filter(|task| !tasks.contains(*task)).cloned().collect()
     }
 
     pub fn read(path: &Path) -> Result<Self> {

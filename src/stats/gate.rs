@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::{Itertools, iproduct};
+
 use super::Count;
 use super::difference::Rate;
 use super::sample::Position;
@@ -92,6 +94,31 @@ pub fn gate(baseline: &History, run: &History) -> Option<Gate> {
 type Tasks = BTreeMap<(u32, u32), TaskRounds>;
 
 impl History {
+    pub fn total(&self) -> Count {
+        self.counts.iter().map(|entry| entry.count).sum()
+    }
+
+    pub fn rounds(&self) -> u32 {
+        self.counts.iter().map(|entry| entry.round).unique().count() as u32
+    }
+
+    /// A history of so many rounds, which goes through these again and again.
+    pub fn repeated_to(&self, rounds: u32) -> Self {
+        let known = self.counts.iter().into_group_map_by(|entry| entry.round).into_iter().collect::<BTreeMap<_, _>>();
+        let counts = (1..=rounds).zip(known.values().cycle());
+        let counts =
+            counts.flat_map(|(round, entries)| entries.iter().map(move |&&entry| RoundCount { round, ..entry }));
+        Self { counts: counts.collect(), redrawn: self.redrawn }
+    }
+
+    /// Whether the gate would fail, with this as its baseline, on a run of that size in which no trial passed.
+    pub fn shows_collapse(&self, rounds: u32, repeats: u32, redrawn: bool) -> bool {
+        let (tasks, count) = (self.by_task(), Count { passed: 0, trials: repeats });
+        let counts = iproduct!(1..=rounds, tasks.keys());
+        let counts = counts.map(|(round, &(scenario, task))| RoundCount { scenario, task, round, count });
+        gate(self, &Self { counts: counts.collect(), redrawn }).is_some_and(|gate| gate.failed())
+    }
+
     fn by_task(&self) -> Tasks {
         let mut tasks = Tasks::new();
         for entry in self.counts.iter().filter(|entry| entry.count.trials > 0) {

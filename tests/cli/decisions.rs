@@ -84,14 +84,11 @@ fn a_baseline_catches_one_task_in_twenty_collapsing() {
     assert!(saved.contains(r#""t7": "1 1 1 1 1 1 1 1 1 1""#), "{saved}");
 
     project.edit("suite/agent.sh", "cat", "[ $(cat) != t7 ] && cat");
-    project.edit("suite/suite.toml", "[tasks.t3]", "[tasks.new]");
+    project.edit("suite/suite.toml", "[tasks.t3]", &(tasks(1).replace("t0", "new") + "[tasks.t3]"));
     project.edit("suite/suite.toml", "prompt = \"t4\"", "prompt = \"reworded\"");
     let finished =
         project.dreamcheck("run suite --baseline main --out out").exits(1).says("t7 fell from 10/10 to 0/10");
-    finished
-        .says("Changed since the baseline: agent.command and tasks.t4.prompt")
-        .says("not compared: new")
-        .says("Tasks removed, or not chosen: t3");
+    finished.says("Changed since the baseline: agent.command and tasks.t4.prompt").says("not compared: new");
     assert_eq!(project.read("baselines/main.json"), saved, "a baseline moves only when asked");
     project.dreamcheck("report out --baseline main --format junit").exits(1).says(r#"failures="2""#);
 }
@@ -107,7 +104,7 @@ fn a_gate_passes_on_no_change_and_never_on_an_incomplete_run() {
         .says("Nothing in the suite has changed");
     project.edit("suite/agent.sh", "cat", "[ $(cat) = t1 ] && exit 75; cat");
     project
-        .dreamcheck("run suite --baseline main --rounds 2 --save-baseline broken")
+        .dreamcheck("run suite --baseline main --rounds 3 --save-baseline broken")
         .exits(3)
         .says("Gate baseline FAILED: the run is incomplete");
     assert!(!project.path("baselines/broken.json").exists());
@@ -125,7 +122,8 @@ fn a_run_that_could_stop_early_makes_no_baseline() {
 fn requirements_gate_the_verdict_and_the_facts() {
     let project = Project::with_regions(&tasks(1));
     project.dreamcheck("run suite --require facts").exits(2).says("needs a [facts.NAME] table");
-    project.dreamcheck("run suite --rounds 1 --require helps").exits(1).says("the verdict is inconclusive");
+    project.run("--rounds 1");
+    project.dreamcheck("report out --require helps").exits(1).says("the verdict is inconclusive");
     project.write(
         "suite/suite.toml",
         project.read("suite/suite.toml") + "[facts.region]\ncurrent = \"eu-west-1\"\noutdated = \"us-east-1\"",

@@ -48,7 +48,7 @@ pub fn baseline_details(comparison: &BaselineComparison) -> Vec<String> {
             drop * 100.0
         ));
     } else if comparison.change.is_some() {
-        lines.push("This gate could miss even a drop to zero; use more --rounds.".into());
+        lines.push("These results are too few to say how small a drop this gate would catch.".into());
     }
     lines
 }

@@ -49,3 +49,15 @@ fn a_gate_that_could_see_nothing_says_so() {
         assert_eq!((gate.failed(), gate.detectable_drop), (false, None));
     }
 }
+
+#[test]
+fn whether_a_collapse_would_show_is_known_beforehand() {
+    let mut answers = Vec::new();
+    for (tasks, before, after, redrawn) in iproduct!([1, 5], 1..5, [1, 2, 3, 10], [false, true]) {
+        let baseline = history(0..tasks, 1, redrawn, |_| true).repeated_to(before);
+        let failed = gate(&baseline, &history(0..tasks, after, redrawn, |_| false)).unwrap().failed();
+        assert_eq!((baseline.rounds(), baseline.shows_collapse(after, 1, redrawn)), (before, failed));
+        answers.push(failed);
+    }
+    assert!(answers.contains(&true) && answers.contains(&false));
+}

@@ -1,0 +1,138 @@
+//! A run beside its baseline.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Result, bail, ensure};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::length;
+use crate::record::{Baseline, Header, Key, Part, RunState};
+use crate::report::words;
+use crate::stats::{self, Count, History, RoundCount};
+
+/// The compared arm beside a baseline, on the tasks that both have.
+#[derive(Serialize)]
+pub struct BaselineComparison {
+    pub name: String,
+    pub arm: String,
+    /// The parts of the experiment that differ, such as `agent.model`.
+    pub changed: Vec<String>,
+    pub tasks_added: Vec<String>,
+    pub tasks_removed: Vec<String>,
+    pub tasks_edited: Vec<String>,
+    /// The pass rate now, less the baseline's. Absent until a shared task has a result.
+    pub change: Option<f64>,
+    pub bounds: Option<[f64; 2]>,
+    /// A drop is established, overall or in one task.
+    pub failed: bool,
+    /// An overall drop is established.
+    pub dropped: bool,
+    pub detectable_drop: Option<f64>,
+    /// One task going from always passing to always failing would be caught.
+    pub detects_collapse: bool,
+    pub tasks: Vec<BaselineTask>,
+}
+
+#[derive(Serialize)]
+pub struct BaselineTask {
+    pub name: String,
+    pub baseline: Count,
+    pub run: Count,
+    pub dropped: bool,
+}
+
+/// Fails unless a collapse of the baseline's tasks would fail the gate.
+pub fn ensure_comparable(name: &str, baseline: &Baseline, header: &Header) -> Result<()> {
+    header.ensure_fixed_length()?;
+    let save_again = format!("save the baseline again with --save-baseline {name}");
+    let tasks = numbered_tasks(header);
+    let gone = baseline.tasks_missing_from(header);
+    if let Some(gone) = words::list(gone) {
+        bail!(
+            "the suite no longer has {gone} of the baseline {name}, so a drop there would go unseen; undo that, or {save_again}"
+        );
+    }
+    let is_shared = |task: &String| tasks.contains_key(task) && baseline.passes.contains_key(task);
+    ensure!(
+        tasks.keys().any(is_shared),
+        "the baseline {name} has none of the chosen tasks; choose others, or {save_again}"
+    );
+
+    let regraded = baseline.identity.changes(&header.identity).into_iter().filter_map(|part| match part {
+        Part::Task(task, Key::Checks | Key::CheckFiles) if is_shared(&task) => Some(task),
+        _ => None,
+    });
+    if let Some(regraded) = words::list(regraded.dedup()) {
+        bail!(
+            "the checks of {regraded} are not those of the baseline {name}, so a pass means something else now; undo that, or {save_again}"
+        );
+    }
+    length::ensure_shows_collapse(name, &history(baseline, header), header)
+}
+
+/// Each task's name, with the numbers of its scenario and of itself.
+pub fn numbered_tasks(header: &Header) -> IndexMap<String, (u32, u32)> {
+    let scenarios: HashMap<_, _> = header.scenarios.iter().zip(0..).collect();
+    let numbered = header.tasks.iter().zip(0..);
+    numbered.map(|(task, number)| (task.full_name(), (scenarios[&task.scenario], number))).collect()
+}
+
+/// The baseline's results on the run's tasks.
+pub fn history(baseline: &Baseline, header: &Header) -> History {
+    let counts = numbered_tasks(header).into_iter().flat_map(|(name, (scenario, task))| {
+        let passes = baseline.passes.get(&name).into_iter().flat_map(|passes| &passes.0);
+        let counts = passes.map(|&passed| Count { passed, trials: baseline.repeats });
+        counts.zip(1..).map(move |(count, round)| RoundCount { scenario, task, round, count })
+    });
+    History { counts: counts.collect(), redrawn: baseline.redrawn }
+}
+
+pub fn one_perfect_round(header: &Header) -> History {
+    let count = Count { passed: header.repeats, trials: header.repeats };
+    let counts =
+        numbered_tasks(header).into_values().map(|(scenario, task)| RoundCount { scenario, task, round: 1, count });
+    History { counts: counts.collect(), redrawn: header.is_redrawn(&header.compare.arm) }
+}
+
+pub fn compare(name: &str, baseline: &Baseline, state: &RunState) -> BaselineComparison {
+    let header = &state.header;
+    let tasks = numbered_tasks(header);
+    let now = state.scored(u32::MAX).filter(|trial| trial.key.arm == header.compare.arm).filter_map(|trial| {
+        let &(scenario, task) = tasks.get(&trial.key.task_name())?;
+        Some(RoundCount { scenario, task, round: trial.key.round, count: trial.count() })
+    });
+    let gate = stats::gate(
+        &history(baseline, header),
+        &History { counts: now.collect(), redrawn: header.is_redrawn(&header.compare.arm) },
+    );
+
+    let is_shared = |task: &str| tasks.contains_key(task) && baseline.passes.contains_key(task);
+    let mut parts = baseline.identity.changes(&header.identity);
+    parts.retain(|part| part.task().is_none_or(is_shared));
+    let edited: BTreeSet<_> = parts.iter().filter_map(Part::task).collect();
+    let mut changed: Vec<_> = parts.iter().map(Part::to_string).collect();
+    if baseline.arm != header.compare.arm {
+        changed.push("compare.arm".into());
+    }
+    let task = |task: &stats::GateTask| {
+        let name = tasks.get_index(task.task as usize)?.0.clone();
+        Some(BaselineTask { name, baseline: task.baseline, run: task.run, dropped: task.dropped })
+    };
+    BaselineComparison {
+        name: name.to_owned(),
+        arm: header.compare.arm.clone(),
+        tasks_added: tasks.keys().filter(|task| !is_shared(task)).cloned().collect(),
+        tasks_removed: baseline.tasks_missing_from(header),
+        tasks_edited: edited.into_iter().map(str::to_owned).collect(),
+        changed,
+        change: gate.as_ref().map(|gate| gate.change),
+        bounds: gate.as_ref().map(|gate| gate.bounds),
+        failed: gate.as_ref().is_none_or(stats::Gate::failed),
+        dropped: gate.as_ref().is_some_and(|gate| gate.dropped),
+        detectable_drop: gate.as_ref().and_then(|gate| gate.detectable_drop),
+        detects_collapse: gate.as_ref().is_some_and(|gate| gate.detects_collapse),
+        tasks: gate.iter().flat_map(|gate| &gate.tasks).filter_map(task).collect(),
+    }
+}

@@ -1,0 +1,107 @@
+//! What a run is held against: a baseline, and the requirements of `--require`.
+
+mod baseline;
+mod evidence;
+mod length;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+pub use self::baseline::BaselineComparison;
+use super::{Report, words};
+use crate::record::{Baseline, Header, RunState};
+use crate::stats::Verdict;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Requirement {
+    /// The verdict is `helps`
+    Helps,
+    /// Every fact holds in the compared arm
+    Facts,
+}
+
+#[derive(Default)]
+pub struct Gates {
+    /// The baseline's name, and the baseline.
+    pub baseline: Option<(String, Baseline)>,
+    pub required: Vec<Requirement>,
+}
+
+/// No gate passes on a run that is no evidence.
+#[derive(Serialize)]
+pub struct GateResult {
+    /// "baseline", "helps" or "facts".
+    pub name: &'static str,
+    pub passed: bool,
+    pub because: String,
+}
+
+impl Gates {
+    /// Refuses a gate that could not mean anything.
+    pub fn check(&self, header: &Header) -> Result<()> {
+        if self.baseline.is_some() || !self.required.is_empty() {
+            ensure!(header.shard.is_none(), "one shard cannot be gated; give every shard to `dreamcheck report`");
+        }
+        for requirement in &self.required {
+            match requirement {
+                Requirement::Helps => ensure!(header.against().is_some(), "--require helps needs tasks and two arms"),
+                Requirement::Facts => ensure!(!header.facts.is_empty(), "--require facts needs a [facts.NAME] table"),
+            }
+        }
+        self.baseline.as_ref().map_or(Ok(()), |(name, baseline)| baseline::ensure_comparable(name, baseline, header))
+    }
+
+    /// Refuses also a gate that no result could pass, since the run would be paid for in vain.
+    pub fn check_before_spending(&self, header: &Header) -> Result<()> {
+        self.check(header)?;
+        if self.required.contains(&Requirement::Helps) { length::ensure_can_help(header) } else { Ok(()) }
+    }
+
+    /// Refuses a run that is too short to make a baseline, whatever its results.
+    pub fn check_before_saving(header: &Header) -> Result<()> {
+        let at_best = baseline::one_perfect_round(header).repeated_to(length::rounds_of(header));
+        length::ensure_makes_a_baseline(&at_best, header)
+    }
+
+    /// The run as a baseline, if it is one that a later run could fail against.
+    pub fn baseline_of(state: &RunState) -> Result<Baseline> {
+        let (baseline, header) = (Baseline::of(state)?, &state.header);
+        evidence::ensure_experiment(state, &header.compare.arm)?;
+        length::ensure_makes_a_baseline(&baseline::history(&baseline, header), header)?;
+        Ok(baseline)
+    }
+
+    pub fn apply(&self, report: &mut Report, state: &RunState) {
+        let header = &state.header;
+        let mut add = |name, other_arm: Option<&str>, result: Result<String>| {
+            let mut arms = std::iter::once(&*header.compare.arm).chain(other_arm);
+            let result = arms.try_for_each(|arm| evidence::ensure_experiment(state, arm)).and(result);
+            let passed = result.is_ok();
+            report.gates.push(GateResult { name, passed, because: result.unwrap_or_else(|why| why.to_string()) });
+        };
+        if let Some((name, baseline)) = &self.baseline {
+            let comparison = report.baseline.insert(baseline::compare(name, baseline, state));
+            let comparable = baseline::ensure_comparable(name, baseline, header);
+            add("baseline", None, comparable.and_then(|()| no_drop(comparison)));
+        }
+        let verdict = report.comparisons.first().map_or(Verdict::Inconclusive, |deciding| deciding.conclusion.verdict);
+        for requirement in &self.required {
+            match requirement {
+                Requirement::Helps => add("helps", header.against(), helps(verdict)),
+                Requirement::Facts => add("facts", None, evidence::facts_hold(state, &report.facts)),
+            }
+        }
+    }
+}
+
+fn no_drop(comparison: &BaselineComparison) -> Result<String> {
+    let because = words::baseline(comparison);
+    ensure!(!comparison.failed, because);
+    Ok(because)
+}
+
+fn helps(verdict: Verdict) -> Result<String> {
+    let because = format!("the verdict is {}", words::verdict_name(verdict));
+    ensure!(verdict == Verdict::Helps, because);
+    Ok(because)
+}
