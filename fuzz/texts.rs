@@ -52,7 +52,13 @@ pub fn commands<'a>(runtime: &'a Runtime, folder: &Path) -> Result<Target<'a>> {
         let events = vec![Event::Tool(ToolUse { name: "bash".into(), input, output, failed: false })];
         let transcript = Transcript { events, ..Transcript::default() };
         let evidence = Evidence { transcript: Some(transcript), root: "/work".into(), ..Evidence::default() };
-        let trial = FinishedTrial { prompts: &[], evidence: &evidence, files: cell.files() };
+        let trial = FinishedTrial {
+            prompts: &[],
+            evidence: &evidence,
+            files: cell.files(),
+            unsaved: &[],
+            material: Default::default(),
+        };
         predicates
             .iter()
             .all(|rule| matches!(trial.rule(rule), Pending::Ruled(ruling) if ruling.truth != Truth::Unknown))

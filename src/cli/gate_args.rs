@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Status, output};
 use crate::record::{BASELINES, Baseline, Header, RunState};
@@ -44,6 +44,14 @@ impl GateArgs {
         let Some(path) = self.save_baseline.as_deref().map(path_of) else { return Ok(()) };
         Baseline::ensure_possible(header)?;
         Gates::check_before_saving(header)?;
+        if let Some(left_out) =
+            words::list(dropped_tasks(&path, header).iter().filter(|task| header.left_out.contains(task)))
+        {
+            bail!(
+                "{} has {left_out}, which --task leaves out; run every task, or save under another name",
+                path.display()
+            );
+        }
         ensure!(!path.is_dir(), "{} is a folder; save under another name", path.display());
         let probe = std::fs::create_dir_all(BASELINES).and_then(|()| tempfile::tempfile_in(BASELINES));
         probe.map(drop).with_context(|| format!("cannot write {}", path.display()))

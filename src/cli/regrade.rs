@@ -37,7 +37,7 @@ pub async fn execute(args: Args) -> Result<Status> {
     let gates = args.gates.load()?;
     let (terminal, mut prepared) = Terminal::prepare(suite, &options, Roles::Judge).await?;
     prepared.header = study::regraded_header(&saved, prepared.header)?;
-    gates.check_before_spending(&prepared.header)?;
+    gates.check(&prepared.header)?;
     args.gates.check_saving(&prepared.header)?;
     let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", prepared.header.suite))?;
     ensure!(!folder.join(LOG_FILE).exists(), "{} already holds a run; choose another --out", folder.display());

@@ -47,7 +47,9 @@ pub async fn execute(args: Args) -> Result<Status> {
             options.rounds.get_or_insert(GATE_ROUNDS);
         }
     }
-    let (terminal, prepared) = Terminal::prepare(suite, &options, Roles::All).await?;
+    let (terminal, mut prepared) = Terminal::prepare(suite, &options, Roles::All).await?;
+    // A baseline fixes the number of rounds, and is still not worth them with no experiment.
+    prepared.header.stops_without_experiment = !args.no_early_stop && args.shard.is_none();
     args.gates.check_saving(&prepared.header)?;
     if let Some(Shard { of, .. }) = prepared.header.shard {
         let (each, all) = (dollars(prepared.plan.budget.usd), dollars(prepared.plan.budget.usd * f64::from(of)));

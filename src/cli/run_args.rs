@@ -60,7 +60,7 @@ impl RunArgs {
         prepared: Prepared,
         gates: &Gates,
     ) -> Result<(Arc<RunState>, Report, Status)> {
-        gates.check_before_spending(&prepared.header)?;
+        gates.check(&prepared.header)?;
         let folder = folder::claim(self.out.as_deref(), &prepared.header.suite)?;
         let mut display = ProgressDisplay::new(&folder, prepared.plan.budget, terminal.printer.clone());
         let runner = prepared.open(&folder, Box::new(move |event, state| display.observe(event, state)))?;

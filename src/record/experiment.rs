@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Reception, RunState, Snapshot, Trial};
+use super::{Progress, Reception, RunState, Snapshot, Trial};
 use crate::stats::{self, Conclusion, Reason, Verdict};
 
 /// Fresh reviews must fail this often, or change nothing this often, before a run gives up on them.
@@ -135,6 +135,18 @@ impl Experiment<'_> {
 }
 
 impl RunState {
+    /// Whether the arm has notes, and no trial could have gone by them or by their names.
+    pub fn never_showed_notes(&self, arm: &str) -> bool {
+        let Progress { rounds, last_round, .. } = self.progress();
+        let against = self.header.against().filter(|against| *against != arm);
+        let reason = against.map(|against| Experiment { state: self, arm, against, rounds }.conclusion().reason);
+        let received: Vec<_> =
+            self.scored(last_round).filter(|trial| trial.key.arm == arm).flat_map(|it| it.reception).collect();
+        reason.is_none_or(|reason| reason == Some(Reason::NotesUnread))
+            && received.iter().any(|reception| reception.hinted.is_some())
+            && received.iter().all(|reception| reception.shown.is_none())
+    }
+
     /// The rounds after which a run may end: its looks, and those at which it asks whether it has an experiment.
     pub fn checkpoints(&self) -> BTreeSet<u32> {
         let header = &self.header;

@@ -45,6 +45,9 @@ pub struct Header {
     pub scenarios: Vec<String>,
     /// The scored tasks.
     pub tasks: Vec<TaskInfo>,
+    /// The suite's other scored tasks, which `--task` did not choose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     pub facts: Vec<FactInfo>,
     pub identity: Identity,
     /// What could not be read in the sessions.

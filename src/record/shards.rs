@@ -89,7 +89,7 @@ fn renumbered(mut entry: Entry, taken: WorkId) -> Entry {
     let work = match &mut entry {
         Entry::Charge(charge) => &mut charge.work,
         Entry::Snapshot(snapshot) => &mut snapshot.work,
-        Entry::Trial(trial) => &mut trial.work,
+        Entry::Trial(trial) | Entry::Ungraded(trial) => &mut trial.work,
         Entry::Judged { work, .. } => work,
         _ => return entry,
     };

@@ -36,6 +36,7 @@ pub fn describe(lab: &Lab, plan: &Plan) -> Header {
         arms: (0..suite.scenarios[0].arms.len()).map(|index| describe_arm(suite, index)).collect(),
         scenarios: scenarios().map(|scenario| scenario.name.clone()).collect(),
         tasks: tasks.collect(),
+        left_out: suite.left_out.clone(),
         facts: facts.collect(),
         identity: suite.identity(),
         ..Header::new(&suite.name, suite.run.seed)

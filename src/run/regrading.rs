@@ -7,6 +7,7 @@ use dreamcheck_sandbox::blocking;
 use itertools::chain;
 
 use super::grade::Rulings;
+use super::trial_cell::Earlier;
 use super::{Runner, TrialCell, trial};
 use crate::halt::Halt;
 use crate::notes::Notes;
@@ -42,7 +43,7 @@ pub async fn grade_again(
         let cell = TrialCell::open(lab, task, notes, Arc::default()).await?;
         let meter = runner.judge_meter(trial.work);
         let graded = async {
-            let reading = cell.read_saved(saved, kept).await?;
+            let reading = cell.read_saved(saved, Earlier { kept, as_logged: as_logged(runner, task) }).await?;
             let rulings = cell.settle(&reading, lab.judge(&meter, trial.key.seed(runner.seed))).await?;
             Ok::<_, Halt>(rulings.into_grades(reading.evidence, lab, task, &cell.notes))
         };
@@ -53,6 +54,15 @@ pub async fn grade_again(
     };
     trial.grades = grades;
     Ok(evidence)
+}
+
+/// A script is left as it is, since it runs on this machine.
+fn as_logged(runner: &Runner, task: &Task) -> HashMap<String, Predicate> {
+    let redacted = |predicate: &Predicate| {
+        let json = runner.journal.redact(&serde_json::to_string(predicate).ok()?);
+        Some((predicate.to_string(), serde_json::from_str(&json).ok()?))
+    };
+    task.predicates().filter(|predicate| predicate.scripts().next().is_none()).filter_map(redacted).collect()
 }
 
 /// By the text of each predicate, and of each script and question inside one.

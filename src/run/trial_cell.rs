@@ -45,6 +45,15 @@ pub struct Reading {
     kept: HashMap<String, Ruling>,
 }
 
+/// What goes with a saved trial, by the text of each predicate.
+#[derive(Default)]
+pub struct Earlier {
+    /// Rulings that stand.
+    pub kept: HashMap<String, Ruling>,
+    /// Predicates with this machine's paths replaced, as they are in the saved evidence.
+    pub as_logged: HashMap<String, Predicate>,
+}
+
 impl<'a> TrialCell<'a> {
     /// A fresh cell, as the agent is to find it. None of this counts towards the agent's time or changes.
     pub async fn open(lab: &'a Lab, task: &'a Arc<Task>, notes: Notes, sessions: Arc<[Session]>) -> Result<Self, Halt> {
@@ -101,13 +110,13 @@ impl<'a> TrialCell<'a> {
                 Witnesses { files, briefed: &briefed, requests, asked: &task.prompts.join("\n") }.reception(&notes);
             (evidence::gather(attempt, observed, &task, files), Some(reception))
         };
-        Ok(self.rule_on(gather, Gaps::default(), HashMap::new()).await)
+        Ok(self.rule_on(gather, Gaps::default(), Earlier::default()).await)
     }
 
-    /// Makes a saved trial's changes again, and reads those. A predicate with a ruling in `kept` is not ruled on afresh.
-    pub async fn read_saved(&self, saved: Evidence, kept: HashMap<String, Ruling>) -> Result<Reading, Halt> {
+    /// Makes a saved trial's changes again, and reads those.
+    pub async fn read_saved(&self, saved: Evidence, earlier: Earlier) -> Result<Reading, Halt> {
         let gaps = restore::restore(&self.cell, &saved).await?;
-        Ok(self.rule_on(|_| (saved, None), gaps, kept).await)
+        Ok(self.rule_on(|_| (saved, None), gaps, earlier).await)
     }
 
     /// Every file is read before any script runs, since a script may rewrite them.
@@ -115,7 +124,7 @@ impl<'a> TrialCell<'a> {
         &self,
         evidence: impl FnOnce(&CellFiles) -> (Evidence, Option<Reception>) + Send + 'static,
         gaps: Gaps,
-        kept: HashMap<String, Ruling>,
+        Earlier { kept, as_logged }: Earlier,
     ) -> Reading {
         let task = Arc::clone(self.task);
         let read = move |files: &CellFiles| {
@@ -129,9 +138,10 @@ impl<'a> TrialCell<'a> {
                 unsaved: &unsaved,
                 material: OnceCell::new(),
             };
-            let rule = |predicate: &Predicate| match kept.get(&predicate.to_string()) {
-                Some(ruling) => Pending::Ruled(ruling.clone()),
-                None => trial.rule(predicate),
+            let rule = |predicate: &Predicate| {
+                let text = predicate.to_string();
+                let kept = kept.get(&text).cloned().map(Pending::Ruled);
+                kept.unwrap_or_else(|| trial.rule(as_logged.get(&text).unwrap_or(predicate)))
             };
             let pending = if task.practice { Vec::new() } else { task.predicates().map(rule).collect() };
             gaps.placeholders.iter().for_each(|(area, path)| files.watch(*area, path));

@@ -66,7 +66,7 @@ impl Suite {
             scenario.tasks = tasks::load(source, file, &mut workspaces)?;
             tasks::check_practice(&top, scenario)?;
         }
-        select(&mut scenarios, overrides, &top)?;
+        let left_out = select(&mut scenarios, overrides, &top)?;
 
         let has_tasks = scenarios.iter().any(|scenario| !scenario.tasks.is_empty());
         let agent =
@@ -92,6 +92,7 @@ impl Suite {
             judge,
             fact_judge,
             scenarios,
+            left_out,
             sandbox,
         })
     }
@@ -167,7 +168,7 @@ fn installed(
 }
 
 /// Keeps what will be run: the chosen tasks, and the practice tasks that their reviews need.
-fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &TomlKey) -> Result<()> {
+fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &TomlKey) -> Result<Vec<String>> {
     let names = |scenario: &str, task: &str| [scenario.to_owned(), task.to_owned(), qualified(scenario, task)];
     let chosen: HashSet<_> = overrides.tasks.iter().collect();
     let known: HashSet<String> = scenarios
@@ -185,16 +186,19 @@ fn select(scenarios: &mut Vec<Scenario>, overrides: &Overrides, top: &TomlKey) -
         overrides.mode == Mode::ReviewsOnly || !known.is_empty(),
         format_args!("the suite has no task to score; add [tasks.NAME] with a prompt and checks{or_else}"),
     )?;
+    let mut left_out = Vec::new();
     if !overrides.tasks.is_empty() {
         for Scenario { name: scenario, tasks, .. } in scenarios.iter_mut() {
-            tasks.retain(|task| task.practice || names(scenario, &task.name).iter().any(|name| chosen.contains(name)));
+            let is_chosen = |task: &str| names(scenario, task).iter().any(|name| chosen.contains(name));
+            let others = tasks.extract_if(.., |task| !task.practice && !is_chosen(&task.name));
+            left_out.extend(others.map(|task| qualified(scenario, &task.name)));
         }
         scenarios.retain(|scenario| scenario.scored_tasks().next().is_some());
     }
     if overrides.mode == Mode::ReviewsOnly {
         scenarios.iter_mut().for_each(|scenario| scenario.tasks.retain(|task| task.practice));
     }
-    Ok(())
+    Ok(left_out)
 }
 
 /// The model for the suite's own questions, if it has any, and the one for facts that are not plain.

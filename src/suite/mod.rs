@@ -52,6 +52,8 @@ pub struct Suite {
     pub script_timeout: Duration,
     /// Every scenario has the same arms, in the same order.
     pub scenarios: Vec<Scenario>,
+    /// The scored tasks that `--task` did not choose, by their full names.
+    pub left_out: Vec<String>,
     pub compare: Compare,
     pub run: RunSettings,
     pub prices: Prices,

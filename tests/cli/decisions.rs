@@ -122,8 +122,7 @@ fn a_run_that_could_stop_early_makes_no_baseline() {
 fn requirements_gate_the_verdict_and_the_facts() {
     let project = Project::with_regions(&tasks(1));
     project.dreamcheck("run suite --require facts").exits(2).says("needs a [facts.NAME] table");
-    project.run("--rounds 1");
-    project.dreamcheck("report out --require helps").exits(1).says("the verdict is inconclusive");
+    project.dreamcheck("run suite --rounds 1 --require helps").exits(1).says("the verdict is inconclusive");
     project.write(
         "suite/suite.toml",
         project.read("suite/suite.toml") + "[facts.region]\ncurrent = \"eu-west-1\"\noutdated = \"us-east-1\"",
@@ -134,7 +133,7 @@ fn requirements_gate_the_verdict_and_the_facts() {
         .dreamcheck("run suite --require helps,facts")
         .exits(1)
         .says("Gate helps passed")
-        .says("region did not hold");
+        .says("region was not shown to hold");
 }
 
 #[test]

@@ -79,14 +79,6 @@ fn a_run_too_short_to_show_a_collapse_is_refused_and_the_advised_one_shows_it() 
 }
 
 #[test]
-fn a_run_too_short_to_help_is_refused_and_the_advised_one_helps() {
-    let project = Project::with_regions(&tasks(1));
-    let rounds = advised_rounds(&refused(&project, "run suite --require helps --rounds 1"));
-    refused(&project, &format!("run suite --require helps --rounds {}", rounds - 1));
-    project.dreamcheck(&format!("run suite --require helps --rounds {rounds}")).exits(0);
-}
-
-#[test]
 fn a_run_that_passed_nothing_makes_no_baseline() {
     let project = with_baseline(2);
     let saved = project.read("baselines/main.json");
@@ -147,12 +139,20 @@ fn tasks_that_were_renamed_away_pass_no_gate_and_are_named_when_they_are_dropped
 }
 
 #[test]
-fn edited_checks_pass_no_gate_until_the_baseline_is_regraded() {
-    let project = with_baseline(2);
-    project.edit("suite/suite.toml", "answer = 'eu-west-1'", "answer = 'Deploy'");
-    refused(&project, "run suite --baseline main").says("the checks of t0 and t1");
-    project.dreamcheck("regrade main --save-baseline main").exits(0);
-    project.dreamcheck("run suite --baseline main").exits(0);
+fn chosen_tasks_are_gated_alone_and_replace_no_larger_baseline() {
+    let project = with_baseline(3);
+    let saved = project.read("baselines/main.json");
+    for command in ["run suite --task t0 --out out", "report out", "regrade out"] {
+        project.dreamcheck(&format!("{command} --baseline main")).exits(0).says("not chosen: t1 and t2");
+        project
+            .dreamcheck(&format!("{command} --save-baseline main"))
+            .exits(2)
+            .says("t1 and t2, which --task leaves out");
+    }
+    assert_eq!(project.read("baselines/main.json"), saved);
+    project.dreamcheck("report out --save-baseline one").exits(0);
+    project.edit("suite/suite.toml", "[tasks.t2]", "[tasks.u2]");
+    refused(&project, "run suite --task t0 --baseline main").says("no longer has t2");
 }
 
 #[test]

@@ -112,9 +112,9 @@ fn only_errored_trials_run_again() {
         }
     });
     let project = priced(&server);
-    let report = project.dreamcheck("run suite --out out --rounds 2 --json --require helps").exits(3).json();
+    let report = project.dreamcheck("run suite --out out --rounds 2 --json").exits(3).json();
     assert_eq!((counts(&report, "old"), counts(&report, "reviewed")), ([0, 2, 0], [0, 0, 2]));
-    assert_eq!(report["gates"][0]["passed"], false);
+    project.dreamcheck("report out --require helps").exits(3).says("Gate helps FAILED");
 
     is_down.store(false, SeqCst);
     let before = server.requests().len();

@@ -4,11 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
-use itertools::Itertools;
 use serde::Serialize;
 
 use super::length;
-use crate::record::{Baseline, Header, Key, Part, RunState};
+use crate::record::{Baseline, Header, Part, RunState};
 use crate::report::words;
 use crate::stats::{self, Count, History, RoundCount};
 
@@ -48,7 +47,7 @@ pub fn ensure_comparable(name: &str, baseline: &Baseline, header: &Header) -> Re
     header.ensure_fixed_length()?;
     let save_again = format!("save the baseline again with --save-baseline {name}");
     let tasks = numbered_tasks(header);
-    let gone = baseline.tasks_missing_from(header);
+    let gone = baseline.tasks_missing_from(header).into_iter().filter(|task| !header.left_out.contains(task));
     if let Some(gone) = words::list(gone) {
         bail!(
             "the suite no longer has {gone} of the baseline {name}, so a drop there would go unseen; undo that, or {save_again}"
@@ -59,16 +58,6 @@ pub fn ensure_comparable(name: &str, baseline: &Baseline, header: &Header) -> Re
         tasks.keys().any(is_shared),
         "the baseline {name} has none of the chosen tasks; choose others, or {save_again}"
     );
-
-    let regraded = baseline.identity.changes(&header.identity).into_iter().filter_map(|part| match part {
-        Part::Task(task, Key::Checks | Key::CheckFiles) if is_shared(&task) => Some(task),
-        _ => None,
-    });
-    if let Some(regraded) = words::list(regraded.dedup()) {
-        bail!(
-            "the checks of {regraded} are not those of the baseline {name}, so a pass means something else now; undo that, or {save_again}"
-        );
-    }
     length::ensure_shows_collapse(name, &history(baseline, header), header)
 }
 

@@ -11,7 +11,8 @@ const CAUSE_CHARS: usize = 200;
 
 /// Fails, with the reason, unless the run shows what the arm does. Every gate and every saved baseline asks this.
 pub fn ensure_experiment(state: &RunState, arm: &str) -> Result<()> {
-    ensure!(state.is_complete(state.progress()), "the run is incomplete");
+    let progress = state.progress();
+    ensure!(state.is_complete(progress), "the run is incomplete");
     let nights = reviews(state, arm).into_group_map_by(|snapshot| snapshot.key.night);
     for (night, reviews) in nights.iter().sorted_by_key(|(night, _)| **night) {
         let causes: Option<Vec<_>> = reviews.iter().map(|review| failure(review)).collect();
@@ -23,6 +24,8 @@ pub fn ensure_experiment(state: &RunState, arm: &str) -> Result<()> {
             );
         }
     }
+    ensure!(!state.never_showed_notes(arm), "the notes of the arm {arm} never reached the agent");
+    ensure!(progress.rounds > 0, "the run stopped, since it had no experiment");
     Ok(())
 }
 
@@ -31,7 +34,7 @@ pub fn facts_hold(state: &RunState, totals: &[FactTotals]) -> Result<String> {
     let header = &state.header;
     let broken = totals.iter().filter(|fact| fact.arm == header.compare.arm && !fact.holds);
     if let Some(names) = words::list(broken.map(|fact| &fact.name)) {
-        bail!("{names} did not hold");
+        bail!("{names} was not shown to hold");
     }
     // A failed review leaves the notes as they were, so it cannot vouch for a fact that held before it.
     let nights = header.arm(&header.compare.arm).map_or(0, |arm| arm.nights);

@@ -1,11 +1,9 @@
 //! Whether a run is long enough for its gate to say anything, and how many rounds would be.
 
 use anyhow::{Result, bail, ensure};
-use itertools::iproduct;
 
-use super::baseline::numbered_tasks;
 use crate::record::Header;
-use crate::stats::{self, GATE_ROUNDS, History, Pair, Sample, Schedule, Verdict};
+use crate::stats::{GATE_ROUNDS, History};
 
 /// A longer run is taken to have this many rounds. What they cannot show, nobody would pay to see.
 const MOST_ROUNDS: u32 = 100;
@@ -54,26 +52,4 @@ fn how_to_lengthen(baseline: &History, header: &Header) -> String {
 
 fn shows_collapse(baseline: &History, rounds: u32, header: &Header) -> bool {
     baseline.shows_collapse(rounds, header.repeats, header.is_redrawn(&header.compare.arm))
-}
-
-/// Fails unless the verdict would be `helps` if one arm passed every trial and the other none.
-pub fn ensure_can_help(header: &Header) -> Result<()> {
-    let arm_redrawn = header.is_redrawn(&header.compare.arm);
-    let against_redrawn = header.against().is_some_and(|against| header.is_redrawn(against));
-    let tasks = numbered_tasks(header);
-    let can_help = |schedule: &Schedule| {
-        schedule.looks().into_iter().any(|look| {
-            let pairs = iproduct!(1..=look.min(MOST_ROUNDS), tasks.values(), 0..header.repeats).map(
-                |(round, &(scenario, task), _)| Pair { scenario, task, round, arm: Some(1.0), against: Some(0.0) },
-            );
-            let sample = Sample { pairs: pairs.collect(), arm_redrawn, against_redrawn };
-            stats::conclude(&sample, schedule, look, header.compare.margin).verdict == Verdict::Helps
-        })
-    };
-    if can_help(&header.schedule) {
-        return Ok(());
-    }
-    let is_enough = |&rounds: &u32| can_help(&Schedule::new(rounds, true, arm_redrawn || against_redrawn));
-    let enough = (rounds_of(header) + 1..MOST_ROUNDS).find(is_enough).unwrap_or(MOST_ROUNDS);
-    bail!("--require helps could not pass in so few rounds, whatever their results; use --rounds {enough} or more")
 }

@@ -51,12 +51,6 @@ impl Gates {
         self.baseline.as_ref().map_or(Ok(()), |(name, baseline)| baseline::ensure_comparable(name, baseline, header))
     }
 
-    /// Refuses also a gate that no result could pass, since the run would be paid for in vain.
-    pub fn check_before_spending(&self, header: &Header) -> Result<()> {
-        self.check(header)?;
-        if self.required.contains(&Requirement::Helps) { length::ensure_can_help(header) } else { Ok(()) }
-    }
-
     /// Refuses a run that is too short to make a baseline, whatever its results.
     pub fn check_before_saving(header: &Header) -> Result<()> {
         let at_best = baseline::one_perfect_round(header).repeated_to(length::rounds_of(header));

@@ -119,15 +119,15 @@ fn a_byte_order_mark_changes_no_scenario_session_usage_log_or_baseline() {
         .file("suite/a/sessions/monday.txt", "User: Use eu-west-1.\n")
         .file("suite/a/sessions/tuesday.jsonl", "{\"role\": \"user\", \"content\": \"Hello.\"}\n");
     project.edit("suite/suite.toml", "[agent]", "scenarios = ['a']\n[agent]");
-    project.run("--rounds 2 --save-baseline main");
-    let clean = project.run("--rounds 2 --baseline main");
-    assert_eq!((counts(&clean, "old"), &arm(&clean, "old")["cost_usd"]), ([2, 0, 0], &json!(0.5)));
+    project.run("--rounds 3 --save-baseline main");
+    let clean = project.run("--rounds 3 --baseline main");
+    assert_eq!((counts(&clean, "old"), &arm(&clean, "old")["cost_usd"]), ([3, 0, 0], &json!(0.75)));
     let inputs =
         ["scenario.toml", "sessions/monday.txt", "sessions/tuesday.jsonl"].map(|path| format!("suite/a/{path}"));
     for path in inputs.iter().map(String::as_str).chain(["out/log.jsonl", "baselines/main.json"]) {
         project.write(path, format!("\u{feff}{}", project.read(path).replace('\n', "\r\n")));
     }
-    assert_eq!(project.run("--rounds 2 --baseline main"), clean);
+    assert_eq!(project.run("--rounds 3 --baseline main"), clean);
 }
 
 #[test]
