@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::fs;
 use std::io::Read;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::{Captures, Regex};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -68,6 +70,15 @@ fn ends_lines_with_returns(text: &str) -> bool {
 /// As [`decode`], for what a program wrote: bad bytes become U+FFFD.
 pub fn decode_lossy(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+}
+
+/// JSON with U+FFFD for each half of a surrogate pair that stands alone, since most parsers refuse those.
+pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})").unwrap()
+    });
+    let mend = |found: &Captures<'_>| if found.get(1).is_some() { r"\ufffd" } else { &found[0] }.to_owned();
+    if json.contains(r"\u") { ESCAPE.replace_all(json, mend) } else { json.into() }
 }
 
 /// Spells out the characters that would move a terminal's cursor, restyle it or reverse its text.

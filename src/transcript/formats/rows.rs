@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -61,11 +61,7 @@ pub fn parse(row: &str) -> Option<Value> {
 
 /// Parses JSON, reading a lone surrogate as U+FFFD, since JavaScript programs truncate text in the middle of an emoji.
 fn value(json: &str) -> Option<Value> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})").unwrap()
-    });
-    let mend = |found: &Captures<'_>| if found.get(1).is_some() { r"\ufffd" } else { &found[0] }.to_owned();
-    serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, mend))).ok()
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&crate::text::without_lone_surrogates(json))).ok()
 }
 
 /// Replaces `NaN` and `Infinity` with null, since Python writes them and JSON has neither.

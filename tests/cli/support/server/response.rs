@@ -145,7 +145,8 @@ impl Response {
             Kind::HangUp => return Err(io::ErrorKind::ConnectionAborted.into()),
             Kind::Status(code) => {
                 let message = |_| json!({ "error": { "message": self.text } }).to_string();
-                let body = serde_json::from_str::<Value>(&self.text).map_or_else(message, |_| self.text.clone());
+                let body = serde_json::from_str::<serde::de::IgnoredAny>(&self.text)
+                    .map_or_else(message, |_| self.text.clone());
                 (code, "application/json", vec![body])
             }
             Kind::Reply if request.body["stream"] == true => (200, "text/event-stream", formats::events(request, self)),
