@@ -61,6 +61,12 @@ impl Cell {
 
     /// Runs a command until it ends or `until` does. An error means that it could not be started.
     pub async fn run(&self, mut command: Command, until: impl Future<Output = ()>) -> io::Result<Output> {
+        // The suite's own scripts may be of any length, so one that fits no argument comes on stdin.
+        if let Some(script) =
+            command.script.as_mut().filter(|script| command.with_suite && script.len() > LONGEST_SCRIPT)
+        {
+            command.stdin = std::mem::replace(script, r#"eval "$(cat)""#.into()).into();
+        }
         // A script that bash cannot be given counts as the command's failure, since a model may write one.
         if command.script.as_ref().is_some_and(|script| script.len() > LONGEST_SCRIPT || script.contains('\0')) {
             let complaint = b"bash: a command must be under 128 KiB and hold no NUL byte\n".to_vec();
