@@ -3,7 +3,7 @@
 use dreamcheck_sandbox::{Area, CellFiles, Command, Program};
 
 use super::hosted::{Hosted, Ran};
-use super::{Assignment, Attempt, Dialogue, WorkContext};
+use super::{Agent, AgentKind, Assignment, Attempt, Dialogue, WorkContext};
 use crate::halt::Halt;
 use crate::model::Gateway;
 use crate::record::Ending;
@@ -11,25 +11,64 @@ use crate::text;
 use crate::transcript::{self, Transcript};
 
 const TRANSCRIPT_FILE: &str = "transcript";
+const SYSTEM_FILE: &str = "system";
+const SYSTEM_VARIABLE: &str = "DREAMCHECK_SYSTEM";
+const SYSTEM_FILE_VARIABLE: &str = "DREAMCHECK_SYSTEM_FILE";
+/// The most that Linux passes to a program in one variable, with its name, its `=` and its closing NUL.
+const VARIABLE_BYTES: usize = 128 << 10;
 
 /// The program is started once for each user turn, in the same workspace and home.
 pub struct CommandAgent<'a> {
     hosted: Hosted<'a>,
+    program: &'a Program,
     command: Command,
     turn: u32,
     stdout: Vec<u8>,
     /// What it wrote to `$DREAMCHECK_TRANSCRIPT` on each turn.
     written: anyhow::Result<Vec<Transcript>>,
+    warnings: Vec<String>,
 }
 
 impl<'a> CommandAgent<'a> {
-    pub async fn start(program: &Program, context: WorkContext<'a>, assignment: Assignment<'_>) -> Result<Self, Halt> {
-        let command = Command::program(program)
-            .env("DREAMCHECK_SYSTEM", assignment.system)
+    pub async fn start(
+        program: &'a Program,
+        context: WorkContext<'a>,
+        assignment: Assignment<'_>,
+    ) -> Result<Self, Halt> {
+        let exchange = context.cell.path(Area::Exchange);
+        context.cell.write(Area::Exchange, SYSTEM_FILE, assignment.system.as_bytes())?;
+        let mut command = Command::program(program)
+            .env(SYSTEM_FILE_VARIABLE, exchange.join(SYSTEM_FILE))
             .env("DREAMCHECK_TRIAL", assignment.id)
-            .env("DREAMCHECK_TRANSCRIPT", context.cell.path(Area::Exchange).join(TRANSCRIPT_FILE));
-        Ok(Self { hosted: Hosted::open(context).await?, command, turn: 0, stdout: Vec::new(), written: Ok(Vec::new()) })
+            .env("DREAMCHECK_TRANSCRIPT", exchange.join(TRANSCRIPT_FILE));
+        let mut warnings = Vec::new();
+        if fits_a_variable(assignment.system) {
+            command = command.env(SYSTEM_VARIABLE, assignment.system);
+        } else if !program.mentions(SYSTEM_FILE_VARIABLE) {
+            warnings
+                .push(format!("`system` does not fit ${SYSTEM_VARIABLE}, so it was only in ${SYSTEM_FILE_VARIABLE}"));
+        }
+        let hosted = Hosted::open(context).await?;
+        Ok(Self { hosted, program, command, turn: 0, stdout: Vec::new(), written: Ok(Vec::new()), warnings })
     }
+}
+
+impl Agent {
+    /// Refuses a `system` that the agent would look for only where it cannot be put.
+    pub fn ensure_it_can_take(&self, system: &str) -> anyhow::Result<()> {
+        let AgentKind::Command(program) = &self.kind else { return Ok(()) };
+        anyhow::ensure!(
+            fits_a_variable(system) || !program.mentions(SYSTEM_VARIABLE) || program.mentions(SYSTEM_FILE_VARIABLE),
+            "a `system` of {} bytes does not fit ${SYSTEM_VARIABLE}, which holds under 128 KiB and no NUL; \
+             have the command read the file that ${SYSTEM_FILE_VARIABLE} names",
+            system.len()
+        );
+        Ok(())
+    }
+}
+
+fn fits_a_variable(system: &str) -> bool {
+    SYSTEM_VARIABLE.len() + system.len() + 2 <= VARIABLE_BYTES && !system.contains('\0')
 }
 
 impl Dialogue for CommandAgent<'_> {
@@ -37,7 +76,7 @@ impl Dialogue for CommandAgent<'_> {
         let WorkContext { cell, meter, .. } = self.hosted.context;
         self.turn += 1;
         let command = self.command.clone().stdin(prompt).env("DREAMCHECK_TURN", self.turn.to_string());
-        let Ran { ending, output } = self.hosted.run(command).await?;
+        let Ran { ending, output } = self.hosted.run_own(self.program, command).await?;
         self.stdout = output.stdout;
         if let Ok(transcripts) = &mut self.written {
             match meter.clock().untimed(cell.with_files(own_transcript)).await {
@@ -51,7 +90,8 @@ impl Dialogue for CommandAgent<'_> {
     async fn finish(self, last_turn: Result<Ending, Halt>) -> Result<Attempt, Halt> {
         let context @ WorkContext { cell, meter, .. } = self.hosted.context;
         cell.stop_processes().await?;
-        let mut warnings = Vec::from_iter(self.hosted.gateway.as_ref().and_then(Gateway::other_models));
+        let mut warnings = self.warnings;
+        warnings.extend(self.hosted.gateway.as_ref().and_then(Gateway::other_models));
         let (ending, seen_by_gateway) = self.hosted.close(last_turn).await?;
 
         let written = self.written.map(joined).unwrap_or_else(|error| {

@@ -1,16 +1,20 @@
 //! Runs an outside program in a cell, with a gateway to the model, and interprets its exit.
 
-use dreamcheck_sandbox::{Area, Command, Exit, Output};
+use std::time::Duration;
+
+use dreamcheck_sandbox::{Area, Cell, Command, Exit, Output, Program, blocking, with_last_words};
 
 use super::{WorkContext, stated_usage};
 use crate::halt::Halt;
 use crate::model::{Gateway, ModelError, Spend, Traffic};
 use crate::record::Ending;
+use crate::text;
 use crate::transcript::Transcript;
 
 /// `EX_TEMPFAIL`: the program says that the fault was not its own.
 const TRY_AGAIN: i32 = 75;
 const USAGE_FILE: &str = "usage.json";
+const PROBE_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// A work context with its gateway open.
 pub struct Hosted<'a> {
@@ -45,7 +49,7 @@ impl<'a> Hosted<'a> {
         let output = cell.run(command, self.must_stop()).await;
         let output = output.map_err(|error| Halt::Error(format!("the command could not run: {error}")))?;
 
-        let cause = dreamcheck_sandbox::with_last_words(&format!("the command {}", output.exit), &output.stderr);
+        let cause = cause_of(&output);
         let ending = match output.exit {
             Exit::Code(0) => Ending::Finished,
             Exit::TimedOut => Ending::OutOfTime,
@@ -59,6 +63,16 @@ impl<'a> Hosted<'a> {
             Exit::Code(TRY_AGAIN) => Err(Halt::Error(cause)),
             _ => Ok(Ran { ending, output }),
         }
+    }
+
+    /// As [`Hosted::run`], for the suite's own program. It has not failed if it crashed for want of a hidden module.
+    pub async fn run_own(&mut self, program: &Program, command: Command) -> Result<Ran, Halt> {
+        let ran = self.run(command).await?;
+        if let Ending::Failed(cause) = &ran.ending {
+            let WorkContext { cell, meter, .. } = self.context;
+            meter.clock().untimed(ensure_nothing_was_hidden(cell, program, &ran.output, cause)).await?;
+        }
+        Ok(ran)
     }
 
     /// Adds up what the program has said that it spent, and empties the file for its next start.
@@ -82,13 +96,15 @@ impl<'a> Hosted<'a> {
 
     /// Closes the gateway, settles the meter, and gives what the gateway saw.
     ///
-    /// An error at the gateway replaces `result`, because a program whose model went away has not failed.
-    pub async fn close<T>(mut self, result: Result<T, Halt>) -> Result<(T, Option<Transcript>), Halt> {
+    /// An error at the gateway replaces `result`, because a program whose model went away has not failed. One that
+    /// gave up at a full context window has failed, even if it took the server's words for an outage.
+    pub async fn close(mut self, result: Result<Ending, Halt>) -> Result<(Ending, Option<Transcript>), Halt> {
         let Some(gateway) = self.gateway.take() else { return Ok((result?, None)) };
         let Traffic { transcript, error } = gateway.close().await;
-        match error {
-            None | Some(ModelError::Overflow(_)) => Ok((result?, transcript)),
-            Some(error) => Err(error.into()),
+        match (error, result) {
+            (Some(ModelError::Overflow(cause)), Err(Halt::Error(_))) => Ok((Ending::Failed(cause), transcript)),
+            (None | Some(ModelError::Overflow(_)), result) => Ok((result?, transcript)),
+            (Some(error), _) => Err(error.into()),
         }
     }
 }
@@ -105,9 +121,40 @@ impl Drop for Hosted<'_> {
 }
 
 /// Runs one program from start to finish, and leaves none of its processes behind.
-pub async fn run_program(context: WorkContext<'_>, command: Command) -> Result<Ran, Halt> {
+pub async fn run_program(context: WorkContext<'_>, program: &Program) -> Result<Ending, Halt> {
     let mut hosted = Hosted::open(context).await?;
-    let ran = hosted.run(command).await;
+    let ran = hosted.run_own(program, Command::program(program)).await;
     context.cell.stop_processes().await?;
-    Ok(hosted.close(ran).await?.0)
+    Ok(hosted.close(ran.map(|ran| ran.ending)).await?.0)
+}
+
+/// How the program ended, with its last words. What it says that it lacks is kept too, since Node buries that.
+fn cause_of(output: &Output) -> String {
+    let (ended, said) = (format!("the command {}", output.exit), end_of(&output.stderr));
+    let cause = with_last_words(&ended, &output.stderr);
+    match Program::lack_told_in(&said) {
+        Some(lack) if Program::lack_told_in(&cause).is_none() => format!("{cause} ({})", text::excerpt(lack, 200)),
+        _ => cause,
+    }
+}
+
+/// As much of a stream as a crash takes to explain itself.
+fn end_of(stream: &[u8]) -> String {
+    text::decode_lossy(&stream[stream.len().saturating_sub(8 << 10)..])
+}
+
+/// Stops the run if the output misses a module that lies beside the program and that the cell cannot read.
+async fn ensure_nothing_was_hidden(cell: &Cell, program: &Program, output: &Output, cause: &str) -> Result<(), Halt> {
+    let (own, said) = (program.clone(), [end_of(&output.stdout), end_of(&output.stderr)].join("\n"));
+    for file in blocking(move || own.files_missed_in(&said)).await {
+        // The cell itself is asked, because only it knows what a `wrapper` shows.
+        let read = Command::shell(r#": < "$FILE""#).env("FILE", &file);
+        if cell.run(read, tokio::time::sleep(PROBE_TIMEOUT)).await?.exit == Exit::Code(1) {
+            let name = program.name_of(&file).to_string_lossy();
+            return Err(Halt::Fatal(format!(
+                "the sandbox hid {name}, which the command loads; add `read = [{name:?}]` under [sandbox]. Without it, {cause}"
+            )));
+        }
+    }
+    Ok(())
 }

@@ -20,7 +20,7 @@ const EXAMPLES: &str = "Examples:
 
 Exit codes: 0 the suite is sound; 1 it is not; 2 it does not load.";
 
-/// Prove a suite sound and estimate its cost, without calling a model
+/// Prove a suite sound, start its programs once and estimate its cost, without calling a model
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -16,7 +16,9 @@ use super::local::Local;
 use super::price_table::listing;
 use super::upstream::{Accepted, Upstream};
 use super::wire::{Wire, ollama};
-use super::{Conversation, Meter, ModelError, ModelName, ModelSpec, OnNotice, Prices, Provider, Reply, Spend};
+use super::{
+    Conversation, Finish, Meter, ModelError, ModelName, ModelSpec, OnNotice, Prices, Provider, Reply, Spend, StandIn,
+};
 use crate::transcript::Usage;
 
 /// Assumed where neither the price table nor the server gives the window.
@@ -33,6 +35,7 @@ enum Backend {
     Remote(Box<Remote>),
     #[cfg(feature = "local")]
     Local(Local),
+    StandIn(StandIn),
 }
 
 /// What is known of a model before any request.
@@ -76,6 +79,16 @@ impl Model {
         Ok(Arc::new(Self { name: spec.name.clone(), prices: prices.clone(), context_tokens, backend }))
     }
 
+    /// A stand-in under this name. It needs no key, loads nothing and sends nothing.
+    pub fn stand_in_for(name: &ModelName) -> Arc<Self> {
+        let (prices, backend) = (Prices::default(), Backend::StandIn(StandIn::default()));
+        Arc::new(Self { name: name.clone(), prices, context_tokens: USUAL_CONTEXT_TOKENS, backend })
+    }
+
+    pub fn stand_in(&self) -> Option<&StandIn> {
+        if let Backend::StandIn(stand_in) = &self.backend { Some(stand_in) } else { None }
+    }
+
     /// The next turn. Retries as needed, charges the meter, and keeps waiting time off its clock.
     pub async fn reply(&self, conversation: &Conversation, meter: &Meter) -> Result<Reply, ModelError> {
         Ok(self.exchange(conversation, meter).await?.0)
@@ -98,6 +111,10 @@ impl Model {
                 meter.charge(spend);
                 meter.clock().add(work);
                 Ok((reply, spend))
+            }
+            Backend::StandIn(stand_in) => {
+                let text = stand_in.reply(conversation.schema.as_ref())?;
+                Ok((Reply { text, calls: Vec::new(), finish: Finish::Complete, raw: Value::Null }, Spend::NOTHING))
             }
         }
     }
@@ -138,11 +155,7 @@ impl Model {
 
     /// The connection to the provider, unless the model runs in process.
     pub(super) fn upstream(&self) -> Option<&Upstream> {
-        match &self.backend {
-            Backend::Remote(remote) => Some(&remote.upstream),
-            #[cfg(feature = "local")]
-            Backend::Local(_) => None,
-        }
+        if let Backend::Remote(remote) = &self.backend { Some(&remote.upstream) } else { None }
     }
 }
 

@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::ModelError;
+use super::{ModelError, overflow};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,13 +98,6 @@ const QUOTA_CODES: &[&str] = &[
 ];
 const KEY_CODES: &[&str] = &["authentication_error", "permission_error", "invalid_api_key"];
 const OVERFLOW_CODES: &[&str] = &["context_length_exceeded", "exceed_context_size_error", "request_too_large"];
-const OVERFLOW_WORDS: &[&str] = &[
-    "prompt is too long",
-    "maximum context length",
-    "exceeds the context",
-    "exceeds the available context",
-    "exceeds the maximum number of tokens",
-];
 const REJECTION_CODES: &[&str] = &["invalid_request_error", "invalid_prompt", "_policy", "policy_violation"];
 const SETTING_WORDS: &[&str] =
     &["temperature", "effort", "not support tools", "not support thinking", "enable-auto-tool-choice"];
@@ -115,6 +108,8 @@ fn cause(status: StatusCode, error: &Value, said: &str, asked_to_wait: bool, sho
     let codes = [&error["type"], &error["code"], &error["details"]["error_code"]].map(Value::as_str);
     let coded = |known: &[&str]| codes.iter().flatten().any(|code| known.iter().any(|known| code.ends_with(known)));
     let says = |words: &[&str]| words.iter().any(|words| said.contains(words));
+    // A router such as OpenRouter keeps the words of the provider behind it in `metadata`.
+    let accounts = [Some(said), error["code"].as_str(), error["type"].as_str(), error["metadata"]["raw"].as_str()];
     let daily_limit = || error["status"] == "RESOURCE_EXHAUSTED" && error["details"].to_string().contains("PerDay");
     let status = match error["code"].as_u64() {
         Some(inner) if status.is_success() => inner,
@@ -129,7 +124,10 @@ fn cause(status: StatusCode, error: &Value, said: &str, asked_to_wait: bool, sho
         300..400 | 404 => Cause::NotFound,
         _ if coded(&["model_not_found"]) || says(&["not a valid model"]) => Cause::NotFound,
         413 => Cause::Overflow,
-        _ if coded(OVERFLOW_CODES) || says(OVERFLOW_WORDS) => Cause::Overflow,
+        _ if coded(OVERFLOW_CODES) => Cause::Overflow,
+        _ if status != 429 && !coded(BUSY_CODES) && accounts.into_iter().flatten().any(overflow::is_told_by) => {
+            Cause::Overflow
+        }
         400 if says(SETTING_WORDS) => Cause::Setting,
         _ if should_retry == Some(false) => Cause::Rejected,
         429 | 503 | 529 => Cause::Busy,

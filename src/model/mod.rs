@@ -11,10 +11,12 @@ mod ledger;
 #[cfg(feature = "local")]
 mod local;
 mod notice;
+mod overflow;
 mod price_table;
 mod prices;
 mod spec;
 mod spend;
+mod stand_in;
 mod throttle;
 mod truncation;
 mod upstream;
@@ -30,6 +32,7 @@ pub use notice::{Notice, OnNotice};
 pub use prices::Prices;
 pub use spec::{ModelName, ModelSpec, Provider};
 pub use spend::Spend;
+pub use stand_in::StandIn;
 
 /// For estimates, where nothing has counted the tokens.
 pub const BYTES_PER_TOKEN: usize = 4;

@@ -18,6 +18,7 @@ use super::throttle::{Permit, Throttle};
 use super::wire::Wire;
 use super::{Meter, ModelError, ModelName, ModelSpec, Prices, Spend};
 use crate::secrets::KeyIn;
+use crate::text::without_lone_surrogates;
 
 /// With jitter the waits come to about 13 s.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -198,7 +199,12 @@ async fn read_body(response: &mut Response) -> Result<String, Fault> {
         body.extend_from_slice(&chunk);
         check_size(body.len())?;
     }
-    Ok(String::from_utf8_lossy(&body).into_owned())
+    Ok(decode(&body))
+}
+
+/// JSON as text in which a broken character is U+FFFD, since a reply that holds one is still an answer.
+pub fn decode(json: &[u8]) -> String {
+    without_lone_surrogates(&String::from_utf8_lossy(json)).into_owned()
 }
 
 pub fn check_size(bytes: usize) -> Result<(), Fault> {

@@ -22,6 +22,9 @@ pub struct Prepared {
 impl Prepared {
     pub async fn new(suite: Suite, options: &Options, roles: Roles, on_notice: OnNotice) -> Result<Self> {
         let plan = Plan::new(&suite, options)?;
+        if matches!(roles, Roles::All | Roles::AgentAndJudge) {
+            suite.ensure_systems_arrive()?;
+        }
         let lab = Lab::open(suite, roles, on_notice).await?;
         if plan.budget.is_users_cap
             && let Some(name) = lab.unpriced_model()
@@ -41,6 +44,14 @@ impl Prepared {
         let journal = Journal::open(folder, header, plan.budget, lab.redactors(folder), observer)?;
         journal.read(|state| lab.pin_versions(&state.versions));
         Ok(Runner::new(lab, journal, &plan))
+    }
+}
+
+impl Suite {
+    /// Refuses a suite whose agent would go without the `system` of some arm.
+    pub fn ensure_systems_arrive(&self) -> Result<()> {
+        let tried = self.scenarios.iter().filter(|scenario| !scenario.tasks.is_empty());
+        tried.flat_map(|scenario| &scenario.arms).try_for_each(|arm| self.agent.ensure_it_can_take(&arm.system))
     }
 }
 

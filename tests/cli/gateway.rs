@@ -147,3 +147,131 @@ fn agents_on_the_openai_sdk_run_unchanged() {
         assert_followed_its_notes(&project, &project.run("--rounds 1"), 207);
     }
 }
+
+/// One arm, whose agent must say "found".
+fn own_program(command: &str, rest: &str, files: &[(&str, &str)]) -> Project {
+    let suite = format!("[agent]\ncommand = {command}\n{rest}\n[arms.old]\n[tasks.go]\nprompt = 'Go.'\n");
+    let project = Project::with_suite(&format!("{suite}checks = [{{ answer = 'found' }}]\n"));
+    files.iter().fold(project, |project, (path, text)| project.file(&format!("suite/{path}"), text))
+}
+
+#[track_caller]
+fn passes(project: &Project) {
+    let report = project.run("--rounds 1");
+    assert_eq!(counts(&report, "old"), [1, 0, 0], "{:?}", project.logged("trial"));
+}
+
+#[test]
+#[ignore = "needs python3 on PATH"]
+fn a_python_program_finds_its_modules_however_it_loads_them() {
+    let here = "import os, sys, importlib, pathlib\nhere = os.path.dirname(__file__)\n";
+    for (code, module) in [
+        ("import os; from words import X", "words.py"),
+        ("if True: import json, words as w", "words.py"),
+        ("from kit import (\n  other,\n  words,\n)", "kit/words.py"),
+        ("importlib.import_module('words')", "words.py"),
+        ("for name in ['words']: importlib.import_module(name)", "words.py"),
+        ("importlib.import_module(f'plugins.{sys.platform[:0]}wor' + 'ds')", "plugins/words.py"),
+        ("sys.path.insert(0, os.path.join(here, 'vendor', 'py'))\nimport words", "vendor/py/words.py"),
+        ("sys.path.append(str(pathlib.Path(__file__).parent.parent / 'src'))\nimport words", "../src/words.py"),
+        ("exec(open(here + '/words.py').read())", "words.py"),
+    ] {
+        let files = [("agent.py", &*format!("{here}{code}")), ("kit/other.py", ""), (module, "X = print('found')")];
+        passes(&own_program("['python3', 'agent.py']", "", &files));
+    }
+}
+
+#[test]
+#[ignore = "needs python3 on PATH"]
+fn a_shell_script_or_inline_code_finds_the_scripts_beside_it() {
+    let beside = [("lib.sh", "echo found"), ("bin/tool.py", "import words"), ("bin/words.py", "print('found')")];
+    for code in [
+        r#". "$(dirname "$0")/lib.sh""#,
+        r#"here=${BASH_SOURCE%/*}; python3 "$here"/bin/tool.py"#,
+        r#"cd "$(dirname "$0")" && source lib.sh"#,
+    ] {
+        passes(&own_program("['bash', 'agent.sh']", "", &beside).file("suite/agent.sh", code));
+    }
+    let inline = own_program(r#"['python3', '-c', 'import sys; sys.path += ["BIN"]; import words']"#, "", &beside);
+    inline.edit("suite/suite.toml", "BIN", &inline.path("suite/bin").to_string_lossy());
+    passes(&inline);
+}
+
+#[test]
+#[ignore = "needs node on PATH"]
+fn a_javascript_program_finds_its_modules_however_it_loads_them() {
+    for (code, module) in [
+        ("import('./words.mjs')", "words.mjs"),
+        ("require(require('path').join(__dirname, 'lib', 'words.cjs'))", "lib/words.cjs"),
+        ("for (const name of ['words']) require('./' + name)", "words.js"),
+        ("require(`./plugins/${'wor' + 'ds'}.js`)", "plugins/words.js"),
+    ] {
+        passes(&own_program("['node', 'agent.cjs']", "", &[("agent.cjs", code), (module, "console.log('found')")]));
+    }
+    let files = [("agent.cjs", "require('./wor' + 'ds')"), ("words.js", "")];
+    own_program("['node', 'agent.cjs']", "", &files).dreamcheck(RUN).exits(3).says(r#"`read = ["words.js"]`"#);
+}
+
+#[test]
+#[ignore = "needs python3 on PATH"]
+fn a_word_in_a_program_shows_it_none_of_the_suites_own_files() {
+    let agent = r#"
+import importlib, os
+importlib.import_module("js" + "on")
+# Not even notes.py.
+words = ["grade", "solve.sh", "review", "rules", "w", "start.py", "answers.json", "see the spare.py file"]
+for path in "grade.py solve.sh review.py rules.py w:start.py answers.json spare.py notes.py".split():
+    try: print(open(os.path.join(os.path.dirname(__file__), *path.split(":"))).read())
+    except OSError: pass
+print("found")"#;
+    let rest = "[tasks.other]\nprompt = 'Go.'\nworkspace = 'w'\nsolution = 'sh \"$DREAMCHECK_SUITE\"/solve.sh'\n\
+                checks = [{ script = 'python3 $DREAMCHECK_SUITE/grade.py' }]\n\
+                [arms.reviewed]\nreview = { command = ['python3', 'review.py'] }";
+    let secrets = ["grade.py", "solve.sh", "rules.py", "w/start.py", "answers.json", "spare.py", "notes.py"];
+    let project = own_program("['python3', 'agent.py']", rest, &secrets.map(|path| (path, "# secret-4417")))
+        .file("suite/agent.py", agent)
+        .file("suite/review.py", "import rules # secret-4417");
+    assert_eq!(counts(&project.run("--rounds 1"), "old"), [2, 0, 0]);
+    assert!(!project.everything_in("out").contains("secret-4417"));
+}
+
+#[test]
+#[ignore = "needs python3 on PATH"]
+fn a_module_that_no_scan_could_find_stops_the_run_and_is_never_a_failure() {
+    for (command, code, module) in [
+        ("['python3', 'agent']", "__import__('sdrow'[::-1])", ("words.py", "print('found')")),
+        ("['bash', 'agent']", r#"set -e; . "${0%/*}/$(echo sdrow | rev).sh""#, ("words.sh", "echo found")),
+    ] {
+        let project = own_program(command, "", &[("agent", code), module]);
+        project.dreamcheck("check suite").exits(1).says("the sandbox hid");
+        project.dreamcheck(RUN).exits(3).says(&format!("`read = [\"{}\"]` under [sandbox]", module.0));
+        assert!(project.logged("trial").is_empty());
+        passes(&own_program(command, &format!("[sandbox]\nread = ['{}']", module.0), &[("agent", code), module]));
+    }
+    let absent = own_program("['python3', 'agent.py']", "", &[("agent.py", "import not_installed")]);
+    assert_eq!(counts(&absent.run("--rounds 1"), "old"), [0, 1, 0]);
+}
+
+#[test]
+fn a_long_system_comes_in_a_file_and_a_long_script_runs() {
+    let long = format!("{} found", "word ".repeat(40_000));
+    let with = |code: &str| own_program("['bash', 'agent.sh']", &format!("system = '{long}'"), &[("agent.sh", code)]);
+    let project = with(r#"tail -c 9 "$DREAMCHECK_SYSTEM_FILE""#);
+    project.edit(
+        "suite/suite.toml",
+        "checks = [",
+        &format!("setup = ': {long}'\nchecks = [{{ script = ': {long}' }}, "),
+    );
+    passes(&project);
+    let refused = with(r#"echo "${DREAMCHECK_SYSTEM-}""#);
+    refused.dreamcheck(RUN).exits(2).says("$DREAMCHECK_SYSTEM_FILE");
+    refused.dreamcheck("check suite").exits(1).says("$DREAMCHECK_SYSTEM_FILE");
+    assert!(!refused.path("out").exists());
+}
+
+#[test]
+fn a_program_that_takes_a_full_window_for_an_outage_has_still_failed() {
+    let server = Server::start(|_| status(400, "Input is too long for requested model."));
+    let report = shell_agent(&server, "", "ask; exit 75").run("--rounds 1");
+    assert_eq!((counts(&report, "old"), server.requests().len()), ([0, 1, 0], 2));
+}

@@ -303,3 +303,14 @@ fn a_call_that_ollama_dropped_is_asked_for_again_under_a_schema() {
     let report = project("ollama/m", &server, "", "").run("--rounds 1");
     assert_eq!([&arm(&report, "reviewed")["passed"], &arm(&report, "reviewed")["tokens"]["input"]], [1, 300]);
 }
+
+#[test]
+fn a_full_window_in_any_words_and_half_a_surrogate_pair_are_scored_once() {
+    let halved = r#"{"choices": [{"message": {"content": "Bold \ud835 text"}, "finish_reason": "stop"}],
+                     "usage": {"prompt_tokens": 90, "completion_tokens": 5}}"#;
+    for (code, body) in [(400, "The input (9000 tokens) is longer than the model's context length."), (200, halved)] {
+        let server = Server::start(move |_| status(code, body));
+        let report = project(COMPATIBLE, &server, "", "").run("--rounds 1");
+        assert_eq!((counts(&report, "old"), server.requests().len()), ([0, 1, 0], 2), "{body}");
+    }
+}

@@ -1,35 +1,34 @@
 //! A command that a suite names, and the files that it needs.
 
+mod claims;
+mod missing;
+mod modules;
+mod script;
+
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
-use walkdir::WalkDir;
 
-use super::fs_rules::FsRules;
+use self::claims::Claims;
+use self::script::source_of;
+use super::fs_rules::{Access, FsRules};
 use super::tree::{self, Stamp};
 use super::{Digest, Shebang, toolchains};
 
 /// What marks the top of a project that lies outside the suite.
 const MANIFESTS: &[&str] = &["package.json", "pyproject.toml"];
-/// A larger file is not searched for imports, since it is a bundle or a binary.
-const LARGEST_SCRIPT: u64 = 1 << 20;
-
-static PYTHON_IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^[ \t]*(?:from +\.*([A-Za-z0-9_]+)|import +([A-Za-z0-9_., ]+))").expect("a valid pattern")
-});
-static JAVASCRIPT_IMPORT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?:require|import|from)[ (]*["'](\.\.?/[^"'\n]+)["']"#).expect("a valid pattern"));
 
 /// A command line whose program and files have been found.
 #[derive(Clone, Debug)]
 pub struct Program {
     argv: Vec<OsString>,
     files: BTreeSet<PathBuf>,
+    /// The folders in which Python finds its modules.
+    searched: BTreeSet<PathBuf>,
+    claims: Claims,
     suite: PathBuf,
     digest: Digest,
 }
@@ -44,10 +43,8 @@ impl Program {
         if let Some(shebang) = Shebang::of(&executable) {
             shebang.check(name)?;
         }
-        let mut files = BTreeSet::new();
-        if name.contains('/') {
-            add_with_imports(&mut files, executable.clone());
-        }
+        let mut named = Vec::from_iter(name.contains('/').then(|| executable.clone()));
+        let mut inline = Vec::new();
         let mut resolved = vec![executable.into_os_string()];
         for (previous, argument) in argv.iter().zip(arguments) {
             let (flag, value) = match argument.find('=') {
@@ -56,7 +53,7 @@ impl Program {
             };
             if let Some(path) = named_path(value, &suite) {
                 resolved.push([flag.as_ref(), path.as_os_str()].into_iter().collect());
-                add_with_imports(&mut files, path);
+                named.push(path);
                 continue;
             }
             ensure!(
@@ -65,9 +62,12 @@ impl Program {
                 suite.display()
             );
             resolved.push(argument.into());
+            inline.push(argument.as_str());
         }
+        let claims = Claims::of(&suite, argv, &named);
+        let modules::Found { files, searched } = modules::find(&named, &inline.join("\n"), &suite, &claims);
         let digest = fingerprint(argv, &files, &suite)?;
-        Ok(Self { argv: resolved, files, suite, digest })
+        Ok(Self { argv: resolved, files, searched, claims, suite, digest })
     }
 
     /// Fingerprints the command as written and the suite's files that it runs.
@@ -75,16 +75,24 @@ impl Program {
         self.digest
     }
 
-    /// The files and folders that it names, and what those import.
+    /// The files and folders that it names, and the modules and scripts that those load.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.files.iter()
     }
 
     /// Whether its arguments, or the scripts that it is made of, hold this name as a whole word.
     pub fn mentions(&self, name: &str) -> bool {
-        let word = Regex::new(&format!(r"(?:^|[^\w.-]){}(?:$|[^\w-])", regex::escape(name))).expect("a valid pattern");
+        // A dot or a dash can be part of a file's name, but not of a variable's, as in `process.env.NAME`.
+        let is_variable = name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+        let (before, after) = if is_variable { (r"\W", r"\W") } else { (r"[^\w.-]", r"[^\w-]") };
+        let word = Regex::new(&format!("(?:^|{before}){}(?:$|{after})", regex::escape(name))).expect("a valid pattern");
         let arguments = self.argv.iter().map(|argument| argument.to_string_lossy().into_owned());
         arguments.chain(self.files.iter().filter_map(|file| source_of(file))).any(|text| word.is_match(&text))
+    }
+
+    /// A file's path as the suite would write it.
+    pub fn name_of<'a>(&self, file: &'a Path) -> &'a Path {
+        file.strip_prefix(&self.suite).unwrap_or(file)
     }
 
     pub fn executable(&self) -> &Path {
@@ -97,10 +105,13 @@ impl Program {
 
     pub(super) fn expose(&self, fs_rules: &mut FsRules) {
         toolchains::expose_program(fs_rules, self.executable());
-        let modules: Vec<_> = self.files.iter().filter(|file| is_python(file)).collect();
-        if modules.len() > 1 {
-            modules.iter().filter_map(|module| module.parent()).for_each(|folder| fs_rules.list(folder));
-        }
+        // Python lists a folder to find a module in it, and `[sandbox] read` may name one that no scan found.
+        let granted = Vec::from_iter(fs_rules.extras(Access::Read).filter(|path| !self.files.contains(*path)));
+        let granted = granted.into_iter().filter(|path| is_python(path) || path.starts_with(&self.suite));
+        let granted = granted.filter(|path| is_python(path) || modules::sources_in(path).any(|file| is_python(&file)));
+        let beside = Vec::from_iter(granted.filter_map(Path::parent).map(Path::to_owned));
+        let is_in_python = self.files.iter().any(|file| is_python(file));
+        self.searched.iter().chain(beside.iter().filter(|_| is_in_python)).for_each(|folder| fs_rules.list(folder));
         for file in &self.files {
             fs_rules.show(file);
             let Ok(real) = file.canonicalize() else { continue };
@@ -150,46 +161,6 @@ fn is_python(file: &Path) -> bool {
 
 fn is_script_name(argument: &str) -> bool {
     argument.starts_with("./") && [".py", ".js", ".mjs", ".sh"].iter().any(|ending| argument.ends_with(ending))
-}
-
-fn source_of(script: &Path) -> Option<String> {
-    (fs::metadata(script).ok()?.len() <= LARGEST_SCRIPT).then(|| fs::read_to_string(script).ok())?
-}
-
-/// Adds a script and, through their imports, the modules beside it that it is made of.
-fn add_with_imports(files: &mut BTreeSet<PathBuf>, script: PathBuf) {
-    let mut pending = vec![script];
-    while let Some(path) = pending.pop() {
-        if files.insert(path.clone())
-            && let (Some(source), Ok(real)) = (source_of(&path), path.canonicalize())
-        {
-            let folder = real.parent().unwrap_or(&real);
-            pending.extend(imports(&source, folder).iter().filter_map(|module| existing(module)));
-        }
-    }
-}
-
-/// Where each module that Python or JavaScript source imports would be, if it were local.
-fn imports(source: &str, folder: &Path) -> Vec<PathBuf> {
-    let mut modules = Vec::new();
-    if !source.contains("import") && !source.contains("require") {
-        return modules;
-    }
-    for (_, [names]) in PYTHON_IMPORT.captures_iter(source).map(|found| found.extract()) {
-        for name in names.split(',').filter_map(|name| name.trim().split(['.', ' ']).next()) {
-            modules.push(folder.join(format!("{name}.py")));
-            let package = folder.join(name);
-            if !name.is_empty() && package.is_dir() {
-                let inside = WalkDir::new(package).min_depth(1).into_iter().flatten();
-                modules.extend(inside.map(|entry| entry.into_path()).filter(|path| is_python(path)));
-            }
-        }
-    }
-    for (_, [name]) in JAVASCRIPT_IMPORT.captures_iter(source).map(|found| found.extract()) {
-        let endings = ["", ".js", ".ts", ".json", "/index.js", "/index.ts"];
-        modules.extend(endings.iter().map(|ending| folder.join(format!("{name}{ending}"))).find(|path| path.is_file()));
-    }
-    modules
 }
 
 fn fingerprint(argv: &[String], files: &BTreeSet<PathBuf>, suite: &Path) -> Result<Digest> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::model::wire::{Wire, items, string};
+use crate::model::wire::{Wire, arguments, items, string};
 
 pub struct Assembly {
     wire: Wire,
@@ -113,7 +113,7 @@ fn block((mut block, streamed): (Value, String)) -> Value {
     if block["type"] == "text" {
         block["text"] = streamed.into();
     } else if !streamed.is_empty() {
-        block["input"] = serde_json::from_str(&streamed).unwrap_or_else(|_| streamed.into());
+        block["input"] = arguments(&streamed.into());
     }
     block
 }

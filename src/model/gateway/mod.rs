@@ -8,6 +8,7 @@ mod in_process;
 mod record;
 mod relay;
 mod route;
+mod stand_in;
 mod stream;
 
 use std::convert::Infallible;
@@ -168,11 +169,12 @@ async fn respond(request: Request<Incoming>, shared: &Arc<Shared>) -> HttpRespon
     let (sender, response) = oneshot::channel();
     let (work, responder) = (Arc::clone(shared), Responder(sender));
     shared.requests.spawn(shared.abandoned.clone().run_until_cancelled_owned(async move {
-        match work.model.upstream() {
+        match (work.model.upstream(), work.model.stand_in()) {
             // No request starts once closing has begun, because `close` may not wait to count its charge.
             _ if work.closing.is_cancelled() => {}
-            Some(upstream) => relay::relay(&work, upstream, ask, responder).await,
-            None => in_process::answer(&work, ask, responder).await,
+            (Some(upstream), _) => relay::relay(&work, upstream, ask, responder).await,
+            (None, Some(model)) if stand_in::serves(&work, &ask) => stand_in::answer(&work, model, &ask, responder),
+            (None, _) => in_process::answer(&work, ask, responder).await,
         }
     }));
     response.await.unwrap_or_else(|_| http::error(StatusCode::SERVICE_UNAVAILABLE, "the trial is over"))

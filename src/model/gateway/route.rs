@@ -7,7 +7,7 @@ use hyper::header::HeaderMap;
 use hyper::{Method, Request, StatusCode};
 use serde_json::Value;
 
-use crate::model::upstream::MAX_BODY_BYTES;
+use crate::model::upstream::{MAX_BODY_BYTES, decode};
 use crate::model::wire::Wire;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl Ask {
             .ok_or_else(|| (StatusCode::NOT_FOUND, format!("the gateway does not serve {} /v1/{path}", head.method)))?;
         let too_large = |_| (StatusCode::PAYLOAD_TOO_LARGE, format!("a request may hold {} MiB", MAX_BODY_BYTES >> 20));
         let bytes = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(too_large)?.to_bytes();
-        let json = serde_json::from_slice(&bytes).unwrap_or(Value::Null);
+        let json = serde_json::from_str(&decode(&bytes)).unwrap_or(Value::Null);
         if head.method == Method::POST && !json.is_object() {
             return Err((StatusCode::BAD_REQUEST, "the body is not a JSON object".into()));
         }

@@ -7,7 +7,7 @@ use reqwest::Response;
 use serde_json::Value;
 
 use crate::model::fault::{Cause, Fault, error_in};
-use crate::model::upstream::{Upstream, broken, check_size};
+use crate::model::upstream::{Upstream, broken, check_size, decode};
 use crate::secrets::KeyIn;
 
 pub struct SseEvent {
@@ -72,9 +72,8 @@ impl<'a> SseParser<'a> {
     }
 
     async fn next(&mut self) -> Result<Option<SseEvent>, Fault> {
-        let event = |bytes: Vec<u8>| {
-            SseEvent::new(self.upstream.endpoint.hide_key(&String::from_utf8_lossy(&bytes), KeyIn::Reply).into_owned())
-        };
+        let event =
+            |bytes: Vec<u8>| SseEvent::new(self.upstream.endpoint.hide_key(&decode(&bytes), KeyIn::Reply).into_owned());
         while self.ready.is_empty() {
             let Some(chunk) = self.response.chunk().await.map_err(broken)? else {
                 // Some servers leave out the blank line after their last event.

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::prices::Bill;
 use super::{Conversation, ModelSpec, Reply};
+use crate::text::without_lone_surrogates;
 use crate::transcript::Usage;
 
 /// Leaves room for reasoning, and is within what providers will send without streaming.
@@ -97,10 +98,10 @@ fn list(values: impl Iterator<Item = Value>) -> Option<Vec<Value>> {
 }
 
 /// A call's arguments, which come as JSON in a string or, from some servers, as they are.
-fn arguments(value: &Value) -> Value {
+pub fn arguments(value: &Value) -> Value {
     match value.as_str() {
         Some("") => Value::Object(Default::default()),
-        Some(text) => serde_json::from_str(text).unwrap_or_else(|_| value.clone()),
+        Some(text) => serde_json::from_str(&without_lone_surrogates(text)).unwrap_or_else(|_| value.clone()),
         None => value.clone(),
     }
 }

@@ -5,6 +5,7 @@ mod leaks;
 mod material;
 mod proof;
 mod readiness;
+mod rehearsal;
 mod typos;
 
 use std::sync::Arc;
@@ -60,25 +61,27 @@ impl Level {
     }
 }
 
-/// Calls no model, starts no agent and sends no request.
+/// Calls no model and sends no request.
 pub async fn check(suite: Suite, plan: &Plan) -> Checkup {
     let (name, forecast) = (suite.name.clone(), Forecast::of(&suite, plan));
     let mut diagnostics = readiness::models(&suite);
     diagnostics.extend(suite.scenarios.iter().flat_map(leaks::find));
     diagnostics.extend(material::diagnostics(&suite));
     diagnostics.extend(typos::in_settings(&suite));
+    diagnostics
+        .extend(suite.ensure_systems_arrive().err().map(|error| Level::Problem.about("agent", error.to_string())));
     let mut tasks = Vec::new();
     match Lab::open(suite, Roles::None, Arc::new(|_| ())).await {
         Err(error) => diagnostics.push(Level::Problem.about("sandbox", format!("{error:#}"))),
         Ok(lab) => {
             diagnostics.push(readiness::sandbox(&lab));
-            diagnostics.extend(readiness::programs(&lab).await);
             let scenarios = lab.suite.scenarios.iter();
             let scored = scenarios.flat_map(|scenario| scenario.scored_tasks().map(move |task| (scenario, task)));
             let proofs = stream::iter(scored.map(|(scenario, task)| proof::prove(&lab, scenario, task)));
             let (proofs, found): (_, Vec<_>) = proofs.buffered(plan.jobs.min(MOST_AT_ONCE) as usize).unzip().await;
             tasks = proofs;
             diagnostics.extend(proof::summary(&tasks).into_iter().chain(found.into_iter().flatten()));
+            diagnostics.extend(rehearsal::rehearse(lab).await);
         }
     }
     diagnostics.sort_by_key(|diagnostic| diagnostic.level);

@@ -7,7 +7,6 @@ use super::{Diagnostic, Level};
 use crate::agent;
 use crate::model::{Model, ModelSpec, Readiness};
 use crate::predicate::{Input, Predicate};
-use crate::review::Method;
 use crate::run::Lab;
 use crate::suite::Suite;
 
@@ -43,22 +42,11 @@ pub fn sandbox(lab: &Lab) -> Diagnostic {
     }
 }
 
-/// Looks for each program in the sandbox without starting it, because it might spend money.
-pub async fn programs(lab: &Lab) -> Vec<Diagnostic> {
-    let reviewers = lab.suite.scenarios[0].arms.iter().filter_map(|arm| match &arm.review.as_ref()?.method {
-        Method::Command(program) => Some((format!("review of {}", arm.name), program)),
-        _ => None,
-    });
-    let agent = lab.suite.agent.program().map(|program| ("agent".to_owned(), program));
-    let mut diagnostics = Vec::new();
-    for (subject, program) in agent.into_iter().chain(reviewers) {
-        let name = program.executable().file_name().unwrap_or_default().to_string_lossy();
-        diagnostics.push(match find_inside(lab, program).await {
-            Ok(()) => Level::Ok.about(subject, format!("`{name}` is there in the sandbox; it was not started")),
-            Err(error) => Level::Problem.about(subject, format!("`{name}` could not start: {error:#}")),
-        });
-    }
-    diagnostics
+/// Looks for a program and its interpreter in the sandbox, without starting it.
+pub async fn program(lab: &Lab, subject: &str, program: &Program) -> Option<Diagnostic> {
+    let error = find_inside(lab, program).await.err()?;
+    let name = program.executable().file_name().unwrap_or_default().to_string_lossy();
+    Some(Level::Problem.about(subject, format!("`{name}` could not start: {error:#}")))
 }
 
 async fn find_inside(lab: &Lab, program: &Program) -> Result<()> {

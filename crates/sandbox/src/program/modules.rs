@@ -1,0 +1,180 @@
+//! Finds the code that a program is made of: the files of code near its scripts that those scripts name.
+//!
+//! The less surely a name is loaded, the more of the suite's own files it gives way to. An import gives way to none, a
+//! path to those that the suite names, and a bare word also to whatever those load.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::claims::Claims;
+use super::existing;
+use super::script::{ENDINGS, Import, Script, is_code, source_of};
+
+/// How many folders one after another a path is followed through, as in `join(here, "..", "vendor", "lib")`.
+const MOST_STEPS: usize = 3;
+const DEEPEST: usize = 8;
+
+#[derive(Default)]
+pub struct Found {
+    pub files: BTreeSet<PathBuf>,
+    /// The folders in which a Python module was found.
+    pub searched: BTreeSet<PathBuf>,
+}
+
+/// Where a script looks for code. It hands this on to what it loads.
+#[derive(Clone, Default)]
+struct Reach {
+    /// The folders of the script and of those that loaded it.
+    homes: BTreeSet<PathBuf>,
+    /// Those, and the folders that any of them names.
+    folders: BTreeSet<PathBuf>,
+    knows_its_folder: bool,
+}
+
+struct Search<'a> {
+    suite: &'a Path,
+    claims: &'a Claims,
+    found: Found,
+    pending: Vec<(PathBuf, Reach)>,
+}
+
+/// The named files, with all that they and the `inline` code of a command line load.
+pub fn find(named: &[PathBuf], inline: &str, suite: &Path, claims: &Claims) -> Found {
+    let mut search = Search { suite, claims, found: Found::default(), pending: Vec::new() };
+    search.add(named.iter().cloned(), &Reach::default());
+    let beside = named.iter().filter_map(|file| file.parent()).map(Path::to_owned).collect();
+    search.read(inline, Reach { folders: beside, ..Reach::default() });
+    while let Some((file, mut reach)) = search.pending.pop() {
+        if let (Some(source), Ok(real)) = (source_of(&file), file.canonicalize()) {
+            reach.homes.extend(real.parent().map(Path::to_owned));
+            reach.folders.extend(real.parent().map(Path::to_owned));
+            search.read(&source, reach);
+        }
+    }
+    search.found
+}
+
+impl Search<'_> {
+    fn add(&mut self, files: impl IntoIterator<Item = PathBuf>, reach: &Reach) {
+        let new = files.into_iter().filter(|file| self.found.files.insert(file.clone()));
+        self.pending.extend(new.map(|file| (file, reach.clone())));
+    }
+
+    fn read(&mut self, text: &str, mut reach: Reach) {
+        let (script, claims) = (Script::new(text), self.claims);
+        let (paths, computes_names) = (BTreeSet::from_iter(script.paths()), script.computes_names());
+        reach.knows_its_folder |= script.finds_itself();
+        if reach.knows_its_folder && script.climbs() {
+            reach.folders.extend(reach.homes.iter().filter_map(|home| home.parent()).map(Path::to_owned));
+        }
+        let uses_paths = reach.knows_its_folder || computes_names;
+        let mut named_folders = BTreeSet::new();
+        for step in 0..MOST_STEPS {
+            // A path that leads up is followed once, or it would climb a folder with each step.
+            let paths = paths.iter().filter(|path| step == 0 || !path.contains(".."));
+            let places = paths.flat_map(|path| self.places(path, &reach, uses_paths)).filter(|place| place.is_dir());
+            named_folders
+                .extend(places.filter_map(|place| place.canonicalize().ok()).filter(|place| !claims.names(place)));
+            reach.folders.extend(named_folders.iter().cloned());
+        }
+
+        for import in script.imports() {
+            self.import(&import, &reach);
+        }
+        let places = Vec::from_iter(paths.iter().flat_map(|path| self.places(path, &reach, uses_paths)));
+        let scripts = places.iter().filter(|place| is_code(place)).filter_map(|place| existing(place));
+        self.add(scripts.filter(|file| !claims.names(file)), &reach);
+        if computes_names {
+            let dotted = paths.iter().flat_map(|path| self.places(&path.replace('.', "/"), &reach, true));
+            let by_stem = Vec::from_iter(places.iter().cloned().chain(dotted).filter_map(|place| with_ending(&place)));
+            let below =
+                |folder: &&PathBuf| !reach.homes.iter().any(|home| home.starts_with(folder)) && **folder != self.suite;
+            let packages = paths
+                .iter()
+                .filter(|path| path.ends_with('.'))
+                .flat_map(|path| self.places(&path.replace('.', "/"), &reach, true));
+            let folders = Vec::from_iter(
+                named_folders.iter().cloned().chain(packages.filter_map(|place| place.canonicalize().ok())),
+            );
+            let in_folders = Vec::from_iter(folders.iter().filter(below).flat_map(|folder| sources_in(folder)));
+            let guessed = Vec::from_iter(by_stem.into_iter().chain(in_folders).filter(|file| !claims.needs(file)));
+            if guessed.iter().any(|file| super::is_python(file)) {
+                self.found.searched.extend(
+                    reach.folders.iter().filter(|folder| guessed.iter().any(|file| file.starts_with(folder))).cloned(),
+                );
+            }
+            self.add(guessed, &reach);
+        }
+    }
+
+    /// Where a path may lead. An absolute one counts only inside the suite.
+    fn places(&self, path: &str, reach: &Reach, may_be_relative: bool) -> Vec<PathBuf> {
+        let real = Path::new(path).is_absolute().then(|| existing(Path::new(path))).flatten();
+        match real.filter(|real| real.starts_with(self.suite)) {
+            Some(real) => vec![real],
+            // The `/` of `here + "/lib.py"` only joins.
+            None if may_be_relative => {
+                reach.folders.iter().map(|folder| folder.join(path.trim_start_matches('/'))).collect()
+            }
+            None => Vec::new(),
+        }
+    }
+
+    fn import(&mut self, import: &Import, reach: &Reach) {
+        let claims = self.claims;
+        for folder in if import.is_python { &reach.folders } else { &reach.homes } {
+            let (mut files, package) = if import.is_python {
+                python_modules(folder, &import.path)
+            } else {
+                (Vec::from_iter(javascript_module(&folder.join(&import.path))), None)
+            };
+            let is_sure = !import.is_quoted && reach.homes.contains(folder);
+            files.retain(|file| is_sure || !claims.names(file));
+            // A package comes whole, since it may load its parts by any means.
+            let parts = package.iter().flat_map(|package| sources_in(package));
+            files.extend(parts.filter(|file| super::is_python(file) && !claims.names(file)));
+            if import.is_python && !files.is_empty() {
+                self.found.searched.insert(folder.clone());
+            }
+            self.add(files, reach);
+        }
+    }
+}
+
+/// The files that Python loads on its way to a module, and the package that they are in.
+fn python_modules(folder: &Path, path: &str) -> (Vec<PathBuf>, Option<PathBuf>) {
+    let steps = Path::new(path).ancestors().filter(|step| step.file_name().is_some()).map(|step| folder.join(step));
+    let steps = Vec::from_iter(steps);
+    let files = steps.iter().flat_map(|step| [step.with_extension("py"), step.join("__init__.py")]);
+    let package = steps.last().filter(|top| top.is_dir()).and_then(|top| existing(top));
+    (files.filter_map(|file| existing(&file)).collect(), package)
+}
+
+/// TypeScript names a module by the `.js` file that it would become, so that ending may stand for another.
+fn javascript_module(path: &Path) -> Option<PathBuf> {
+    let file = |path: PathBuf| existing(&path).filter(|path| path.is_file());
+    let tried = |stem: PathBuf| with_any_of(&stem, &["js", "mjs", "cjs", "ts", "mts", "cts", "tsx", "jsx", "json"]);
+    file(path.to_owned())
+        .or_else(|| [path.to_owned(), path.join("index"), path.with_extension("")].into_iter().find_map(tried))
+}
+
+fn with_ending(stem: &Path) -> Option<PathBuf> {
+    with_any_of(stem, ENDINGS)
+}
+
+fn with_any_of(stem: &Path, endings: &[&str]) -> Option<PathBuf> {
+    let mut files = endings.iter().map(|ending| PathBuf::from(format!("{}.{ending}", stem.display())));
+    files.find(|file| file.is_file()).and_then(|file| existing(&file))
+}
+
+/// The files of code under a folder, without those that were installed there.
+pub fn sources_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_own = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with('.') || name == "node_modules" || name == "site-packages")
+    };
+    let entries = WalkDir::new(folder).max_depth(DEEPEST).sort_by_file_name().into_iter().filter_entry(is_own);
+    entries.flatten().map(DirEntry::into_path).filter(|path| is_code(path))
+}

@@ -1,0 +1,147 @@
+//! What the text of a script says of other files. It is read by patterns, in whatever language it is.
+
+use std::borrow::Cow;
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::Shebang;
+
+/// The endings of files that are code, in the order in which a name without one is tried.
+pub const ENDINGS: &[&str] =
+    &["py", "js", "mjs", "cjs", "ts", "mts", "cts", "tsx", "jsx", "sh", "bash", "zsh", "rb", "pl", "pm", "lua", "awk"];
+/// A larger file is not read, since it is a bundle or a binary.
+const LARGEST: u64 = 1 << 20;
+
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+pub fn source_of(script: &Path) -> Option<String> {
+    let metadata = fs::metadata(script).ok()?;
+    (metadata.is_file() && metadata.len() <= LARGEST).then(|| fs::read_to_string(script).ok())?
+}
+
+pub fn has_code_ending(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
+}
+
+pub fn is_code(file: &Path) -> bool {
+    file.is_file() && (has_code_ending(file) || Shebang::of(file).is_some())
+}
+
+/// A script's text without its comments.
+pub struct Script<'a>(Cow<'a, str>);
+
+/// A module that a statement loads.
+pub struct Import {
+    /// Relative to a folder that is searched, and perhaps without its ending.
+    pub path: String,
+    pub is_python: bool,
+    /// It stands in a string, so it may be code for the workspace and not the script's own.
+    pub is_quoted: bool,
+}
+
+impl<'a> Script<'a> {
+    pub fn new(text: &'a str) -> Self {
+        static COMMENT: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"(?m)^[ \t]*(?:#|//).*$|[ \t](?:#|//) [^"'\n]*$"#));
+        Self(COMMENT.replace_all(text, ""))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    pub fn imports(&self) -> Vec<Import> {
+        static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(?m)(^|[;:"'])[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[\w., \t*]|\\\r?\n)+)"#,
+            )
+        });
+        static BY_NAME: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"(?:import_module|__import__|run_module)\(\s*["'](\.*)([\w.]+)["']\s*[,)]"#));
+        static BY_PATH: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"(?:require|import|from)[\s(]*["'`](\.\.?/[^"'`\n]+)["'`]"#));
+        let python = |dots: &str, name: &str, is_quoted| {
+            let path = "../".repeat(dots.len().saturating_sub(1)) + name.replace('.', "/").trim_matches('/');
+            Import { path, is_python: true, is_quoted }
+        };
+        let mut imports = Vec::new();
+        for found in PYTHON.captures_iter(&self.0) {
+            let [dots, package] = [2, 3].map(|group| found.get(group).map_or("", |part| part.as_str()));
+            let names = found[4].split(',').filter_map(|name| {
+                name.split(|c: char| c.is_whitespace() || "()\\".contains(c)).find(|word| !word.is_empty())
+            });
+            imports
+                .extend(names.map(|name| python(dots, &format!("{package}.{name}"), found[1].contains(['"', '\'']))));
+        }
+        imports.extend(BY_NAME.captures_iter(&self.0).map(|found| python(&found[1], &found[2], false)));
+        let by_path = BY_PATH.captures_iter(&self.0);
+        imports.extend(by_path.map(|found| Import { path: found[1].into(), is_python: false, is_quoted: false }));
+        imports
+    }
+
+    /// Each word that stands as a path: alone in a string, with a `/` in it, or after a program that runs scripts.
+    /// A statement that only reads or copies a file is passed over, since that file is data to it.
+    pub fn paths(&self) -> Vec<&str> {
+        static READS: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?:^|[({`]|then|do)\s*(?:cat|head|tail|grep|sed|ls|cp|diff|wc|test|echo|printf)\s|\bopen\(|read_text|readFile",
+            )
+        });
+        static RUNS: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"\b(?:exec|eval|compile)\b|\$\((?:python|node|bash|sh |.?\$)"));
+        static WORD: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"((?:\b(?:python[\d.]*|node|tsx|bun|deno|run|bash|sh|source|ruby|perl)|(?:^|\s)\.)\s+(?:-\S+\s+)*)?([\w./@+-]+)"#,
+            )
+        });
+        let statements =
+            self.0.split(['\n', ';', '|', '&']).filter(|text| !READS.is_match(text) || RUNS.is_match(text));
+        let mut paths = Vec::new();
+        for statement in statements {
+            for found in WORD.captures_iter(statement) {
+                let word = found.get(2).expect("the word is not optional");
+                let (before, after) = (&statement[..word.start()], &statement[word.end()..]);
+                let is_alone = before.ends_with(['"', '\'', '`']) && after.starts_with(['"', '\'', '`']);
+                // What comes before the first `/` of `$here/lib.sh` or `${here}/lib.sh` is computed.
+                let is_computed = before.ends_with(['$', '}', ')', '%', '*']) || before.ends_with(")\"");
+                match word.as_str().split_once('/') {
+                    Some((_, rest)) if is_computed => paths.push(rest),
+                    slash if slash.is_some() || is_alone || found.get(1).is_some() => paths.push(word.as_str()),
+                    _ => {}
+                }
+            }
+        }
+        paths
+    }
+
+    /// Whether it works out its own folder. One that does not can reach nothing there by a path, since it starts in
+    /// the workspace.
+    pub fn finds_itself(&self) -> bool {
+        static OWN_PATH: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"(?i)__file__|__dir|__filename|import\.meta|\$\{?0|BASH_SOURCE|argv\[[01]\]|sys\.path\[0\]")
+        });
+        OWN_PATH.is_match(&self.0)
+    }
+
+    /// Whether it goes on from its folder to the one above.
+    pub fn climbs(&self) -> bool {
+        static UP: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"\.parent\.parent|parents\[|pardir|dirname[\w.( "$]*dirname\W"#));
+        UP.is_match(&self.0.replace("__dirname", ""))
+    }
+
+    /// Whether it loads a module whose name it works out as it runs.
+    pub fn computes_names(&self) -> bool {
+        static COMPUTED: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(?m)(?:import_module|__import__|run_module|run_path|from_file_location|\brequire|\bimport)\(\s*(?:[^"'\s]|["'][^"'\n]*["']\s*[^\s,)])|(?:\bsource|(?:^|\s)\.)[ \t]+\S*\$\{?\w+\}?(?:\.\w+)?"?[ \t]*(?:;|$)"#,
+            )
+        });
+        COMPUTED.is_match(&self.0)
+    }
+}
