@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::ensure;
-use dreamcheck_sandbox::{Area, Cell, CellFiles, Command, FileData, Program};
+use dreamcheck_sandbox::{Area, Cell, CellFiles, FileData, Program};
 
 use super::{ReviewError, ReviewRequest};
 use crate::agent::{WorkContext, run_program};
@@ -34,9 +34,9 @@ async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> R
         Ok(())
     };
     meter.clock().untimed(cell.with_files(write_inputs)).await?;
-    let ran = run_program(WorkContext { cell, model, meter, seed }, Command::program(program)).await?;
-    if ran.ending != Ending::Finished {
-        return Err(ReviewError::Failed(ran.ending.to_string()));
+    let ending = run_program(WorkContext { cell, model, meter, seed }, program).await?;
+    if ending != Ending::Finished {
+        return Err(ReviewError::Failed(ending.to_string()));
     }
     let before = notes.clone();
     let left = meter.clock().untimed(cell.with_files(move |files| left_in(files, &before))).await;
