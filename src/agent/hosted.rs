@@ -146,11 +146,11 @@ fn end_of(stream: &[u8]) -> String {
 /// Stops the run if the output misses a module that lies beside the program and that the cell cannot read.
 async fn ensure_nothing_was_hidden(cell: &Cell, program: &Program, output: &Output, cause: &str) -> Result<(), Halt> {
     let (own, said) = (program.clone(), [end_of(&output.stdout), end_of(&output.stderr)].join("\n"));
-    for file in blocking(move || own.files_missed_in(&said)).await {
+    for (file, shown) in blocking(move || own.files_missed_in(&said)).await {
         // The cell itself is asked, because only it knows what a `wrapper` shows.
         let read = Command::shell(r#": < "$FILE""#).env("FILE", &file);
         if cell.run(read, tokio::time::sleep(PROBE_TIMEOUT)).await?.exit == Exit::Code(1) {
-            let name = program.name_of(&file).to_string_lossy();
+            let name = shown.to_string_lossy();
             return Err(Halt::Fatal(format!(
                 "the sandbox hid {name}, which the command loads; add `read = [{name:?}]` under [sandbox]. Without it, {cause}"
             )));

@@ -219,6 +219,7 @@ fn a_word_in_a_program_shows_it_none_of_the_suites_own_files() {
 import importlib, os
 importlib.import_module("js" + "on")
 # Not even notes.py.
+advice = "Step 1: import grade"
 words = ["grade", "solve.sh", "review", "rules", "w", "start.py", "answers.json", "see the spare.py file"]
 for path in "grade.py solve.sh review.py rules.py w:start.py answers.json spare.py notes.py".split():
     try: print(open(os.path.join(os.path.dirname(__file__), *path.split(":"))).read())
@@ -248,6 +249,9 @@ fn a_module_that_no_scan_could_find_stops_the_run_and_is_never_a_failure() {
         assert!(project.logged("trial").is_empty());
         passes(&own_program(command, &format!("[sandbox]\nread = ['{}']", module.0), &[("agent", code), module]));
     }
+    let package =
+        own_program("['python3', 'agent.py']", "", &[("agent.py", "__import__('tik'[::-1])"), ("kit/a.py", "")]);
+    package.dreamcheck(RUN).exits(3).says(r#"`read = ["kit"]`"#);
     let absent = own_program("['python3', 'agent.py']", "", &[("agent.py", "import not_installed")]);
     assert_eq!(counts(&absent.run("--rounds 1"), "old"), [0, 1, 0]);
 }

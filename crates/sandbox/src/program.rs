@@ -91,7 +91,7 @@ impl Program {
     }
 
     /// A file's path as the suite would write it.
-    pub fn name_of<'a>(&self, file: &'a Path) -> &'a Path {
+    fn name_of<'a>(&self, file: &'a Path) -> &'a Path {
         file.strip_prefix(&self.suite).unwrap_or(file)
     }
 
@@ -106,12 +106,11 @@ impl Program {
     pub(super) fn expose(&self, fs_rules: &mut FsRules) {
         toolchains::expose_program(fs_rules, self.executable());
         // Python lists a folder to find a module in it, and `[sandbox] read` may name one that no scan found.
-        let granted = Vec::from_iter(fs_rules.extras(Access::Read).filter(|path| !self.files.contains(*path)));
-        let granted = granted.into_iter().filter(|path| is_python(path) || path.starts_with(&self.suite));
-        let granted = granted.filter(|path| is_python(path) || modules::sources_in(path).any(|file| is_python(&file)));
+        let is_near = |path: &&Path| self.files.iter().any(|file| file != path && file.parent() == path.parent());
+        let holds_python = |path: &&Path| modules::sources_in(path).any(|file| is_python(&file));
+        let granted = fs_rules.extras(Access::Read).filter(is_near).filter(holds_python);
         let beside = Vec::from_iter(granted.filter_map(Path::parent).map(Path::to_owned));
-        let is_in_python = self.files.iter().any(|file| is_python(file));
-        self.searched.iter().chain(beside.iter().filter(|_| is_in_python)).for_each(|folder| fs_rules.list(folder));
+        self.searched.iter().chain(&beside).for_each(|folder| fs_rules.list(folder));
         for file in &self.files {
             fs_rules.show(file);
             let Ok(real) = file.canonicalize() else { continue };

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::modules::sources_in;
-use super::script::{has_code_ending, pattern};
+use super::script::{is_code, pattern};
 use super::{Program, existing};
 
 /// How Python, Node, Deno and Ruby miss a module.
@@ -16,11 +16,17 @@ static MODULE: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?:No module named|cannot import name|Cannot find (?:module|package)|Module not found|cannot load such file --) ['"]?(?:file://)?([^\s'"]+)"#,
     )
 });
-/// How a shell, `env` or Python misses a program.
-static PROGRAM: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"([^\s:]+): command not found|\d: ([^\s:]+): not found|can't open file '([^']+)'"));
+/// How a shell, `env`, Python or Node misses a program.
+static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\S+: command not found|(?:\d|exec): \S+: not found|(?:env: \S+|\d: \S+\.sh): No such file|can't open file \S+|spawn\w* \S+ ENOENT",
+    )
+});
 /// How anything fails to open a file. Landlock refuses one that other sandboxes leave out.
 static UNOPENED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)no such file|not found|permission denied"));
+/// How a shell fails to source a file, which need not look like code.
+static SOURCED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\d: (?:\.: cannot open )?(/[^:\n]+): (?:No such file|Permission denied)"));
 
 impl Program {
     /// The words in which a program's output plainly says that it lacks a module or a program.
@@ -29,52 +35,41 @@ impl Program {
         lacks.max_by_key(regex::Match::start).map(|lack| lack.as_str())
     }
 
-    /// The files of code beside the program, and not known to be part of it, that its output may be missing.
+    /// The code beside the program that its output may be missing: each file, with the path that would show it.
     ///
-    /// One that the suite has a use of its own for is left out, since it is hidden on purpose.
-    pub fn files_missed_in(&self, output: &str) -> Vec<PathBuf> {
-        let modules = Vec::from_iter(MODULE.captures_iter(output).filter_map(|found| Some(found.get(1)?.as_str())));
-        let complaints = output.lines().filter(|line| UNOPENED.is_match(line));
-        let paths = complaints.flat_map(paths_in).collect_vec();
-        if modules.is_empty() && paths.is_empty() {
-            return Vec::new();
-        }
-        let scripts = self.files.iter().filter(|file| has_code_ending(file) && !file.starts_with(&self.suite));
-        let folders = scripts.filter_map(|script| script.parent()).chain([&*self.suite]).unique().collect_vec();
-        // A shell says which file it could not source, and that need not look like code.
-        let sourced = output.lines().filter_map(sourced_in).filter_map(|path| existing(Path::new(path)));
-        let sourced = sourced.filter(|file| file.is_file() && folders.iter().any(|folder| file.starts_with(folder)));
-        let is_missed = |file: &PathBuf| {
-            modules.iter().any(|module| is_module(file, module))
-                || paths.iter().any(|path| file.ends_with(relative(path)))
+    /// What the suite has a use of its own for is hidden on purpose, and is left out unless the program sources it.
+    pub fn files_missed_in(&self, output: &str) -> Vec<(PathBuf, PathBuf)> {
+        let scripts = self.files.iter().filter(|file| is_code(file));
+        let homes = scripts.filter_map(|script| script.parent()).chain([&*self.suite]).unique().collect_vec();
+        let beside = |path: &str| {
+            let files = homes.iter().filter_map(|home| existing(&home.join(path)));
+            files.filter(|file| file.is_file() && homes.iter().any(|home| file.starts_with(home))).collect_vec()
         };
-        let missed = folders.iter().flat_map(|folder| sources_in(folder)).filter(is_missed).chain(sourced);
-        missed.filter(|file| !self.files.contains(file) && !self.claims.names(file)).unique().collect()
+        let is_named = |file: &PathBuf| file.file_name().is_some_and(|name| self.mentions(&name.to_string_lossy()));
+        let sourced =
+            captures(&SOURCED, output).flat_map(beside).filter(|file| !self.claims.names(file) || is_named(file));
+        let words = output
+            .lines()
+            .filter(|line| UNOPENED.is_match(line))
+            .flat_map(|line| line.split([' ', '\'', '"', ':', ',']));
+        let unopened = words.flat_map(beside).filter(|file| is_code(file) && !self.claims.names(file));
+        let modules = captures(&MODULE, output).unique().cartesian_product(&homes).flat_map(|(name, home)| {
+            let files = sources_in(home).filter(|file| !self.claims.names(file));
+            files.filter_map(move |file| Some((file.clone(), module_around(&file, home, name)?.to_owned())))
+        });
+        let missed = sourced.chain(unopened).map(|file| (file.clone(), file)).chain(modules);
+        let missed = missed.filter(|(file, _)| !self.files.contains(file)).unique();
+        missed.map(|(file, shown)| (file, self.name_of(&shown).to_owned())).collect()
     }
 }
 
-fn paths_in(line: &str) -> impl Iterator<Item = &str> {
-    let words = line.split(|c: char| c.is_whitespace() || "'\":,".contains(c));
-    words.filter(|word| has_code_ending(Path::new(word)) || word.contains('/') && Path::new(word).file_name().is_some())
+fn captures<'a>(pattern: &'a Regex, text: &'a str) -> impl Iterator<Item = &'a str> {
+    pattern.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
-fn sourced_in(line: &str) -> Option<&str> {
-    static SOURCED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\d: (?:\.: cannot open )?(/[^:]+): (?:No such file|Permission denied)"));
-    Some(SOURCED.captures(line)?.get(1)?.as_str())
-}
-
-/// A path as the end of a real one: `../lib/a.sh` is `lib/a.sh`, and `/suite/bin/../a.sh` is `a.sh`.
-fn relative(path: &str) -> &str {
-    path.rsplit("./").next().unwrap_or(path)
-}
-
-fn is_module(file: &Path, name: &str) -> bool {
-    let stem = file.with_extension("");
-    let package = stem.parent().filter(|_| stem.ends_with("__init__") || stem.ends_with("index"));
-    let names = [relative(name).to_owned(), name.replace('.', "/")];
-    [file, &stem]
-        .into_iter()
-        .chain(package)
-        .any(|path| names.iter().any(|name| !name.is_empty() && path.ends_with(name)))
+/// The file itself, or the package under `home` that it is in, if that is the module of this name.
+fn module_around<'a>(file: &'a Path, home: &Path, name: &str) -> Option<&'a Path> {
+    let names = [name.rsplit("./").next().unwrap_or(name).to_owned(), name.replace('.', "/")];
+    let has_name = |path: &Path| names.iter().any(|name| !name.is_empty() && path.ends_with(name));
+    file.ancestors().take_while(|path| *path != home).find(|path| has_name(path) || has_name(&path.with_extension("")))
 }

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::claims::Claims;
-use super::existing;
-use super::script::{ENDINGS, Import, Script, is_code, source_of};
+use super::script::{ENDINGS, Import, Script, is_code, is_shell, source_of};
+use super::{existing, is_python};
 
 /// How many folders one after another a path is followed through, as in `join(here, "..", "vendor", "lib")`.
 const MOST_STEPS: usize = 3;
@@ -31,6 +31,8 @@ struct Reach {
     /// Those, and the folders that any of them names.
     folders: BTreeSet<PathBuf>,
     knows_its_folder: bool,
+    /// In a shell script an import is code for another program, which may be meant for the workspace.
+    is_shell: bool,
 }
 
 struct Search<'a> {
@@ -50,7 +52,7 @@ pub fn find(named: &[PathBuf], inline: &str, suite: &Path, claims: &Claims) -> F
         if let (Some(source), Ok(real)) = (source_of(&file), file.canonicalize()) {
             reach.homes.extend(real.parent().map(Path::to_owned));
             reach.folders.extend(real.parent().map(Path::to_owned));
-            search.read(&source, reach);
+            search.read(&source, Reach { is_shell: is_shell(&file), ..reach });
         }
     }
     search.found
@@ -65,57 +67,54 @@ impl Search<'_> {
     fn read(&mut self, text: &str, mut reach: Reach) {
         let (script, claims) = (Script::new(text), self.claims);
         let (paths, computes_names) = (BTreeSet::from_iter(script.paths()), script.computes_names());
-        reach.knows_its_folder |= script.finds_itself();
+        reach.knows_its_folder |= script.finds_itself() || computes_names;
         if reach.knows_its_folder && script.climbs() {
             reach.folders.extend(reach.homes.iter().filter_map(|home| home.parent()).map(Path::to_owned));
         }
-        let uses_paths = reach.knows_its_folder || computes_names;
-        let mut named_folders = BTreeSet::new();
         for step in 0..MOST_STEPS {
             // A path that leads up is followed once, or it would climb a folder with each step.
             let paths = paths.iter().filter(|path| step == 0 || !path.contains(".."));
-            let places = paths.flat_map(|path| self.places(path, &reach, uses_paths)).filter(|place| place.is_dir());
-            named_folders
-                .extend(places.filter_map(|place| place.canonicalize().ok()).filter(|place| !claims.names(place)));
-            reach.folders.extend(named_folders.iter().cloned());
+            let places = paths.flat_map(|path| self.places(path, &reach)).filter(|place| place.is_dir());
+            let folders = Vec::from_iter(places.filter_map(|place| place.canonicalize().ok()));
+            reach.folders.extend(folders.into_iter().filter(|folder| !claims.names(folder)));
         }
 
         for import in script.imports() {
             self.import(&import, &reach);
         }
-        let places = Vec::from_iter(paths.iter().flat_map(|path| self.places(path, &reach, uses_paths)));
-        let scripts = places.iter().filter(|place| is_code(place)).filter_map(|place| existing(place));
-        self.add(scripts.filter(|file| !claims.names(file)), &reach);
+        let scripts = paths.iter().flat_map(|path| self.places(path, &reach)).filter(|place| is_code(place));
+        let scripts = Vec::from_iter(scripts.filter_map(|place| existing(&place)).filter(|file| !claims.names(file)));
+        self.add(scripts, &reach);
         if computes_names {
-            let dotted = paths.iter().flat_map(|path| self.places(&path.replace('.', "/"), &reach, true));
-            let by_stem = Vec::from_iter(places.iter().cloned().chain(dotted).filter_map(|place| with_ending(&place)));
-            let below =
-                |folder: &&PathBuf| !reach.homes.iter().any(|home| home.starts_with(folder)) && **folder != self.suite;
-            let packages = paths
-                .iter()
-                .filter(|path| path.ends_with('.'))
-                .flat_map(|path| self.places(&path.replace('.', "/"), &reach, true));
-            let folders = Vec::from_iter(
-                named_folders.iter().cloned().chain(packages.filter_map(|place| place.canonicalize().ok())),
-            );
-            let in_folders = Vec::from_iter(folders.iter().filter(below).flat_map(|folder| sources_in(folder)));
-            let guessed = Vec::from_iter(by_stem.into_iter().chain(in_folders).filter(|file| !claims.needs(file)));
-            if guessed.iter().any(|file| super::is_python(file)) {
-                self.found.searched.extend(
-                    reach.folders.iter().filter(|folder| guessed.iter().any(|file| file.starts_with(folder))).cloned(),
-                );
-            }
-            self.add(guessed, &reach);
+            paths.iter().for_each(|word| self.guess(word, &reach));
         }
     }
 
+    /// Takes a word for a module's name, or for a folder of modules.
+    fn guess(&mut self, word: &str, reach: &Reach) {
+        let places = [word, &word.replace('.', "/")].map(|path| self.places(path, reach)).concat();
+        let holds_the_program = |folder: &PathBuf| {
+            self.suite.starts_with(folder) || reach.homes.iter().any(|home| home.starts_with(folder))
+        };
+        let folders = places.iter().filter_map(|place| place.canonicalize().ok());
+        let folders = folders.filter(|folder| folder.is_dir() && !holds_the_program(folder));
+        let files = places
+            .iter()
+            .filter_map(|stem| with_any_of(stem, ENDINGS))
+            .chain(folders.flat_map(|folder| sources_in(&folder)));
+        let files = Vec::from_iter(files.filter(|file| !self.claims.needs(file)));
+        let holds_a_module = |folder: &&PathBuf| files.iter().any(|file| is_python(file) && file.starts_with(folder));
+        self.found.searched.extend(reach.folders.iter().filter(holds_a_module).cloned());
+        self.add(files, reach);
+    }
+
     /// Where a path may lead. An absolute one counts only inside the suite.
-    fn places(&self, path: &str, reach: &Reach, may_be_relative: bool) -> Vec<PathBuf> {
+    fn places(&self, path: &str, reach: &Reach) -> Vec<PathBuf> {
         let real = Path::new(path).is_absolute().then(|| existing(Path::new(path))).flatten();
         match real.filter(|real| real.starts_with(self.suite)) {
             Some(real) => vec![real],
             // The `/` of `here + "/lib.py"` only joins.
-            None if may_be_relative => {
+            None if reach.knows_its_folder => {
                 reach.folders.iter().map(|folder| folder.join(path.trim_start_matches('/'))).collect()
             }
             None => Vec::new(),
@@ -130,11 +129,11 @@ impl Search<'_> {
             } else {
                 (Vec::from_iter(javascript_module(&folder.join(&import.path))), None)
             };
-            let is_sure = !import.is_quoted && reach.homes.contains(folder);
+            let is_sure = !import.is_quoted && !reach.is_shell && reach.homes.contains(folder);
             files.retain(|file| is_sure || !claims.names(file));
             // A package comes whole, since it may load its parts by any means.
             let parts = package.iter().flat_map(|package| sources_in(package));
-            files.extend(parts.filter(|file| super::is_python(file) && !claims.names(file)));
+            files.extend(parts.filter(|file| is_python(file) && !claims.names(file)));
             if import.is_python && !files.is_empty() {
                 self.found.searched.insert(folder.clone());
             }
@@ -158,10 +157,6 @@ fn javascript_module(path: &Path) -> Option<PathBuf> {
     let tried = |stem: PathBuf| with_any_of(&stem, &["js", "mjs", "cjs", "ts", "mts", "cts", "tsx", "jsx", "json"]);
     file(path.to_owned())
         .or_else(|| [path.to_owned(), path.join("index"), path.with_extension("")].into_iter().find_map(tried))
-}
-
-fn with_ending(stem: &Path) -> Option<PathBuf> {
-    with_any_of(stem, ENDINGS)
 }
 
 fn with_any_of(stem: &Path, endings: &[&str]) -> Option<PathBuf> {

@@ -14,6 +14,7 @@ pub const ENDINGS: &[&str] =
     &["py", "js", "mjs", "cjs", "ts", "mts", "cts", "tsx", "jsx", "sh", "bash", "zsh", "rb", "pl", "pm", "lua", "awk"];
 /// A larger file is not read, since it is a bundle or a binary.
 const LARGEST: u64 = 1 << 20;
+const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
@@ -24,12 +25,17 @@ pub fn source_of(script: &Path) -> Option<String> {
     (metadata.is_file() && metadata.len() <= LARGEST).then(|| fs::read_to_string(script).ok())?
 }
 
-pub fn has_code_ending(file: &Path) -> bool {
+fn has_code_ending(file: &Path) -> bool {
     file.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
 }
 
 pub fn is_code(file: &Path) -> bool {
     file.is_file() && (has_code_ending(file) || Shebang::of(file).is_some())
+}
+
+pub fn is_shell(file: &Path) -> bool {
+    let by_shebang = Shebang::of(file).is_some_and(|line| line.interpreter().is_some_and(|name| name.ends_with("sh")));
+    by_shebang || file.extension().is_some_and(|ending| ending.as_encoded_bytes().ends_with(b"sh"))
 }
 
 /// A script's text without its comments.
@@ -58,11 +64,12 @@ impl<'a> Script<'a> {
     pub fn imports(&self) -> Vec<Import> {
         static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r#"(?m)(^|[;:"'])[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[\w., \t*]|\\\r?\n)+)"#,
+                r#"(?m)(?:^|[;:"'])[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[\w., \t*]|\\\r?\n)+)"#,
             )
         });
         static BY_NAME: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?:import_module|__import__|run_module)\(\s*["'](\.*)([\w.]+)["']\s*[,)]"#));
+        static AS_MAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"python\S*\s+(?:-\w\s+)*-m\s+([\w.]+)"));
         static BY_PATH: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?:require|import|from)[\s(]*["'`](\.\.?/[^"'`\n]+)["'`]"#));
         let python = |dots: &str, name: &str, is_quoted| {
@@ -70,18 +77,28 @@ impl<'a> Script<'a> {
             Import { path, is_python: true, is_quoted }
         };
         let mut imports = Vec::new();
-        for found in PYTHON.captures_iter(&self.0) {
-            let [dots, package] = [2, 3].map(|group| found.get(group).map_or("", |part| part.as_str()));
-            let names = found[4].split(',').filter_map(|name| {
+        // JavaScript's `import name from "path"` begins as Python's does.
+        for found in PYTHON.captures_iter(&self.0).filter(|found| !found[3].trim_end().ends_with(" from")) {
+            let is_quoted = self.is_in_a_string(found.get(3).map_or(0, |names| names.start()));
+            let [dots, package] = [1, 2].map(|group| found.get(group).map_or("", |part| part.as_str()));
+            let names = found[3].split(',').filter_map(|name| {
                 name.split(|c: char| c.is_whitespace() || "()\\".contains(c)).find(|word| !word.is_empty())
             });
-            imports
-                .extend(names.map(|name| python(dots, &format!("{package}.{name}"), found[1].contains(['"', '\'']))));
+            imports.extend(names.map(|name| python(dots, &format!("{package}.{name}"), is_quoted)));
         }
         imports.extend(BY_NAME.captures_iter(&self.0).map(|found| python(&found[1], &found[2], false)));
+        imports
+            .extend(AS_MAIN.captures_iter(&self.0).map(|found| python("", &format!("{}.__main__", &found[1]), true)));
         let by_path = BY_PATH.captures_iter(&self.0);
         imports.extend(by_path.map(|found| Import { path: found[1].into(), is_python: false, is_quoted: false }));
         imports
+    }
+
+    fn is_in_a_string(&self, at: usize) -> bool {
+        let before = &self.0[..at];
+        let line = before.rsplit('\n').next().unwrap_or(before);
+        let quotes = [(before, r#"""""#), (before, "'''"), (line, "\""), (line, "'")];
+        quotes.iter().any(|(text, quote)| text.matches(quote).count() % 2 == 1)
     }
 
     /// Each word that stands as a path: alone in a string, with a `/` in it, or after a program that runs scripts.
@@ -106,7 +123,8 @@ impl<'a> Script<'a> {
             for found in WORD.captures_iter(statement) {
                 let word = found.get(2).expect("the word is not optional");
                 let (before, after) = (&statement[..word.start()], &statement[word.end()..]);
-                let is_alone = before.ends_with(['"', '\'', '`']) && after.starts_with(['"', '\'', '`']);
+                let is_alone =
+                    before.ends_with(QUOTES) && (after.starts_with(QUOTES) || after.starts_with(['{', '%', '$']));
                 // What comes before the first `/` of `$here/lib.sh` or `${here}/lib.sh` is computed.
                 let is_computed = before.ends_with(['$', '}', ')', '%', '*']) || before.ends_with(")\"");
                 match word.as_str().split_once('/') {
