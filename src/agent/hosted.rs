@@ -152,7 +152,8 @@ async fn ensure_nothing_was_hidden(cell: &Cell, program: &Program, output: &Outp
         if cell.run(read, tokio::time::sleep(PROBE_TIMEOUT)).await?.exit == Exit::Code(1) {
             let name = shown.to_string_lossy();
             return Err(Halt::Fatal(format!(
-                "the sandbox hid {name}, which the command loads; add `read = [{name:?}]` under [sandbox]. Without it, {cause}"
+                "the sandbox hid {name}, which the command loads; add `read = [{name:?}]` under [sandbox]. \
+                 Without it, {cause}"
             )));
         }
     }

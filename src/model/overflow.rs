@@ -7,9 +7,15 @@ use regex::RegexSet;
 use crate::text;
 
 /// What the model is given to read, as a quantity.
-const SIZE: &str = r"context|n ctx|tokens\b|token (count|limit)|length of the (messages|prompt|input)|(prompt|inputs?|conversation|history|messages|sequence|seq|model)( is| was| are)? (too |len\b|length|size|exceed|longer)";
+const SIZE: &str = concat!(
+    r"context|n ctx|tokens\b|token (count|limit)|length of the (messages|prompt|input)",
+    r"|(prompt|inputs?|conversation|history|messages|sequence|seq|model)( is| was| are)? (too |len\b|length|size|exceed|longer)"
+);
 /// That there is too much of it.
-const EXCESS: &str = r"exceed|too (long|large|big|many)|(long|larg|bigg|great)er than|more than|less than|not enough|overflow|maximum|limit|\bfull\b|\bfit\b|reduce|at most|out of|<=| > ";
+const EXCESS: &str = concat!(
+    r"exceed|too (long|large|big|many)|(long|larg|bigg|great)er than|more than|less than|not enough",
+    r"|overflow|maximum|limit|\bfull\b|\bfit\b|reduce|at most|out of|<=| > "
+);
 /// Limits that pass with time are told in the same words.
 const PASSING: &str = r"\brate\b|\bper (sec|min|hour|day)|quota|deadline|time(d )?out|\bwait\b|\blater\b|memory";
 /// So is a limit on the reply, which is the request's setting and not the conversation's size.

@@ -189,8 +189,13 @@ fn a_shell_script_or_inline_code_finds_the_scripts_beside_it() {
         r#". "$(dirname "$0")/lib.sh""#,
         r#"here=${BASH_SOURCE%/*}; python3 "$here"/bin/tool.py"#,
         r#"cd "$(dirname "$0")" && source lib.sh"#,
+        r#"source "$(dirname "$0")/common""#,
     ] {
-        passes(&own_program("['bash', 'agent.sh']", "", &beside).file("suite/agent.sh", code));
+        passes(
+            &own_program("['bash', 'agent.sh']", "", &beside)
+                .file("suite/agent.sh", code)
+                .file("suite/common", "echo found"),
+        );
     }
     let inline = own_program(r#"['python3', '-c', 'import sys; sys.path += ["BIN"]; import words']"#, "", &beside);
     inline.edit("suite/suite.toml", "BIN", &inline.path("suite/bin").to_string_lossy());

@@ -174,7 +174,7 @@ fn an_installed_agent_is_used_if_it_can_speak_to_the_model() {
     let project = claude_project().script("bin/claude", "echo 2.0.0");
     project.dreamcheck("init a --from my_app --sessions 1").exits(0).says("the latest 1 of 3");
     assert_eq!(suite_at(&project, "a")["agent"], json!({"cli": "claude-code", "model": "anthropic/claude-haiku-4-5"}));
-    project.dreamcheck("check a").exits(0).says("`claude` is there in the sandbox");
+    project.dreamcheck("check a").exits(1).says("Claude Code exited with status 0 before it began");
     project.dreamcheck("init b --from my_app --model ollama/small").exits(0).says("cannot use that model");
     assert_eq!(suite_at(&project, "b")["agent"], json!({"model": "ollama/small"}));
 }

@@ -75,7 +75,12 @@ fn message(model: &Value, text: &str) -> (Value, Vec<Value>) {
 /// A Responses reply, whole and as events.
 fn response(model: &Value, text: &str) -> (Value, Vec<Value>) {
     let part = |text: &str| json!({ "type": "output_text", "text": text, "annotations": [] });
-    let item = |content: Value| json!({ "id": "msg_0", "type": "message", "role": "assistant", "status": "completed", "content": content });
+    let item = |content: Value| {
+        json!({
+            "id": "msg_0", "type": "message", "role": "assistant", "status": "completed",
+            "content": content,
+        })
+    };
     let response = |status: &str, output: Value| {
         json!({
             "id": "resp_0", "object": "response", "created_at": 0, "model": model, "status": status, "output": output,

@@ -142,7 +142,7 @@ impl Stage {
             Ok(cell) => cell,
             Err(halt) => return (Level::Note, format!("not started: {}", self.withheld.beside(&halt.to_string()))),
         };
-        // A coding agent that signs in with a subscription is given the stand-in too, since it cannot reach its service.
+        // A coding agent with a subscription login gets the stand-in too, since it cannot reach its service.
         let unnamed = matches!(suite.agent.kind, AgentKind::Cli(_)).then(|| format!("openai/{}", StandIn::WORD));
         let unnamed = unnamed.and_then(|name| name.parse().ok());
         let take = Take::new(suite.model.as_ref().map(|spec| &spec.name).or(unnamed.as_ref()), suite.timeout);

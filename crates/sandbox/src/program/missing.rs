@@ -12,15 +12,17 @@ use super::{Program, existing};
 
 /// How Python, Node, Deno and Ruby miss a module.
 static MODULE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?:No module named|cannot import name|Cannot find (?:module|package)|Module not found|cannot load such file --) ['"]?(?:file://)?([^\s'"]+)"#,
-    )
+    pattern(concat!(
+        "(?:No module named|cannot import name|Cannot find (?:module|package)|Module not found|cannot load such file --)",
+        r#" ['"]?(?:file://)?([^\s'"]+)"#
+    ))
 });
 /// How a shell, `env`, Python or Node misses a program.
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\S+: command not found|(?:\d|exec): \S+: not found|(?:env: \S+|\d: \S+\.sh): No such file|can't open file \S+|spawn\w* \S+ ENOENT",
-    )
+    pattern(concat!(
+        r"\S+: command not found|(?:\d|exec): \S+: not found|(?:env: \S+|\d: \S+\.sh): No such file",
+        r"|can't open file \S+|spawn\w* \S+ ENOENT"
+    ))
 });
 /// How anything fails to open a file. Landlock refuses one that other sandboxes leave out.
 static UNOPENED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)no such file|not found|permission denied"));

@@ -54,7 +54,7 @@ impl<'a> Script<'a> {
     pub fn new(text: &'a str) -> Self {
         static COMMENT: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?m)^[ \t]*(?:#|//).*$|[ \t](?:#|//) [^"'\n]*$"#));
-        Self(COMMENT.replace_all(text, ""))
+        Self(COMMENT.replace_all(text.trim_start_matches('\u{feff}'), ""))
     }
 
     pub fn text(&self) -> &str {
@@ -63,15 +63,20 @@ impl<'a> Script<'a> {
 
     pub fn imports(&self) -> Vec<Import> {
         static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r#"(?m)(?:^|[;:"'])[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[\w., \t*]|\\\r?\n)+)"#,
-            )
+            pattern(concat!(
+                r#"(?m)(?:^|[;:"'])[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?"#,
+                r#"import\b[ \t]*(\([^)]*\)|(?:[\w., \t*]|\\\r?\n)+)"#
+            ))
         });
         static BY_NAME: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?:import_module|__import__|run_module)\(\s*["'](\.*)([\w.]+)["']\s*[,)]"#));
         static AS_MAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"python\S*\s+(?:-\w\s+)*-m\s+([\w.]+)"));
         static BY_PATH: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?:require|import|from)[\s(]*["'`](\.\.?/[^"'`\n]+)["'`]"#));
+        // A sourced file with no ending is code too, which its name alone would not show.
+        static SOURCED: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r#"(?m)(?:^|[;\s])(?:source|\.)[ \t]+"?\$(?:\w+|\{.*?\}|\(.*?\))"?/([\w/-]+)(?:["\s;]|$)"#)
+        });
         let python = |dots: &str, name: &str, is_quoted| {
             let path = "../".repeat(dots.len().saturating_sub(1)) + name.replace('.', "/").trim_matches('/');
             Import { path, is_python: true, is_quoted }
@@ -89,7 +94,7 @@ impl<'a> Script<'a> {
         imports.extend(BY_NAME.captures_iter(&self.0).map(|found| python(&found[1], &found[2], false)));
         imports
             .extend(AS_MAIN.captures_iter(&self.0).map(|found| python("", &format!("{}.__main__", &found[1]), true)));
-        let by_path = BY_PATH.captures_iter(&self.0);
+        let by_path = BY_PATH.captures_iter(&self.0).chain(SOURCED.captures_iter(&self.0));
         imports.extend(by_path.map(|found| Import { path: found[1].into(), is_python: false, is_quoted: false }));
         imports
     }
@@ -105,16 +110,18 @@ impl<'a> Script<'a> {
     /// A statement that only reads or copies a file is passed over, since that file is data to it.
     pub fn paths(&self) -> Vec<&str> {
         static READS: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r"(?:^|[({`]|then|do)\s*(?:cat|head|tail|grep|sed|ls|cp|diff|wc|test|echo|printf)\s|\bopen\(|read_text|readFile",
-            )
+            pattern(concat!(
+                r"(?:^|[({`]|then|do)\s*(?:cat|head|tail|grep|sed|ls|cp|diff|wc|test|echo|printf)\s",
+                r"|\bopen\(|read_text|readFile"
+            ))
         });
         static RUNS: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"\b(?:exec|eval|compile)\b|\$\((?:python|node|bash|sh |.?\$)"));
         static WORD: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r#"((?:\b(?:python[\d.]*|node|tsx|bun|deno|run|bash|sh|source|ruby|perl)|(?:^|\s)\.)\s+(?:-\S+\s+)*)?([\w./@+-]+)"#,
-            )
+            pattern(concat!(
+                r#"((?:\b(?:python[\d.]*|node|tsx|bun|deno|run|bash|sh|source|ruby|perl)|(?:^|\s)\.)\s+(?:-\S+\s+)*)?"#,
+                r#"([\w./@+-]+)"#
+            ))
         });
         let statements =
             self.0.split(['\n', ';', '|', '&']).filter(|text| !READS.is_match(text) || RUNS.is_match(text));
@@ -156,9 +163,11 @@ impl<'a> Script<'a> {
     /// Whether it loads a module whose name it works out as it runs.
     pub fn computes_names(&self) -> bool {
         static COMPUTED: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r#"(?m)(?:import_module|__import__|run_module|run_path|from_file_location|\brequire|\bimport)\(\s*(?:[^"'\s]|["'][^"'\n]*["']\s*[^\s,)])|(?:\bsource|(?:^|\s)\.)[ \t]+\S*\$\{?\w+\}?(?:\.\w+)?"?[ \t]*(?:;|$)"#,
-            )
+            pattern(concat!(
+                r#"(?m)(?:import_module|__import__|run_module|run_path|from_file_location|\brequire|\bimport)"#,
+                r#"\(\s*(?:[^"'\s]|["'][^"'\n]*["']\s*[^\s,)])"#,
+                r#"|(?:\bsource|(?:^|\s)\.)[ \t]+\S*\$\{?\w+\}?(?:\.\w+)?"?[ \t]*(?:;|$)"#
+            ))
         });
         COMPUTED.is_match(&self.0)
     }
