@@ -151,14 +151,11 @@ impl RunState {
     pub fn checkpoints(&self) -> BTreeSet<u32> {
         let header = &self.header;
         let is_one_round_enough = header.tasks.len() * header.repeats as usize >= ENOUGH_PAIRS;
-        let early = [
-            0,
-            u32::from(is_one_round_enough),
-            ENOUGH_FAILURES,
-            ENOUGH_IDLE_REVIEWS * u32::from(header.is_redrawn(&header.compare.arm)),
-        ];
+        let (limit, is_redrawn) = (header.schedule.limit(), header.is_redrawn(&header.compare.arm));
         let early =
-            early.into_iter().filter(|&round| header.stops_without_experiment && round < header.schedule.limit());
-        early.chain(header.schedule.looks()).collect()
+            [0, u32::from(is_one_round_enough), ENOUGH_FAILURES, if is_redrawn { ENOUGH_IDLE_REVIEWS } else { 0 }];
+        // A run of a few rounds is made to see its trials, so it has them all.
+        let may_stop = header.stops_without_experiment && limit > ENOUGH_FAILURES;
+        early.into_iter().filter(|&round| may_stop && round < limit).chain(header.schedule.looks()).collect()
     }
 }

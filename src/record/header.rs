@@ -55,7 +55,7 @@ pub struct Header {
     /// Its trials were made in another run, and graded again.
     pub regraded: bool,
     /// It ends as soon as it is known to have no experiment.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stops_without_experiment: bool,
 }
 
@@ -92,7 +92,7 @@ pub struct ArmInfo {
     /// Its system prompt is not that of the arm that it is compared against.
     pub own_system: bool,
     /// Its agent is given raw sessions to search.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_sessions: bool,
 }
 

@@ -16,7 +16,7 @@ const SHORTEST_WORD: usize = 4;
 pub struct Witnesses<'a> {
     pub files: &'a CellFiles,
     /// The paths of the notes that dreamcheck itself put in the agent's prompt.
-    pub briefed: &'a HashSet<String>,
+    pub briefed: HashSet<&'a str>,
     /// All that a program said to its model, if that went through the gateway.
     pub requests: Option<&'a Transcript>,
     /// The task's prompts, whose words are no sign of a note.
@@ -37,7 +37,7 @@ impl Witnesses<'_> {
         for file in notes.all_files() {
             add(&mut hinted, &[file.path.as_bytes()]);
             let was_opened = || self.files.was_read(file.area, &file.path).unwrap_or(true);
-            let is_briefed = self.briefed.contains(&file.path);
+            let is_briefed = self.briefed.contains(&*file.path);
             if !file.bytes.is_empty() && (is_briefed || was_opened()) {
                 let reached = if is_briefed || is_heard(file) { &mut shown } else { &mut hinted };
                 add(reached, &[file.path.as_bytes(), &file.bytes]);

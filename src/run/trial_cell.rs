@@ -23,7 +23,7 @@ use crate::notes::{DeliveredNotes, Notes};
 use crate::predicate::{Caller, FinishedTrial, Judge, Pending, Predicate};
 use crate::record::{Evidence, Graded, Grades, Reception, Ruling, Truth};
 use crate::suite::Task;
-use crate::transcript::Session;
+use crate::transcript::{Session, Transcript};
 
 pub struct TrialCell<'a> {
     pub cell: Cell,
@@ -101,16 +101,33 @@ impl<'a> TrialCell<'a> {
         let trace = self.cell.finish().await?;
         let (observed, task) =
             (Observed { trace, caller, began: self.began, has_server: self.has_server }, Arc::clone(self.task));
-        let notes = Arc::clone(&self.notes);
-        let briefed = if caller == Caller::Program { Vec::new() } else { self.lab.suite.agent.delivery.of(&notes) };
-        let briefed = briefed.into_iter().map(|(path, _)| path.to_owned()).collect();
+        let receive = self.receiver(&attempt, caller);
         let gather = move |files: &CellFiles| {
-            let requests = attempt.transcript.as_ref().filter(|_| attempt.is_from_gateway);
-            let reception =
-                Witnesses { files, briefed: &briefed, requests, asked: &task.prompts.join("\n") }.reception(&notes);
+            let reception = receive(files, attempt.transcript.as_ref());
             (evidence::gather(attempt, observed, &task, files), Some(reception))
         };
         Ok(self.rule_on(gather, Gaps::default(), Earlier::default()).await)
+    }
+
+    /// How much of its notes reached the agent, for an attempt that is not to be graded.
+    pub async fn reception(&self, attempt: &Attempt, caller: Caller) -> Reception {
+        let (receive, transcript) = (self.receiver(attempt, caller), attempt.transcript.clone());
+        self.cell.with_files(move |files| receive(files, transcript.as_ref())).await
+    }
+
+    fn receiver(
+        &self,
+        attempt: &Attempt,
+        caller: Caller,
+    ) -> impl FnOnce(&CellFiles, Option<&Transcript>) -> Reception + use<> {
+        let (notes, asked, is_from_gateway) =
+            (Arc::clone(&self.notes), self.task.prompts.join("\n"), attempt.is_from_gateway);
+        let delivery = (caller != Caller::Program).then_some(self.lab.suite.agent.delivery);
+        move |files, transcript| {
+            let briefed = delivery.iter().flat_map(|delivery| delivery.of(&notes)).map(|(path, _)| path).collect();
+            Witnesses { files, briefed, requests: transcript.filter(|_| is_from_gateway), asked: &asked }
+                .reception(&notes)
+        }
     }
 
     /// Makes a saved trial's changes again, and reads those.

@@ -43,6 +43,12 @@ fn notes_that_never_reach_the_agent_are_the_result() {
 }
 
 #[test]
+fn check_says_where_unread_notes_arrive() {
+    let project = Project::with_regions(&tasks()).script("suite/agent.sh", "cat AGENTS.md; true");
+    project.dreamcheck("check suite").exits(0).says("used none of its notes").says("$DREAMCHECK_NOTES/region.md");
+}
+
+#[test]
 fn placed_notes_are_seen_to_be_read_or_not() {
     for (agent, reason) in [("cat AGENTS.md", None), ("ls", Some("notes_unread"))] {
         let project = Project::with_regions(&tasks()).script("suite/agent.sh", agent);

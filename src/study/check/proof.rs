@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{Diagnostic, Level, PLACEHOLDER_TASK, typos};
 use crate::agent::{Attempt, with_memory};
 use crate::halt::Halt;
+use crate::model::Clock;
 use crate::predicate::{Caller, Input, Predicate};
 use crate::record::{Ending, Evidence, Graded, Truth, qualified};
 use crate::run::{Lab, TrialCell};
@@ -153,7 +154,7 @@ impl Prover<'_> {
         let (mut ending, mut answer) = (Ending::Finished, String::new());
         if let Some(script) = script {
             let command = with_memory(Command::shell(script).with_suite(), cell);
-            let output = cell.run(command, tokio::time::sleep(self.lab.suite.timeout)).await?;
+            let output = cell.run(command, Clock::timer(self.lab.suite.timeout)).await?;
             let failed = !output.exit.success();
             if failed {
                 ending = Ending::Failed(with_last_words(&format!("it {}", output.exit), &output.stderr));

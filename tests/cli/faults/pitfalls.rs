@@ -111,7 +111,7 @@ fn a_byte_order_mark_changes_no_scenario_session_usage_log_or_baseline() {
     let project = Project::with_regions("review = { command = ['true'], sessions = 'sessions' }")
         .script(
             "suite/agent.sh",
-            r#"printf '\xef\xbb\xbf{"cost_usd": 0.25}' > $DREAMCHECK_USAGE; printf '\xef\xbb\xbfeu-west-1'"#,
+            r#"grep -qr eu $DREAMCHECK_NOTES; printf '\xef\xbb\xbf{"cost_usd": 0.25}' > $DREAMCHECK_USAGE; printf '\xef\xbb\xbfeu-west-1'"#,
         )
         .file("suite/a/scenario.toml", TASK.replace("'eu-west-1'", "{ regex = '^eu-west-1$' }"))
         .file("suite/a/old/region.md", "Use us-east-1.\n")
