@@ -10,6 +10,9 @@ use super::shell_syntax::{self, SimpleCommand, file_name, is_interpreter, is_she
 use crate::record::{ScriptPlace, Start, Starts};
 use crate::transcript::Transcript;
 
+/// Claude Code's shell starts its own search programs, with options of its own, in place of the usual ones.
+const STAND_INS: &[(&str, &str)] = &[("ugrep", "grep"), ("bfs", "find")];
+
 /// Whose commands the cell was given.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Caller {
@@ -64,6 +67,8 @@ pub fn attribute(execs: &[Exec], transcript: Option<&Transcript>, caller: Caller
             let name = setting.split_inclusive('=').next().unwrap_or_default();
             script.is_some_and(|script| script.text.contains(name))
         };
+        let stood_for = script.and_then(|script| script.command_replaced_by(exec));
+        let exec = stood_for.as_ref().unwrap_or(exec);
         starts.starts.push(Start {
             script: script.map(|script| script.place),
             programs: programs_of(exec, parents.contains(&index), root),
@@ -101,6 +106,17 @@ fn letters_given_to(exec: &Exec) -> Vec<String> {
 }
 
 impl Script {
+    /// The command as it was written, if this exec is a stand-in for it.
+    fn command_replaced_by(&self, exec: &Exec) -> Option<Exec> {
+        let (_, name) =
+            STAND_INS.iter().find(|(stand_in, _)| exec.argv.first().is_some_and(|first| first == stand_in))?;
+        let mut written = shell_syntax::calls(&self.text).into_iter().map(|command| command.words);
+        let written =
+            written.find(|words| words.first().is_some_and(|first| first == name) && exec.argv.ends_with(&words[1..]));
+        let argv = written.unwrap_or_else(|| [&[(*name).to_owned()], &exec.argv[1..]].concat());
+        Some(Exec { file: name.into(), argv, ..exec.clone() })
+    }
+
     /// An agent's program may put commands of its own before the script, or all round an `eval` of it.
     fn is_run_by(&self, given: &[String]) -> bool {
         let is_wrapped =
@@ -135,7 +151,8 @@ impl<'a> LooseScripts<'a> {
 
 /// What a launcher starts is an exec of its own. So its words are gone by only if it started nothing, as when it is missing.
 fn programs_of(exec: &Exec, has_children: bool, root: &Path) -> Vec<String> {
-    let mut programs = vec![if exec.file.is_absolute() { within(root, &exec.file) } else { exec.argv[0].clone() }];
+    let mut programs =
+        vec![if exec.file.is_absolute() { within(root, &exec.file) } else { exec.file.display().to_string() }];
     let is_interpreter = is_interpreter(&programs[0]);
     if is_interpreter || !has_children && !exec.file.exists() || !has_children && file_name(&programs[0]) == "sudo" {
         let call = SimpleCommand { words: exec.argv.clone(), ..SimpleCommand::default() };

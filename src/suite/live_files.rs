@@ -10,9 +10,6 @@ use super::Suite;
 use super::workspaces::files_named_in;
 use crate::review::Method;
 
-/// At most this many are watched, since each is checked after every trial.
-const MOST_FILES: usize = 200;
-
 type Version = Option<(SystemTime, u64)>;
 
 pub struct LiveFiles(Vec<(PathBuf, Version)>);
@@ -35,7 +32,7 @@ impl LiveFiles {
         };
         let entries = named.iter().filter(|path| path.starts_with(&suite.folder)).flat_map(WalkDir::new).flatten();
         let files = entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file()).filter(is_fixed);
-        Self(files.take(MOST_FILES).map(|path| (path.clone(), stamp(&path))).collect())
+        Self(files.map(|path| (path.clone(), stamp(&path))).collect())
     }
 
     /// A file that has been written to since.

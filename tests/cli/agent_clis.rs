@@ -74,6 +74,7 @@ for_both!(
     a_refused_request_is_no_failure,
     notes_that_were_cut_off_are_reported,
     a_login_needs_no_model,
+    only_what_its_commands_started_ran,
 );
 
 fn shown(request: &Request) -> String {
@@ -215,6 +216,30 @@ fn each_kind_of_arm_starts_with_what_it_should(cli: &Cli) {
         project.dreamcheck(&format!("run suite --rounds 1 --out {delivery}")).exits(0);
         assert_eq!(seen_since(start), [(up_front, on_disk)], "{delivery}");
     }
+}
+
+fn only_what_its_commands_started_ran(cli: &Cli) {
+    let server = Server::start(|request| match request.tool_results() {
+        0 => bash("false && touch skipped"),
+        1 => bash("p=tou; echo \"it's\" 'a \"b\"' | xargs -0 ${p}ch; grep -r Needle . | cat; find . -name '*.md'"),
+        2 => bash("cat > note <<'END'\ntouch skipped\nEND\nno-such-tool now 2>/dev/null"),
+        _ => answer("done"),
+    });
+    let task = r#"
+        [tasks.go]
+        prompt = "Go."
+        workspace = "workspace"
+        checks = [
+          { not = { ran = "skipped", program = "touch" } }, { ran = "it's", program = "touch" },
+          { ran = "Needle", program = "grep" }, { ran = "-name", program = "find" },
+          { ran = "now", program = "no-such-tool" }, { not = { ran = { regex = "." }, program = "git" } },
+          { read = "a.md" }, { not = { read = "b.md" } },
+        ]
+    "#;
+    let project = (cli.project(&server, &format!("{ONE_ARM}{task}")))
+        .file("suite/workspace/a.md", "Needle in this file.\n")
+        .file("suite/workspace/b.md", "Only hay in this one.\n");
+    assert_eq!(counts(&project.run("--rounds 1"), "reviewed"), [1, 0, 0], "{:?}", causes(&project));
 }
 
 fn user_turns_share_one_session(cli: &Cli) {

@@ -46,6 +46,22 @@ fn a_folder_can_be_renamed_in_a_large_workspace() {
 }
 
 #[test]
+fn a_git_workspace_has_its_submodules_and_large_files() {
+    let checks = r#"checks = [{ file = "lib/a", contains = "inner" }, { file = "big", contains = "fetched" }]"#;
+    let id = "ab".repeat(32);
+    let project = project("true", checks)
+        .file("suite/work/lib/a", "inner")
+        .file("suite/work/big", format!("version https://git-lfs.github.com/spec/v1\noid sha256:{id}\nsize 7\n"));
+    let commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm first";
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", &format!("(cd lib && {commit}) && {commit}")]).env("HOME", project.home());
+    assert!(shell.current_dir(project.path("suite/work")).output().unwrap().status.success());
+    project.write(&format!("suite/work/.git/lfs/objects/ab/ab/{id}"), "fetched");
+    project.edit("suite/suite.toml", "workspace = \"work\"", "workspace = { git = \"work\" }");
+    assert_eq!(outcome(&project, ""), PASSED);
+}
+
+#[test]
 fn the_setups_server_serves_the_agent_and_the_checks_of_its_own_trial() {
     let get =
         "python3 -c 'import urllib.request as r; print(r.urlopen(\"http://localhost:8123/own\").read().decode())'";

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::tree::{self, MOST_LINKS};
 use crate::{FileData, with_last_words};
 
+const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:";
 const MISSING: &str = "cannot run `git`; install it";
 
 /// A file or link in a revision.
@@ -20,6 +21,8 @@ pub(super) struct Tracked {
     pub path: PathBuf,
     pub mode: u32,
     pub object: String,
+    /// The folder of the submodule that has the object. It is empty for the repository's own.
+    pub submodule: PathBuf,
 }
 
 impl Tracked {
@@ -149,23 +152,55 @@ fn pathspec(relative: &Path) -> PathBuf {
     Path::new(".").join(relative)
 }
 
-/// What a revision tracks at or below `within`. All paths are relative to `folder`. Submodules are left out.
+/// What a revision tracks at or below `within`. All paths are relative to `folder`. A submodule is included
+/// if it is checked out.
 pub(super) fn list(folder: &Path, rev: &str, within: &Path) -> Result<Vec<Tracked>> {
     let listing = output(git(folder).args(["ls-tree", "-r", "-z", "--end-of-options", rev]).arg(pathspec(within)))
         .with_context(|| format!("cannot read revision `{rev}` of {}", folder.display()))?;
-    let parse = |row: &[u8]| {
-        let (about, path) = row.split_at(row.iter().position(|&byte| byte == b'\t')?);
-        let (mode, object) = str::from_utf8(about).ok()?.split_once(" blob ")?;
-        let path = PathBuf::from(OsStr::from_bytes(&path[1..]));
+    let mut files = Vec::new();
+    for row in listing.split(|&byte| byte == 0) {
+        let Some(tab) = row.iter().position(|&byte| byte == b'\t') else { continue };
+        let (about, path) = (String::from_utf8_lossy(&row[..tab]), PathBuf::from(OsStr::from_bytes(&row[tab + 1..])));
         let stays_inside = path.iter().all(|part| part != ".." && !part.eq_ignore_ascii_case(".git"));
-        let file = Tracked { path, mode: u32::from_str_radix(mode, 8).ok()?, object: object.to_owned() };
-        stays_inside.then_some(file)
-    };
-    Ok(listing.split(|&byte| byte == 0).filter_map(parse).collect())
+        match about.split(' ').collect::<Vec<_>>()[..] {
+            [mode, "blob", object] if stays_inside => {
+                let mode = u32::from_str_radix(mode, 8)?;
+                files.push(Tracked { path, mode, object: object.to_owned(), submodule: PathBuf::new() });
+            }
+            [_, "commit", commit] if stays_inside && folder.join(&path).join(".git").exists() => {
+                let inner = list(&folder.join(&path), commit, Path::new("")).context("run `git submodule update`")?;
+                let outer = |file: Tracked| Tracked {
+                    path: path.join(&file.path),
+                    submodule: path.join(&file.submodule),
+                    ..file
+                };
+                files.extend(inner.into_iter().map(outer));
+            }
+            _ => {}
+        }
+    }
+    Ok(files)
+}
+
+/// The file that Git LFS has fetched for a pointer, if these bytes are one.
+pub(super) fn large_file(folder: &Path, pointer: &[u8]) -> Option<PathBuf> {
+    let id = str::from_utf8(pointer).ok()?.strip_prefix(LFS_POINTER)?.lines().next()?;
+    let objects = Path::new(&rev_parse(folder, &["--path-format=absolute", "--git-common-dir"])?).join("lfs/objects");
+    let file = objects.join(id.get(..2)?).join(id.get(2..4)?).join(id);
+    (id.bytes().all(|digit| digit.is_ascii_hexdigit()) && file.is_file()).then_some(file)
 }
 
 /// Streams the content of each file, exactly as committed, to `take`, which must read all of it.
 pub(super) fn read(
+    folder: &Path,
+    files: &[Tracked],
+    mut take: impl FnMut(&Tracked, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    let mut by_repository = files.chunk_by(|one, next| one.submodule == next.submodule);
+    by_repository.try_for_each(|files| read_from(&folder.join(&files[0].submodule), files, &mut take))
+}
+
+fn read_from(
     folder: &Path,
     files: &[Tracked],
     mut take: impl FnMut(&Tracked, &mut dyn Read) -> Result<()>,

@@ -176,10 +176,13 @@ impl Project {
             return Ok(CopiedNotes { files: vec![(path.clone(), fs::read(&original.path)?)], original, path });
         }
         let notes = Notes::load(&[Source { place: None, ..original.clone() }])?;
-        // A dreaming-brain store is copied whole, because it is one state file. Of any other, only the notes are.
+        // A dreaming-brain store is copied whole, because it is one state file. Of any other, what a trial gets.
         let files = match notes::store_sessions(&original.path)? {
             Some(_) => Vec::from_iter(notes.store_files().into_iter().map(|(name, file)| (name, file.bytes.to_vec()))),
-            None => notes.files().map(|(name, text)| (name.to_owned(), text.into())).collect(),
+            None => {
+                let texts = notes.files().map(|(name, text)| (name, text.as_bytes()));
+                texts.chain(notes.assets()).map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).collect()
+            }
         };
         let files = files.into_iter().map(|(name, content)| (path.join(name), content)).collect();
         Ok(CopiedNotes { original, path, files })

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io;
+use std::io::Read;
 use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
@@ -22,6 +23,8 @@ use crate::tree::{self, FILE_TIME, Stamp};
 /// an overlay needs a new supervisor for each trial.
 const LARGE_ENTRIES: usize = 20_000;
 const LARGE_BYTES: u64 = 256 * MIB;
+/// Git LFS never writes a longer pointer.
+const LONGEST_POINTER: u64 = 1024;
 
 pub struct Template {
     pub root: PathBuf,
@@ -105,7 +108,12 @@ fn check_out(repository: &Path, files: &[Tracked], root: &Path) -> Result<()> {
             return Ok(());
         }
         let mut copy = File::options().write(true).create_new(true).mode(file.mode & 0o777).open(path)?;
-        io::copy(content, &mut copy)?;
+        let mut start = Vec::new();
+        content.take(LONGEST_POINTER).read_to_end(&mut start)?;
+        match git::large_file(&repository.join(&file.submodule), &start) {
+            Some(large) => io::copy(content, &mut io::sink()).and(io::copy(&mut File::open(large)?, &mut copy))?,
+            None => io::copy(&mut start.chain(content), &mut copy)?,
+        };
         Ok(copy.set_modified(*FILE_TIME)?)
     })?;
     // Links are made last, so that no file is written through one.
