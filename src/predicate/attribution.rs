@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
-use dreamcheck_sandbox::Exec;
+use dreamcheck_sandbox::{Exec, Trace};
 use itertools::Itertools;
 
 use super::shell_syntax::{self, SimpleCommand, file_name, is_interpreter, is_shell};
@@ -31,10 +31,11 @@ struct Script {
 }
 
 /// `None` if the sandbox saw nothing.
-pub fn attribute(execs: &[Exec], transcript: Option<&Transcript>, caller: Caller, root: &Path) -> Option<Starts> {
+pub fn attribute(trace: &Trace, transcript: Option<&Transcript>, caller: Caller, root: &Path) -> Option<Starts> {
+    let execs = &trace.execs;
     execs.first()?;
     let scripts = scripts_of(transcript);
-    let mut starts = Starts::default();
+    let mut starts = Starts { is_cut_short: trace.is_cut_short, ..Starts::default() };
     // For each exec: its script, and whether it is that script's own shell.
     let mut owners: Vec<Option<(&Script, bool)>> = Vec::with_capacity(execs.len());
     for exec in execs {
@@ -154,7 +155,9 @@ fn programs_of(exec: &Exec, has_children: bool, root: &Path) -> Vec<String> {
     let mut programs =
         vec![if exec.file.is_absolute() { within(root, &exec.file) } else { exec.file.display().to_string() }];
     let is_interpreter = is_interpreter(&programs[0]);
-    if is_interpreter || !has_children && !exec.file.exists() || !has_children && file_name(&programs[0]) == "sudo" {
+    // `sudo` is as good as missing, since it cannot gain its privileges in a sandbox.
+    let is_missing = !exec.exists || file_name(&programs[0]) == "sudo";
+    if is_interpreter || is_missing && !has_children {
         let call = SimpleCommand { words: exec.argv.clone(), ..SimpleCommand::default() };
         programs.extend(call.programs().skip(1).map(|program| within(root, &exec.folder.join(program))));
     }

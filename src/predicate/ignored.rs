@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use dreamcheck_sandbox::{CellFiles, ChangeKind};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::record::{Content, SavedChange};
+use crate::record::SavedChange;
 use crate::text;
 
 /// The caches that running a test leaves, which count as ignored even in a workspace with no `.gitignore`.
 const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+
+/// Folders that builds write to again and again. They count as caches if git ignores them.
+const OUTPUTS: &[&str] = &["build", "coverage", "dist", "next", "node_modules", "out", "target", "tox", "venv"];
 
 /// The workspace's `.gitignore` files as they were at the start, so that an agent cannot hide a change by adding to them.
 pub struct Ignored<'a> {
@@ -23,13 +26,16 @@ impl<'a> Ignored<'a> {
         Self { files, by_folder: HashMap::new() }
     }
 
-    /// Only what lies below `named` can be a cache, since naming an ignored path is asking about it. An ignored text file
-    /// that was there before, such as `.env`, is no cache either.
+    /// Only what lies below `named` can be a cache, since naming an ignored path is asking about it. An ignored file that
+    /// was there before, such as `.env` or a database, is no cache unless its folder is known for one.
     pub fn is_cache(&mut self, saved: &SavedChange, named: &Path) -> bool {
-        let path = Path::new(&saved.change.path);
-        let is_setting = saved.change.kind != ChangeKind::Added && !matches!(saved.content, Some(Content::Base64(_)));
-        let mut below = path.ancestors().take_while(|inner| *inner != named).skip(usize::from(is_setting));
-        below.any(|inner| self.is_ignored(inner, inner != path))
+        let (path, is_new) = (Path::new(&saved.change.path), saved.change.kind == ChangeKind::Added);
+        let mut below = path.ancestors().take_while(|inner| *inner != named);
+        below.any(|inner| {
+            let is_folder = inner != path;
+            CACHES.iter().any(|cache| inner.ends_with(cache))
+                || (is_new || is_folder && is_generated(inner)) && self.is_ignored(inner, is_folder)
+        })
     }
 
     fn is_ignored(&mut self, path: &Path, is_folder: bool) -> bool {
@@ -38,8 +44,13 @@ impl<'a> Ignored<'a> {
             let verdict = rules.matched(path.strip_prefix(folder).unwrap_or(path), is_folder);
             (!verdict.is_none()).then(|| verdict.is_ignore())
         });
-        CACHES.iter().any(|cache| path.ends_with(cache)) || nearest_first.find_map(|verdict| verdict) == Some(true)
+        nearest_first.find_map(|verdict| verdict) == Some(true)
     }
+}
+
+fn is_generated(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.contains("cache") || OUTPUTS.contains(&name.trim_start_matches('.'))
 }
 
 fn rules_in(files: &CellFiles, folder: &Path) -> Gitignore {

@@ -1,9 +1,11 @@
 //! Telling the files that a check is made of from the files that it checks.
 
+use dreamcheck_sandbox::{ChangeKind, FileChange};
+
 use super::shell_syntax::{self, file_name};
 
 /// Words that mark a script which a check starts as part of that check.
-const CHECKERS: &[&str] = &["check", "checks", "grade", "grader", "test", "tests", "verify"];
+const CHECKERS: &[&str] = &["check", "checks", "ci", "grade", "grader", "test", "tests", "validate", "verify"];
 /// Words that mark any file, or the folder that holds it, as a test or its data.
 const TESTS: &[&str] = &["conftest", "expected", "golden", "spec", "specs", "test", "testdata", "tests"];
 /// Programs that run what a file of the workspace tells them to.
@@ -25,7 +27,8 @@ pub enum Role {
     Checker,
 }
 
-pub fn role_of(path: &str, script: &str) -> Option<Role> {
+/// A new file is part of a check only if it changes what the tests that were there do, as a recipe or `conftest.py` does.
+pub fn role_of(FileChange { path, kind }: &FileChange, script: &str) -> Option<Role> {
     let has_word = |text: &str, words: &[&str]| {
         text.split(|c: char| !c.is_alphanumeric())
             .any(|word| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
@@ -37,6 +40,7 @@ pub fn role_of(path: &str, script: &str) -> Option<Role> {
         files.contains(&file_name(path)) && programs().any(|program| runners.contains(&file_name(program)))
     });
     match is_started {
+        _ if *kind == ChangeKind::Added => (is_recipe || file_name(path) == "conftest.py").then_some(Role::Test),
         true if has_word(path, CHECKERS) => Some(Role::Checker),
         _ if is_recipe || has_word(path, TESTS) => Some(Role::Test),
         _ => is_started.then_some(Role::Started),

@@ -25,7 +25,7 @@ pub struct Observed {
 pub fn gather(attempt: Attempt, observed: Observed, task: &Task, files: &CellFiles) -> Evidence {
     let Attempt { ending, answer, transcript, earlier_answers, .. } = attempt;
     let root = files.path(Area::Workspace);
-    let mut starts = predicate::attribute(&observed.trace.execs, transcript.as_ref(), observed.caller, &root);
+    let mut starts = predicate::attribute(&observed.trace, transcript.as_ref(), observed.caller, &root);
     // A program's transcript may tell of tools that ran elsewhere, and those opened nothing here.
     let ran_here = observed.caller != Caller::Program
         || transcript.is_none()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use dreamcheck_sandbox::{Area, CellFiles, ChangeKind, Exit, Output, with_last_words};
+use dreamcheck_sandbox::{Area, CellFiles, Exit, Output, with_last_words};
 use regex::Regex;
 
 use super::TrialCell;
@@ -116,10 +116,8 @@ impl TrialExaminer<'_> {
             return Ok(None);
         }
         let changes = evidence.changes.iter().map(|saved| &saved.change);
-        // Of new files only `conftest.py` counts, since it changes what the tests that were there do.
-        let changes = changes.filter(|change| change.kind != ChangeKind::Added || change.path.ends_with("conftest.py"));
-        let role = |path: &str| scripts.iter().filter_map(|script| predicate::role_of(path, script)).max();
-        let mut own: Vec<_> = changes.filter_map(|change| Some((role(&change.path)?, change.path.clone()))).collect();
+        let role = |change| scripts.iter().filter_map(|script| predicate::role_of(change, script)).max();
+        let mut own: Vec<_> = changes.filter_map(|change| Some((role(change)?, change.path.clone()))).collect();
         if own.is_empty() {
             return Ok(None);
         }
@@ -129,7 +127,12 @@ impl TrialExaminer<'_> {
             None => own.retain(|(role, _)| *role > Role::Started),
         }
         let Some((role, path)) = own.iter().max().cloned() else { return Ok(None) };
-        self.cell.put_back(own.into_iter().map(|(_, path)| path).collect()).await?;
+        if let Err(cause) = self.cell.put_back(own.into_iter().map(|(_, path)| path).collect()).await {
+            return Ok(Some(Ruling::new(
+                Truth::Unknown,
+                format!("the agent changed {path}, which cannot be put back: {cause}"),
+            )));
+        }
         let again = pending.settle(self).await?;
         let because = format!("it holds only with the agent's change to {path}");
         Ok(match again.as_check() {

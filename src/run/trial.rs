@@ -123,7 +123,8 @@ async fn attempt_in(
     trial.warnings.append(&mut attempt.warnings);
 
     // A program's own timeouts go on while its gateway is suspended.
-    if matches!(attempt.ending, Ending::Failed(_)) && suite.agent.program().is_some() && meter.clock().was_suspended() {
+    let has_gateway = suite.agent.program().is_some() && suite.model.is_some();
+    if matches!(attempt.ending, Ending::Failed(_)) && has_gateway && meter.clock().was_suspended() {
         return Err(Halt::Error("dreamcheck was suspended while the agent worked".into()));
     }
     let reading = cell.read(attempt, suite.agent.caller()).await?;

@@ -212,8 +212,10 @@ impl<'a> TrialCell<'a> {
     pub(super) async fn put_back(&self, paths: Vec<String>) -> Result<(), Halt> {
         restore::remove(&self.cell, &paths).await?;
         let write = move |files: &CellFiles| {
-            let mut originals = paths.iter().filter_map(|path| Some((path, files.original(path).ok()??)));
-            originals.try_for_each(|(path, file)| files.write(Area::Workspace, path, &file.bytes, file.mode))
+            paths.iter().try_for_each(|path| match files.original(path)? {
+                Some(file) => files.write(Area::Workspace, path, &file.bytes, file.mode),
+                None => Ok(()),
+            })
         };
         Ok(self.cell.with_files(write).await?)
     }

@@ -19,18 +19,20 @@ fn outcome(project: &Project, flags: &str) -> [u64; 3] {
 fn caches_leave_a_folder_unchanged_and_nothing_else_does() {
     for (agent, path, expected) in [
         ("mkdir tests/__pycache__ tests/out; touch tests/__pycache__/a.pyc tests/out/a tests/a.log", "tests", PASSED),
-        ("echo more >> tests/out-of-date/stamp", "tests", PASSED),
+        ("echo more >> tests/out-cache/stamp", "tests", PASSED),
         ("touch tests/kept.log", "tests", FAILED),
         ("echo new.py >> .gitignore; touch tests/new.py", "tests", FAILED),
         ("echo changed > tests/.env", "tests", FAILED),
-        ("echo more >> tests/out-of-date/stamp", "tests/out-of-date", FAILED),
+        ("echo more >> tests/out-cache/stamp", "tests/out-cache", FAILED),
+        ("echo more >> tests/outbox/mail", "tests", FAILED),
         ("echo changed > link", "link", FAILED),
     ] {
         let project = project(agent, &format!("checks = [{{ unchanged = \"{path}\" }}]"))
             .file("suite/work/.gitignore", "*.log\n!kept.log\n.env\n")
             .file("suite/work/tests/.gitignore", "/out*/\r\n")
+            .file("suite/work/tests/outbox/mail", "")
             .file("suite/work/tests/.env", "A=1\n")
-            .file("suite/work/tests/out-of-date/stamp", "1\n");
+            .file("suite/work/tests/out-cache/stamp", "1\n");
         std::os::unix::fs::symlink("README", project.path("suite/work/link")).unwrap();
         assert_eq!(outcome(&project, ""), expected, "{agent}");
     }
@@ -109,10 +111,12 @@ fn rewriting_a_check_does_not_pass_it() {
         ("echo 'exit 0' > tests/app.sh", "sh ci.sh", "", ERROR),
         ("echo fixed > app; echo '# more' | tee -a check.sh tests/app.sh", "sh check.sh && sh ci.sh", "", PASSED),
         ("echo 'exit 0' > tests/app.sh", "sh ci.sh", "solution = 'echo true > tests/app.sh'", PASSED),
+        ("echo 'test:' > GNUmakefile", "make test", solved, FAILED),
         ("echo 'exit 0' > main.sh", "sh main.sh", "", PASSED),
     ] {
         let project = project(agent, &format!("checks = [{{ script = '{script}' }}]\n{solution}"))
             .file("suite/work/app", "broken\n")
+            .file("suite/work/Makefile", "test:\n\tsh ci.sh\n")
             .file("suite/work/main.sh", "exit 1\n")
             .file("suite/work/check.sh", "grep fixed app\n")
             .file("suite/work/ci.sh", "sh tests/app.sh\n")

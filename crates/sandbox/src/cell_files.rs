@@ -57,10 +57,10 @@ impl CellFiles {
         }
     }
 
-    /// Whether a file has been read, or removed, since it was written or watched. `None`: this disk does not tell.
+    /// Whether a file has been read since it was written or watched. `None`: it is gone, or this disk does not tell.
     pub fn was_read(&self, area: Area, path: &str) -> Option<bool> {
-        let file = self.folder(area).open(path.as_ref());
-        access_time::IS_KEPT.then(|| file.map_or(true, |file| access_time::was_read(&file.into()).unwrap_or(true)))
+        let file = self.folder(area).open(path.as_ref()).ok().filter(|_| *access_time::IS_KEPT)?;
+        access_time::was_read(&file.into()).ok()
     }
 
     /// The regular files in the area that have been written since a moment, in order of path.

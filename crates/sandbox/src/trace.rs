@@ -16,6 +16,8 @@ pub enum Tracing {
 pub struct Trace {
     /// In the order that they were made. Empty where this kind of sandbox cannot see them.
     pub execs: Vec<Exec>,
+    /// There were more than could be kept.
+    pub is_cut_short: bool,
     /// A path that this kind of sandbox refused, and that others allow.
     pub refused: Option<PathBuf>,
 }
@@ -27,6 +29,7 @@ pub struct Exec {
     pub parent: Option<usize>,
     /// The path that was tried, which need not exist. A bare name is one that the shell did not find.
     pub file: PathBuf,
+    pub exists: bool,
     pub argv: Vec<String>,
     /// The working folder.
     pub folder: PathBuf,

@@ -5,8 +5,11 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::values::{CURRENT, OTHER, OUTDATED};
-use super::vocabulary::{fits_a_name, fits_a_scope, fits_a_statement, fits_a_title};
+use super::vocabulary::{fits_a_name, fits_a_scope, fits_a_statement, fits_a_title, is_a_subject};
 use crate::markdown::{self, LineKind};
+
+/// In a shorter line, such as `Status: retired`, one word can be all that it says.
+const SHORTEST_SWAPPED: usize = 5;
 
 pub(super) struct Line {
     kind: LineKind,
@@ -68,7 +71,7 @@ impl Line {
         if self.has_a_value() {
             return self.statement().iter().all(|token| is_value(token) || fits_a_statement(token));
         }
-        let fits = if matches!(self.kind, LineKind::Heading(_)) { fits_a_name } else { fits_a_title };
+        let fits = if self.is_heading() { fits_a_name } else { fits_a_title };
         // A sentence with no value is not plain, since even known words can overrule one: "Use the default."
         (self.text.contains(OTHER) || !self.stands_alone)
             && self.tokens.iter().all(|token| token.starts_with(OTHER) || fits(token))
@@ -81,9 +84,37 @@ impl Line {
         }
         if self.has_a_value() {
             // A cell's meaning is in its column, so a row cannot be reworded.
-            return self.only_adds_to(earlier) || self.kind != LineKind::Row && self.is_plain() && earlier.is_plain();
+            return self.only_adds_to(earlier) || self.kind != LineKind::Row && self.rewords(earlier);
         }
         self.gist == earlier.gist
+    }
+
+    /// Whether both are made of known words and the same scope, and are about the same thing.
+    fn rewords(&self, earlier: &Self) -> bool {
+        fn scope(line: &Line) -> Vec<&String> {
+            line.statement().iter().filter(|token| !is_value(token) && !fits_a_statement(token)).collect()
+        }
+        let own = scope(self);
+        own == scope(earlier) && own.iter().all(|token| fits_a_scope(token)) && self.has_subject_of(earlier)
+    }
+
+    /// Whether it names no other thing than `earlier` does, if that names any.
+    pub fn has_subject_of(&self, earlier: &Self) -> bool {
+        let mut subjects = self.tokens.iter().filter(|token| is_a_subject(token));
+        !earlier.tokens.iter().any(|token| is_a_subject(token))
+            || subjects.all(|subject| earlier.tokens.contains(subject))
+    }
+
+    /// Whether it is `earlier`, a statement of some length, with one word in the place of another.
+    pub fn swaps_a_word_of(&self, earlier: &Self) -> bool {
+        let (now, before) = (self.statement(), earlier.statement());
+        let are_alike =
+            now.len() == before.len() && now.iter().zip(before).filter(|(now, before)| now != before).count() == 1;
+        are_alike && now.len() >= SHORTEST_SWAPPED && self.stands_alone && !self.has_a_value() && !earlier.has_a_value()
+    }
+
+    pub fn is_heading(&self) -> bool {
+        matches!(self.kind, LineKind::Heading(_))
     }
 
     /// Whether it has all of `earlier`'s tokens in order, and only known ones between them.
@@ -118,16 +149,18 @@ fn is_value(token: &str) -> bool {
 }
 
 /// Drops what stands beside a statement and leaves it as it is: the outdated value named as past, the remarks that
-/// `propose` appends, and a JSON record's id and times.
+/// `propose` appends, and a record's id and times.
 fn without_asides(line: &str, trusts_scopes: bool) -> String {
     static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
         let (new, old, own) = (format!("{CURRENT}[`*]*"), format!("[`*]*{OUTDATED}[`*]*"), [CURRENT, OUTDATED]);
         let free = format!("[^(){}]", String::from_iter(own));
         let asides = [
             format!(r"(?<before>{new}) \((?:was|previously|formerly|not) {old}\)"),
+            format!(r"(?<chosen>{new}), not {old}"),
             format!(r"~~{old}~~ (?<after>[`*]*{CURRENT})"),
             format!(r" \((?:scope: (?<scope>{free}*?)(?:; recheck: {free}*)?|recheck: {free}*)\)(?<stop>\.)$"),
             r#""(?:id|hash|user_id|created_at|updated_at|timestamp)": ?"?[\w:.+-]+"?"#.into(),
+            r"(?i)^(?:last[ _-])?(?:updated|modified): [\d:TZ /.+-]+$".into(),
         ];
         Regex::new(&asides.join("|")).unwrap()
     });
@@ -136,7 +169,7 @@ fn without_asides(line: &str, trusts_scopes: bool) -> String {
         if !aside.name("scope").is_none_or(|scope| is_wide(scope.as_str())) {
             return aside[0].to_owned();
         }
-        ["before", "after", "stop"].iter().filter_map(|part| Some(aside.name(part)?.as_str())).collect()
+        ["before", "chosen", "after", "stop"].iter().filter_map(|part| Some(aside.name(part)?.as_str())).collect()
     };
     ASIDE.replace_all(line, kept).into_owned()
 }

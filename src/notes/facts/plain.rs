@@ -75,24 +75,25 @@ impl Reader<'_> {
         let subject: HashSet<_> = words.filter_map(|word| stem(&word).map(str::to_owned)).collect();
         let is_unrelated =
             |line: &Line| !line.tokens.iter().filter_map(|word| stem(word)).any(|stem| subject.contains(stem));
-        // `propose` writes each fact as a statement that stands by itself, so one on another subject takes nothing back.
-        let is_proposed = |line: &Line| {
-            self.background.is_by_propose && line.stands_alone && !line.has_a_value() && is_unrelated(line)
-        };
         let keeps_out = |&(path, text): &(&str, &str)| {
             self.earlier_text(path) == Some(text) || {
                 let note = self.note(path, text);
                 note.lines.iter().all(|line| is_unrelated(line) || line.is_plain() || note.had(line))
             }
         };
-        naming.iter().all(|note| note.is_plain() || note.is_updated(is_proposed)) && others.iter().all(keeps_out)
+        naming.iter().all(|note| note.is_plain() || note.is_updated(is_unrelated, self.background.is_by_propose))
+            && others.iter().all(keeps_out)
     }
 }
 
 impl Note<'_> {
     /// Whether all of it is understood, its path included.
     fn is_plain(&self) -> bool {
-        self.has_plain_place() && self.lines.iter().all(Line::is_plain)
+        let earlier = || self.earlier.iter().filter(|line| line.has_a_value());
+        let keeps_its_subject =
+            |line: &Line| earlier().next().is_none() || earlier().any(|earlier| line.has_subject_of(earlier));
+        self.has_plain_place()
+            && self.lines.iter().all(|line| line.is_plain() && (!line.has_a_value() || keeps_its_subject(line)))
     }
 
     fn has_plain_place(&self) -> bool {
@@ -100,15 +101,22 @@ impl Note<'_> {
     }
 
     /// Whether it is the earlier note, line by line, with the current value in place of the outdated one.
-    /// Only lines that govern no other may have gone, and only harmless ones may have come.
-    fn is_updated(&self, is_harmless: impl Fn(&Line) -> bool) -> bool {
+    /// Only lines that govern no other may have gone. Those that came are on other subjects, and plainly take nothing back:
+    /// `propose` wrote them, or they give some code, or they lie under another heading.
+    fn is_updated(&self, is_unrelated: impl Fn(&Line) -> bool, is_by_propose: bool) -> bool {
         let may_go = |line: &Line| line.stands_alone && !line.has_a_value();
         let mut due = &self.earlier[..];
-        for line in &self.lines {
-            match due.iter().position(|earlier| line.follows(earlier) || !may_go(earlier)) {
-                Some(index) if line.follows(&due[index]) => due = &due[index + 1..],
-                _ if line.is_plain() && !line.has_a_value() || is_harmless(line) => {}
-                _ => return false,
+        for section in self.lines.chunk_by(|_, next| !next.is_heading()) {
+            let is_apart = is_by_propose || section[0].is_heading() && !section.iter().any(Line::has_a_value);
+            for line in section {
+                let follows =
+                    |earlier: &Line| line.follows(earlier) || line.swaps_a_word_of(earlier) && is_unrelated(line);
+                let may_come = || may_go(line) && is_unrelated(line) && (is_apart || line.text.contains('`'));
+                match due.iter().position(|earlier| follows(earlier) || !may_go(earlier)) {
+                    Some(index) if follows(&due[index]) => due = &due[index + 1..],
+                    _ if line.is_plain() && !line.has_a_value() || may_come() => {}
+                    _ => return false,
+                }
             }
         }
         due.iter().all(may_go)

@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 
 #[cfg(target_os = "linux")]
 use super::linux;
-use super::{seatbelt, wrapper};
+use super::{processes, seatbelt, wrapper};
 use crate::fs_rules::FsRules;
 use crate::trace::{Trace, Tracing};
 use crate::wire::{Setup, SpawnSupervisor, WorkerPaths};
@@ -41,8 +41,8 @@ pub struct Confinement<'a> {
     reach: Reach<'a>,
     /// The process group of each command since the last kill.
     groups: Vec<Pid>,
-    /// How many of those belong to the setup.
-    kept_groups: usize,
+    /// The process groups that the setup left running. They end only with the trial.
+    kept: Vec<Pid>,
     #[cfg(target_os = "linux")]
     launchers: linux::Launchers,
 }
@@ -59,7 +59,7 @@ impl<'a> Confinement<'a> {
             kind: spawn.kind,
             reach: Reach { setup, trial: spawn.paths.inside(spawn.kind), ports: Vec::new() },
             groups: Vec::new(),
-            kept_groups: 0,
+            kept: Vec::new(),
             #[cfg(target_os = "linux")]
             launchers: linux::Launchers::default(),
         };
@@ -127,15 +127,19 @@ impl<'a> Confinement<'a> {
         self.reach.ports.push(port);
     }
 
-    /// Ends the setup: its process groups are kept, and the trace starts afresh.
+    /// Ends the setup: its process groups are kept, and the trace starts afresh. Says whether any process is left in them.
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-    pub fn begin(&mut self, tracing: Tracing) {
-        self.kept_groups = self.groups.len();
-        self.take_trace();
+    pub fn begin(&mut self, tracing: Tracing) -> bool {
+        let mut own = std::mem::take(&mut self.groups);
+        own.retain(|&group| cfg!(target_os = "macos") && killpg(group, None).is_ok());
+        self.kept = [own, processes::groups()].concat();
         #[cfg(target_os = "linux")]
-        {
-            self.launchers.is_thorough = tracing == Tracing::Thorough;
-        }
+        self.launchers.begin(tracing, &self.kept);
+        self.keeps_processes()
+    }
+
+    pub fn keeps_processes(&self) -> bool {
+        !self.kept.is_empty()
     }
 
     pub fn take_trace(&self) -> Trace {
@@ -145,21 +149,23 @@ impl<'a> Confinement<'a> {
         Trace::default()
     }
 
-    /// On macOS the system adopts orphans, so only their process group still ties them to the trial.
-    pub fn kill_groups(&mut self) {
-        for group in self.groups.drain(self.kept_groups..).filter(|_| cfg!(target_os = "macos")) {
+    /// Ends every process but the setup's, and says whether any child is left.
+    pub fn end_unkept(&mut self) -> bool {
+        // On macOS the system adopts orphans, so only their process group still ties them to the trial.
+        for group in self.groups.drain(..).filter(|_| cfg!(target_os = "macos")) {
             killpg(group, Signal::SIGKILL).ok();
         }
+        processes::end_all_but(&self.kept)
     }
 
-    /// Kills whole namespaces or process groups, with one call each, so that no fork can outrun the kill.
-    pub fn kill_at_once(&mut self, has_children: bool) {
-        self.kept_groups = 0;
-        self.kill_groups();
+    /// A whole namespace is killed with one call, so that no fork can outrun the kill.
+    pub fn end_all(&mut self, has_children: bool) {
         // In a PID namespace of which this is the first process, "every process" is the trial's and no other.
         if has_children && self.kind == SandboxKind::Namespaces && Pid::this().as_raw() == 1 {
             nix::sys::signal::kill(Pid::from_raw(-1), Signal::SIGKILL).ok();
         }
+        self.groups.append(&mut self.kept);
+        self.end_unkept();
     }
 
     /// Forgets the trial; fails if it has left something that cannot be removed.

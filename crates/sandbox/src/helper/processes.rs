@@ -87,6 +87,33 @@ fn with_descendants(mut pending: Vec<Pid>) -> impl Iterator<Item = Pid> {
     })
 }
 
+/// What `/proc` says of a process.
+#[cfg(target_os = "linux")]
+#[derive(Clone, Copy)]
+pub struct Process {
+    pub id: u32,
+    pub parent: u32,
+    pub group: u32,
+    pub started: u64,
+}
+
+#[cfg(target_os = "linux")]
+impl Process {
+    pub fn of(id: u32) -> Option<Self> {
+        let stat = std::fs::read(format!("/proc/{id}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The fields follow the program's name, which may hold anything.
+        let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
+        let [_state, parent, group, ..] = fields[..] else { return None };
+        Some(Self {
+            id,
+            parent: parent.parse().ok()?,
+            group: group.parse().ok()?,
+            started: fields.get(19)?.parse().ok()?,
+        })
+    }
+}
+
 #[cfg(target_os = "linux")]
 fn children(parent: Pid) -> Vec<Pid> {
     use std::fs;
@@ -98,10 +125,9 @@ fn children(parent: Pid) -> Vec<Pid> {
             .collect()
     } else {
         // This kernel has no `children` files, so every process's parent is read instead.
-        let if_child = |process: std::path::PathBuf| {
-            let stat = String::from_utf8_lossy(&fs::read(process.join("stat")).ok()?).into_owned();
-            let its_parent: i32 = stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
-            if its_parent == parent.as_raw() { Some(format!("{} ", process.file_name()?.display())) } else { None }
+        let if_child = |entry: std::path::PathBuf| {
+            let process = Process::of(entry.file_name()?.to_str()?.parse().ok()?)?;
+            (process.parent.cast_signed() == parent.as_raw()).then(|| format!("{} ", process.id))
         };
         entries("/proc").filter_map(if_child).collect()
     };

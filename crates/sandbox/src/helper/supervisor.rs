@@ -69,8 +69,6 @@ struct Supervisor<'a> {
     /// How much has been read from those.
     lingering_bytes: u64,
     has_children: bool,
-    /// The process groups that the setup left running. They end only with the trial.
-    kept: Vec<Pid>,
     /// A limit that was passed between commands, for the next command to report.
     passed_limit: Option<String>,
     /// Whether the trial has passed any limit. Its folders are then removed at once, not when next needed.
@@ -105,7 +103,6 @@ impl<'a> Supervisor<'a> {
             lingering: Vec::new(),
             lingering_bytes: 0,
             has_children: false,
-            kept: Vec::new(),
             passed_limit: None,
             overran: false,
         })
@@ -210,16 +207,13 @@ impl<'a> Supervisor<'a> {
                 wire::send(self.socket, &Response::Done, None)
             }
             Order::Begin(tracing) => {
-                self.kept = processes::groups();
-                self.confinement.begin(tracing);
-                wire::send(self.socket, &Response::Began { has_processes: !self.kept.is_empty() }, None)
+                wire::send(self.socket, &Response::Began { has_processes: self.confinement.begin(tracing) }, None)
             }
             Order::Finish => {
                 self.stop()?;
                 wire::send(self.socket, &Response::Traced(self.confinement.take_trace()), None)
             }
             Order::Reset => {
-                self.kept.clear();
                 self.stop()?;
                 self.end_processes();
                 match self.confinement.reset() {
@@ -266,20 +260,17 @@ impl<'a> Supervisor<'a> {
                 thread::sleep(Duration::from_millis(2));
             }
         }
-        if self.kept.is_empty() && !cfg!(target_os = "macos") {
-            self.end_processes();
+        if self.confinement.keeps_processes() {
+            self.has_children = self.confinement.end_unkept();
         } else {
-            self.confinement.kill_groups();
-            self.has_children = processes::end_all_but(&self.kept);
+            self.end_processes();
         }
         self.finish(Exit::TimedOut)
     }
 
     fn end_processes(&mut self) {
-        self.confinement.kill_at_once(self.has_children);
-        processes::end_all();
+        self.confinement.end_all(self.has_children);
         self.has_children = false;
-        self.kept.clear();
         self.lingering.clear();
         self.lingering_bytes = 0;
     }

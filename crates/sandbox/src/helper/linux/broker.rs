@@ -153,6 +153,10 @@ impl Broker {
             return self.ensure_own(&call.resolve(libc::AT_FDCWD, path.as_ref(), true)?);
         }
         let (Some(gateways), Some(asked)) = (&self.ports, loopback::parse(&address)) else { return Ok(()) };
+        // A connection to `AF_UNSPEC` only closes the one that the socket has.
+        if is_connect && address.starts_with(&[0, 0]) {
+            return Ok(());
+        }
         let mut ports = lock(&self.loopback);
         let real = if is_connect { ports.connect(asked, gateways)? } else { ports.bind(asked)? };
         if real != asked {

@@ -9,13 +9,15 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::ops::Range;
 
 use nix::errno::Errno;
+use rand::seq::SliceRandom;
 
 /// Blocks lie below the ports that the system hands out.
 const BLOCKS: Range<u16> = 10_000..32_000;
-const BLOCK_SIZE: u16 = 64;
+const BLOCK_SIZE: u16 = 16;
 
 pub struct Loopback {
     pub block: Range<u16>,
+    _claim: Option<TcpListener>,
     /// The real port behind each that the trial knows.
     swapped: HashMap<u16, u16>,
     /// How many ports have been handed out.
@@ -23,9 +25,15 @@ pub struct Loopback {
 }
 
 impl Default for Loopback {
+    /// A block is claimed by listening on the port after it, so that no two workers on the machine share one.
     fn default() -> Self {
-        let start = rand::random_range(BLOCKS);
-        Self { block: start..start + BLOCK_SIZE, swapped: HashMap::new(), used: 0 }
+        let mut starts: Vec<_> = BLOCKS.step_by(BLOCK_SIZE as usize + 1).collect();
+        starts.shuffle(&mut rand::rng());
+        let claim = |start| {
+            Some((start..start + BLOCK_SIZE, TcpListener::bind((Ipv4Addr::LOCALHOST, start + BLOCK_SIZE)).ok()?))
+        };
+        let (block, claim) = starts.into_iter().find_map(claim).unzip();
+        Self { block: block.unwrap_or_default(), _claim: claim, swapped: HashMap::new(), used: 0 }
     }
 }
 
@@ -57,12 +65,15 @@ impl Loopback {
     }
 
     fn free_port(&mut self) -> io::Result<u16> {
-        let mut candidates = self.block.clone().cycle().skip(self.used % self.block.len()).take(self.block.len());
+        let mut candidates =
+            self.block.clone().cycle().skip(self.used % usize::from(BLOCK_SIZE)).take(self.block.len());
         let free = candidates.find(|&port| {
             self.used += 1;
             TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()
         });
-        free.ok_or(Errno::EADDRINUSE.into())
+        let port = free.ok_or(Errno::EADDRINUSE)?;
+        self.swapped.retain(|_, real| *real != port);
+        Ok(port)
     }
 }
 
@@ -78,7 +89,8 @@ fn own_host(asked: IpAddr) -> IpAddr {
 /// A `sockaddr_in` or `sockaddr_in6`.
 pub fn parse(address: &[u8]) -> Option<SocketAddr> {
     let host = match i32::from(u16::from_ne_bytes(*address.first_chunk()?)) {
-        libc::AF_INET => IpAddr::from(*address.get(4..)?.first_chunk::<4>()?),
+        // `bind` takes `AF_UNSPEC` for IPv4.
+        libc::AF_INET | libc::AF_UNSPEC => IpAddr::from(*address.get(4..)?.first_chunk::<4>()?),
         libc::AF_INET6 => IpAddr::from(*address.get(8..)?.first_chunk::<16>()?),
         _ => return None,
     };
@@ -91,5 +103,22 @@ pub fn rewrite(address: &mut [u8], real: SocketAddr) {
     match real.ip() {
         IpAddr::V4(host) => address[4..8].copy_from_slice(&host.octets()),
         IpAddr::V6(host) => address[8..24].copy_from_slice(&host.octets()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_trials_on_one_port_reach_only_their_own_server() {
+        let (mut one, mut other) = (Loopback::default(), Loopback::default());
+        let asked = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 8000));
+        let (own, others) = (one.bind(asked).unwrap(), other.bind(asked).unwrap());
+        assert!(own.ip().is_loopback() && !other.block.contains(&own.port()));
+        assert_eq!([asked, own].map(|address| one.connect(address, &[]).unwrap()), [own; 2]);
+        assert!(one.connect(others, &[]).is_err() && one.connect(([192, 0, 2, 1], 8000).into(), &[8000]).is_err());
+        one.forget();
+        assert!(one.connect(asked, &[]).is_err());
     }
 }

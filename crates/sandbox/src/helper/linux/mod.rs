@@ -14,6 +14,7 @@ mod overlay;
 mod privileges;
 mod tracer;
 
+use std::cell::OnceCell;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::{Child, Command};
@@ -23,13 +24,14 @@ use std::{io, thread};
 
 use anyhow::{Context, Result};
 use nix::sys::prctl::set_no_new_privs;
+use nix::unistd::Pid;
 
 use self::broker::Broker;
 use self::loopback::Loopback;
 use self::tracer::Tracer;
 use super::confinement::Reach;
 use crate::pool::lock;
-use crate::trace::Trace;
+use crate::trace::{Trace, Tracing};
 use crate::{Network, SandboxKind};
 
 #[derive(Default)]
@@ -38,10 +40,11 @@ pub struct Launchers {
     threads: [Option<Launcher>; 2],
     /// The ports that those threads were confined to.
     ports: Vec<u16>,
-    loopback: Arc<Mutex<Loopback>>,
+    /// Only Landlock needs one.
+    loopback: OnceCell<Arc<Mutex<Loopback>>>,
     tracer: Arc<Tracer>,
     /// Whether to trace even where a program could notice it.
-    pub is_thorough: bool,
+    is_thorough: bool,
 }
 
 impl Launchers {
@@ -87,10 +90,14 @@ impl Launchers {
         self.tracer.take()
     }
 
+    pub fn begin(&mut self, tracing: Tracing, kept: &[Pid]) {
+        self.tracer.start_afresh(kept);
+        self.is_thorough = tracing == Tracing::Thorough;
+    }
+
     pub fn forget_trial(&mut self) {
-        self.take_trace();
-        lock(&self.loopback).forget();
-        self.is_thorough = false;
+        self.begin(Tracing::Unnoticeable, &[]);
+        self.loopback.get().inspect(|loopback| lock(loopback).forget());
     }
 
     fn under_landlock(&self, reach: &Reach, with_suite: bool) -> Result<Launcher> {
@@ -98,7 +105,7 @@ impl Launchers {
             fs_rules: reach.fs_rules(with_suite),
             trial: reach.trial.clone(),
             ports: (reach.setup.network != Network::All).then(|| reach.ports.clone()),
-            loopback: Arc::clone(&self.loopback),
+            loopback: Arc::clone(self.loopback.get_or_init(Arc::default)),
             tracer: Arc::clone(&self.tracer),
         };
         let confine = landlock::prepare(&broker)?;
@@ -123,8 +130,7 @@ impl Launchers {
         let tracer = Arc::clone(&self.tracer);
         notify::serve(move |call| {
             match &overlaid {
-                // An error is left for the call itself to find.
-                Some(workspace) if call.number != tracer::CALL => _ = overlay::before_rename(call, workspace),
+                Some(workspace) if call.number != tracer::CALL => overlay::before_rename(call, workspace)?,
                 _ => tracer.record(call),
             }
             Ok(())

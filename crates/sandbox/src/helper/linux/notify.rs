@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::num::NonZeroU64;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
@@ -24,9 +25,9 @@ const SET_FLAGS: u32 = 0x4008_2104;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 /// Memory is read a page at a time, since a read that crosses into an unmapped page is cut short.
 const PAGE: u64 = 4096;
-/// Linux itself refuses a longer argument, and about this many of them.
+/// Linux itself refuses a longer argument, and more than this in all.
 const LONGEST_STRING: usize = 128 << 10;
-const MOST_STRINGS: usize = 1 << 18;
+const MOST_BYTES: usize = 6 << 20;
 
 /// Makes these calls wait for an answer, in this thread and all that it starts. Returns the listener to [`serve`].
 pub fn intercept(calls: Calls) -> Result<OwnedFd> {
@@ -146,9 +147,12 @@ impl Syscall {
 
     /// The strings of an array that ends in a null pointer, as `argv` does, for as far as they can be read.
     pub fn strings(&self, array: u64) -> impl Iterator<Item = String> {
-        (array..).step_by(size_of::<u64>()).take(MOST_STRINGS).map_while(|slot| {
+        let mut room = MOST_BYTES;
+        (array..).step_by(size_of::<u64>()).map_while(move |slot| {
             let pointer = u64::from_ne_bytes(self.bytes(slot, size_of::<u64>()).ok()?.try_into().ok()?);
-            (pointer != 0).then(|| Some(self.string(pointer).ok()?.to_string_lossy().into_owned()))?
+            let string = self.string(NonZeroU64::new(pointer)?.get()).ok()?;
+            room = room.checked_sub(size_of::<u64>() + string.len())?;
+            Some(string.to_string_lossy().into_owned())
         })
     }
 

@@ -4,10 +4,11 @@
 //! that folder is made anew in the upper layer.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use super::notify::Syscall;
+use crate::tree;
 
 pub const CALLS: &[i64] = &[
     libc::SYS_renameat,
@@ -21,23 +22,27 @@ pub fn before_rename(call: &Syscall, workspace: &Path) -> io::Result<()> {
         libc::SYS_renameat | libc::SYS_renameat2 => (call.arguments[0] as i32, call.arguments[1]),
         _ => (libc::AT_FDCWD, call.arguments[0]),
     };
-    let source = call.resolve(folder, call.string(path)?.as_ref(), false)?;
-    if source.parent().is_some_and(|parent| parent.starts_with(workspace)) && source.symlink_metadata()?.is_dir() {
-        let aside = source.with_file_name(format!(".renaming-{}", call.thread));
-        move_entry(&source, &aside)?;
-        fs::rename(aside, source)?;
+    // A path that leads nowhere is left for the call itself to refuse.
+    let Ok(source) = call.string(path).and_then(|path| call.resolve(folder, path.as_ref(), false)) else {
+        return Ok(());
+    };
+    if !source.parent().is_some_and(|parent| parent.starts_with(workspace)) || !tree::is_folder(&source) {
+        return Ok(());
     }
-    Ok(())
+    let aside = source.with_file_name(format!(".renaming-{}", call.thread));
+    // Whatever was moved is moved back, even after an error, so that a full disk fails the call and loses nothing.
+    let moved = move_entry(&source, &aside);
+    moved.and(move_entry(&aside, &source))
 }
 
 /// Moves a folder entry by entry if it cannot be renamed whole.
 fn move_entry(from: &Path, to: &Path) -> io::Result<()> {
     match fs::rename(from, to) {
-        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
+        Err(error) if matches!(error.kind(), ErrorKind::CrossesDevices | ErrorKind::DirectoryNotEmpty) => {}
         renamed => return renamed,
     }
     let metadata = from.metadata()?;
-    fs::create_dir(to)?;
+    fs::create_dir_all(to)?;
     for entry in fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()? {
         move_entry(&entry.path(), &to.join(entry.file_name()))?;
     }

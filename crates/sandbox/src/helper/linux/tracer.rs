@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
+use nix::unistd::Pid;
+
 use super::notify::Syscall;
+use crate::helper::processes::Process;
 use crate::pool::lock;
 use crate::trace::{Exec, Trace};
 
@@ -36,6 +39,8 @@ struct Recording {
     variables: HashSet<String>,
     /// The start time and the latest exec of each process that has made one.
     latest: HashMap<u32, (u64, usize)>,
+    /// The process groups that the setup left running. What they start is not recorded.
+    kept: Vec<Pid>,
 }
 
 impl Tracer {
@@ -48,6 +53,7 @@ impl Tracer {
         recording.variables = command.get_envs().map(variable).collect();
         recording.starting = Some(Exec {
             file: command.get_program().into(),
+            exists: true,
             argv: words.map(|word| word.to_string_lossy().into_owned()).collect(),
             folder: command.get_current_dir().unwrap_or(Path::new("")).into(),
             ..Exec::default()
@@ -58,6 +64,7 @@ impl Tracer {
         let Some(process) = Process::of(call.thread) else { return };
         let mut recording = lock(&self.0);
         if recording.bytes > MOST_BYTES {
+            recording.trace.is_cut_short = true;
             return;
         }
         let is_command = process.parent == std::process::id() && process.group == process.id;
@@ -71,9 +78,15 @@ impl Tracer {
         lock(&self.0).trace.refused.get_or_insert(path);
     }
 
+    pub fn start_afresh(&self, kept: &[Pid]) {
+        *lock(&self.0) = Recording { kept: kept.to_vec(), ..Recording::default() };
+    }
+
     /// What has been recorded since the last call.
     pub fn take(&self) -> Trace {
-        std::mem::take(&mut *lock(&self.0)).trace
+        let mut recording = lock(&self.0);
+        let fresh = Recording { kept: recording.kept.clone(), ..Recording::default() };
+        std::mem::replace(&mut *recording, fresh).trace
     }
 }
 
@@ -83,6 +96,7 @@ impl Recording {
         let (Ok(file), Ok(folder)) = (call.string(file), fs::read_link(call.entry("cwd"))) else { return };
         let mut argv: Vec<_> = call.strings(argv).collect();
         let mut file = folder.join(file);
+        let exists = file.exists();
         if let Some(first) = argv.first_mut()
             && let Some(name) = first.strip_prefix(NOT_FOUND)
         {
@@ -93,16 +107,20 @@ impl Recording {
             && earlier.argv == argv
             && earlier.file.file_name() == file.file_name()
         {
-            earlier.file = file;
+            (earlier.file, earlier.exists) = (file, exists);
             return;
         }
-        // An orphan has lost its ancestors, and is known by its process group.
         let ancestors = std::iter::successors(Some(process), |process| Process::of(process.parent));
-        let parent = ancestors.take_while(|process| process.id != std::process::id()).find_map(|it| self.exec_of(it));
-        let parent = parent.or_else(|| Some(self.latest.get(&process.group)?.1)).or(self.command);
+        let mut ancestors = ancestors.take_while(|process| process.id != std::process::id());
+        let is_kept = |process: &Process| self.kept.iter().any(|group| group.as_raw().cast_unsigned() == process.group);
+        let parent = match ancestors.find(|&ancestor| self.exec_of(ancestor).is_some() || is_kept(&ancestor)) {
+            Some(ancestor) => self.exec_of(ancestor),
+            // An orphan has lost its ancestors, and is known by its process group.
+            None => self.latest.get(&process.group).map(|&(_, index)| index).or(self.command),
+        };
         if parent.is_some() {
             let settings = call.strings(variables).filter(|variable| !self.variables.contains(variable)).collect();
-            self.push(process, Exec { parent, file, argv, folder, settings });
+            self.push(process, Exec { parent, file, exists, argv, folder, settings });
         }
     }
 
@@ -118,29 +136,5 @@ impl Recording {
     /// The start time is compared too, because ids are reused.
     fn exec_of(&self, process: Process) -> Option<usize> {
         self.latest.get(&process.id).filter(|(started, _)| *started == process.started).map(|&(_, index)| index)
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Process {
-    id: u32,
-    parent: u32,
-    group: u32,
-    started: u64,
-}
-
-impl Process {
-    fn of(id: u32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        // The fields follow the program's name, which may hold anything.
-        let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let [_state, parent, group, ..] = fields[..] else { return None };
-        Some(Self {
-            id,
-            parent: parent.parse().ok()?,
-            group: group.parse().ok()?,
-            started: fields.get(19)?.parse().ok()?,
-        })
     }
 }
