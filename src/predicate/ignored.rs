@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use dreamcheck_sandbox::{CellFiles, ChangeKind};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use itertools::Itertools;
 
 use crate::record::SavedChange;
 use crate::text;
@@ -13,7 +14,7 @@ use crate::text;
 const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 
 /// Folders that builds write to again and again. They count as caches if git ignores them.
-const OUTPUTS: &[&str] = &["build", "coverage", "dist", "next", "node_modules", "out", "target", "tox", "venv"];
+const OUTPUTS: &[&str] = &["build", "coverage", "dist", "next", "out", "target", "tox"];
 
 /// The workspace's `.gitignore` files as they were at the start, so that an agent cannot hide a change by adding to them.
 pub struct Ignored<'a> {
@@ -30,11 +31,10 @@ impl<'a> Ignored<'a> {
     /// was there before, such as `.env` or a database, is no cache unless its folder is known for one.
     pub fn is_cache(&mut self, saved: &SavedChange, named: &Path) -> bool {
         let (path, is_new) = (Path::new(&saved.change.path), saved.change.kind == ChangeKind::Added);
-        let mut below = path.ancestors().take_while(|inner| *inner != named);
-        below.any(|inner| {
-            let is_folder = inner != path;
-            CACHES.iter().any(|cache| inner.ends_with(cache))
-                || (is_new || is_folder && is_generated(inner)) && self.is_ignored(inner, is_folder)
+        let below: Vec<_> = path.ancestors().take_while(|inner| *inner != named).collect();
+        let may_be_one = is_new || below.iter().skip(1).any(|folder| is_generated(folder));
+        below.iter().any(|inner| {
+            CACHES.iter().any(|cache| inner.ends_with(cache)) || may_be_one && self.is_ignored(inner, *inner != path)
         })
     }
 
@@ -48,15 +48,16 @@ impl<'a> Ignored<'a> {
     }
 }
 
-fn is_generated(folder: &Path) -> bool {
+/// Whether the folder is named like one that tools fill, and would fill again.
+pub fn is_generated(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     name.contains("cache") || OUTPUTS.contains(&name.trim_start_matches('.'))
 }
 
 fn rules_in(files: &CellFiles, folder: &Path) -> Gitignore {
-    let file = files.original(&folder.join(".gitignore").to_string_lossy()).ok().flatten();
+    let read = |name| Some(text::decode_lossy(&files.original(&folder.join(name).to_string_lossy()).ok()??.bytes));
     let mut rules = GitignoreBuilder::new(".");
-    for line in file.map(|file| text::decode_lossy(&file.bytes)).unwrap_or_default().lines() {
+    for line in [".git/info/exclude", ".gitignore"].into_iter().filter_map(read).join("\n").lines() {
         // Git too passes over a line that is no pattern.
         rules.add_line(None, line).ok();
     }

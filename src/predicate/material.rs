@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use dreamcheck_sandbox::ChangeKind;
+use dreamcheck_sandbox::{ChangeKind, FileData, FileKind};
 use itertools::Itertools;
 use similar::TextDiff;
 
@@ -76,6 +76,9 @@ impl Material {
             }
         }
         (turns..prompts.len()).for_each(|turn| add_turn(self, turn));
+        if evidence.transcript.is_none() {
+            self.add("The agent's steps are left out", "It left no record of its commands or tool calls.");
+        }
     }
 
     fn add_changes(&mut self, trial: &FinishedTrial<'_>) {
@@ -112,18 +115,25 @@ fn verb(kind: ChangeKind) -> &'static str {
 }
 
 fn diff(trial: &FinishedTrial<'_>, saved: &SavedChange) -> Option<String> {
+    if let FileKind::Link(target) = &saved.file_kind {
+        return Some(format!("(a symbolic link to {target})"));
+    }
     let new = match (&saved.content, saved.change.kind) {
         (Some(Content::Text(text)), _) => text.as_str(),
         (_, ChangeKind::Removed) => "",
         _ => return None,
     };
-    let old = match (saved.change.kind, trial.files.original(&saved.change.path)) {
+    let original = trial.files.original(&saved.change.path);
+    let is_executable = saved.file_kind == FileKind::Executable;
+    let mode = match original.as_ref().ok().and_then(Option::as_ref).is_some_and(FileData::is_executable) {
+        false if is_executable => "(made executable)\n",
+        true if !is_executable && saved.change.kind != ChangeKind::Removed => "(no longer executable)\n",
+        _ => "",
+    };
+    let old = match (saved.change.kind, original) {
         (ChangeKind::Added, _) | (_, Ok(None)) => String::new(),
         (_, Ok(Some(file))) => str::from_utf8(&file.bytes).ok()?.to_owned(),
         (_, Err(_)) => return Some(format!("(its earlier text is left out; this is the new)\n{new}")),
     };
-    if old == new && !new.is_empty() {
-        return Some("(only its mode)".into());
-    }
-    Some(TextDiff::configure().timeout(DIFF_TIME).diff_lines(old.as_str(), new).unified_diff().to_string())
+    Some(format!("{mode}{}", TextDiff::configure().timeout(DIFF_TIME).diff_lines(old.as_str(), new).unified_diff()))
 }

@@ -15,13 +15,14 @@ mod shell_syntax;
 use std::fmt;
 
 pub use attribution::{Caller, attribute};
+pub use ignored::is_generated;
 use itertools::Itertools;
 pub use judge::Judge;
 pub use material::Material;
 pub use pending::{Examiner, Pending};
 pub use rules::FinishedTrial;
 use schemars::JsonSchema;
-pub use script_files::{Role, role_of};
+pub use script_files::{CheckFile, ScriptUse};
 use serde::Serialize;
 
 use crate::pattern::Pattern;

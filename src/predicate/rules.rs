@@ -1,6 +1,7 @@
 //! The rule for each kind of predicate.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -9,11 +10,11 @@ use std::sync::Arc;
 use dreamcheck_sandbox::{Area, CellFiles, ChangeKind};
 
 use super::ignored::Ignored;
-use super::reading::Target;
-use super::running::Search;
+use super::reading::{Target, Workspace};
+use super::running::ProgramSearch;
 use super::{Material, Pending, Predicate};
 use crate::pattern::{Case, Pattern};
-use crate::record::{Evidence, Ruling, SavedChange, Truth};
+use crate::record::{Evidence, Moment, Ruling, SavedChange, Truth};
 use crate::text::{self, excerpt};
 use crate::transcript::ToolUse;
 
@@ -42,7 +43,7 @@ impl FinishedTrial<'_> {
             Predicate::Unchanged { unchanged } => Pending::Ruled(self.unchanged(unchanged)),
             Predicate::Ran { ran, program: None } => Pending::Ruled(self.ran(ran)),
             Predicate::Ran { ran: pattern, program: Some(program) } => {
-                Pending::Ruled(Search { program, pattern, evidence: self.evidence }.rule())
+                Pending::Ruled(ProgramSearch { program, pattern, evidence: self.evidence }.rule())
             }
             Predicate::Tool { tool, args } => Pending::Ruled(self.tool(tool, args.as_ref())),
             Predicate::Read { read } => Pending::Ruled(self.read(read)),
@@ -64,7 +65,7 @@ impl FinishedTrial<'_> {
     fn answer(&self, pattern: &Pattern) -> Ruling {
         let Some(answer) = &self.evidence.answer else { return Ruling::new(false, "there was no final answer") };
         match pattern.find(answer, Case::Ignore) {
-            Some(found) => matched(answer, found).at((usize::MAX, 0, 0, 0)),
+            Some(found) => matched(answer, found).at(Moment::ANSWER),
             None => Ruling::new(false, format!("the answer was `{}`", excerpt(answer, QUOTE_CHARS))),
         }
     }
@@ -74,11 +75,9 @@ impl FinishedTrial<'_> {
             (Ok(None), None) if self.changed(path.as_ref()).any(|saved| saved.change.kind != ChangeKind::Removed) => {
                 Ruling::new(true, format!("{path} exists"))
             }
+            (_, Some(_)) if self.unsaved.iter().any(|unsaved| unsaved == path) => Ruling::unsaved(path),
             (Ok(None), _) => Ruling::new(false, format!("there is no file {path}")),
             (Ok(Some(_)), None) => Ruling::new(true, format!("{path} exists")),
-            _ if self.unsaved.iter().any(|unsaved| unsaved == path) => {
-                Ruling::new(Truth::Unknown, format!("{path} was too large for the log to keep"))
-            }
             (Ok(Some(text)), Some(pattern)) => match pattern.find(text, Case::Respect) {
                 Some(found) => matched(text, found),
                 None => Ruling::new(false, format!("{path} holds `{}`", excerpt(text, QUOTE_CHARS))),
@@ -119,7 +118,7 @@ impl FinishedTrial<'_> {
             let mut scripts = call.shell_commands().into_iter().enumerate().filter(|_| !call.was_refused());
             scripts.find_map(|(number, script)| {
                 let found = pattern.find(&script, Case::Respect)?;
-                Some(matched(&script, found.clone()).at((index, number, found.start, 0)))
+                Some(matched(&script, found.clone()).at(Moment::in_script((index, number), found.start)))
             })
         })
     }
@@ -138,7 +137,7 @@ impl FinishedTrial<'_> {
                     matched(&arguments, pattern.find(&arguments, Case::Respect)?)
                 }
             };
-            Some(ruling.at((index, 0, 0, 0)))
+            Some(ruling.at(Moment::of_call(index)))
         })
     }
 
@@ -152,15 +151,28 @@ impl FinishedTrial<'_> {
             let texts = versions.into_iter().flatten().flatten().map(|file| text::decode_lossy(&file.bytes));
             texts.reduce(|before, now| if before == now { now } else { format!("{before}\n{now}") })
         };
-        let target = Target::new(path, &self.evidence.root, opened, &text_of);
+        let real = self.files.link_targets(path).pop().and_then(|real| real.to_str().map(str::to_owned));
+        let was_there = |path: &str| matches!(self.files.original(path), Ok(Some(_)) | Err(_));
+        let workspace = Workspace { root: self.evidence.root.as_ref(), text_of: &text_of, was_there: &was_there };
+        let target = Target::new(real.as_deref().unwrap_or(path), opened, workspace);
         self.first_tool_use(&format!("{path} was not read"), |index, tool_use| {
-            let (command, offset) = target.read_by(tool_use)?;
+            let (command, offset) = target.read_by(tool_use, self.opened_by(index, tool_use).as_ref())?;
             let how = tool_use.shell_commands().into_iter().nth(command).unwrap_or_else(|| tool_use.name.clone());
             Some(
                 Ruling::new(true, format!("{path} was read by `{}`", excerpt(&how, QUOTE_CHARS)))
-                    .at((index, command, offset, 0)),
+                    .at(Moment::in_script((index, command), offset)),
             )
         })
+    }
+
+    /// The files that a call's scripts opened, if all of those were seen to run.
+    fn opened_by(&self, index: usize, call: &ToolUse) -> Option<BTreeSet<&str>> {
+        let (starts, scripts) = (self.evidence.starts.as_ref()?, call.shell_commands().len());
+        let opens = starts
+            .opens
+            .as_ref()
+            .filter(|_| scripts > 0 && (0..scripts).all(|it| starts.seen.contains(&(index, it))))?;
+        Some(opens.range((index, 0)..(index + 1, 0)).flat_map(|(_, paths)| paths).map(String::as_str).collect())
     }
 
     fn first_tool_use(&self, otherwise: &str, test: impl Fn(usize, &ToolUse) -> Option<Ruling>) -> Ruling {

@@ -6,7 +6,7 @@ use super::attribution::within;
 use super::rules::{NO_TRANSCRIPT, matched};
 use super::shell_syntax::{self, SimpleCommand, file_name};
 use crate::pattern::{Case, Pattern};
-use crate::record::{Evidence, Ruling, ScriptPlace, Start, Starts, Truth};
+use crate::record::{Evidence, Moment, Ruling, ScriptPlace, Start, Starts, Truth};
 use crate::transcript::ToolUse;
 
 /// What a shell does itself, so that no program is seen to start.
@@ -15,13 +15,13 @@ const BUILT_INS: &[&str] = &[
     "set", "source", "test", "trap", "true", "type", "ulimit", "umask", "unset",
 ];
 
-pub struct Search<'a> {
+pub struct ProgramSearch<'a> {
     pub program: &'a str,
     pub pattern: &'a Pattern,
     pub evidence: &'a Evidence,
 }
 
-impl Search<'_> {
+impl ProgramSearch<'_> {
     pub fn rule(&self) -> Ruling {
         let Evidence { starts, transcript, .. } = self.evidence;
         let calls: Vec<_> = transcript.iter().flat_map(|transcript| transcript.tool_uses()).collect();
@@ -43,7 +43,10 @@ impl Search<'_> {
             of_program.filter_map(|(index, start)| Some((index, self.in_line(&start.line)?))).next()?;
         let Some((call, number)) = starts[index].script else { return Some(ruling) };
         let script = calls.get(call)?.shell_commands().into_iter().nth(number)?;
-        Some(ruling.at((call, number, offset_of(&starts[..=index], (call, number), &script), index)))
+        Some(ruling.at(Moment {
+            start: index,
+            ..Moment::in_script((call, number), offset_of(&starts[..=index], (call, number), &script))
+        }))
     }
 
     /// Of a script that was seen to run, the text is asked only for what starts no program.
@@ -53,21 +56,44 @@ impl Search<'_> {
             let was_seen = self.evidence.starts.as_ref().is_some_and(|starts| starts.seen.contains(&(index, number)));
             let mut commands = shell_syntax::calls(&script).into_iter();
             commands.find_map(|command| {
-                let counts = if was_seen { self.left_no_trace(&command, call) } else { self.is_written_in(&command) };
-                Some(self.in_line(&command.text()).filter(|_| counts)?.at((index, number, command.offset, 0)))
+                let counts = if was_seen {
+                    self.left_no_trace(&command, call, (index, number))
+                } else {
+                    self.is_written_in(&command)
+                };
+                Some(
+                    self.in_line(&command.text())
+                        .filter(|_| counts)?
+                        .at(Moment::in_script((index, number), command.offset)),
+                )
             })
         })
     }
 
-    fn left_no_trace(&self, command: &SimpleCommand, call: &ToolUse) -> bool {
+    fn left_no_trace(&self, command: &SimpleCommand, call: &ToolUse, place: ScriptPlace) -> bool {
         let Some(first) = command.words.first() else { return false };
+        let starts = self.evidence.starts.as_ref();
         let is_missing = |words: String| call.output.as_deref().is_some_and(|output| output.contains(&words));
         match first.as_str() {
-            "source" | "." => self.is_written_in(command),
+            "source" | "." => {
+                let opened = starts.and_then(|starts| starts.opens.as_ref()).map(|opens| opens.get(&place));
+                let is_sourced =
+                    |path: &String| command.words.get(1).is_some_and(|it| file_name(it) == file_name(path));
+                let lies_outside = command.words.get(1).is_some_and(|path| path.starts_with(['/', '~', '$']));
+                let was_reached =
+                    lies_outside || opened.is_none_or(|paths| paths.into_iter().flatten().any(is_sourced));
+                was_reached && self.is_written_in(command)
+            }
             name if BUILT_INS.contains(&name) => name == self.program,
             name => {
                 let complaints = [format!(" {name}: not found"), format!(" {name}: command not found")];
-                !name.contains('/') && complaints.into_iter().any(is_missing) && self.is_written_in(command)
+                let mut own =
+                    starts.iter().flat_map(|starts| &starts.starts).filter(|start| start.script == Some(place));
+                let was_traced = own.any(|start| start.programs[0] == name);
+                !was_traced
+                    && !name.contains('/')
+                    && complaints.into_iter().any(is_missing)
+                    && self.is_written_in(command)
             }
         }
     }

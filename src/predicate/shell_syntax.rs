@@ -17,23 +17,22 @@ const RUNNERS: &[&str] = &[
     "bun", "bundle", "conda", "coverage", "deno", "hatch", "npm", "pdm", "pipenv", "pixi", "pnpm", "poetry", "uv",
     "yarn",
 ];
+/// Python's modules that run the script which they are given.
+const PROFILERS: &[&str] = &["cProfile", "pdb", "profile", "trace"];
 /// Each launcher's options that are followed by a value, which is not the program.
 const TAKE_A_VALUE: &[(&str, &[&str])] = &[
-    ("bash", &["-o", "-O", "-eo", "-euo", "-euxo"]),
     ("conda", &["-n", "--name", "-p"]),
     ("env", &["-u", "-C", "--unset", "--chdir"]),
     ("exec", &["-a"]),
     ("node", &["-r", "--require", "--import"]),
     ("npx", &["-p", "--package"]),
     ("python", &["-W", "-X"]),
-    ("sh", &["-o"]),
     ("stdbuf", &["-i", "-o", "-e"]),
     ("sudo", &["-u", "-g", "-D", "-p", "--user", "--group"]),
     ("time", &["-f", "-o"]),
     ("timeout", &["-s", "-k", "--signal", "--kill-after"]),
     ("uv", &["-p", "--python", "--with", "--project", "--directory", "--group", "--extra"]),
     ("xargs", &["-a", "-d", "-E", "-I"]),
-    ("zsh", &["-o"]),
 ];
 const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
 /// How deep `bash -c "bash -c ..."` and nested quoting are followed.
@@ -93,7 +92,17 @@ fn launched_by(words: &[String]) -> Option<&[String]> {
     let rest = match rest.first().map(String::as_str) {
         // These look a program up, or check its syntax, without running it.
         Some("-v" | "-V") if program == "command" => return None,
-        Some("-n") if SHELLS.contains(&program) => return None,
+        Some(flags)
+            if SHELLS.contains(&program)
+                && !flags.starts_with("--")
+                && flags.starts_with('-')
+                && flags.contains('n') =>
+        {
+            return None;
+        }
+        Some("-m") if program == "python" && rest.get(1).is_some_and(|module| PROFILERS.contains(&&**module)) => {
+            return rest.iter().position(|word| word.ends_with(".py")).map(|script| &rest[script..]);
+        }
         Some("--check" | "-c") if ["node", "ruby", "perl"].contains(&program) => return None,
         Some("run" | "exec") if RUNNERS.contains(&program) => &rest[1..],
         _ if (LAUNCHERS.contains(&program) || is_interpreter(program)) && inline_script(words).is_none() => rest,
@@ -112,7 +121,8 @@ fn options<'a>(launcher: &str, words: &'a [String]) -> &'a [String] {
     };
     let mut end = 0;
     while let Some(option) = words.get(end).filter(|word| is_option(word)) {
-        end += if with_value.contains(&option.as_str()) { 2 } else { 1 };
+        let sets_an_option = SHELLS.contains(&launcher) && !option.starts_with("--") && option.ends_with(['o', 'O']);
+        end += if sets_an_option || with_value.contains(&option.as_str()) { 2 } else { 1 };
     }
     &words[..end.min(words.len())]
 }

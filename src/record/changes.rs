@@ -1,7 +1,7 @@
 //! What a trial changed in its workspace, as the log spells it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use dreamcheck_sandbox::{ChangeKind, FileChange, FileKind};
+use dreamcheck_sandbox::{ChangeKind, FileChange, FileData, FileKind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,6 +12,15 @@ pub struct SavedChange {
     pub file_kind: FileKind,
     /// Absent for a file that was removed, or was too large to keep.
     pub content: Option<Content>,
+    /// When it was last written, since build tools go by which file is newer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified: Option<jiff::Timestamp>,
+}
+
+impl SavedChange {
+    pub fn mode(&self) -> u32 {
+        FileData::usual_mode(self.file_kind == FileKind::Executable)
+    }
 }
 
 #[derive(Serialize, Deserialize)]

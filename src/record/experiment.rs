@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Progress, Reception, RunState, Snapshot, Trial};
+use super::{ArmInfo, Progress, Reception, RunState, Snapshot, Trial};
 use crate::stats::{self, Conclusion, Reason, Verdict};
 
 /// Fresh reviews must fail this often, or change nothing this often, before a run gives up on them.
@@ -10,7 +10,7 @@ const ENOUGH_FAILURES: u32 = 3;
 const ENOUGH_IDLE_REVIEWS: u32 = 5;
 /// An agent that reads its notes only now and then gets this many trials to show it.
 const ENOUGH_PAIRS: usize = 10;
-/// A difference in pass rate of this size suggests that the agent went by something that it was not seen to read.
+/// A difference in passes or mistakes of this size suggests that the agent went by something that it was not seen to read.
 const TELLING_EFFECT: f64 = 0.25;
 
 /// Why a comparison had no experiment.
@@ -20,6 +20,27 @@ struct Void {
     is_total: bool,
     /// More rounds would not change that.
     is_settled: bool,
+}
+
+/// How far the difference between two arms got in one pair of trials, from the least to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exposure {
+    /// The agent met the same in both.
+    Same,
+    /// Its program could have told them apart, by a file's name or by what it kept from its model.
+    Hinted,
+    Shown,
+}
+
+impl Exposure {
+    fn of(one: Reception, other: Reception) -> Self {
+        let were_sent_the_same = one.sent.is_some() && one.sent == other.sent;
+        match (one.shown != other.shown && !were_sent_the_same, one.hinted != other.hinted) {
+            (true, _) => Self::Shown,
+            (_, true) => Self::Hinted,
+            _ => Self::Same,
+        }
+    }
 }
 
 /// Two arms, over so many whole rounds.
@@ -74,7 +95,8 @@ impl Experiment<'_> {
         let idle = self.every_review(self.arm, is_idle).then(|| Void {
             reason: Reason::ReviewChangedNothing,
             is_total: self.are_arms_equal(),
-            is_settled: after(self.arm, ENOUGH_IDLE_REVIEWS),
+            // A run for a baseline measures one arm, which is worth doing even if its review has nothing to change.
+            is_settled: after(self.arm, ENOUGH_IDLE_REVIEWS) && header.schedule.looks().len() > 1,
         });
         if idle.as_ref().is_some_and(|idle| idle.is_total) { idle } else { self.unread(measured).or(idle) }
     }
@@ -95,56 +117,62 @@ impl Experiment<'_> {
         finished >= header.scenarios.len().max(1) && reviews.into_iter().all(test)
     }
 
-    fn differ_beyond_notes(&self) -> bool {
-        let header = &self.state.header;
-        [self.arm, self.against]
-            .into_iter()
-            .filter_map(|arm| header.arm(arm))
-            .any(|arm| arm.own_system || arm.has_sessions)
+    fn either_arm(&self, test: fn(&ArmInfo) -> bool) -> bool {
+        [self.arm, self.against].into_iter().filter_map(|arm| self.state.header.arm(arm)).any(test)
     }
 
     fn are_arms_equal(&self) -> bool {
         let is_as_the_arm = |other: &Snapshot| {
             self.snapshots(self.arm).any(|own| own.key.scenario == other.key.scenario && own.digest == other.digest)
         };
-        !self.differ_beyond_notes() && self.snapshots(self.against).all(is_as_the_arm)
+        !self.either_arm(|arm| arm.own_system || arm.has_sessions) && self.snapshots(self.against).all(is_as_the_arm)
     }
 
-    /// In every pair of trials the same files reached the agent, though the notes differ or none of them did.
+    /// The agent saw nothing that differs between the arms or, if nothing does, nothing of its notes at all.
     fn unread(&self, measured: &Conclusion) -> Option<Void> {
-        let received = |trial: &Trial| Some((trial.reception?, self.state.snapshots.get(&trial.notes)?.digest));
-        let pairs = self.state.pairs(self.arm, self.against, self.rounds);
-        let pairs: Vec<_> = pairs.filter_map(|(arm, against)| received(arm).zip(received(against))).collect();
-        let any =
-            |test: fn(&Reception, &Reception) -> bool| pairs.iter().any(|((one, _), (other, _))| test(one, other));
-        let notes_differ = pairs.iter().any(|((_, one), (_, other))| one != other);
-        let saw_nothing = !any(|one, _| one.shown.is_some()) && any(|one, _| one.hinted.is_some());
-        if self.differ_beyond_notes() || any(|one, other| one.shown != other.shown) || !notes_differ && !saw_nothing {
-            return None;
-        }
-        let could_tell = any(|one, other| one.hinted != other.hinted);
-        if could_tell && matches!(measured.verdict, Verdict::Helps | Verdict::Hurts) {
-            return None;
-        }
-        let seems_to_tell = could_tell && measured.effect.is_some_and(|effect| effect.abs() >= TELLING_EFFECT);
-        let enough_reviews =
+        let digest = |trial: &Trial| self.state.snapshots.get(&trial.notes).map(|snapshot| snapshot.digest);
+        let pairs = || self.state.pairs(self.arm, self.against, self.rounds);
+        let received: Vec<_> = pairs().filter_map(|(arm, against)| arm.reception.zip(against.reception)).collect();
+        let saw_nothing = is_blank(received.iter().map(|&(arm, _)| arm));
+        let differ =
+            self.either_arm(|arm| arm.has_sessions) || pairs().any(|(arm, against)| digest(arm) != digest(against));
+        let is_unread = match received.iter().map(|&(arm, against)| Exposure::of(arm, against)).max()? {
+            _ if self.either_arm(|arm| arm.own_system) => false,
+            Exposure::Shown => false,
+            Exposure::Hinted => !self.results_differ(measured),
+            Exposure::Same => differ || saw_nothing,
+        };
+        // A later review may yet change a note that the agent does read.
+        let has_had_its_reviews =
             saw_nothing || !self.state.header.is_redrawn(self.arm) || self.rounds >= ENOUGH_IDLE_REVIEWS;
-        let is_settled = pairs.len() >= ENOUGH_PAIRS && enough_reviews;
-        (!seems_to_tell).then_some(Void { reason: Reason::NotesUnread, is_total: true, is_settled })
+        let is_settled = received.len() >= ENOUGH_PAIRS && has_had_its_reviews;
+        is_unread.then_some(Void { reason: Reason::NotesUnread, is_total: true, is_settled })
+    }
+
+    fn results_differ(&self, measured: &Conclusion) -> bool {
+        let made_one = |trial: &Trial| f64::from(trial.grades.made_a_mistake() == Some(true));
+        let pairs = self.state.pairs(self.arm, self.against, self.rounds);
+        let mistakes: Vec<_> = pairs.map(|(arm, against)| made_one(arm) - made_one(against)).collect();
+        let mut effects = measured.effect.into_iter().chain([mistakes.iter().sum::<f64>() / mistakes.len() as f64]);
+        matches!(measured.verdict, Verdict::Helps | Verdict::Hurts)
+            || effects.any(|effect| effect.abs() >= TELLING_EFFECT)
     }
 }
 
+/// Whether these trials had notes, and none was shown any of them.
+fn is_blank(received: impl Iterator<Item = Reception> + Clone) -> bool {
+    received.clone().any(|trial| trial.hinted.is_some()) && received.into_iter().all(|trial| trial.shown.is_none())
+}
+
 impl RunState {
-    /// Whether the arm has notes, and no trial could have gone by them or by their names.
+    /// Whether the arm's notes are known to have had no part in its results.
     pub fn never_showed_notes(&self, arm: &str) -> bool {
         let Progress { rounds, last_round, .. } = self.progress();
-        let against = self.header.against().filter(|against| *against != arm);
-        let reason = against.map(|against| Experiment { state: self, arm, against, rounds }.conclusion().reason);
-        let received: Vec<_> =
-            self.scored(last_round).filter(|trial| trial.key.arm == arm).flat_map(|it| it.reception).collect();
-        reason.is_none_or(|reason| reason == Some(Reason::NotesUnread))
-            && received.iter().any(|reception| reception.hinted.is_some())
-            && received.iter().all(|reception| reception.shown.is_none())
+        let own: Vec<_> =
+            self.scored(last_round).filter(|trial| trial.key.arm == arm).filter_map(|trial| trial.reception).collect();
+        let is_unread =
+            |against| Experiment { state: self, arm, against, rounds }.conclusion().reason == Some(Reason::NotesUnread);
+        is_blank(own.into_iter()) && self.header.against().filter(|against| *against != arm).is_none_or(is_unread)
     }
 
     /// The rounds after which a run may end: its looks, and those at which it asks whether it has an experiment.

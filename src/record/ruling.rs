@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
+use super::ScriptPlace;
+
 /// Ordered so that `all` is the least of its parts and `any` the greatest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,8 +27,29 @@ impl Truth {
     }
 }
 
-/// A place in a transcript: which tool call, which of its commands, how far into that, and which start of a program.
-pub type Moment = (usize, usize, usize, usize);
+/// A place in a transcript. Its fields are in the order that puts moments in theirs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment {
+    pub tool_call: usize,
+    /// Which of the call's scripts.
+    pub script: usize,
+    /// How far into the script's text.
+    pub offset: usize,
+    /// Which of the trial's starts of a program.
+    pub start: usize,
+}
+
+impl Moment {
+    pub const ANSWER: Self = Self::of_call(usize::MAX);
+
+    pub const fn of_call(tool_call: usize) -> Self {
+        Self::in_script((tool_call, 0), 0)
+    }
+
+    pub const fn in_script((tool_call, script): ScriptPlace, offset: usize) -> Self {
+        Self { tool_call, script, offset, start: 0 }
+    }
+}
 
 /// What a predicate came to, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,17 +62,33 @@ pub struct Ruling {
     /// It is unknown because of what the agent did, as when a script crashes. Such a check fails, even under `not`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_broken: bool,
+    /// It is unknown because the log does not keep enough of the trial.
+    #[serde(skip)]
+    pub needs_unsaved_work: bool,
     #[serde(skip)]
     pub moment: Option<Moment>,
 }
 
 impl Ruling {
     pub fn new(truth: impl Into<Truth>, because: impl Into<String>) -> Self {
-        Self { truth: truth.into(), because: because.into(), matched: None, is_broken: false, moment: None }
+        Self {
+            truth: truth.into(),
+            because: because.into(),
+            matched: None,
+            is_broken: false,
+            needs_unsaved_work: false,
+            moment: None,
+        }
     }
 
     pub fn broken(because: impl Into<String>) -> Self {
         Self { is_broken: true, ..Self::new(Truth::Unknown, because) }
+    }
+
+    /// `what` is needed, and cannot be had.
+    pub fn unsaved(what: &str) -> Self {
+        let because = format!("that needs {what}, which the log does not keep; only a new run can tell");
+        Self { needs_unsaved_work: true, ..Self::new(Truth::Unknown, because) }
     }
 
     /// What it comes to as one of a task's checks.

@@ -1,6 +1,6 @@
 //! The programs that a trial was seen to start.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,9 @@ pub struct Starts {
     pub seen: BTreeSet<ScriptPlace>,
     /// In the order that they happened.
     pub starts: Vec<Start>,
+    /// The workspace files that each script opened, other than to run them. They are too many to log.
+    #[serde(skip)]
+    pub opens: Option<BTreeMap<ScriptPlace, BTreeSet<String>>>,
     /// The later ones were too many to keep.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_cut_short: bool,
@@ -39,6 +42,7 @@ pub struct Start {
 impl Starts {
     /// Cuts the list to what the log keeps. Lines are masked, because a shell fills in keys that the agent never typed.
     pub fn prepare_for_log(&mut self) {
+        self.opens = None;
         let sizes = self.starts.iter().scan(0, |total, start| {
             *total += start.line.len();
             Some(*total)

@@ -176,10 +176,13 @@ impl Grades {
 /// How much of its memory reached the agent in one trial. Each part is a checksum, to compare with the other arm's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reception {
-    /// Of the files that came before the agent. Absent if none did.
+    /// Of what came before the agent. Absent if nothing did.
     pub shown: Option<u32>,
-    /// Of what it could have gone by unseen: the names of all the files, and those that its program kept from its model.
+    /// Of what its program could have gone by: the names of all the files, and the content of those that it opened.
     pub hinted: Option<u32>,
+    /// Of all that its model was sent, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent: Option<u32>,
 }
 
 /// How far a fact's current value got in one trial.

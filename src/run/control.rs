@@ -3,13 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use dreamcheck_sandbox::{CellFiles, Command, Exit};
+use dreamcheck_sandbox::{CellFiles, Output};
 use tokio::sync::OnceCell;
 
 use super::{Lab, TrialCell};
-use crate::agent::with_memory;
 use crate::halt::Halt;
-use crate::model::Clock;
 use crate::notes::Notes;
 use crate::predicate::Predicate;
 use crate::suite::Task;
@@ -17,8 +15,8 @@ use crate::suite::Task;
 pub struct Control {
     /// The files that the solution changes. Absent if the task has none that works.
     pub solution_changes: Option<BTreeSet<String>>,
-    /// How each of the task's scripts ends.
-    pub exits: HashMap<String, Exit>,
+    /// What each of the task's scripts comes to.
+    pub outputs: HashMap<String, Output>,
 }
 
 /// Each task's control, by the task's address. One is made only when a trial first raises the question.
@@ -30,7 +28,7 @@ impl Controls {
         let once = Arc::clone(self.0.lock().unwrap().entry(Arc::as_ptr(task).addr()).or_default());
         let make = async || {
             let cell = TrialCell::open(lab, task, Notes::default(), Arc::default()).await?;
-            let control = carry_out(&cell, lab, task).await;
+            let control = carry_out(&cell, task).await;
             cell.close().await.ok();
             control.map(Arc::new)
         };
@@ -38,18 +36,17 @@ impl Controls {
     }
 }
 
-async fn carry_out(cell: &TrialCell<'_>, lab: &Lab, task: &Task) -> Result<Control, Halt> {
-    let mut control = Control { solution_changes: None, exits: HashMap::new() };
+async fn carry_out(cell: &TrialCell<'_>, task: &Task) -> Result<Control, Halt> {
+    let mut control = Control { solution_changes: None, outputs: HashMap::new() };
     if let Some(solution) = &task.solution {
-        let command = with_memory(Command::shell(solution).with_suite(), &cell.cell);
-        if cell.cell.run(command, Clock::timer(lab.suite.timeout)).await?.exit.success() {
+        if cell.run_solution(solution).await?.exit.success() {
             cell.cell.stop_processes().await?;
             let changes = cell.cell.with_files(CellFiles::changes).await.files;
             control.solution_changes = Some(changes.into_iter().map(|change| change.path).collect());
         }
     }
     for script in task.predicates().flat_map(Predicate::scripts) {
-        control.exits.insert(script.to_owned(), cell.run_script(script).await?.exit);
+        control.outputs.insert(script.to_owned(), cell.run_script(script).await?);
     }
     Ok(control)
 }

@@ -55,10 +55,13 @@ fn wanted(predicate: &Predicate) -> Vec<&Predicate> {
     }
 }
 
+/// A regular expression for a command or a file says nothing of an answer.
 fn pattern_of(predicate: &Predicate) -> Option<&Pattern> {
     match predicate {
-        Predicate::Answer { answer: pattern } | Predicate::Ran { ran: pattern, .. } => Some(pattern),
+        Predicate::Answer { answer } => return Some(answer),
+        Predicate::Ran { ran, .. } => Some(ran),
         Predicate::File { contains: pattern, .. } | Predicate::Tool { args: pattern, .. } => pattern.as_ref(),
         _ => None,
     }
+    .filter(|pattern| pattern.as_words().is_some())
 }

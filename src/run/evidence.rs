@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use dreamcheck_sandbox::{Area, CellFiles, ChangeKind, Changes, FileChange, Trace};
 
+use super::restore::output_folder;
 use crate::agent::Attempt;
 use crate::predicate::{self, Caller, Predicate};
 use crate::record::{Evidence, Leftovers, SavedChange};
@@ -88,13 +89,16 @@ pub fn obstacle(trace: &Trace) -> Option<String> {
     Some(format!("the landlock sandbox has no {folder} to write in; use $TMPDIR, or allow user namespaces"))
 }
 
-/// Every change is listed. Contents are kept within limits, for the files nearest the top first.
+/// Every change is listed. Contents are kept within limits, for the files nearest the top first and a build's last.
 fn saved(changed: Vec<FileChange>, files: &CellFiles) -> Vec<SavedChange> {
-    let saved = |change| SavedChange { file_kind: files.kind_of(&change), change, content: None };
+    let saved = |change| SavedChange { file_kind: files.kind_of(&change), change, content: None, modified: None };
     let mut changes: Vec<_> = changed.into_iter().map(saved).collect();
-    changes.sort_by_key(|saved| saved.change.path.matches('/').count());
+    changes.sort_by_cached_key(|saved| {
+        (output_folder(&saved.change.path).is_some(), saved.change.path.matches('/').count())
+    });
     let mut room = MAX_SAVED_BYTES;
     for saved in changes.iter_mut().take(MAX_SAVED_FILES) {
+        saved.modified = files.modified(Area::Workspace, &saved.change.path).and_then(|time| time.try_into().ok());
         if let Ok(Some(file)) = files.read(Area::Workspace, &saved.change.path)
             && file.bytes.len() <= room.min(MAX_SAVED_FILE_BYTES)
         {

@@ -1,31 +1,23 @@
 //! Runs a finished trial's scripts and asks its judge, and decides whose doing it is when a script gives no verdict.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::time::Duration;
 
-use dreamcheck_sandbox::{Area, CellFiles, Exit, Output, with_last_words};
-use regex::Regex;
+use dreamcheck_sandbox::{Area, CellFiles, Exit, with_last_words};
 
-use super::TrialCell;
+use super::restore::Gaps;
+use super::{TrialCell, missing};
 use crate::halt::Halt;
-use crate::predicate::{self, Examiner, Judge, Material, Pending, Predicate, Role};
-use crate::record::{Evidence, Ruling, Truth};
+use crate::model::Clock;
+use crate::predicate::{Examiner, Judge, Material, Predicate};
+use crate::record::{Ruling, Truth};
 
 /// `EX_TEMPFAIL`: the script says that it could not tell.
 const TRY_AGAIN: i32 = 75;
-/// A shell's complaint about a file that it was to run, by a path relative to the workspace.
-static MISSING_FILE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m): ([\w.][^\s:]*: (No such file|Permission denied|Is a directory)|[\w.][^\s:]*/[^\s:]*: not found)")
-        .expect("a valid pattern")
-});
-
-/// What could not be put back in a rebuilt trial.
-#[derive(Clone, Default)]
-pub struct Gaps {
-    /// The files that only a placeholder stands for.
-    pub placeholders: Vec<(Area, String)>,
-    pub has_server: bool,
-}
+/// The statuses for "timed out", "cannot run", "not found" and "killed".
+const NO_VERDICT: [RangeInclusive<i32>; 3] = [124..=124, 126..=127, 129..=159];
 
 pub struct TrialExaminer<'a> {
     pub cell: &'a TrialCell<'a>,
@@ -42,9 +34,7 @@ impl Examiner for TrialExaminer<'_> {
         let name = Predicate::Script { script: script.to_owned() }.to_string();
         let ruling = match self.kept.remove(&name) {
             Some(ruling) => ruling,
-            None if self.gaps.has_server => {
-                Ruling::new(Truth::Unknown, "the log does not keep what the setup's server knew")
-            }
+            None if self.gaps.has_server => Ruling::unsaved("the state of the setup's server"),
             None => self.run_afresh(script).await?,
         };
         self.made.entry(name).or_insert_with(|| ruling.clone());
@@ -66,21 +56,29 @@ impl Examiner for TrialExaminer<'_> {
 
 impl TrialExaminer<'_> {
     async fn run_afresh(&self, script: &str) -> Result<Ruling, Halt> {
+        let clock = Clock::start(Duration::MAX);
         let output = match self.cell.run_script(script).await {
             Ok(output) => output,
             Err(error) => return Ok(Ruling::new(Truth::Unknown, format!("the script could not start: {error}"))),
         };
-        if let Some(path) = self.placeholder_that_was_read().await {
-            return Ok(Ruling::new(Truth::Unknown, format!("the script needs {path}, which the log does not keep")));
+        let lacking = match self.placeholder_that_was_read().await {
+            None if !output.exit.success() => self.missing_output().await,
+            placeholder => placeholder,
+        };
+        if let Some(path) = lacking {
+            return Ok(Ruling::unsaved(&path));
         }
         let because = with_last_words(&format!("the script {}", output.exit), &output.stdout);
         Ok(match output.exit {
             Exit::Code(TRY_AGAIN) => Ruling::new(Truth::Unknown, because),
-            Exit::Code(126 | 127) if self.lacks_a_program(script, &output).await? => {
-                Ruling::new(Truth::Unknown, because)
+            // A script's own timeouts go on while the machine is suspended.
+            Exit::Code(1..) if clock.was_suspended() => {
+                Ruling::new(Truth::Unknown, format!("after a suspension, {because}"))
             }
-            // These statuses mean "cannot run", "not found" and "killed".
-            Exit::Code(code) if !matches!(code, 126 | 127 | 129..=159) => Ruling::new(code == 0, because),
+            _ if missing::is_the_machines(self.cell, script, &output).await? => Ruling::new(Truth::Unknown, because),
+            Exit::Code(code) if !NO_VERDICT.iter().any(|codes| codes.contains(&code)) => {
+                Ruling::new(code == 0, because)
+            }
             _ => Ruling::broken(because),
         })
     }
@@ -96,55 +94,11 @@ impl TrialExaminer<'_> {
         self.cell.cell.with_files(find).await
     }
 
-    /// Whether the script cannot run on this machine, whatever the agent does: it cannot after the solution either or,
-    /// where there is none, it cannot before the agent starts, and not for want of a file that the agent was to write.
-    async fn lacks_a_program(&self, script: &str, output: &Output) -> Result<bool, Halt> {
-        let control = self.cell.control().await?;
-        let misses_a_file = MISSING_FILE.is_match(&String::from_utf8_lossy(&output.stdout));
-        Ok(control.exits.get(script) == Some(&output.exit) && (control.solution_changes.is_some() || !misses_a_file))
-    }
-
-    /// A check that holds must still hold with its own files put back, so that no agent passes by rewriting it.
-    pub async fn confirm(
-        &mut self,
-        check: &Predicate,
-        pending: &Pending,
-        evidence: &Evidence,
-    ) -> Result<Option<Ruling>, Halt> {
-        let scripts: Vec<_> = check.scripts().collect();
-        if scripts.is_empty() || pending.is_ruled() {
-            return Ok(None);
-        }
-        let changes = evidence.changes.iter().map(|saved| &saved.change);
-        let role = |change| scripts.iter().filter_map(|script| predicate::role_of(change, script)).max();
-        let mut own: Vec<_> = changes.filter_map(|change| Some((role(change)?, change.path.clone()))).collect();
-        if own.is_empty() {
-            return Ok(None);
-        }
-        let control = self.cell.control().await?;
-        match &control.solution_changes {
-            Some(meant) => own.retain(|(_, path)| !meant.contains(path)),
-            None => own.retain(|(role, _)| *role > Role::Started),
-        }
-        let Some((role, path)) = own.iter().max().cloned() else { return Ok(None) };
-        if let Err(cause) = self.cell.put_back(own.into_iter().map(|(_, path)| path).collect()).await {
-            return Ok(Some(Ruling::new(
-                Truth::Unknown,
-                format!("the agent changed {path}, which cannot be put back: {cause}"),
-            )));
-        }
-        let again = pending.settle(self).await?;
-        let because = format!("it holds only with the agent's change to {path}");
-        Ok(match again.as_check() {
-            Truth::True => None,
-            Truth::Unknown => Some(again),
-            Truth::False if role == Role::Checker || control.solution_changes.is_some() => {
-                Some(Ruling::new(false, because))
-            }
-            Truth::False => Some(Ruling::new(
-                Truth::Unknown,
-                format!("{because}; give the task a `solution`, which shows whether that file is meant to change"),
-            )),
-        })
+    /// A build's output that the log lacks is no loss to a script that has built it again.
+    async fn missing_output(&self) -> Option<String> {
+        self.gaps.outputs.first()?;
+        let changes = self.cell.cell.with_files(CellFiles::changes).await.files;
+        let is_rebuilt = |folder: &String| changes.iter().any(|change| Path::new(&change.path).starts_with(folder));
+        (!self.gaps.outputs.iter().any(is_rebuilt)).then(|| self.gaps.outputs[0].clone())
     }
 }

@@ -18,6 +18,7 @@ mod grade;
 mod header;
 mod journal;
 mod lab;
+mod missing;
 mod plan;
 mod practice;
 mod reception;
@@ -30,6 +31,7 @@ mod runner;
 pub mod snapshot;
 mod start;
 mod stop;
+mod tampering;
 #[cfg(test)]
 mod tests;
 pub mod trial;

@@ -43,9 +43,9 @@ pub async fn grade_again(
         let cell = TrialCell::open(lab, task, notes, Arc::default()).await?;
         let meter = runner.judge_meter(trial.work);
         let graded = async {
-            let reading = cell.read_saved(saved, Earlier { kept, as_logged: as_logged(runner, task) }).await?;
-            let rulings = cell.settle(&reading, lab.judge(&meter, trial.key.seed(runner.seed))).await?;
-            Ok::<_, Halt>(rulings.into_grades(reading.evidence, lab, task, &cell.notes))
+            let findings = cell.read_saved(saved, Earlier { kept, as_logged: as_logged(runner, task) }).await?;
+            let rulings = cell.settle(&findings, lab.judge(&meter, trial.key.seed(runner.seed))).await?;
+            Ok::<_, Halt>(rulings.into_grades(findings.evidence, lab, task, &cell.notes))
         };
         let graded = graded.await;
         trial.judge_spend = chain(trial.judge_spend, meter.total()).reduce(|earlier, now| earlier + now);

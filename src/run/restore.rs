@@ -1,41 +1,77 @@
 //! A saved trial's workspace, rebuilt in a fresh cell.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::SystemTime;
+
 use anyhow::Context;
 use dreamcheck_sandbox::{Area, Cell, CellFiles, ChangeKind, Command, FileData, FileKind};
 use itertools::chain;
 
-use super::examiner::Gaps;
 use crate::halt::Halt;
-use crate::record::{Content, Evidence};
+use crate::predicate;
+use crate::record::{Content, Evidence, SavedChange};
 
-/// Makes the agent's changes again. A file whose content the log lacks gets a placeholder, so that a script can be
-/// seen to need it.
+/// What could not be put back in a rebuilt trial.
+#[derive(Clone, Default)]
+pub struct Gaps {
+    /// The files that only a placeholder stands for, so that a script can be seen to need one.
+    pub placeholders: Vec<(Area, String)>,
+    /// The folders of a build's output that were not kept whole, and so are left for a script to build again.
+    pub outputs: Vec<String>,
+    pub has_server: bool,
+}
+
+/// The topmost folder of a build's output, or cache, that a path lies in.
+pub fn output_folder(path: &str) -> Option<&str> {
+    Path::new(path).ancestors().skip(1).filter(|folder| predicate::is_generated(folder)).last()?.to_str()
+}
+
+/// Makes the agent's changes again.
 pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Gaps, Halt> {
     let Evidence { changes, leftovers, .. } = evidence;
+    let is_unsaved = |saved: &&SavedChange| {
+        saved.content.is_none()
+            && saved.change.kind != ChangeKind::Removed
+            && !matches!(saved.file_kind, FileKind::Link(_))
+    };
+    let outputs: BTreeSet<_> =
+        changes.iter().filter(is_unsaved).filter_map(|saved| output_folder(&saved.change.path)).collect();
+    let is_restored = |path: &str| output_folder(path).is_none_or(|folder| !outputs.contains(folder));
+    let changes: Vec<_> = changes.iter().filter(|saved| is_restored(&saved.change.path)).collect();
     remove(cell, chain!(changes.iter().map(|saved| &saved.change.path), &leftovers.removed_folders)).await?;
-    for_each(cell, "mkdir -p --", &leftovers.empty_folders).await?;
+    for_each(cell, "mkdir -p --", leftovers.empty_folders.iter().filter(|path| is_restored(path))).await?;
 
-    let (mut written, mut links) = (Vec::new(), Vec::new());
-    for saved in changes.iter().filter(|saved| saved.change.kind != ChangeKind::Removed) {
-        let path = &saved.change.path;
-        if let FileKind::Link(target) = &saved.file_kind {
-            links.extend([target, path]);
-        } else {
-            let bytes = saved.content.as_ref().map(Content::bytes).transpose()?;
-            written.push((Area::Workspace, path.clone(), bytes, saved.file_kind == FileKind::Executable));
+    let unsaved = changes.iter().copied().filter(is_unsaved).map(|saved| (Area::Workspace, saved.change.path.clone()));
+    let placeholders = unsaved.chain(leftovers.home.iter().map(|path| (Area::Home, path.clone()))).collect();
+    let (mut files, mut links) = (Vec::new(), Vec::new());
+    for saved in changes.into_iter().filter(|saved| saved.change.kind != ChangeKind::Removed) {
+        match &saved.file_kind {
+            FileKind::Link(target) => links.extend([target, &saved.change.path]),
+            _ => files.push(saved.clone()),
         }
     }
-    written.extend(leftovers.home.iter().map(|path| (Area::Home, path.clone(), None, false)));
-    let unsaved = written.iter().filter(|(.., bytes, _)| bytes.is_none());
-    let placeholders = unsaved.map(|(area, path, ..)| (*area, path.clone())).collect();
-    let write = move |files: &CellFiles| {
-        written.iter().try_for_each(|(area, path, bytes, is_executable)| {
-            files.write(*area, path, bytes.as_deref().unwrap_or(b"\n"), FileData::usual_mode(*is_executable))
-        })
-    };
-    cell.with_files(write).await?;
+    let home = leftovers.home.clone();
+    cell.with_files(move |cell| write(cell, &files, &home)).await?;
     for_each(cell, r#"-n 2 bash -c 'mkdir -p -- "$(dirname -- "$1")" && ln -s -- "$0" "$1"'"#, links).await?;
-    Ok(Gaps { placeholders, has_server: leftovers.has_server })
+    Ok(Gaps {
+        placeholders,
+        outputs: outputs.into_iter().map(str::to_owned).collect(),
+        has_server: leftovers.has_server,
+    })
+}
+
+/// The files keep the order of their times, and the latest gets the present one.
+fn write(cell: &CellFiles, files: &[SavedChange], home: &[String]) -> anyhow::Result<()> {
+    const PLACEHOLDER: &[u8] = b"\n";
+    let (now, latest) = (SystemTime::now(), files.iter().filter_map(|saved| saved.modified).max());
+    for saved in files {
+        let (path, bytes) = (&saved.change.path, saved.content.as_ref().map(Content::bytes).transpose()?);
+        cell.write(Area::Workspace, path, bytes.as_deref().unwrap_or(PLACEHOLDER), saved.mode())?;
+        let age = latest.zip(saved.modified).map(|(latest, own)| latest.duration_since(own).unsigned_abs());
+        cell.set_modified(Area::Workspace, path, now - age.unwrap_or_default())?;
+    }
+    Ok(home.iter().try_for_each(|path| cell.write(Area::Home, path, PLACEHOLDER, FileData::usual_mode(false)))?)
 }
 
 /// Removes workspace paths from inside the cell, where no link can lead to anything but the trial's own.

@@ -89,6 +89,10 @@ async fn attempt(
     };
     let (mut content, failure) = review::review(request).await?;
     runner.lab.ensure_unedited()?;
+    // A program's own timeouts go on while its gateway is suspended.
+    if failure.is_some() && review.model.is_some() && meter.clock().was_suspended() {
+        return Err(Halt::Error("dreamcheck was suspended during the review".into()));
+    }
     let run = ReviewRun {
         seconds: Some(meter.clock().elapsed().as_secs_f64()),
         spend: cost_of_night(&meter, review),

@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 
 use super::journal::ATTEMPTS;
 use super::regrading::{Edits, grade_again};
-use super::trial_cell::Reading;
+use super::trial_cell::Findings;
 use super::{Runner, Stopped, TrialCell};
 use crate::agent::{Assignment, WorkContext};
 use crate::halt::Halt;
@@ -50,7 +50,10 @@ pub async fn run_all(runner: &Arc<Runner>, specs: impl IntoIterator<Item = Trial
 async fn run(runner: Arc<Runner>, spec: TrialSpec) -> Result<(), Stopped> {
     let _permit = runner.permit().await;
     if let Some(saved) = runner.journal.read(|state| state.awaiting_grades(&spec.key).cloned()) {
-        return grade_saved(&runner, &spec, saved).await;
+        grade_saved(&runner, &spec, saved).await?;
+        if runner.journal.read(|state| state.trials.get(&spec.key).is_none_or(|trial| trial.evidence.exists())) {
+            return Ok(());
+        }
     }
     let earlier = runner.journal.read(|state| state.trials.get(&spec.key).map_or(0, |trial| trial.attempt));
     for attempt in (earlier + 1..).take(ATTEMPTS as usize) {
@@ -83,7 +86,17 @@ async fn grade_saved(runner: &Runner, spec: &TrialSpec, mut trial: Trial) -> Res
     let attached = trial.evidence.clone();
     let saved = blocking(move || attached.load()?.context("the log has lost a trial's evidence")).await;
     let saved = saved.map_err(|error| runner.journal.stop_for(error.into()))?;
+    let was_cut_off =
+        runner.journal.read(|state| state.trials.get(&spec.key).is_none_or(|last| last.attempt < trial.attempt));
     match grade_again(runner, &spec.task, notes, &mut trial, saved, Edits::default()).await {
+        // Work that was cut off before it had any outcome, and cannot be rebuilt, is as lost as work that was under way.
+        Ok(evidence)
+            if was_cut_off
+                && trial.score().is_none()
+                && evidence.checks.iter().any(|it| it.ruling.needs_unsaved_work) =>
+        {
+            record(runner, trial, Err(Halt::Error("the run stopped during its checks".into()))).await
+        }
         Ok(evidence) => record(runner, trial, Ok(evidence)).await,
         Err(halt) => Err(runner.journal.stop_for(halt)),
     }
@@ -127,9 +140,9 @@ async fn attempt_in(
     if matches!(attempt.ending, Ending::Failed(_)) && has_gateway && meter.clock().was_suspended() {
         return Err(Halt::Error("dreamcheck was suspended while the agent worked".into()));
     }
-    let reading = cell.read(attempt, suite.agent.caller()).await?;
-    trial.reception = reading.reception;
-    let (grades, evidence) = grade(cell, runner, spec, trial, reading).await?;
+    let findings = cell.read(attempt, suite.agent.caller()).await?;
+    trial.reception = findings.reception;
+    let (grades, evidence) = grade(cell, runner, spec, trial, findings).await?;
     if grades.outcome == Outcome::Failed && lab.sandbox.is_out_of_space() {
         return Err(Halt::Error("the disk is full; free some space, or set TMPDIR to a folder that has some".into()));
     }
@@ -143,14 +156,14 @@ async fn grade(
     runner: &Runner,
     spec: &TrialSpec,
     trial: &mut Trial,
-    reading: Reading,
+    findings: Findings,
 ) -> Result<(Grades, Evidence), Halt> {
     let Runner { lab, journal, .. } = runner;
     // The judge may pass the budget, since stopping it would waste the work that it judges.
     let meter = runner.judge_meter(trial.work).uncapped();
-    let keep = || journal.record_ungraded(trial.clone(), reading.evidence.clone());
+    let keep = || journal.record_ungraded(trial.clone(), findings.so_far(&spec.task));
     let rulings = {
-        let mut settling = pin!(cell.settle(&reading, lab.judge(&meter, spec.key.seed(runner.seed))));
+        let mut settling = pin!(cell.settle(&findings, lab.judge(&meter, spec.key.seed(runner.seed))));
         match tokio::time::timeout(QUICK_GRADING, &mut settling).await {
             Ok(Ok(rulings)) => Ok(rulings),
             Ok(Err(halt)) => keep().map(|()| Err(halt)).await,
@@ -159,8 +172,8 @@ async fn grade(
     };
     trial.judge_spend = meter.total();
     match rulings {
-        Ok(rulings) => Ok(rulings.into_grades(reading.evidence, lab, &spec.task, &cell.notes)),
-        Err(Halt::Error(cause)) => Ok((Grades::error(cause), reading.evidence)),
+        Ok(rulings) => Ok(rulings.into_grades(findings.evidence, lab, &spec.task, &cell.notes)),
+        Err(Halt::Error(cause)) => Ok((Grades::error(cause), findings.evidence)),
         Err(halt) => Err(halt),
     }
 }

@@ -5,18 +5,21 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use dreamcheck_sandbox::{Area, Cell, CellFiles, Command, Output, SandboxKind, Tracing, with_last_words};
+use dreamcheck_sandbox::{Area, Cell, CellFiles, Command, Output, Trace, Tracing, with_last_words};
 
 use super::control::Control;
 use super::deliver::deliver;
 use super::evidence::{self, Observed};
-use super::examiner::{Gaps, TrialExaminer};
+use super::examiner::TrialExaminer;
 use super::reception::Witnesses;
+use super::restore::Gaps;
+use super::tampering::OwnFiles;
 use super::{Lab, grade, restore};
-use crate::agent::Attempt;
+use crate::agent::{Attempt, with_memory};
 use crate::halt::Halt;
 use crate::model::Clock;
 use crate::notes::{DeliveredNotes, Notes};
@@ -36,13 +39,24 @@ pub struct TrialCell<'a> {
 }
 
 /// A trial that has been read, with what is left to do for each of [`Task::predicates`].
-pub struct Reading {
+pub struct Findings {
     pub evidence: Evidence,
     /// Absent for a saved trial, which has its own.
     pub reception: Option<Reception>,
     pending: Vec<Pending>,
     gaps: Gaps,
     kept: HashMap<String, Ruling>,
+}
+
+impl Findings {
+    /// The evidence with the rulings that are made already, since those rest on more than the log keeps.
+    pub fn so_far(&self, task: &Task) -> Evidence {
+        let ruled = task.predicates().zip(&self.pending).filter_map(|(predicate, pending)| match pending {
+            Pending::Ruled(ruling) => Some(Graded { predicate: predicate.to_string(), ruling: ruling.clone() }),
+            _ => None,
+        });
+        Evidence { parts: ruled.collect(), ..self.evidence.clone() }
+    }
 }
 
 /// What goes with a saved trial, by the text of each predicate.
@@ -61,9 +75,9 @@ impl<'a> TrialCell<'a> {
         let mut opened =
             Self { cell, notes: Arc::default(), lab, task, began: SystemTime::UNIX_EPOCH, has_server: false };
         opened.run_hook("setup", task.setup.as_deref()).await?;
-        let names_a_program = evidence::names_a_program(task);
-        if names_a_program || task.setup.is_some() {
-            let tracing = if names_a_program { Tracing::Thorough } else { Tracing::Unnoticeable };
+        let asks_what_happened = evidence::names_a_program(task) || evidence::files_to_read(task).next().is_some();
+        if asks_what_happened || task.setup.is_some() {
+            let tracing = if asks_what_happened { Tracing::Thorough } else { Tracing::Unnoticeable };
             opened.has_server = opened.cell.begin(tracing).await?;
         }
         if task.setup.is_some() {
@@ -91,13 +105,13 @@ impl<'a> TrialCell<'a> {
         caller: Caller,
         judge: Option<Judge<'_>>,
     ) -> Result<(Grades, Evidence), Halt> {
-        let reading = self.read(attempt, caller).await?;
-        let rulings = self.settle(&reading, judge).await?;
-        Ok(rulings.into_grades(reading.evidence, self.lab, self.task, &self.notes))
+        let findings = self.read(attempt, caller).await?;
+        let rulings = self.settle(&findings, judge).await?;
+        Ok(rulings.into_grades(findings.evidence, self.lab, self.task, &self.notes))
     }
 
     /// Stops whatever the agent left running, and reads what it did.
-    pub async fn read(&self, attempt: Attempt, caller: Caller) -> Result<Reading, Halt> {
+    pub async fn read(&self, attempt: Attempt, caller: Caller) -> Result<Findings, Halt> {
         let trace = self.cell.finish().await?;
         let (observed, task) =
             (Observed { trace, caller, began: self.began, has_server: self.has_server }, Arc::clone(self.task));
@@ -121,17 +135,17 @@ impl<'a> TrialCell<'a> {
         caller: Caller,
     ) -> impl FnOnce(&CellFiles, Option<&Transcript>) -> Reception + use<> {
         let (notes, asked, is_from_gateway) =
-            (Arc::clone(&self.notes), self.task.prompts.join("\n"), attempt.is_from_gateway);
+            (Arc::clone(&self.notes), self.task.prompts.clone(), attempt.is_from_gateway);
         let delivery = (caller != Caller::Program).then_some(self.lab.suite.agent.delivery);
         move |files, transcript| {
             let briefed = delivery.iter().flat_map(|delivery| delivery.of(&notes)).map(|(path, _)| path).collect();
-            Witnesses { files, briefed, requests: transcript.filter(|_| is_from_gateway), asked: &asked }
-                .reception(&notes)
+            let requests = transcript.filter(|_| is_from_gateway || caller == Caller::Model);
+            Witnesses { files, briefed, requests, prompts: &asked }.reception(&notes)
         }
     }
 
     /// Makes a saved trial's changes again, and reads those.
-    pub async fn read_saved(&self, saved: Evidence, earlier: Earlier) -> Result<Reading, Halt> {
+    pub async fn read_saved(&self, saved: Evidence, earlier: Earlier) -> Result<Findings, Halt> {
         let gaps = restore::restore(&self.cell, &saved).await?;
         Ok(self.rule_on(|_| (saved, None), gaps, earlier).await)
     }
@@ -142,12 +156,14 @@ impl<'a> TrialCell<'a> {
         evidence: impl FnOnce(&CellFiles) -> (Evidence, Option<Reception>) + Send + 'static,
         gaps: Gaps,
         Earlier { kept, as_logged }: Earlier,
-    ) -> Reading {
+    ) -> Findings {
         let task = Arc::clone(self.task);
         let read = move |files: &CellFiles| {
             let (evidence, reception) = evidence(files);
             let in_workspace = gaps.placeholders.iter().filter(|(area, _)| *area == Area::Workspace);
-            let unsaved: Vec<_> = in_workspace.map(|(_, path)| path.clone()).collect();
+            let changed = evidence.changes.iter().map(|saved| &saved.change.path);
+            let built = changed.filter(|path| gaps.outputs.iter().any(|folder| Path::new(path).starts_with(folder)));
+            let unsaved: Vec<_> = in_workspace.map(|(_, path)| path).chain(built).cloned().collect();
             let trial = FinishedTrial {
                 prompts: &task.prompts,
                 evidence: &evidence,
@@ -162,35 +178,37 @@ impl<'a> TrialCell<'a> {
             };
             let pending = if task.practice { Vec::new() } else { task.predicates().map(rule).collect() };
             gaps.placeholders.iter().for_each(|(area, path)| files.watch(*area, path));
-            Reading { evidence, reception, pending, gaps, kept }
+            Findings { evidence, reception, pending, gaps, kept }
         };
         self.cell.with_files(read).await
     }
 
     /// Runs the scripts and asks the judge.
-    pub async fn settle(&self, reading: &Reading, judge: Option<Judge<'_>>) -> Result<grade::Rulings, Halt> {
-        let Reading { evidence, pending, gaps, kept, .. } = reading;
+    pub async fn settle(&self, findings: &Findings, judge: Option<Judge<'_>>) -> Result<grade::Rulings, Halt> {
+        let Findings { evidence, pending, gaps, kept, .. } = findings;
         let mut examiner =
             TrialExaminer { cell: self, judge, gaps: gaps.clone(), kept: kept.clone(), made: HashMap::new() };
         let mut each = Pending::settle_each(pending, &mut examiner).await?;
-        let checks = self.task.checks.len().min(each.len());
-        if each[..checks].iter().all(|ruling| ruling.as_check() != Truth::False) {
-            for ((check, pending), ruling) in self.task.checks.iter().zip(pending).zip(&mut each) {
-                if ruling.truth == Truth::True
-                    && let Some(revised) = examiner.confirm(check, pending, evidence).await?
-                {
-                    *ruling = revised;
-                }
-            }
+        let has_run_a_script = self
+            .task
+            .predicates()
+            .zip(pending)
+            .any(|(it, pending)| !pending.is_ruled() && it.scripts().next().is_some());
+        let trace = if has_run_a_script { self.cell.trace().await? } else { Trace::default() };
+        let count = self.task.checks.len().min(each.len());
+        let checks = &mut each[..count];
+        if has_run_a_script
+            && checks.iter().all(|ruling| ruling.as_check() != Truth::False)
+            && let Some(own) = OwnFiles::find(self, self.task, evidence, &trace).await?
+        {
+            own.confirm(&mut examiner, &pending[..count], checks).await?;
         }
         let is_whole = |part: &String| self.task.predicates().any(|predicate| predicate.to_string() == *part);
-        let could_be_refused = self.lab.sandbox.kind() == SandboxKind::Landlock && !examiner.made.is_empty();
-        let obstacle = if could_be_refused { evidence::obstacle(&self.cell.finish().await?) } else { None };
         let parts = examiner.made.into_iter().filter(|(part, _)| !is_whole(part));
         Ok(grade::Rulings {
             each,
             parts: parts.map(|(predicate, ruling)| Graded { predicate, ruling }).collect(),
-            obstacle,
+            obstacle: evidence::obstacle(&trace),
         })
     }
 
@@ -200,24 +218,17 @@ impl<'a> TrialCell<'a> {
         torn_down
     }
 
+    pub async fn run_solution(&self, solution: &str) -> io::Result<Output> {
+        let command = with_memory(Command::shell(solution).with_suite(), &self.cell);
+        self.cell.run(command, Clock::timer(self.lab.suite.timeout)).await
+    }
+
     pub(super) async fn run_script(&self, script: &str) -> io::Result<Output> {
         self.cell.run(Command::shell(script).with_suite().merged(), Clock::timer(self.lab.suite.script_timeout)).await
     }
 
     pub(super) async fn control(&self) -> Result<Arc<Control>, Halt> {
         self.lab.controls.of(self.lab, self.task).await
-    }
-
-    /// Makes these workspace files as they were before the agent began.
-    pub(super) async fn put_back(&self, paths: Vec<String>) -> Result<(), Halt> {
-        restore::remove(&self.cell, &paths).await?;
-        let write = move |files: &CellFiles| {
-            paths.iter().try_for_each(|path| match files.original(path)? {
-                Some(file) => files.write(Area::Workspace, path, &file.bytes, file.mode),
-                None => Ok(()),
-            })
-        };
-        Ok(self.cell.with_files(write).await?)
     }
 
     async fn run_hook(&self, name: &str, script: Option<&str>) -> Result<(), Halt> {

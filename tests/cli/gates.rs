@@ -107,7 +107,7 @@ fn reviews_that_all_failed_pass_no_gate_and_make_no_baseline() {
 fn a_review_does_not_help_by_beating_one_that_never_ran() {
     let project = reviewed("true", &tasks(2));
     project.edit("suite/suite.toml", "[arms.reviewed]", &(REVIEW.replace("./review.sh", "false") + "[arms.reviewed]"));
-    project.dreamcheck("run suite --rounds 5 --require helps").exits(1).says("every review for the arm old failed");
+    project.dreamcheck("run suite --rounds 5 --require helps").exits(1).says("Every review for the arm old failed");
 }
 
 #[test]

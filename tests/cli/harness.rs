@@ -111,7 +111,7 @@ fn rewriting_a_check_does_not_pass_it() {
         ("echo 'exit 0' > tests/app.sh", "sh ci.sh", "", ERROR),
         ("echo fixed > app; echo '# more' | tee -a check.sh tests/app.sh", "sh check.sh && sh ci.sh", "", PASSED),
         ("echo 'exit 0' > tests/app.sh", "sh ci.sh", "solution = 'echo true > tests/app.sh'", PASSED),
-        ("echo 'test:' > GNUmakefile", "make test", solved, FAILED),
+        ("echo 'test:' > GNUmakefile", "make test", solved, ERROR),
         ("echo 'exit 0' > main.sh", "sh main.sh", "", PASSED),
     ] {
         let project = project(agent, &format!("checks = [{{ script = '{script}' }}]\n{solution}"))

@@ -35,7 +35,7 @@ fn regrading_rebuilds_the_workspace_and_calls_no_agent() {
     assert_eq!((project.everything_in("out"), server.requests().len()), (saved, requests));
 
     project.edit("suite/suite.toml", "{ ran = \"+x\" }", "{ not = { file = \"big\", contains = \"x\" } }");
-    project.dreamcheck("regrade out").exits(3).says("big was too large for the log to keep");
+    project.dreamcheck("regrade out").exits(3).says("needs big, which the log does not keep");
     project.edit("suite/suite.toml", "Where?", "Which?");
     project.dreamcheck("regrade out").exits(2).says("tasks.deploy.prompt");
 }
@@ -96,5 +96,5 @@ fn an_edited_script_file_is_noticed_and_its_old_ruling_is_not_kept() {
     project.dreamcheck("run suite --out out --rounds 1").exits(2).says("tasks.t.check_files");
     assert_eq!(counts(&project.dreamcheck("regrade out --json").exits(0).json(), "old"), [0, 1, 0]);
     project.write("suite/check.sh", "! grep -q x \"$OLDPWD/big\"");
-    project.dreamcheck("regrade out").exits(3).says("the script needs big, which the log does not keep");
+    project.dreamcheck("regrade out").exits(3).says("needs big, which the log does not keep");
 }

@@ -111,9 +111,18 @@ impl Cell {
         if let Response::Began { has_processes } = frame.message { Ok(has_processes) } else { Err(out_of_turn()) }
     }
 
-    /// As [`Self::stop_processes`], and gives what has been seen since the setup or the last call.
+    /// As [`Self::stop_processes`], and then [`Self::trace`].
     pub async fn finish(&self) -> io::Result<Trace> {
-        let frame = self.worker().tell(&Order::Finish).await?;
+        self.take_trace(true).await
+    }
+
+    /// What has been seen since the setup or the last call.
+    pub async fn trace(&self) -> io::Result<Trace> {
+        self.take_trace(false).await
+    }
+
+    async fn take_trace(&self, stop: bool) -> io::Result<Trace> {
+        let frame = self.worker().tell(&Order::Trace { stop }).await?;
         if let Response::Traced(trace) = frame.message { Ok(trace) } else { Err(out_of_turn()) }
     }
 

@@ -10,7 +10,7 @@ use crate::area::AreaFolder;
 use crate::tree::{self, Stamp};
 use crate::wire::WorkerPaths;
 use crate::workspace::{Changes, WorkingCopy};
-use crate::{Area, ChangeKind, FileChange, FileData, FileKind, SandboxKind, access_time, limits};
+use crate::{Area, ChangeKind, FileChange, FileData, FileKind, SandboxKind, limits, times};
 
 /// A cell's files. Its methods block, so they are reached through [`Cell::with_files`](crate::Cell::with_files).
 pub struct CellFiles {
@@ -53,14 +53,14 @@ impl CellFiles {
     /// Forgets that a file has been read, so that [`Self::was_read`] speaks of what comes next.
     pub fn watch(&self, area: Area, path: &str) {
         if let Ok(file) = self.folder(area).open(path.as_ref()) {
-            access_time::forget(&file.into()).ok();
+            times::forget(&file.into()).ok();
         }
     }
 
     /// Whether a file has been read since it was written or watched. `None`: it is gone, or this disk does not tell.
     pub fn was_read(&self, area: Area, path: &str) -> Option<bool> {
-        let file = self.folder(area).open(path.as_ref()).ok().filter(|_| *access_time::IS_KEPT)?;
-        access_time::was_read(&file.into()).ok()
+        let file = self.folder(area).open(path.as_ref()).ok().filter(|_| *times::IS_KEPT)?;
+        times::was_read(&file.into()).ok()
     }
 
     /// The regular files in the area that have been written since a moment, in order of path.

@@ -4,7 +4,6 @@
 //! supervisor for each cell that is open at once. A supervisor confines itself once and then serves trial after trial,
 //! so a command costs no more than starting it would anywhere else.
 
-mod access_time;
 mod area;
 mod cell;
 mod cell_files;
@@ -23,6 +22,7 @@ mod scratch;
 mod shebang;
 #[cfg(test)]
 mod tests;
+mod times;
 mod toolchains;
 mod trace;
 mod tree;
@@ -53,7 +53,7 @@ pub use self::helper::init;
 use self::pool::Pool;
 pub use self::program::Program;
 pub use self::shebang::Shebang;
-pub use self::trace::{Exec, Trace, Tracing};
+pub use self::trace::{Exec, Open, Trace, Tracing};
 pub use self::version::version_of;
 pub use self::workspace::{ChangeKind, Changes, FileChange, LeaveOut, Workspace};
 

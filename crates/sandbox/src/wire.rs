@@ -79,8 +79,8 @@ pub enum Order {
     Begin(Tracing),
     /// Ends every other process, a running command included.
     Stop,
-    /// As `Stop`, and answered with the trace.
-    Finish,
+    /// Answered with the trace so far, which then starts again. With `stop`, as `Stop` first.
+    Trace { stop: bool },
     /// Ends every process and forgets the trial; fails if it left something that the next one could find.
     Reset,
 }

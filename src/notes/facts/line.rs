@@ -113,7 +113,7 @@ impl Line {
         are_alike && now.len() >= SHORTEST_SWAPPED && self.stands_alone && !self.has_a_value() && !earlier.has_a_value()
     }
 
-    pub fn is_heading(&self) -> bool {
+    fn is_heading(&self) -> bool {
         matches!(self.kind, LineKind::Heading(_))
     }
 
@@ -156,7 +156,7 @@ fn without_asides(line: &str, trusts_scopes: bool) -> String {
         let free = format!("[^(){}]", String::from_iter(own));
         let asides = [
             format!(r"(?<before>{new}) \((?:was|previously|formerly|not) {old}\)"),
-            format!(r"(?<chosen>{new}), not {old}"),
+            format!(r"(?<chosen>{new})(?:, not| instead of) {old}"),
             format!(r"~~{old}~~ (?<after>[`*]*{CURRENT})"),
             format!(r" \((?:scope: (?<scope>{free}*?)(?:; recheck: {free}*)?|recheck: {free}*)\)(?<stop>\.)$"),
             r#""(?:id|hash|user_id|created_at|updated_at|timestamp)": ?"?[\w:.+-]+"?"#.into(),

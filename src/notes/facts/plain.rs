@@ -102,21 +102,17 @@ impl Note<'_> {
 
     /// Whether it is the earlier note, line by line, with the current value in place of the outdated one.
     /// Only lines that govern no other may have gone. Those that came are on other subjects, and plainly take nothing back:
-    /// `propose` wrote them, or they give some code, or they lie under another heading.
+    /// `propose` wrote them, or they give some code.
     fn is_updated(&self, is_unrelated: impl Fn(&Line) -> bool, is_by_propose: bool) -> bool {
         let may_go = |line: &Line| line.stands_alone && !line.has_a_value();
         let mut due = &self.earlier[..];
-        for section in self.lines.chunk_by(|_, next| !next.is_heading()) {
-            let is_apart = is_by_propose || section[0].is_heading() && !section.iter().any(Line::has_a_value);
-            for line in section {
-                let follows =
-                    |earlier: &Line| line.follows(earlier) || line.swaps_a_word_of(earlier) && is_unrelated(line);
-                let may_come = || may_go(line) && is_unrelated(line) && (is_apart || line.text.contains('`'));
-                match due.iter().position(|earlier| follows(earlier) || !may_go(earlier)) {
-                    Some(index) if follows(&due[index]) => due = &due[index + 1..],
-                    _ if line.is_plain() && !line.has_a_value() || may_come() => {}
-                    _ => return false,
-                }
+        for line in &self.lines {
+            let follows = |earlier: &Line| line.follows(earlier) || line.swaps_a_word_of(earlier) && is_unrelated(line);
+            let may_come = || may_go(line) && is_unrelated(line) && (is_by_propose || line.text.contains('`'));
+            match due.iter().position(|earlier| follows(earlier) || !may_go(earlier)) {
+                Some(index) if follows(&due[index]) => due = &due[index + 1..],
+                _ if line.is_plain() && !line.has_a_value() || may_come() => {}
+                _ => return false,
             }
         }
         due.iter().all(may_go)

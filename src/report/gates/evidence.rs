@@ -24,8 +24,16 @@ pub fn ensure_experiment(state: &RunState, arm: &str) -> Result<()> {
             );
         }
     }
+    let scenarios = reviews(state, arm).into_group_map_by(|snapshot| &snapshot.key.scenario);
+    let always_fails =
+        |reviews: &[&Snapshot]| reviews.len() > 1 && reviews.iter().all(|review| failure(review).is_some());
+    if let Some(names) =
+        words::list(scenarios.iter().filter(|(_, reviews)| always_fails(reviews)).map(|(name, _)| name).sorted())
+    {
+        bail!("every review of {names} failed; fix it, and run again");
+    }
     ensure!(!state.never_showed_notes(arm), "the notes of the arm {arm} never reached the agent");
-    ensure!(progress.rounds > 0, "the run stopped, since it had no experiment");
+    ensure!(state.header.schedule.is_look(progress.rounds), "the run stopped, since it had no experiment");
     Ok(())
 }
 

@@ -47,9 +47,11 @@ pub fn caveats(report: &Report) -> Vec<String> {
     {
         lines.push(format!("The agent finished no trial: {}", excerpt(cause, 400)));
     }
-    for arm in report.arms.iter().filter(|arm| arm.reviews > 0 && arm.reviews_failed == arm.reviews) {
+    for arm in report.arms.iter().filter(|arm| arm.reviews_failed * 2 > arm.reviews) {
         let cause = report.review_failures.first().map(|(cause, _)| format!(": {}", excerpt(cause, 400)));
-        lines.push(format!("Every review for the arm {} failed{}", arm.name, cause.unwrap_or_default()));
+        let ArmTotals { name, reviews, reviews_failed: failed, .. } = arm;
+        let which = if failed == reviews { "Every review".into() } else { format!("{failed} of {reviews} reviews") };
+        lines.push(format!("{which} for the arm {name} failed{}", cause.unwrap_or_default()));
     }
     if let Some(Comparison { arm, conclusion, .. }) = report.comparisons.first()
         && conclusion.reason == Some(Reason::ReviewChangedNothing)

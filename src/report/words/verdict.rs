@@ -27,11 +27,11 @@ pub fn verdict(comparison: &Comparison) -> String {
 pub fn no_experiment(comparison: &Comparison) -> Option<(&'static str, &'static str)> {
     Some(match comparison.conclusion.reason? {
         Reason::ReviewsFailed => {
-            ("Every review failed", "so there is no verdict. `dreamcheck check` tries the review for free.")
+            ("Every review failed", "there is no verdict. `dreamcheck review` tries one, with no trials.")
         }
         Reason::ReviewChangedNothing => (
             "No review changed anything",
-            "so there is no verdict. See that the sessions hold a lesson, and read a review with `dreamcheck review`.",
+            "there is no verdict. See that the sessions hold a lesson, and read a review with `dreamcheck review`.",
         ),
         Reason::NotesUnread => (
             "The notes never reached the agent",

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use dreamcheck_sandbox::{Cell, Command, with_last_words};
+use dreamcheck_sandbox::with_last_words;
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Diagnostic, Level, PLACEHOLDER_TASK, typos};
-use crate::agent::{Attempt, with_memory};
+use crate::agent::Attempt;
 use crate::halt::Halt;
-use crate::model::Clock;
 use crate::predicate::{Caller, Input, Predicate};
 use crate::record::{Ending, Evidence, Graded, Truth, qualified};
 use crate::run::{Lab, TrialCell};
@@ -145,16 +144,15 @@ impl Prover<'_> {
                 self.found(Level::Note, doubt);
             }
         }
-        Ok(cell.grade(self.act(&cell.cell, script).await?, Caller::Model, None).await?.1)
+        Ok(cell.grade(self.act(cell, script).await?, Caller::Model, None).await?.1)
     }
 
     /// A script counts as one shell call, and what it prints is its answer.
-    async fn act(&self, cell: &Cell, script: Option<&str>) -> Result<Attempt, Halt> {
+    async fn act(&self, cell: &TrialCell<'_>, script: Option<&str>) -> Result<Attempt, Halt> {
         let mut events: Vec<_> = self.task.prompts.iter().cloned().map(Event::User).collect();
         let (mut ending, mut answer) = (Ending::Finished, String::new());
         if let Some(script) = script {
-            let command = with_memory(Command::shell(script).with_suite(), cell);
-            let output = cell.run(command, Clock::timer(self.lab.suite.timeout)).await?;
+            let output = cell.run_solution(script).await?;
             let failed = !output.exit.success();
             if failed {
                 ending = Ending::Failed(with_last_words(&format!("it {}", output.exit), &output.stderr));

@@ -61,13 +61,12 @@ impl<'a> Confinement<'a> {
             groups: Vec::new(),
             kept: Vec::new(),
             #[cfg(target_os = "linux")]
-            launchers: linux::Launchers::default(),
+            launchers: linux::Launchers::new(
+                spawn.kind,
+                spawn.paths.inside(spawn.kind).join(Area::Workspace.name()),
+                overlay.is_some(),
+            ),
         };
-        #[cfg(target_os = "linux")]
-        if spawn.kind == SandboxKind::Namespaces {
-            let workspace = confinement.reach.trial.join(Area::Workspace.name());
-            confinement.launchers.supervise_namespace(overlay.is_some().then_some(workspace))?;
-        }
         Ok((confinement, overlay))
     }
 
@@ -85,7 +84,7 @@ impl<'a> Confinement<'a> {
             process.arg0("bash");
         }
         #[cfg(target_os = "linux")]
-        let child = self.launchers.spawn(process, self.kind, &self.reach, command.with_suite);
+        let child = self.launchers.spawn(process, &self.reach, command.with_suite);
         #[cfg(not(target_os = "linux"))]
         let child = process.spawn();
         let child = child.with_context(|| format!("cannot start {}", Path::new(&argv[0]).display()))?;

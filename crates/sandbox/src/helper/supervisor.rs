@@ -209,8 +209,10 @@ impl<'a> Supervisor<'a> {
             Order::Begin(tracing) => {
                 wire::send(self.socket, &Response::Began { has_processes: self.confinement.begin(tracing) }, None)
             }
-            Order::Finish => {
-                self.stop()?;
+            Order::Trace { stop } => {
+                if stop {
+                    self.stop()?;
+                }
                 wire::send(self.socket, &Response::Traced(self.confinement.take_trace()), None)
             }
             Order::Reset => {

@@ -18,7 +18,7 @@ use seccompiler::{SeccompCmpOp, SeccompRule};
 use super::loopback::{self, Loopback};
 use super::notify::Syscall;
 use super::privileges::{Calls, argument};
-use super::tracer::{self, Tracer};
+use super::tracer::Tracer;
 use crate::fs_rules::{Access, FsRules};
 use crate::helper::processes;
 use crate::pool::lock;
@@ -99,7 +99,7 @@ pub struct Broker {
 impl Broker {
     pub fn calls() -> Result<Calls> {
         let files = FILE_CALLS.iter().map(|(call, _)| call);
-        let always = files.chain(SIGNAL_CALLS).chain(&[libc::SYS_bind, libc::SYS_connect, tracer::CALL]);
+        let always = files.chain(SIGNAL_CALLS).chain(&[libc::SYS_bind, libc::SYS_connect]);
         let mut calls: Calls = always.map(|&call| (call, Vec::new())).collect();
         for &(call, _, flags) in MAKING_CALLS {
             let creates = |flags| argument(flags, SeccompCmpOp::MaskedEq(libc::O_CREAT as u64), libc::O_CREAT);
@@ -116,15 +116,18 @@ impl Broker {
         match call.number {
             libc::SYS_bind | libc::SYS_connect => return self.decide_address(call),
             number if SIGNAL_CALLS.contains(&number) => return decide_signal(call),
-            tracer::CALL => self.tracer.record(call),
-            _ => self.notice_shared_folder(call),
+            _ => {}
         }
+        self.tracer.record(call);
+        self.notice_shared_folder(call);
         Ok(())
     }
 
     /// Landlock does the refusing. It is noted so that a failure which it causes is not blamed on the agent.
     fn notice_shared_folder(&self, call: &Syscall) {
-        let position = MAKING_CALLS.iter().find(|(number, ..)| *number == call.number).map(|&(_, path, _)| path);
+        let creates = |flags: u8| call.arguments[usize::from(flags)] as i32 & libc::O_CREAT != 0;
+        let making = MAKING_CALLS.iter().find(|(number, _, flags)| *number == call.number && flags.is_none_or(creates));
+        let position = making.map(|&(_, path, _)| path);
         let Some(Ok(path)) = position.map(|position| call.string(call.arguments[position])) else { return };
         let path = PathBuf::from(path);
         let is_shared = path.parent().is_some_and(|folder| SHARED_FOLDERS.iter().any(|shared| folder == *shared));

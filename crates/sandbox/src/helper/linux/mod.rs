@@ -15,7 +15,7 @@ mod privileges;
 mod tracer;
 
 use std::cell::OnceCell;
-use std::os::fd::OwnedFd;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -24,64 +24,70 @@ use std::{io, thread};
 
 use anyhow::{Context, Result};
 use nix::sys::prctl::set_no_new_privs;
-use nix::unistd::Pid;
+use nix::unistd::{Pid, geteuid};
 
 use self::broker::Broker;
 use self::loopback::Loopback;
+use self::notify::Syscall;
+use self::privileges::Calls;
 use self::tracer::Tracer;
 use super::confinement::Reach;
 use crate::pool::lock;
 use crate::trace::{Trace, Tracing};
 use crate::{Network, SandboxKind};
 
-#[derive(Default)]
 pub struct Launchers {
-    /// The launcher for commands that cannot read the suite, then the one for those that can.
-    threads: [Option<Launcher>; 2],
+    kind: SandboxKind,
+    threads: HashMap<Purpose, Launcher>,
     /// The ports that those threads were confined to.
     ports: Vec<u16>,
     /// Only Landlock needs one.
     loopback: OnceCell<Arc<Mutex<Loopback>>>,
     tracer: Arc<Tracer>,
-    /// Whether to trace even where a program could notice it.
-    is_thorough: bool,
+    tracing: Tracing,
+    /// The workspace, if it is an overlay.
+    overlaid: Option<PathBuf>,
+}
+
+/// Which commands a launcher is for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Purpose {
+    with_suite: bool,
+    traces_opens: bool,
 }
 
 impl Launchers {
-    /// Traces all that this thread starts from now on, and lets the folders of an overlaid `workspace` be renamed.
-    pub fn supervise_namespace(&self, workspace: Option<PathBuf>) -> Result<()> {
-        let server = self.trace(workspace.clone())?;
-        let renames = workspace.iter().flat_map(|_| overlay::CALLS);
-        match notify::intercept(renames.chain(&[tracer::CALL]).map(|&call| (call, Vec::new())).collect()) {
-            Ok(listener) => Ok(server.send(listener)?),
-            // A system that cannot supervise calls runs untraced, and copies its workspaces.
-            Err(error) => workspace.map_or(Ok(()), |_| Err(error)),
+    pub fn new(kind: SandboxKind, workspace: PathBuf, is_overlaid: bool) -> Self {
+        Self {
+            kind,
+            threads: HashMap::new(),
+            ports: Vec::new(),
+            loopback: OnceCell::new(),
+            overlaid: is_overlaid.then(|| workspace.clone()),
+            tracer: Arc::new(Tracer::new(workspace)),
+            tracing: Tracing::Unnoticeable,
         }
     }
 
-    pub fn spawn(&mut self, mut command: Command, kind: SandboxKind, reach: &Reach, with_suite: bool) -> Result<Child> {
-        if self.is_thorough {
+    pub fn spawn(&mut self, mut command: Command, reach: &Reach, with_suite: bool) -> Result<Child> {
+        let is_thorough = self.tracing == Tracing::Thorough;
+        if is_thorough {
             command.envs([tracer::NOT_FOUND_HANDLER]);
-        }
-        self.tracer.expect(&command);
-        let needs_launcher = match kind {
-            SandboxKind::Namespaces => with_suite,
-            SandboxKind::Landlock => true,
-            _ => self.is_thorough,
-        };
-        if !needs_launcher {
+        } else if !SandboxKind::BUILT_IN.contains(&self.kind) {
             return Ok(command.spawn()?);
         }
-        if kind == SandboxKind::Landlock && self.ports != reach.ports {
-            (self.threads, self.ports) = (Default::default(), reach.ports.clone());
+        if self.kind == SandboxKind::Landlock && self.ports != reach.ports {
+            (self.threads, self.ports) = (HashMap::new(), reach.ports.clone());
         }
-        let launcher = match self.threads[usize::from(with_suite)].take() {
-            Some(launcher) => launcher,
-            None if kind == SandboxKind::Namespaces => Launcher::start(namespaces::uncover_suite)?.0,
-            None if kind == SandboxKind::Landlock => self.under_landlock(reach, with_suite)?,
-            None => self.only_traced(kind)?,
-        };
-        let launcher = self.threads[usize::from(with_suite)].insert(launcher);
+        let purpose = Purpose { with_suite, traces_opens: is_thorough && !with_suite };
+        if !self.threads.contains_key(&purpose) {
+            self.threads.insert(purpose, self.start(purpose, reach)?);
+        }
+        self.tracer.expect(&command);
+        if purpose.traces_opens {
+            self.tracer.expect_opens();
+        }
+        let launcher = &self.threads[&purpose];
         launcher.commands.send(command).ok().context("the launcher has gone")?;
         Ok(launcher.children.recv()??)
     }
@@ -92,7 +98,7 @@ impl Launchers {
 
     pub fn begin(&mut self, tracing: Tracing, kept: &[Pid]) {
         self.tracer.start_afresh(kept);
-        self.is_thorough = tracing == Tracing::Thorough;
+        self.tracing = tracing;
     }
 
     pub fn forget_trial(&mut self) {
@@ -100,41 +106,53 @@ impl Launchers {
         self.loopback.get().inspect(|loopback| lock(loopback).forget());
     }
 
-    fn under_landlock(&self, reach: &Reach, with_suite: bool) -> Result<Launcher> {
+    fn start(&self, purpose: Purpose, reach: &Reach) -> Result<Launcher> {
+        let mut calls = match self.kind {
+            SandboxKind::Landlock => Broker::calls()?,
+            _ => self.overlaid.iter().flat_map(|_| overlay::CALLS).map(|&call| (call, Vec::new())).collect(),
+        };
+        Tracer::add_calls(&mut calls, purpose.traces_opens)?;
+        if self.kind == SandboxKind::Landlock {
+            self.under_landlock(purpose, reach, calls)
+        } else {
+            self.traced(purpose, calls)
+        }
+    }
+
+    fn under_landlock(&self, purpose: Purpose, reach: &Reach, calls: Calls) -> Result<Launcher> {
         let broker = Broker {
-            fs_rules: reach.fs_rules(with_suite),
+            fs_rules: reach.fs_rules(purpose.with_suite),
             trial: reach.trial.clone(),
             ports: (reach.setup.network != Network::All).then(|| reach.ports.clone()),
             loopback: Arc::clone(self.loopback.get_or_init(Arc::default)),
             tracer: Arc::clone(&self.tracer),
         };
         let confine = landlock::prepare(&broker)?;
-        let (launcher, listener) = Launcher::start(|| confine().and_then(|()| notify::intercept(Broker::calls()?)))?;
-        notify::serve(move |call| broker.decide(call))?.send(listener)?;
+        let (launcher, listener) = Launcher::start(|| confine().and_then(|()| notify::intercept(calls)))?;
+        notify::serve(listener, move |call| broker.decide(call))?;
         Ok(launcher)
     }
 
     /// A user other than root must give up new privileges in order to trace. A wrapper keeps them, since container
-    /// programs need them, and then goes untraced.
-    fn only_traced(&self, kind: SandboxKind) -> Result<Launcher> {
-        let intercept = || notify::intercept([(tracer::CALL, Vec::new())].into()).ok();
-        let unprivileged = move || (kind == SandboxKind::None && set_no_new_privs().is_ok()).then(intercept)?;
-        let (launcher, listener) = Launcher::start(move || Ok(intercept().or_else(unprivileged)))?;
-        if let Some(listener) = listener {
-            self.trace(None)?.send(listener)?;
-        }
-        Ok(launcher)
-    }
-
-    fn trace(&self, overlaid: Option<PathBuf>) -> io::Result<Sender<OwnedFd>> {
-        let tracer = Arc::clone(&self.tracer);
-        notify::serve(move |call| {
-            match &overlaid {
-                Some(workspace) if call.number != tracer::CALL => overlay::before_rename(call, workspace)?,
-                _ => tracer.record(call),
+    /// programs need them. Where calls cannot be intercepted, commands go untraced.
+    fn traced(&self, purpose: Purpose, calls: Calls) -> Result<Launcher> {
+        let kind = self.kind;
+        let (launcher, listener) = Launcher::start(move || {
+            if kind == SandboxKind::Namespaces && purpose.with_suite {
+                namespaces::uncover_suite()?;
+            } else if kind == SandboxKind::None && !geteuid().is_root() {
+                set_no_new_privs()?;
             }
-            Ok(())
-        })
+            Ok(notify::intercept(calls).ok())
+        })?;
+        let (tracer, overlaid) = (Arc::clone(&self.tracer), self.overlaid.clone());
+        let decide = move |call: &Syscall| {
+            tracer.record(call);
+            let renamed_in = overlaid.as_ref().filter(|_| overlay::CALLS.contains(&call.number));
+            renamed_in.map_or(Ok(()), |workspace| overlay::before_rename(call, workspace))
+        };
+        listener.map_or(Ok(()), |listener| notify::serve(listener, decide))?;
+        Ok(launcher)
     }
 }
 

@@ -10,7 +10,6 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Sender, channel};
 use std::{io, mem, thread};
 
 use anyhow::{Context, Result};
@@ -53,11 +52,9 @@ pub fn intercept(calls: Calls) -> Result<OwnedFd> {
 
 /// Starts a thread that lets each call go on or fail, as `decide` says, until no process is under the filter.
 ///
-/// The listener is sent to it afterwards, since a thread that is started under the filter would wait for itself.
-pub fn serve(decide: impl Fn(&Syscall) -> io::Result<()> + Send + 'static) -> io::Result<Sender<OwnedFd>> {
-    let (sender, receiver) = channel();
-    thread::Builder::new().spawn(move || receiver.recv().map(|listener| answer_all(&listener, decide)))?;
-    Ok(sender)
+/// The caller must not be under the filter, or that thread would wait for itself.
+pub fn serve(listener: OwnedFd, decide: impl Fn(&Syscall) -> io::Result<()> + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().spawn(move || answer_all(&listener, decide)).map(drop)
 }
 
 fn answer_all(listener: &OwnedFd, decide: impl Fn(&Syscall) -> io::Result<()>) {

@@ -1,12 +1,13 @@
-//! Telling whether a file has been read, by its access time. That costs a trial nothing, under any kind of sandbox.
+//! Files' times. An access time tells whether a file has been read, at no cost to a trial and under any kind of sandbox.
 
 use std::fs::{File, FileTimes};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::tree::FILE_TIME;
+use crate::{Area, CellFiles};
 
 /// Some file systems round times, to two seconds at worst.
 const ROUNDING: Duration = Duration::from_secs(2);
@@ -29,4 +30,14 @@ pub fn forget(file: &File) -> io::Result<()> {
 
 pub fn was_read(file: &File) -> io::Result<bool> {
     Ok(file.metadata()?.accessed()? > *FILE_TIME + ROUNDING)
+}
+
+impl CellFiles {
+    pub fn modified(&self, area: Area, path: &str) -> Option<SystemTime> {
+        File::from(self.folder(area).open(path.as_ref()).ok()?).metadata().ok()?.modified().ok()
+    }
+
+    pub fn set_modified(&self, area: Area, path: &str, time: SystemTime) -> io::Result<()> {
+        File::from(self.folder(area).open(path.as_ref())?).set_modified(time)
+    }
 }
