@@ -11,6 +11,9 @@ use super::{Case, numbers};
 
 /// A word is followed only so far from a match, which keeps a search linear in a text that is one long word.
 const LONGEST_WORD: usize = 40;
+/// These end the name of a file. Another dotted name may be a member, as `logger.info` is in `self.logger.info`.
+const EXTENSIONS: [&str; 14] =
+    ["cfg", "conf", "csv", "ini", "json", "lock", "md", "py", "sh", "sql", "toml", "txt", "yaml", "yml"];
 
 pub fn stands_alone(text: &str, found: &Range<usize>, case: Case) -> bool {
     let (before, inside, after) = (&text[..found.start], &text[found.clone()], &text[found.end..]);
@@ -29,13 +32,20 @@ fn begins_earlier(before: &str, inside: &str, text: &str, case: Case) -> bool {
     let (mut earlier, is_digit) = (before.chars(), |c: char| c.is_ascii_digit());
     let Some(mark) = earlier.next_back() else { return false };
     let earlier = earlier.as_str();
+    let onward = &text[before.len()..];
     match mark {
+        // A pattern such as `.csv` asks for the end of a name, but `.env` is a name of its own.
+        _ if inside.eq_ignore_ascii_case(".env") => in_word(mark),
         _ if !inside.starts_with(in_word) => mark.is_ascii_digit() && inside.starts_with('.') && is_decimal(inside),
         '-' => earlier.ends_with(in_word) && !numbers::is_range(word_at(text, earlier.len())),
         '_' => earlier.trim_end_matches('_').ends_with(in_word),
+        '.' if earlier.ends_with(in_word) && starts_with_file_name(inside, onward) => true,
         // A point starts a fraction, unless it ends a word or an ellipsis.
         '.' => inside.starts_with(is_digit) && !earlier.ends_with(|c: char| c.is_alphabetic() || ".)".contains(c)),
-        ':' => case == Case::Ignore && numbers::is_time(earlier, &text[before.len()..]),
+        ':' => case == Case::Ignore && numbers::is_time(earlier, onward),
+        ',' => case == Case::Ignore && numbers::is_decimal_comma(earlier, onward),
+        '/' => case == Case::Ignore && inside.starts_with(is_digit) && numbers::is_numerator(earlier),
+        'v' | 'V' if numbers::starts_with_version(inside) => earlier.ends_with(in_word),
         _ => in_word(mark),
     }
 }
@@ -59,6 +69,13 @@ fn goes_on(inside: &str, after: &str, text: &str, case: Case) -> bool {
                 || last_word.contains('.') && later.starts_with(char::is_lowercase)
         }
         ':' => case == Case::Ignore && !last_word.contains(':') && numbers::is_time(&text[..place], later),
+        ',' => case == Case::Ignore && numbers::is_decimal_comma(&text[..place], later),
+        'T' => !numbers::is_timestamp(inside, later),
+        // A letter with these marks is another name, as `C++` and `F#` are. In code, `i++` still holds `i`.
+        '+' | '#' => {
+            let is_letter = |c: char| c.is_uppercase() || case == Case::Ignore && c.is_lowercase();
+            last_word.len() == 1 && last_word.starts_with(is_letter) && (mark == '#' || later.starts_with('+'))
+        }
         // `can` is not in `can't`, though `Ann` is in `Ann's`.
         '\'' => {
             inside.ends_with(['n', 'N'])
@@ -66,6 +83,13 @@ fn goes_on(inside: &str, after: &str, text: &str, case: Case) -> bool {
         }
         _ => in_word(mark),
     }
+}
+
+/// Whether the match starts with the name of a file, and not with a call such as `response.json()`.
+fn starts_with_file_name(inside: &str, onward: &str) -> bool {
+    let name = inside.split(|c| !in_word(c) && !"-._".contains(c)).next().unwrap_or(inside);
+    let is_known = |extension: &str| EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
+    name.rsplit_once('.').is_some_and(|(_, extension)| is_known(extension)) && !onward[name.len()..].starts_with('(')
 }
 
 /// Whether a digit follows the point that the text starts with.

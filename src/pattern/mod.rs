@@ -1,6 +1,7 @@
 //! What a suite looks for in text: whole words, or a regular expression.
 
 mod edges;
+mod layout;
 mod markup;
 mod numbers;
 mod reading;
@@ -13,7 +14,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use itertools::{Either, Itertools};
+use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -26,10 +27,12 @@ use crate::either::TextOr;
 const SURE_TO_COMPILE: usize = 1000;
 const MOST_KEPT_COMPILED: usize = 2000;
 
-/// Whether letter case matters: it does in files and commands, and not in prose, which is also read as Markdown.
+/// What kind of text is searched, which decides more than whether letter case matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Case {
+    /// A file or a command: letter case and every mark count.
     Respect,
+    /// Prose, such as an answer or a note: letter case is ignored, and Markdown is read too.
     Ignore,
 }
 
@@ -90,23 +93,33 @@ impl Pattern {
         self.find_all(text, case).next()
     }
 
+    /// The first match in prose that is not struck out, since a writer has taken such words back.
+    pub fn find_standing(&self, text: &str) -> Option<Range<usize>> {
+        let struck_out = layout::struck_out(text);
+        self.find_all(text, Case::Ignore).find(|found| !layout::is_within(&struck_out, found))
+    }
+
     /// The matches in order, as ranges of `text` that do not overlap.
     pub fn find_all<'a>(&'a self, text: &'a str, case: Case) -> impl Iterator<Item = Range<usize>> + 'a {
         let source = if case == Case::Ignore { &self.prose_source } else { &self.exact_source };
         let regex = compile(source, case).expect("it was checked when it was made");
-        let read = || Reading::of(text, case, self.literal);
-        let matches = match self.written {
-            TextOr::Text(_) => {
-                Either::Left(search(regex, read(), move |text, found| edges::stands_alone(text, found, case)))
-            }
-            // An expression may spell out the very marks that a reader passes over, so it always sees them too.
-            TextOr::Other(_) => {
-                let as_read = (case == Case::Ignore).then(read).filter(Reading::differs);
-                let anywhere = move |reading| search(Arc::clone(&regex), reading, |_, _| true);
-                let as_written = anywhere(Reading::verbatim(text));
-                Either::Right(as_written.merge_by(as_read.into_iter().flat_map(anywhere), |a, b| a.start <= b.start))
-            }
-        };
+        let (words, is_prose) = (self.as_words(), case == Case::Ignore);
+        // An expression may spell out the very marks that a reader passes over, so it always sees them too.
+        let as_written = words.is_none().then(|| Reading::verbatim(text));
+        let as_read = (words.is_some() || is_prose).then(|| Reading::of(text, case, self.literal));
+        let as_read = as_read.filter(|reading| words.is_some() || reading.differs());
+        // The page is searched as well as its source, because the words may be in a link's address or in a tag.
+        let as_shown = is_prose.then(|| Reading::of_page(text, self.literal)).flatten();
+        let counts = move |text: &str, found: &Range<usize>| words.is_none() || edges::stands_alone(text, found, case);
+        let is_number = words.is_some_and(|words| words.bytes().all(|byte| byte.is_ascii_digit()));
+        let item_numbers = if is_prose && is_number { layout::item_numbers(text) } else { Vec::new() };
+        let [as_written, as_read, as_shown] = [as_written, as_read, as_shown]
+            .map(|reading| reading.map(|reading| search(Arc::clone(&regex), reading, counts)).into_iter().flatten());
+        let is_first = |a: &Range<usize>, b: &Range<usize>| a.start <= b.start;
+        let matches = as_written
+            .merge_by(as_read, is_first)
+            .merge_by(as_shown, is_first)
+            .filter(move |found| !layout::is_within(&item_numbers, found));
         let mut taken = 0;
         matches.filter(move |found| {
             let is_new = found.start >= taken;
@@ -143,8 +156,13 @@ fn search(
 /// An expression for the words as they are read, or with their marks, since a text keeps those in code and in lists.
 fn source_of(words: &str, case: Case, literal: Literal) -> Arc<str> {
     let escaped = |word: &str| word.split(typography::STROKES).map(regex::escape).join(typography::ANY_STROKE);
+    let exactly = |words: &str| words.split(' ').map(escaped).join(r"\s+");
+    let source = |words: String| match case {
+        Case::Respect => exactly(&words),
+        Case::Ignore => numbers::with_any_spelling(&words, exactly),
+    };
     let forms = [Reading::of(words, case, literal), Reading::in_plain_type(words)];
-    let forms = forms.iter().map(|form| form.text().split_whitespace().map(escaped).join(r"\s+"));
+    let forms = forms.iter().map(|form| source(form.text().split_whitespace().join(" ")));
     forms.filter(|form| !form.is_empty()).dedup().join("|").into()
 }
 

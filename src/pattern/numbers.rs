@@ -9,11 +9,41 @@ use super::edges::in_word;
 use super::typography::EN_DASH;
 
 const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+/// The signs and abbreviations that follow an amount, with or without a space.
+const UNIT: &str = r"(?:[%€]|(?i-u:[kmgt]i?b|[kmg]bps|[kmg]?hz|[nm]?s|min|h|[kcm]m|[km]g|px)(?-u:\b)|°[CF]?)";
+
+/// An expression for words, in which an amount may end in more zeros and have its unit with or without a space.
+///
+/// Zeros are free only after `0.`, a currency or before a unit, since `3.1` and `3.10` are different versions.
+pub fn with_any_spelling(words: &str, exactly: impl Fn(&str) -> String) -> String {
+    static AMOUNT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!(r"([0-9]+(?:\.[0-9]+)*)(?: ?({UNIT}))?")).unwrap());
+    let (mut source, mut done) = (String::new(), 0);
+    for amount in AMOUNT.captures_iter(words) {
+        let (number, unit) = (amount.get(1).expect("it is not optional"), amount.get(2));
+        let (before, digits) = (&words[..number.start()], number.as_str());
+        if before.ends_with(|c| in_word(c) || "._".contains(c)) || !leaves_room_for_a_sign(before.trim_end_matches('-'))
+        {
+            continue;
+        }
+        source += &exactly(&words[done..number.end()]);
+        done = unit.map_or(number.end(), |unit| unit.start());
+        if digits.matches('.').count() == 1
+            && (digits.starts_with("0.") || before.ends_with(CURRENCIES) || unit.is_some())
+        {
+            source += "0*";
+        }
+        if unit.is_some() {
+            source += r"\s*";
+        }
+    }
+    source + &exactly(&words[done..])
+}
 
 /// The separators inside each number that is grouped in thousands, in order.
 pub fn separators(text: &str) -> Vec<Range<usize>> {
     static GROUPED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[0-9]+(?:[,_'\u{a0}\u{2009}\u{202f}][0-9]+)+").unwrap());
+        LazyLock::new(|| Regex::new(r"[0-9]+(?:[,_'\u{a0}\u{2007}\u{2009}\u{200a}\u{202f}][0-9]+)+").unwrap());
     let is_separator = |c: char| !c.is_ascii_digit();
     let is_one_number = |found: &regex::Match<'_>| {
         let mut lengths = found.as_str().split(is_separator).map(str::len);
@@ -70,6 +100,36 @@ pub fn is_measure(word: &str) -> bool {
     word.split_once('-').is_some_and(|(number, unit)| {
         number.parse::<u64>().is_ok() && unit.chars().all(|c| c.is_alphabetic() || c == '-')
     })
+}
+
+/// Whether a comma between these texts is a decimal one, as in `10,5 %`. With no unit, `10,5` may be a list.
+pub fn is_decimal_comma(before: &str, after: &str) -> bool {
+    static FRACTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!("^[0-9]{{1,2}} ?{UNIT}")).unwrap());
+    FRACTION.is_match(after) && last_number(before).is_some()
+}
+
+/// Whether a slash after the text is that of a fraction. After more digits it offers a choice, as in `80/443`.
+pub fn is_numerator(text: &str) -> bool {
+    last_number(text).is_some_and(|digits| digits.len() == 1)
+}
+
+/// The digits that end the text, unless they are the last part of a name, a path or a list.
+fn last_number(text: &str) -> Option<&str> {
+    let before = text.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_part = before.ends_with(|c| in_word(c) || ",./-_".contains(c));
+    Some(&text[before.len()..]).filter(|digits| !digits.is_empty() && !is_part)
+}
+
+/// Whether the text starts with a number that a `v` may stand before. `v2` is a name, and `0.5` may be an amount.
+pub fn starts_with_version(text: &str) -> bool {
+    static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(0\.[0-9]+|[1-9][0-9]*)\.[0-9]").unwrap());
+    VERSION.is_match(text)
+}
+
+/// Whether a `T` between these texts parts a date from its time.
+pub fn is_timestamp(before: &str, after: &str) -> bool {
+    static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{4}-[0-9]{2}-[0-9]{2}$").unwrap());
+    after.starts_with(|c: char| c.is_ascii_digit()) && DATE.is_match(before)
 }
 
 /// Whether a colon between these texts is that of a time of day.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::markup::{self, Literal};
-use super::{Case, numbers, typography};
+use super::{Case, layout, numbers, typography};
 
 pub struct Reading<'a> {
     text: Cow<'a, str>,
@@ -28,8 +28,19 @@ impl<'a> Reading<'a> {
     }
 
     pub fn of(text: &'a str, case: Case, literal: Literal) -> Self {
+        Self::verbatim(text).read(case, literal)
+    }
+
+    /// Prose as a page shows it, if it has links, HTML or block quotes.
+    pub fn of_page(text: &'a str, literal: Literal) -> Option<Self> {
+        let page = Self::verbatim(text).dropping(layout::link_marks).replacing(layout::shown);
+        page.differs().then(|| page.read(Case::Ignore, literal))
+    }
+
+    fn read(self, case: Case, literal: Literal) -> Self {
         // Numbers come before spaces, because a narrow space groups digits and an ordinary one does not.
-        let reading = Self::in_plain_type(text).dropping(numbers::separators).replacing(typography::plain_spaces);
+        let reading = self.replacing(typography::plain_characters);
+        let reading = reading.dropping(numbers::separators).replacing(typography::plain_spaces);
         match case {
             Case::Respect => reading,
             Case::Ignore => reading.dropping(|text| markup::marks(text, literal)),

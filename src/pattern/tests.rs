@@ -134,6 +134,82 @@ fn only_prose_is_markdown() {
 }
 
 #[test]
+fn a_name_is_not_in_a_longer_one() {
+    assert_rows(
+        BOTH,
+        &[
+            ("C", &["C, not C++", "C+D"], &["C++", "C++17", "use C#."]),
+            ("count", &["count++", "count#top"], &[]),
+            (".env", &["app/.env", "`.env`"], &["prod.env", ".env.local"]),
+            (".csv", &["report.csv"], &[]),
+            (".environ", &["os.environ"], &[]),
+            ("config.yml", &["./config.yml", ".config.yml", "see...config.yml"], &["old.config.yml"]),
+            ("logger.info", &["self.logger.info"], &[]),
+            ("response.json", &["self.response.json()"], &[]),
+            ("1.2.3", &["v1.2.3", "app-V1.2.3"], &["rev1.2.3", "v1.2.30", "v11.2.3"]),
+            ("2", &[], &["/api/v2"]),
+            ("2027-01-02", &["2027-01-02T10:00"], &["2027-01-02Tx"]),
+        ],
+    );
+    assert_rows(EXACT, &[("i", &["i++"], &[])]);
+}
+
+#[test]
+fn prose_spells_an_amount_in_several_ways() {
+    assert_rows(
+        PROSE,
+        &[
+            ("10", &["10,5", "10, 5 %", "5,10,15 %", "10/20"], &["10,5 %", "10,50€"]),
+            ("5", &["4,5,6", "5/7", "runs/1/5", "10.0.0.1/5"], &["1/5", "10,5 kg"]),
+            ("443", &["80/443"], &[]),
+            ("500", &["3 500 errors"], &["1\u{a0}500", "1\u{2009}500", "1\u{2007}500"]),
+            ("10 MB", &["10MB", "**10** mb"], &["110MB", "10MBit"]),
+            ("10MB", &["10 MB"], &["10 MBit"]),
+            ("10%", &["10 %", "10\u{202f}%"], &["100%"]),
+            ("10 %", &["10%"], &[]),
+            ("0.5", &["0.50", "0.500."], &["0.501", "0.50.1", "v0.50", "0.05"]),
+            ("$2.5 or 1.5s", &["$2.50 or 1.50 s"], &[]),
+            ("3.1", &[], &["3.10"]),
+            ("node-1h", &[], &["node-1 h"]),
+        ],
+    );
+    assert_rows(EXACT, &[("10", &["10,5%", "1/10"], &[]), ("10s", &[], &["10 s"]), ("0.5", &[], &["0.50"])]);
+}
+
+#[test]
+fn prose_is_read_as_a_page_and_as_its_source() {
+    let shown = &["[45](http://x) days", "<b>45</b> days", "45&nbsp;days", "45&#32;days", "> > for 45\n> > days"];
+    assert_rows(EXACT, &[("45 days", &[], shown), ("2", &["1. a\n2. b"], &[])]);
+    assert_rows(
+        PROSE,
+        &[
+            ("45 days", shown, &["<td>45</td> <td>days</td>", "45 > days", "4<br>5 days"]),
+            ("wiki.example", &["[here](https://wiki.example/a)"], &[]),
+            ("<b>", &["use <b>"], &[]),
+            ("2", &["2. That is the limit.", "1. Open it\n2. Wait 2 days"], &["1. Open it\n2. Wait 7 days"]),
+            ("1", &[], &["**1.** Open it\n\n**2.** Wait"]),
+            ("2. Wait", &["1. Open it\n2. Wait"], &[]),
+        ],
+    );
+}
+
+#[test]
+fn struck_out_words_are_found_but_do_not_stand() {
+    let pattern = Pattern::words("45 days").unwrap();
+    for (text, stands) in [
+        ("~~45 days~~ 30 days", false),
+        ("<del>for **45** days</del> 30 days", false),
+        ("~~30 days~~ 45 days ~~or 60~~", true),
+        ("~~45 days~~, no, 45 days", true),
+        ("~45 days~", true),
+        ("~~~\n45 days\n~~~", true),
+    ] {
+        assert!(pattern.find(text, Case::Ignore).is_some(), "{text}");
+        assert_eq!(pattern.find_standing(text).is_some(), stands, "{text}");
+    }
+}
+
+#[test]
 fn a_range_is_one_of_the_text_as_written() {
     assert_eq!(found("Zürich", "“in” **ZU\u{308}RICH**", Case::Ignore), Some("ZU\u{308}RICH"));
     assert_eq!(found("Zürich", "in ZÜRICH", Case::Respect), None);
@@ -154,12 +230,14 @@ fn an_expression_sees_what_is_written_and_in_prose_also_what_is_read() {
 
 #[test]
 fn a_long_text_of_near_misses_is_searched_to_its_end() {
-    for piece in ["5-", "55,", "*5x ", "_", "`", "\\", "\u{301}", "5."] {
+    for piece in
+        ["5-", "55,", "*5x ", "_", "`", "\\", "\u{301}", "5.", "[a](", "<b ", "&a", "> ", "1/5 ", "4. a\n5. b\n"]
+    {
         assert_eq!(found("5", &format!("{}0", piece.repeat(50_000)), Case::Ignore), None, "{piece}");
     }
 }
 
-const AWKWARD: &str = "[ab150 \n*_`\\\\,.:'$’–—é５ﬁ東\u{301}\u{200b}\u{a0}-]";
+const AWKWARD: &str = "[abv150 \n/%<>&;()\\[\\]*_`\\\\,.:'$’–—é５ﬁ東\u{301}\u{200b}\u{a0}-]";
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 300, ..ProptestConfig::default() })]

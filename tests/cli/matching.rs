@@ -27,6 +27,9 @@ fn an_answer_is_read_as_a_person_reads_it() {
         ("answer = '1500'", "The limit is 1,500 rows.", true),
         ("answer = '500'", "The limit is 1,500 rows.", false),
         ("answer = '5'", "The change is -5.", false),
+        ("answer = '45 days'", "Keep them [45](https://wiki.example) days.", true),
+        ("answer = '10 MB'", "At most 10MB.", true),
+        ("answer = 'C'", "Use C++.", false),
         ("answer = 'make test'", "Run `make test-e2e`.", false),
     ]);
 }
