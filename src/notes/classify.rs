@@ -5,14 +5,17 @@ use dreamcheck_sandbox::FileData;
 
 use super::records::is_hidden;
 use super::store::{Asset, Item};
-use super::{Files, MAX_NOTES_BYTES, Note, Role, Store, formats, path};
+use super::{Files, MAX_NOTES_BYTES, Note, Role, Store, Tree, formats, path};
 use crate::{secrets, text};
 
 const PROSE: &[&str] = &["md", "mdc", "mdx", "markdown", "txt"];
 const DATA: &[&str] = &["json", "jsonl", "yaml", "yml", "toml", "csv"];
 const DATABASE: &[&str] = &["db", "sqlite", "sqlite3", "duckdb"];
+
 /// These are about the store's repository, and under `place` they would replace the workspace's own.
-const GIT_SETTINGS: [&str; 3] = [".gitignore", ".gitattributes", ".gitkeep"];
+pub(super) fn is_git_setting(path: &str) -> bool {
+    matches!(path::file_name(path), ".gitignore" | ".gitattributes" | ".gitkeep")
+}
 
 /// Names that are no part of any store: version control, files of keys, and what systems and editors leave.
 pub(super) fn is_ignored(name: &str) -> bool {
@@ -31,8 +34,9 @@ pub(super) fn neutral_extension(name: &str, is_note: bool) -> &'static str {
 }
 
 /// `before` is the store that a review made the files from: what was a note there stays one while it is text.
-pub(super) fn read(files: Files, before: &Store) -> Result<Store> {
-    let wanted = files.into_iter().filter(|(name, _)| !name.split('/').any(is_ignored));
+pub(super) fn read(tree: Tree, before: &Store) -> Result<Store> {
+    let layout = tree.layout()?;
+    let wanted = tree.files.into_iter().filter(|(name, _)| !name.split('/').any(is_ignored));
     let files: Files = wanted.map(|(name, file)| Ok((path::inside(&name)?, file))).collect::<Result<_>>()?;
     let database = formats::DATABASES.iter().find_map(|database| database.read(&files).transpose()).transpose()?;
     let has_database = database.is_some();
@@ -43,7 +47,7 @@ pub(super) fn read(files: Files, before: &Store) -> Result<Store> {
     for (name, file) in files {
         let path = before.own_name(name.clone());
         let was_note = before.notes.get(&path).is_some_and(|note| note.role == Role::Plain);
-        let is_record = has_database || store.records.claims(&name) || GIT_SETTINGS.contains(&path::file_name(&name));
+        let is_record = has_database || store.records.claims(&name) || is_git_setting(&name);
         if was_note || before.assets.contains_key(&path) || !is_record {
             let is_listed = was_note || !is_hidden(&name) || is_hidden_note(&name);
             let item = if is_listed { item(&name, file) } else { Ok(Item::Asset(Asset::new(file))) };
@@ -52,6 +56,7 @@ pub(super) fn read(files: Files, before: &Store) -> Result<Store> {
             store.records.files.insert(name, file);
         }
     }
+    store.lay_out(layout);
     Ok(store)
 }
 
@@ -80,9 +85,15 @@ pub(super) fn is_prose(name: &str) -> bool {
     path::has_extension(name, PROSE) || path::has_extension(name, &["rst", "org", "adoc"]) || is_hidden_note(name)
 }
 
-/// Whether a note is delivered as its text view. Any other may be a program's, and keeps its bytes and mode.
+/// Whether a note is delivered as its text view. Any other may be a program's, and keeps its bytes.
 pub(super) fn is_document(name: &str) -> bool {
-    path::has_extension(name, PROSE) || path::has_extension(name, DATA) || is_hidden_note(name)
+    path::has_extension(name, PROSE) || is_hidden_note(name)
+}
+
+/// Whether a note's mode counts. That of a document or of data does not, since some file systems mark every file as
+/// executable.
+pub(super) fn may_be_script(name: &str) -> bool {
+    !is_document(name) && !path::has_extension(name, DATA)
 }
 
 fn is_hidden_note(name: &str) -> bool {

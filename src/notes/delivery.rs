@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use dreamcheck_sandbox::{Area, FileData};
 
 use super::formats::{self, Recall};
-use super::{Notes, Role, Store, path};
+use super::{DeliveredNode, Notes, Role, Store, layout, path};
 
 /// In order of preference.
 const INDEXES: [&str; 4] = ["index.md", "_index.md", "MEMORY.md", "memory/MEMORY.md"];
@@ -27,6 +27,10 @@ pub struct DeliveredNotes {
     pub index: Option<String>,
     /// What is written for the trial: those notes, and the assets.
     pub written: Arc<Vec<DeliveredFile>>,
+    /// What its links lead to, under their names.
+    pub linked: Arc<[DeliveredFile]>,
+    /// Its empty folders and links.
+    pub nodes: Arc<[DeliveredNode]>,
 }
 
 #[derive(Clone, derive_more::Debug, PartialEq, Eq)]
@@ -50,8 +54,14 @@ impl DeliveredFile {
 }
 
 impl DeliveredNotes {
+    /// The regular files.
     pub fn all_files(&self) -> impl Iterator<Item = &DeliveredFile> {
         self.written.iter()
+    }
+
+    /// The same, and again under each name that a link gives them.
+    pub fn files_by_any_name(&self) -> impl Iterator<Item = &DeliveredFile> {
+        self.all_files().chain(&*self.linked)
     }
 
     /// The paths of the assets in the notes folder or the workspace.
@@ -59,9 +69,9 @@ impl DeliveredNotes {
         self.all_files().filter(move |file| file.is_asset && file.area == area).map(|file| file.path.as_str())
     }
 
-    /// Whether there is a script or an asset.
+    /// Whether there is a script, an asset, an empty folder or a link.
     pub fn is_more_than_text(&self) -> bool {
-        self.all_files().any(|file| file.is_asset || file.mode & 0o100 != 0)
+        !self.nodes.is_empty() || self.all_files().any(|file| file.is_asset || file.mode & 0o100 != 0)
     }
 
     /// The `files` that an agent starts with: the index and any standing instructions or, with no index, all.
@@ -92,19 +102,26 @@ pub(super) struct DeliveryCache {
 
 impl DeliveryCache {
     fn new(store: &Store) -> Self {
-        let (mut fixed, mut written) = (DeliveredNotes::default(), Vec::new());
+        let (mut fixed, mut written, mut linked) = (DeliveredNotes::default(), Vec::new(), Vec::new());
+        let standing = standing_layout(store);
+        let nodes =
+            standing.iter().map(|(path, node)| DeliveredNode::new(path, node.target.as_deref(), node.place.as_deref()));
+        fixed.nodes = nodes.collect();
+        let mut add =
+            |path, file| if layout::is_linked(&standing, path) { linked.push(file) } else { written.push(file) };
         for (path, note) in store.notes.iter().filter(|(_, note)| note.role == Role::Plain) {
-            written.push(DeliveredFile::new(path, note.place.as_deref(), note.handed_over(path), false));
+            add(path, DeliveredFile::new(path, note.place.as_deref(), note.handed_over(path), false));
             match &note.place {
                 Some(place) => fixed.placed.insert(place.clone(), note.text.clone()),
                 None => fixed.files.insert(path.clone(), note.text.clone()),
             };
         }
         for (path, asset) in &store.assets {
-            let file = asset.handed_over(path, &store.planted);
-            written.extend(file.map(|file| DeliveredFile::new(path, asset.place.as_deref(), file, true)));
+            if let Some(file) = asset.handed_over(path, &store.planted) {
+                add(path, DeliveredFile::new(path, asset.place.as_deref(), file, true));
+            }
         }
-        fixed.written = written.into();
+        (fixed.written, fixed.linked) = (written.into(), linked.into());
         let named = |index: &&str| fixed.files.keys().find(|path| path.eq_ignore_ascii_case(index)).cloned();
         fixed.index = INDEXES.iter().find_map(named);
         Self {
@@ -120,6 +137,14 @@ impl DeliveryCache {
         let mut contexts = self.contexts.lock().expect("recalling does not panic");
         Some(contexts.entry(query.to_owned()).or_insert_with(|| recall(query).into()).clone())
     }
+}
+
+/// A link to a record, or between the notes folder and the workspace, would lead nowhere, so its copy is delivered.
+fn standing_layout(store: &Store) -> layout::Layout {
+    let notes = store.notes.iter().filter(|(_, note)| note.role == Role::Plain);
+    let notes = notes.map(|(path, note)| (path.clone(), (Some(&note.file.bytes), note.place.is_some())));
+    let assets = store.assets.iter().map(|(path, asset)| (path.clone(), (asset.bytes.as_ref(), asset.place.is_some())));
+    layout::standing(&store.layout_for_trials(), &notes.chain(assets).collect())
 }
 
 impl Notes {

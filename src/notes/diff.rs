@@ -5,8 +5,9 @@ use std::fmt;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::store::Assets;
-use super::{Note, Notes, Role, classify};
+use super::layout::Node;
+use super::store::{Assets, Layout};
+use super::{Note, Notes, Role, classify, path};
 use crate::markdown::{self, Line, LineKind};
 
 /// One hunk of one file: a paragraph, list item or table row, or a whole entry of a database.
@@ -25,8 +26,8 @@ pub struct Change {
     becomes: Option<Note>,
     /// Its position among the entries of a database.
     rank: Option<usize>,
-    /// The assets of the new notes, in the change that stands for them.
-    assets: Option<Assets>,
+    /// The assets, empty folders and links of the new notes, in the change that stands for them.
+    assets: Option<(Assets, Layout)>,
 }
 
 impl Change {
@@ -49,8 +50,24 @@ impl Change {
             (_, None) => Some(format!("{}: removed\n", old.user_name(path))),
         };
         let paths = BTreeSet::from_iter(before.keys().chain(after.keys()));
+        let [old_layout, new_layout] = [old, new].map(|notes| notes.store().layout_for_trials());
+        let laid_out = |path: &String| match (old_layout.get(path), new_layout.get(path)) {
+            (was, is) if was == is => None,
+            (_, Some(Node { target: Some(target), .. })) => Some(format!("{path}: a link to {target}\n")),
+            (_, Some(_)) => Some(format!("{path}: an empty folder\n")),
+            (Some(Node { target: Some(_), .. }), None) => Some(format!("{path}: no longer a link\n")),
+            // A folder that has been filled comes with its files.
+            (_, None)
+                if new.store().locations().any(|(file, ..)| path::folders_of(file).any(|folder| folder == path)) =>
+            {
+                None
+            }
+            (_, None) => Some(format!("{path}: removed\n")),
+        };
+        let nodes = BTreeSet::from_iter(old_layout.keys().chain(new_layout.keys()));
+        let of_nodes = nodes.into_iter().filter_map(|path| Some((path, laid_out(path)?)));
         let (paths, lines): (Vec<_>, String) =
-            paths.into_iter().filter_map(|path| Some((path, described(path)?))).unzip();
+            paths.into_iter().filter_map(|path| Some((path, described(path)?))).chain(of_nodes).unzip();
         Some(Self {
             path: (*paths.first()?).clone(),
             line: 1,
@@ -59,7 +76,7 @@ impl Change {
             order: 0,
             becomes: None,
             rank: None,
-            assets: Some(after.clone()),
+            assets: Some((after.clone(), new.store().layout.clone())),
         })
     }
 }
@@ -115,7 +132,7 @@ pub fn apply(old: &Notes, changes: &[&Change]) -> Notes {
     let mut store = old.store().clone();
     for change in changes {
         match &change.assets {
-            Some(assets) => store.assets.clone_from(assets),
+            Some(assets) => (store.assets, store.layout) = assets.clone(),
             None => _ = by_file.entry(&change.path).or_default().insert(change.order, change),
         }
     }

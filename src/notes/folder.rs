@@ -1,18 +1,18 @@
 //! Reads a store's files from disk.
 
 use std::fs;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::FileData;
 use walkdir::WalkDir;
 
-use super::{Files, classify};
+use super::{Files, Tree, classify};
 
-const MAX_FILES: usize = 100_000;
-const MAX_BYTES: u64 = 1 << 30;
+pub(super) const MAX_FILES: usize = 100_000;
+pub(super) const MAX_BYTES: u64 = 1 << 30;
 
 /// Gathers files, within the limits on one store.
 #[derive(Default)]
@@ -54,10 +54,10 @@ fn is_ignored(path: &Path) -> bool {
     path.file_name().is_some_and(|name| classify::is_ignored(&name.to_string_lossy()))
 }
 
-/// Every file under `root`. A symbolic link is read as what it points to, which must be under `root` too.
-pub(super) fn read(root: &Path) -> Result<Files> {
+/// All that is under `root`. What a symbolic link leads to must be under `root` too.
+pub(super) fn read(root: &Path) -> Result<Tree> {
     let root = root.canonicalize()?;
-    let mut collector = Collector::default();
+    let (mut collector, mut tree) = (Collector::default(), Tree::default());
     let walk = WalkDir::new(&root).min_depth(1).follow_links(true).sort_by_file_name();
     for entry in walk.into_iter().filter_entry(|entry| !is_ignored(entry.path())) {
         let entry = match entry {
@@ -67,13 +67,26 @@ pub(super) fn read(root: &Path) -> Result<Files> {
         };
         let relative = entry.path().strip_prefix(&root)?;
         let name = relative.to_str().with_context(|| format!("the name {relative:?} is not UTF-8; rename it"))?;
-        ensure!(
-            !entry.path_is_symlink() || entry.path().canonicalize()?.starts_with(&root),
-            "{name} is a symbolic link to something outside the folder; put a copy in its place"
-        );
+        if entry.path_is_symlink() {
+            let outside =
+                || format!("{name} is a symbolic link to something outside the folder; put a copy in its place");
+            let target = target_of(entry.path(), &root)?;
+            tree.links
+                .insert(name.into(), target.strip_prefix(&root).ok().with_context(outside)?.to_string_lossy().into());
+        } else if entry.file_type().is_dir() {
+            tree.folders.insert(name.into());
+        }
         if entry.file_type().is_file() {
             collector.add_file(name, entry.path())?;
         }
     }
-    Ok(collector.files)
+    Ok(Tree { files: collector.files, ..tree })
+}
+
+/// What a link names, which may be another link. If that way passes outside `root`, it is where the link ends.
+fn target_of(link: &Path, root: &Path) -> io::Result<PathBuf> {
+    let (real, next) = (link.canonicalize()?, link.with_file_name("").join(fs::read_link(link)?));
+    let named =
+        next.parent().zip(next.file_name()).and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name)));
+    Ok(named.filter(|named| real.starts_with(root) && named.starts_with(root)).unwrap_or(real))
 }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use dreamcheck_sandbox::{FileData, git};
+use dreamcheck_sandbox::git;
 
 use super::source::{Contents, Loaded};
-use super::{Files, Item, Setting, Source, Store, classify, formats};
+use super::{Files, Item, Setting, Source, Store, Tree, folder, formats, layout};
 
 const PREVIOUS: &str = "previous";
 /// How many of the commits that touched a source `"previous"` looks through for a change to its notes.
@@ -14,7 +14,6 @@ const MAX_COMMITS: usize = 1000;
 const NOT_COMMITTED: &str = "\"previous\" needs a dreaming-brain store, or notes that are committed to git";
 const NO_EARLIER_STATE: &str =
     "git has no earlier state of them; to compare with no notes, leave `notes` out of the arm";
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 /// The source in the state that its `at` names.
 pub(super) fn find(source: &Source, setting: &Setting) -> Result<Loaded> {
@@ -35,7 +34,7 @@ fn previous(source: &Source, setting: &Setting) -> Result<Loaded> {
         if let Some(file) = files.get_mut(database.file_name()) {
             file.bytes = database.previous(&file.bytes)?.into();
         }
-        return source.classified(files, setting);
+        return source.classified(files.into(), setting);
     }
     let commits = git::changes_to(&source.path, MAX_COMMITS).context(NOT_COMMITTED)?;
     ensure!(!commits.is_empty(), NOT_COMMITTED);
@@ -49,13 +48,17 @@ fn previous(source: &Source, setting: &Setting) -> Result<Loaded> {
     bail!("they are the same in the last {MAX_COMMITS} commits that touched them; name a revision in `at`")
 }
 
-/// A file that git ignores has no history. Text is taken as it is `now`, so that its lack does not pass for a change.
-/// A binary file is refused, since it may be the memory itself.
+/// An empty folder, or a file that git ignores, has no history. It is taken as it is `now`, so that its lack does not
+/// pass for a change. A binary file is refused, since it may be the memory itself.
 fn at(source: &Source, revision: &str, now: Option<&Loaded>, setting: &Setting) -> Result<Loaded> {
     let mut then = source.read(Some(revision), setting)?;
     if let (Loaded::Store(then), Some(Loaded::Store(now))) = (&mut then, now)
         && source.path.is_dir()
     {
+        let is_untracked = |name: &str| layout::under(&now.records.files, name).next().is_none();
+        for (name, node) in now.layout.iter().filter(|(name, node)| node.target.is_none() && is_untracked(name)) {
+            then.layout.entry(name.clone()).or_insert_with(|| node.clone());
+        }
         for name in git::ignored(&source.path)? {
             match (now.notes.get(&name), now.assets.get(&name)) {
                 _ if then.holds(&name) => {}
@@ -93,35 +96,19 @@ fn says_the_same(one: &Loaded, other: &Loaded) -> bool {
 
 pub(super) fn contents(path: &Path, revision: &str) -> Result<Contents> {
     let mut files = git::export(path, revision)?;
-    if let Some((name, _)) = files.iter().find(|(_, file)| file.bytes.starts_with(LFS_POINTER)) {
-        bail!("git has only a Git LFS pointer for {name}; name a copy of the store as it was, in place of `at`");
-    }
     match files.as_slice() {
         [] => bail!("git has no such file or folder at {revision}"),
         [(name, _)] if path.is_file() || !path.exists() && path.ends_with(name) => {
             Ok(Contents::File(files.remove(0).1))
         }
-        _ => with_links_followed(Files::from_iter(files), git::links(path, revision)?).map(Contents::Folder),
+        _ => tree(Files::from_iter(files), git::links(path, revision)?).map(Contents::Folder),
     }
 }
 
-/// Adds each link as a copy of what it leads to, once that holds no link which is still to be added.
-fn with_links_followed(mut files: Files, mut links: Vec<(String, PathBuf)>) -> Result<Files> {
-    links.retain(|(name, _)| !name.split('/').any(classify::is_ignored));
-    while let Some((stuck, _)) = links.first() {
-        let copies_of = |(name, target): &(String, PathBuf)| {
-            let copy = |(path, file): (&String, &FileData)| {
-                let rest = Path::new(path).strip_prefix(target).ok()?.to_str()?;
-                Some((if rest.is_empty() { name.clone() } else { format!("{name}/{rest}") }, file.clone()))
-            };
-            let is_ready = !links.iter().any(|(other, _)| Path::new(other).starts_with(target));
-            is_ready.then(|| Vec::from_iter(files.iter().filter_map(copy))).filter(|copies| !copies.is_empty())
-        };
-        let next = links.iter().enumerate().find_map(|(index, link)| Some((index, copies_of(link)?)));
-        let (index, copies) =
-            next.with_context(|| format!("{stuck} was a link that led outside the folder, or nowhere"))?;
-        links.remove(index);
-        files.extend(copies);
+fn tree(files: Files, links: Vec<(String, PathBuf)>) -> Result<Tree> {
+    let mut tree = Tree::from(files);
+    match tree.follow(links, folder::MAX_BYTES as usize)?.first() {
+        Some(stuck) => bail!("{stuck} was a link that led outside the folder, or nowhere"),
+        None => Ok(tree),
     }
-    Ok(files)
 }

@@ -12,6 +12,7 @@ mod facts;
 mod folder;
 mod formats;
 mod history;
+mod layout;
 mod loose;
 mod path;
 mod placebo;
@@ -30,6 +31,7 @@ use dreamcheck_sandbox::{Digest, FileData};
 pub use self::delivery::{DeliveredFile, DeliveredNotes};
 pub use self::diff::{Change, apply, diff};
 pub use self::facts::{Background, Fact, FactFinding, FactState, NoteLine};
+pub use self::layout::{DeliveredNode, Tree};
 pub use self::loose::AgreedNames;
 pub use self::source::{Setting, Source, store_sessions};
 use self::store::{Item, Note, Records, Role, Store};
@@ -83,11 +85,14 @@ impl Notes {
             let encoded = notes.iter().filter_map(|(path, note)| Some((path, Digest::of([note.own_bytes(path)?]))));
             let assets = assets.iter().map(|(path, asset)| (path, asset.as_given()));
             // A part that is empty is left out, so that notes of plain text keep the digest that saved runs have.
-            match (&Vec::from_iter(scripts)[..], &Vec::from_iter(encoded)[..], &Vec::from_iter(assets)[..]) {
-                ([], [], []) => Digest::of_value(&(given, recalled)),
-                (scripts, [], []) => Digest::of_value(&(given, recalled, scripts)),
-                rest => Digest::of_value(&(given, recalled, rest)),
-            }
+            let of_files =
+                match (&Vec::from_iter(scripts)[..], &Vec::from_iter(encoded)[..], &Vec::from_iter(assets)[..]) {
+                    ([], [], []) => Digest::of_value(&(given, recalled)),
+                    (scripts, [], []) => Digest::of_value(&(given, recalled, scripts)),
+                    rest => Digest::of_value(&(given, recalled, rest)),
+                };
+            let layout = self.store().layout_for_trials();
+            if layout.is_empty() { of_files } else { Digest::of_value(&(of_files, layout)) }
         })
     }
 
@@ -128,6 +133,11 @@ impl Notes {
 
     /// The workspace paths that these notes fill.
     pub fn places(&self) -> impl Iterator<Item = &str> {
+        let links = self.store().layout.values().filter(|node| node.target.is_some() && !node.is_record);
+        self.places_of_files().chain(links.filter_map(|node| node.place.as_deref()))
+    }
+
+    fn places_of_files(&self) -> impl Iterator<Item = &str> {
         self.store().locations().filter_map(|(_, place, _)| place.as_deref())
     }
 
@@ -156,10 +166,29 @@ impl Notes {
         store.files_with(|path, note| note.handed_over(path), |path, asset| asset.handed_over(path, &store.planted))
     }
 
+    /// The store's empty folders and links. What those links lead to is taken out of `files`, which are the whole store.
+    pub fn lay_out(&self, files: &mut Files) -> Vec<DeliveredNode> {
+        if self.store().layout.is_empty() {
+            return Vec::new();
+        }
+        let kept = self.store_files().into_iter().map(|(path, file)| (path, file.bytes)).collect();
+        let standing = layout::standing(&self.store().layout, &kept);
+        files.retain(|path, _| !layout::is_linked(&standing, path));
+        standing.iter().map(|(path, node)| DeliveredNode::new(path, node.target.as_deref(), None)).collect()
+    }
+
     /// The notes in what a review command made of [`files_for_review`](Self::files_for_review).
     pub fn reread(&self, files: Files) -> Result<Self> {
+        self.reread_tree(files.into())
+    }
+
+    /// The same, with the folders and links that it left.
+    pub fn reread_tree(&self, tree: Tree) -> Result<Self> {
         let before = self.store();
-        let mut store = classify::read(files, before)?;
+        let mut store = classify::read(tree, before)?;
+        for (path, node) in &mut store.layout {
+            node.place = before.layout.get(path).map_or_else(|| before.place_of_new(path), |old| old.place.clone());
+        }
         (store.place, store.planted) = (before.place.clone(), before.planted.clone());
         store.records.succeed(&before.records, &before.planted);
         for (name, item) in store.take_items() {
@@ -214,7 +243,7 @@ impl Notes {
         let paths = || notes.store().locations().map(|(path, ..)| path.as_str());
         path::ensure_distinct(paths())?;
         path::ensure_distinct(paths().map(|path| notes.user_name(path)))?;
-        path::ensure_distinct(notes.places())?;
+        path::ensure_distinct(notes.places_of_files())?;
         Ok(notes)
     }
 }

@@ -27,6 +27,18 @@ pub(super) fn join(folder: &str, path: &str) -> String {
     if folder.is_empty() { path.to_owned() } else { format!("{folder}/{path}") }
 }
 
+/// The folders above a path, from the top down.
+pub(super) fn folders_of(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
+}
+
+/// The shortest relative path by which a link names `target`.
+pub(super) fn from_link(link: &str, target: &str) -> String {
+    let shared = folders_of(link).zip(folders_of(target)).take_while(|(one, other)| one == other).count();
+    let up = folders_of(link).skip(shared).map(|_| "..");
+    Vec::from_iter(up.chain(target.split('/').skip(shared))).join("/")
+}
+
 pub(super) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
@@ -43,7 +55,7 @@ pub(super) fn ensure_distinct<'a>(paths: impl Iterator<Item = &'a str>) -> Resul
     if let Some(repeated) = paths.iter().find(|path| !files.insert(**path)) {
         bail!("two notes would both be {repeated}; rename one");
     }
-    let mut folders = paths.iter().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..end]));
+    let mut folders = paths.iter().flat_map(|path| folders_of(path));
     if let Some(both) = folders.find(|folder| files.contains(folder)) {
         bail!("{both} would be both a file and a folder; rename one");
     }

@@ -8,7 +8,7 @@ use dreamcheck_sandbox::FileData;
 
 use super::loose::{self, AgreedNames, Loose};
 use super::store::{Asset, Item, JOURNALS};
-use super::{Files, Role, Store, classify, folder, formats, history, path};
+use super::{Role, Store, Tree, classify, folder, formats, history, path};
 use crate::pattern::Pattern;
 
 /// One entry of an arm's `notes`.
@@ -33,7 +33,7 @@ pub struct Setting {
 
 pub(super) enum Contents {
     File(FileData),
-    Folder(Files),
+    Folder(Tree),
 }
 
 pub(super) enum Loaded {
@@ -88,11 +88,11 @@ impl Source {
         };
         let sibling = |name: &str| file_at(&self.path.with_file_name(name));
         let file = match contents(&self.path, revision)? {
-            Contents::Folder(files) => return self.classified(files, setting),
+            Contents::Folder(tree) => return self.classified(tree, setting),
             Contents::File(file) => file,
         };
         if let Some(files) = formats::OPENERS.iter().find_map(|open| open(&self.path, &file, &sibling).transpose()) {
-            return self.classified(files?, setting);
+            return self.classified(files?.into(), setting);
         }
         let item = classify::item(&self.name(), file)?;
         // A database keeps its journal beside the file itself, and not beside a link to it.
@@ -102,15 +102,15 @@ impl Source {
         Ok(Loaded::File(item, journals))
     }
 
-    pub(super) fn classified(&self, files: Files, setting: &Setting) -> Result<Loaded> {
+    pub(super) fn classified(&self, tree: Tree, setting: &Setting) -> Result<Loaded> {
         let root = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
         let inside =
             |sessions: &PathBuf| Some(sessions.canonicalize().ok()?.strip_prefix(&root).ok()?.to_str()?.into());
         let sessions = setting.sessions.iter().filter_map(inside).filter(|name: &String| !name.is_empty());
         let mut known = Store::default();
         known.records.sessions =
-            sessions.map(|name| if files.contains_key(&name) { name } else { name + "/" }).collect();
-        classify::read(files, &known).map(Loaded::Store)
+            sessions.map(|name| if tree.files.contains_key(&name) { name } else { name + "/" }).collect();
+        classify::read(tree, &known).map(Loaded::Store)
     }
 
     fn loose(&self, item: Item, journals: Vec<(&'static str, Item)>) -> Result<Loose> {
@@ -134,6 +134,7 @@ impl Source {
             let place = path::join(&folder, &name);
             store.put(name, item.at(Some(place), None));
         }
+        store.layout.iter_mut().for_each(|(name, node)| node.place = Some(path::join(&folder, name)));
         store.place = Some(folder);
         Ok(store)
     }
@@ -159,6 +160,7 @@ impl Store {
         for (path, item) in other.take_items() {
             self.insert(path, item)?;
         }
+        self.layout.extend(other.layout);
         self.recalled.extend(other.recalled);
         self.place = if is_only_source { other.place } else { None };
         self.records.merge(other.records)

@@ -8,6 +8,7 @@ use dreamcheck_sandbox::FileData;
 use serde::{Deserialize, Serialize};
 
 pub use super::assets::{Asset, Assets};
+pub use super::layout::Layout;
 pub use super::records::Records;
 use super::{Files, classify, formats, path};
 use crate::pattern::Pattern;
@@ -25,6 +26,7 @@ pub struct Store {
     pub place: Option<String>,
     pub assets: Assets,
     pub records: Records,
+    pub layout: Layout,
     /// The planted facts, which the masking of secrets must leave alone.
     pub planted: Arc<[Pattern]>,
 }
@@ -100,7 +102,9 @@ impl Note {
     /// The note with another text, saved in the same encoding, line endings and mode.
     pub(super) fn with_text(&self, text: impl Into<Arc<str>>) -> Self {
         let text = text.into();
-        let bytes: Arc<[u8]> = if *self.file.bytes == *self.text.as_bytes() {
+        let bytes: Arc<[u8]> = if text == self.text {
+            self.file.bytes.clone()
+        } else if *self.file.bytes == *self.text.as_bytes() {
             text.clone().into()
         } else {
             text::encode_like(&self.file.bytes, &text).into()
@@ -113,9 +117,8 @@ impl Note {
         (&self.text, self.role, self.place.as_deref())
     }
 
-    /// A document or a rules file is no script whatever its mode, since some file systems mark every file as executable.
     pub(super) fn is_script(&self, path: &str) -> bool {
-        self.file.is_executable() && !classify::is_document(path)
+        self.file.is_executable() && classify::may_be_script(path)
     }
 
     /// The bytes that it is delivered with, if they are not those of its text.
@@ -125,7 +128,8 @@ impl Note {
 
     /// The file as a trial or a review command gets it.
     pub(super) fn handed_over(&self, path: &str) -> FileData {
-        if classify::is_document(path) { FileData::plain(self.text.clone()) } else { self.file.clone() }
+        let bytes = if classify::is_document(path) { self.text.clone().into() } else { self.file.bytes.clone() };
+        if classify::may_be_script(path) { FileData::new(bytes, self.file.mode) } else { FileData::plain(bytes) }
     }
 }
 
@@ -274,7 +278,8 @@ impl Store {
                 note.file = if classify::is_document(path) {
                     old.with_text(note.text.clone()).file
                 } else {
-                    FileData::new(note.file.bytes.clone(), mode(&old.file, &note.file))
+                    let mode = if classify::may_be_script(path) { mode(&old.file, &note.file) } else { old.file.mode };
+                    FileData::new(note.file.bytes.clone(), mode)
                 };
             }
         }

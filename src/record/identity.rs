@@ -55,7 +55,9 @@ pub enum Key {
     Options,
     Placebo,
     Prompt,
+    Read,
     Review,
+    ScriptTimeout,
     Sessions,
     System,
     Temperature,
@@ -63,6 +65,9 @@ pub enum Key {
     Transcripts,
     Workspace,
 }
+
+/// These are always set, so an identity that lacks one is from an earlier release, and says nothing of it.
+const ADDED_LATER: [Part; 2] = [Part::Agent(Key::ScriptTimeout), Part::Sandbox(Key::Read)];
 
 impl Identity {
     pub fn set(&mut self, part: Part, value: impl ToString) {
@@ -88,7 +93,9 @@ impl Identity {
     /// The parts that were added, removed or edited, in order of name.
     pub fn changes(&self, other: &Self) -> Vec<Part> {
         let names: BTreeSet<_> = self.0.keys().chain(other.0.keys()).collect();
-        names.into_iter().filter(|name| self.0.get(*name) != other.0.get(*name)).map(|name| Part::named(name)).collect()
+        let differing = names.into_iter().filter(|name| self.0.get(*name) != other.0.get(*name));
+        let is_known = |part: &Part| !ADDED_LATER.contains(part) || self.get(part).and(other.get(part)).is_some();
+        differing.map(|name| Part::named(name)).filter(is_known).collect()
     }
 
     /// Replaces the chosen parts with those of `other`.

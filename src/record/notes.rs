@@ -8,7 +8,7 @@ use dreamcheck_sandbox::{Digest, FileData};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::notes::Notes;
-use crate::notes::store::{Asset, Note, Records, Role, Store};
+use crate::notes::store::{Asset, Layout, Note, Records, Role, Store};
 
 #[serde_with::skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ struct SavedStore {
     executable: BTreeSet<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     assets: BTreeMap<String, SavedAsset>,
+    #[serde(skip_serializing_if = "is_default")]
+    layout: Layout,
 }
 
 #[serde_with::skip_serializing_none]
@@ -104,8 +106,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 pub fn serialize<S: Serializer>(notes: &Notes, serializer: S) -> Result<S::Ok, S::Error> {
-    let Store { notes, recalled, place, assets, records, .. } = notes.store();
+    let Store { notes, recalled, place, assets, records, layout, .. } = notes.store();
     let mut saved = SavedStore { recalled: recalled.clone(), place: place.clone(), ..SavedStore::default() };
+    saved.layout.clone_from(layout);
     saved.records.reserved.clone_from(&records.reserved);
     saved.records.removed.clone_from(&records.removed);
     for (path, note) in notes {
@@ -135,7 +138,8 @@ pub fn serialize<S: Serializer>(notes: &Notes, serializer: S) -> Result<S::Ok, S
 }
 
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Notes, D::Error> {
-    let SavedStore { notes, recalled, place, records, executable, assets } = SavedStore::deserialize(deserializer)?;
+    let SavedStore { notes, recalled, place, records, executable, assets, layout } =
+        SavedStore::deserialize(deserializer)?;
     let file = |path: &String, bytes: Arc<[u8]>| FileData::new(bytes, FileData::usual_mode(executable.contains(path)));
     let notes = notes.into_iter().map(|(path, SavedNote { text, role, place, kept_as, searched, content })| {
         let bytes = content.map_or_else(|| text.clone().into(), |content| content.0);
@@ -151,5 +155,6 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Notes, 
     let files = texts.chain(written.iter().map(|(path, content)| (path, content.0.clone())));
     let files = files.map(|(path, bytes)| (path.clone(), file(path, bytes))).collect();
     let records = Records { reserved, files, written: written.into_keys().collect(), removed, ..Records::default() };
-    Ok(Store { notes: notes.collect(), recalled, place, assets: assets.collect(), records, ..Store::default() }.into())
+    Ok(Store { notes: notes.collect(), recalled, place, assets: assets.collect(), records, layout, ..Store::default() }
+        .into())
 }

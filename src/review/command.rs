@@ -2,16 +2,15 @@
 
 use std::io;
 
-use anyhow::ensure;
 use dreamcheck_sandbox::{Area, Cell, CellFiles, FileData, Program};
 
 use super::{ReviewError, ReviewRequest};
 use crate::agent::{WorkContext, run_program};
-use crate::notes::{Files, Notes};
+use crate::notes::{Notes, Tree};
 use crate::record::{Ending, SnapshotContent};
 use crate::transcript::Session;
 
-/// What links lead to is capped, because a link takes no room in the cell and yet is read as a whole copy.
+/// What links lead to is capped, because a link takes no room in the cell and yet is logged as a whole copy.
 const MAX_LINKED_BYTES: usize = 256 << 20;
 
 pub(super) async fn review(request: ReviewRequest<'_>, program: &Program) -> Result<SnapshotContent, ReviewError> {
@@ -25,9 +24,12 @@ async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> R
     let ReviewRequest { notes, sessions, model, meter, seed, .. } = request;
     let (store, sessions) = (notes.clone(), sessions.to_vec());
     let write_inputs = move |files: &CellFiles| -> io::Result<()> {
-        for (path, file) in store.files_for_review() {
+        let mut given = store.files_for_review();
+        let nodes = store.lay_out(&mut given);
+        for (path, file) in given {
             files.write(Area::Notes, &path, &file.bytes, file.mode | 0o600)?;
         }
+        nodes.iter().try_for_each(|node| node.make(files))?;
         for Session { original, .. } in &sessions {
             files.write(Area::Sessions, &original.name, original.text.as_bytes(), FileData::usual_mode(false))?;
         }
@@ -43,19 +45,16 @@ async fn run_in(cell: &Cell, request: ReviewRequest<'_>, program: &Program) -> R
     left.map_err(|error| ReviewError::Failed(format!("the command left notes that cannot be read: {error:#}")))
 }
 
-/// What the command made of the store. As in the user's own store, a link is read as the file that it leads to.
+/// What the command made of the store.
 fn left_in(cell: &CellFiles, before: &Notes) -> anyhow::Result<SnapshotContent> {
-    let mut files = Files::from_iter(cell.read_all(Area::Notes)?);
-    let (mut open_questions, mut linked_bytes) = (Vec::new(), 0);
-    for link in cell.links(Area::Notes) {
-        match cell.read(Area::Notes, &link)? {
-            Some(file) => {
-                linked_bytes += file.bytes.len();
-                ensure!(linked_bytes <= MAX_LINKED_BYTES, "its links lead to more than {} MiB", MAX_LINKED_BYTES >> 20);
-                files.insert(link, file);
-            }
-            None => open_questions.push(format!("Left out: the link {link}, which leads to no file in the store")),
-        }
-    }
-    Ok(SnapshotContent { notes: before.reread(files)?, open_questions, ..SnapshotContent::default() })
+    let (files, folders) =
+        (cell.read_all(Area::Notes)?.into_iter().collect(), cell.folders(Area::Notes).into_iter().collect());
+    let mut tree = Tree { files, folders, ..Tree::default() };
+    let with_target = |link: String| (link.clone(), cell.link_target(Area::Notes, &link).unwrap_or_default());
+    let links = cell.links(Area::Notes).into_iter().map(with_target).collect();
+    let given = before.size() + before.assets().map(|(_, bytes)| bytes.len()).sum::<usize>();
+    let stuck = tree.follow(links, given.max(MAX_LINKED_BYTES))?;
+    let left_out = |link| format!("Left out: the link {link}, which leads to no file in the store");
+    let open_questions = stuck.into_iter().map(left_out).collect();
+    Ok(SnapshotContent { notes: before.reread_tree(tree)?, open_questions, ..SnapshotContent::default() })
 }

@@ -8,6 +8,7 @@ use crate::notes::DeliveredNotes;
 use crate::transcript::Session;
 
 pub fn deliver(files: &CellFiles, notes: DeliveredNotes, sessions: &[Session]) -> io::Result<DeliveredNotes> {
+    notes.nodes.iter().try_for_each(|node| node.make(files))?;
     for file in notes.all_files() {
         files.write(file.area, &file.path, &file.bytes, file.mode)?;
     }

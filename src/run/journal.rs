@@ -17,7 +17,7 @@ use super::{Observer, RunEvent};
 use crate::halt::Halt;
 use crate::model::{Budget, Clock, Ledger, Meter, ModelSpec};
 use crate::record::{
-    Charge, Entry, Evidence, Header, Log, LogLine, Outcome, RunState, Starts, StopReason, Trial, WorkId,
+    Charge, Entry, Evidence, Header, Log, LogLine, Mode, Outcome, RunState, Snapshot, Starts, StopReason, Trial, WorkId,
 };
 use crate::secrets::Redactor;
 
@@ -30,6 +30,9 @@ const FLUSH_EVERY: Duration = Duration::from_secs(2);
 
 const UNPRICED: &str = "the budget cannot be enforced, because a request had no price; give [prices] for every model \
     that is called, with cache_read and cache_write, or use [run] budget_tokens instead";
+
+const DELIVERED_LESS: &str = "this run was begun by 0.1.0, which delivered no database, hidden file, empty folder or \
+    link, gave scripts no mode and renamed a lone file; start a new run";
 
 const DISPLACED: &str = "the log was removed, moved or replaced during the run";
 
@@ -75,15 +78,19 @@ impl Journal {
         let state = match saved {
             Some(mut state) => {
                 let (folder, changes) = (folder.display(), state.header.changes_on_resume(&header).join(", "));
-                ensure!(
-                    state.header.version != "0.1.0" || !changes.contains(".notes"),
-                    "the run in {folder} cannot go on, because these have changed: {changes}. It was begun by 0.1.0, which \
-                     delivered no database or hidden file and renamed a lone one, so unedited notes may differ too. Start a new run"
-                );
+                let advice = if is_of_first_release(&state.header) && changes.contains(".notes") {
+                    format!("Unedited notes may differ too: {DELIVERED_LESS}")
+                } else {
+                    "Undo that, or start a new run".into()
+                };
                 ensure!(
                     changes.is_empty(),
-                    "the run in {folder} cannot go on, because these have changed: {changes}. Undo that, or start a new run"
+                    "the run in {folder} cannot go on, because these have changed: {changes}. {advice}"
                 );
+                let has_trials_left = || !state.is_complete(state.progress());
+                let is_mixed =
+                    state.snapshots.values().any(|notes| would_mix_releases(&state.header, notes)) && has_trials_left();
+                ensure!(!is_mixed, DELIVERED_LESS);
                 // The rest of `[compare]` may change, since what a gain is worth is no part of the experiment.
                 if state.header.compare != header.compare {
                     state.apply(append(Entry::Compare(header.compare))?);
@@ -254,6 +261,18 @@ impl Journal {
     }
 }
 
+fn is_of_first_release(header: &Header) -> bool {
+    header.version == "0.1.0"
+}
+
+/// Whether new trials would get more of these notes than the run's earlier trials could.
+fn would_mix_releases(header: &Header, snapshot: &Snapshot) -> bool {
+    is_of_first_release(header)
+        && header.mode() == Mode::Trials
+        && !header.regraded
+        && snapshot.load().is_ok_and(|content| content.notes.delivery("").is_more_than_text())
+}
+
 fn pass_on_panic<T>(joined: Result<T, JoinError>) -> T {
     joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
@@ -267,6 +286,9 @@ impl Locked {
                 self.state.apply(Entry::Snapshot(snapshot));
                 if key.night > 0 {
                     (self.observer)(RunEvent::Reviewed(&self.state.snapshots[&key]), &self.state);
+                }
+                if would_mix_releases(&self.state.header, &self.state.snapshots[&key]) {
+                    return Err(DELIVERED_LESS.into());
                 }
             }
             Entry::Trial(trial) => {

@@ -1,10 +1,13 @@
 //! A suite's [`Identity`]. Saved runs are compared with it, so how a part is made never changes.
 
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Read;
 use std::path::PathBuf;
 
 use dreamcheck_sandbox::{Digest, LeaveOut, Workspace};
 
-use super::workspaces::files_named_in;
+use super::used_files::files_named_in;
 use super::{Arm, Night, Review, Scenario, Suite, Task};
 use crate::agent::AgentKind;
 use crate::model::ModelSpec;
@@ -22,6 +25,7 @@ impl Suite {
         let policy = &self.sandbox;
         let granted: Vec<_> = policy.read.iter().chain(&policy.write).map(|path| path.file_name()).collect();
         identity.set(Part::Sandbox(Key::Grants), fingerprint(&(&policy.env, &policy.wrapper, granted)));
+        identity.set(Part::Sandbox(Key::Read), digest_by_name(&self.granted_files(), self));
         identity.set(Part::Sandbox(Key::Network), as_written(policy.network));
         identity.set(Part::Sandbox(Key::Confined), !policy.unconfined);
 
@@ -50,6 +54,8 @@ fn set_agent(identity: &mut Identity, suite: &Suite) {
     }
     identity.set(Part::Agent(Key::MaxTurns), agent.max_turns);
     identity.set(Part::Agent(Key::Timeout), format!("{:?}", suite.timeout));
+    let script_timeout = (suite.script_timeout != suite.timeout).then(|| format!("{:?}", suite.script_timeout));
+    identity.set(Part::Agent(Key::ScriptTimeout), script_timeout.as_deref().unwrap_or("as timeout"));
     identity.set(Part::Agent(Key::Delivery), as_written(agent.delivery));
 }
 
@@ -109,13 +115,34 @@ fn as_written(setting: impl serde::Serialize) -> String {
     serde_json::json!(setting).as_str().expect("the setting is one word").to_owned()
 }
 
-/// Fingerprints the suite's files that the scripts name.
+/// Fingerprints the suite's files that the scripts name and, if there are any, their helpers.
 fn digest_of_files<'a>(scripts: impl Iterator<Item = &'a str>, suite: &Suite) -> Digest {
-    let digest = |path: PathBuf| match std::fs::read(&path) {
+    let digest = |path: PathBuf| match fs::read(&path) {
         Ok(bytes) => Some(Digest::of([bytes])),
         Err(_) => Workspace::folder(&path, &LeaveOut::default()).ok().map(|folder| folder.digest()),
     };
-    fingerprint(&scripts.flat_map(|script| files_named_in(script, &suite.folder)).map(digest).collect::<Vec<_>>())
+    let (mut parts, mut helpers) = (Vec::new(), BTreeSet::new());
+    for script in scripts {
+        parts.extend(files_named_in(script, &suite.folder).map(digest));
+        helpers.extend(suite.helpers_of(script));
+    }
+    if !helpers.is_empty() {
+        parts.push(Some(digest_by_name(&helpers, suite)));
+    }
+    fingerprint(&parts)
+}
+
+/// Fingerprints the content of files, and their paths in the suite. They are read in pieces, since data may be large.
+fn digest_by_name(files: &BTreeSet<PathBuf>, suite: &Suite) -> Digest {
+    let part = |path: &PathBuf| {
+        let mut file = fs::File::open(path).ok()?;
+        let pieces = std::iter::from_fn(|| {
+            let mut piece = Vec::new();
+            (file.by_ref().take(1 << 20).read_to_end(&mut piece).ok()? > 0).then_some(piece)
+        });
+        Some((path.strip_prefix(&suite.folder).ok()?.to_string_lossy().into_owned(), Digest::of(pieces)))
+    };
+    Digest::of_value(&Vec::from_iter(files.iter().map(part)))
 }
 
 fn digest_of(sessions: &[Session]) -> Digest {

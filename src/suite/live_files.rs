@@ -1,4 +1,4 @@
-//! The suite's programs and scripts. Trials use them in place, so an edit during a run would mix two experiments.
+//! The suite's programs, scripts and data. Trials use them in place, so an edit during a run would mix two experiments.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use walkdir::WalkDir;
 
 use super::Suite;
-use super::workspaces::files_named_in;
+use super::used_files::files_named_in;
 use crate::review::Method;
 
 type Version = Option<(SystemTime, u64)>;
@@ -23,8 +23,8 @@ impl LiveFiles {
         let programs = suite.agent.program().into_iter().chain(reviewers).flat_map(|program| program.files().cloned());
         let tasks = suite.scenarios.iter().flat_map(|scenario| &scenario.tasks);
         let scripts = tasks.flat_map(|task| task.check_scripts().chain(task.hooks()));
-        let named: BTreeSet<_> =
-            programs.chain(scripts.flat_map(|script| files_named_in(script, &suite.folder))).collect();
+        let used = |script| files_named_in(script, &suite.folder).chain(suite.helpers_of(script));
+        let named: BTreeSet<_> = programs.chain(scripts.flat_map(used)).chain(suite.granted_files()).collect();
 
         let policy = &suite.sandbox;
         let is_fixed = |path: &PathBuf| {

@@ -48,7 +48,6 @@ impl Suite {
         let hidden =
             sandbox_table.hide.iter().map(|path| top.key("sandbox").key("hide").existing(&source.folder, path));
         let hidden = hidden.collect::<Result<Vec<_>>>()?;
-        private.extend_from_slice(&hidden);
         let mut scenarios = Vec::new();
         for &(name, source, file) in &parts {
             let arms = context.arms_in(&source.folder, &file.facts, &mut private)?;
@@ -60,6 +59,8 @@ impl Suite {
         {
             bail!("{} holds notes or sessions, which are never written to; choose another --out", taken.display());
         }
+        let inputs_and_runs = private.clone();
+        private.extend(hidden);
         let mut workspaces = Workspaces::new(&source.folder, &private, context.own_files(), context.placed(&scenarios));
         parts.iter().for_each(|(_, source, file)| workspaces.keep_out(&source.folder, file));
         for (scenario, &(_, source, file)) in scenarios.iter_mut().zip(&parts) {
@@ -94,6 +95,7 @@ impl Suite {
             scenarios,
             left_out,
             sandbox,
+            inputs_and_runs,
         })
     }
 }

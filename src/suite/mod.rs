@@ -12,6 +12,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod toml_file;
+mod used_files;
 mod workspaces;
 
 use std::path::PathBuf;
@@ -58,6 +59,8 @@ pub struct Suite {
     pub run: RunSettings,
     pub prices: Prices,
     pub sandbox: Policy,
+    /// The suite's file, its notes and sessions, and the run's folders.
+    inputs_and_runs: Vec<PathBuf>,
 }
 
 /// What the command line changes in a suite.

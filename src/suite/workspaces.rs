@@ -1,18 +1,17 @@
 //! Tasks' workspaces, and what of the experiment must be kept out of them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Component, Path, PathBuf};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use dreamcheck_sandbox::{LeaveOut, Workspace};
 
 use super::schema::{GitTable, ScenarioFile};
 use super::toml_file::TomlKey;
+use super::used_files::{files_named_in, is_run};
 use crate::either::TextOr;
 use crate::predicate::Predicate;
-use crate::record::{LOG_FILE, LOG_START};
 
 /// How far below a workspace's top earlier runs are looked for.
 const RUN_DEPTH: usize = 4;
@@ -73,9 +72,7 @@ impl Workspaces {
 /// Adds the runs under a folder to `found`, with the folders that hold nothing else, so that a new run changes no
 /// workspace. Says whether the folder itself is such a one.
 fn holds_only_runs(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> bool {
-    let mut start = [0; LOG_START.len()];
-    let log = folder.join(LOG_FILE);
-    if log.is_file() && File::open(log).and_then(|mut log| log.read_exact(&mut start)).is_ok() && start == LOG_START {
+    if is_run(folder) {
         return true;
     }
     let (mut runs, mut others) = (0, 0);
@@ -89,23 +86,4 @@ fn holds_only_runs(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> boo
         }
     }
     runs > 0 && others == 0
-}
-
-/// The suite's files and folders that a script may use: those that it names, if it reaches into the suite at all.
-pub fn files_named_in<'a>(script: &'a str, suite: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
-    let words = script.split(|c: char| c.is_whitespace() || "\"';|&()<>=".contains(c));
-    let changes_folder = script.contains("cd ") || script.contains(" -C ");
-    let mut follows_variable = false;
-    let named = words.filter_map(move |word| {
-        let after_variable = word.split_once("DREAMCHECK_SUITE").map(|(_, rest)| rest.trim_start_matches('}'));
-        let rest = after_variable.or((follows_variable && word.starts_with('/')).then_some(word));
-        follows_variable = after_variable == Some("");
-        rest.map(|rest| rest.trim_start_matches('/'))
-            .or((changes_folder && script.contains("DREAMCHECK_SUITE")).then_some(word))
-    });
-    let is_inside = |path: &&Path| {
-        path.file_name().is_some()
-            && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-    };
-    named.map(Path::new).filter(is_inside).map(|path| suite.join(path)).filter(|path| path.exists())
 }

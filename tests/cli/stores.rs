@@ -145,3 +145,37 @@ fn a_brainpack_is_delivered_unpacked_and_its_placebo_says_nothing() {
     assert_eq!(passed, [false, true]);
     assert!(report["arms"].as_array().unwrap().iter().all(|arm| arm["source_checks"] == 1));
 }
+
+#[test]
+fn empty_folders_links_and_line_ends_reach_trials_and_reviews_and_outlast_a_resume() {
+    let as_kept = "cd \"$DREAMCHECK_NOTES\" && test -d empty/inner && test -d kept && test $(wc -c <m.csv) = 5 \
+                   && test $(readlink bin/run) = ../skill/run.sh && test $(readlink current) = skill && bin/run";
+    let review =
+        format!("{as_kept} && mkdir wal && ln -s \"$PWD/wal\" log && ln -s bin/run go && printf 'b\\r\\n' >n.jsonl");
+    let as_reviewed =
+        "test -d wal && test $(readlink log) = wal && test $(readlink go) = bin/run && test $(wc -c <n.jsonl) = 3";
+    let reviewed = "notes = 'store'\nreview = { command = ['./review.sh'], sessions = 'sessions', once = true }";
+    let project = project("notes = 'store'", reviewed, &task(&["whole"], &["grown"]))
+        .script("suite/agent.sh", &format!("{as_kept} && {as_reviewed} && echo grown; true"))
+        .script("suite/review.sh", &review)
+        .script("suite/store/skill/run.sh", "echo whole")
+        .file("suite/store/m.csv", "a,b\r\n")
+        .file("suite/store/kept/.gitkeep", "")
+        .file("suite/sessions/monday.txt", "User: Hello.\n");
+    for folder in ["empty/inner", "bin"] {
+        std::fs::create_dir_all(project.path("suite/store").join(folder)).unwrap();
+    }
+    for (link, target) in [("bin/run", "../skill/run.sh"), ("current", "skill")] {
+        std::os::unix::fs::symlink(target, project.path("suite/store").join(link)).unwrap();
+    }
+    let outcomes = || {
+        let report = project.run("--rounds 1");
+        ["old", "reviewed"].map(|arm| counts(&report, arm))
+    };
+    assert_eq!(outcomes(), [[1, 0, 0], [0, 1, 0]]);
+
+    let log = project.read("out/log.jsonl");
+    let reviewed = log.rfind("{\"snapshot\"").unwrap();
+    project.write("out/log.jsonl", &log[..=reviewed + log[reviewed..].find('\n').unwrap()]);
+    assert_eq!(outcomes(), [[1, 0, 0], [0, 1, 0]]);
+}

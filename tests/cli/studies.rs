@@ -1,8 +1,10 @@
 //! `regrade` and `explain`.
 
+use std::process::Stdio;
+
 use serde_json::json;
 
-use crate::support::project::{Project, counts};
+use crate::support::project::{Finished, Project, counts, wait_until};
 use crate::support::server::{Server, answer, bash};
 
 const TASK: &str = "[tasks.deploy]\nprompt = \"Where?\"\nchecks = [{ answer = \"eu-west-1\" }]\n";
@@ -97,4 +99,62 @@ fn an_edited_script_file_is_noticed_and_its_old_ruling_is_not_kept() {
     assert_eq!(counts(&project.dreamcheck("regrade out --json").exits(0).json(), "old"), [0, 1, 0]);
     project.write("suite/check.sh", "! grep -q x \"$OLDPWD/big\"");
     project.dreamcheck("regrade out").exits(3).says("the script needs big, which the log does not keep");
+}
+
+/// A suite whose check passes if the agent said what `want.txt` holds, which it reads by way of a helper.
+fn with_helpers() -> Project {
+    let suite = "[agent]\ncommand = ['./agent.sh']\nscript_timeout = '19s'\n[sandbox]\nread = ['data']\n\
+        [arms.old]\nnotes = 'notes'\n[tasks.t]\nprompt = 'Go.'\nchecks = [{ script = 'sh $DREAMCHECK_SUITE/check.sh' }]";
+    let want = "OTHERS=\"$here/notes $here/out $here/__pycache__\"\nREGION=$(cat \"$here/want.txt\")\n";
+    Project::with_suite(suite)
+        .script("suite/agent.sh", "echo west >said")
+        .file("suite/check.sh", "here=$(dirname \"$0\")\n. \"$here/want.sh\"\ngrep \"$REGION\" said\n")
+        .file("suite/want.sh", want)
+        .file("suite/want.txt", "east")
+        .file("suite/data/limit.txt", "1")
+        .file("suite/notes/a.md", "Go west.")
+}
+
+#[test]
+fn a_regrade_sees_an_edit_to_what_a_check_loads() {
+    for (file, old, new) in [("suite/want.txt", "east", "west"), ("suite/want.sh", "cat ", "cut -c3- ")] {
+        let project = with_helpers();
+        assert_eq!(counts(&project.run("--rounds 1"), "old"), [0, 1, 0]);
+        project.edit(file, old, new);
+        project.dreamcheck("regrade out --out again").exits(0);
+        assert_eq!(counts(&project.dreamcheck("report again --format json").json(), "old"), [1, 0, 0], "{file}");
+    }
+}
+
+#[test]
+fn shards_merge_only_if_their_helpers_data_and_time_limits_agree() {
+    let project = with_helpers();
+    let shard =
+        |index: u32, out: &str| project.dreamcheck(&format!("run suite --rounds 2 --shard {index}/2 --out {out}"));
+    shard(1, "suite/out").exits(0);
+    project.write("suite/__pycache__/other.pyc", "new");
+    project.write("suite/data/__pycache__/other.pyc", "new");
+    shard(2, "same").exits(0);
+    project.dreamcheck("report suite/out same").exits(0);
+    for (file, old, new, part) in [
+        ("want.sh", "OTHERS", "MORE", "tasks.t.check_files"),
+        ("data/limit.txt", "1", "2", "sandbox.read"),
+        ("suite.toml", "19s", "18s", "agent.script_timeout"),
+        ("notes/a.md", "west", "east", "arms.old.notes"),
+    ] {
+        project.edit(&format!("suite/{file}"), old, new);
+        shard(2, part).exits(0);
+        project.dreamcheck(&format!("report suite/out {part}")).exits(2).says(&format!(" in {part};"));
+        project.edit(&format!("suite/{file}"), new, old);
+    }
+}
+
+#[test]
+fn a_run_stops_when_a_helper_is_edited_during_it() {
+    let project = with_helpers();
+    let mut command = project.command("run suite --out out --rounds 1000 --no-early-stop");
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| !project.logged("trial").is_empty());
+    project.write("suite/want.txt", "north");
+    Finished::from(child.wait_with_output().unwrap()).exits(3).says("want.txt changed during the run");
 }

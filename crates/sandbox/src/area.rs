@@ -1,16 +1,18 @@
 //! A cell's folders, read and written from outside. A trial controls what is in them, so no link is trusted.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, FileTimes};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open, openat, readlinkat};
-use nix::sys::stat::{Mode, mkdirat};
-use nix::unistd::{UnlinkatFlags, unlinkat};
+use nix::sys::stat::{Mode, UtimensatFlags, mkdirat, utimensat};
+use nix::sys::time::TimeSpec;
+use nix::unistd::{UnlinkatFlags, symlinkat, unlinkat};
 
 use super::FileData;
 use super::limits::MIB;
@@ -104,6 +106,40 @@ impl AreaFolder {
 
     /// Writes a file in place of any file or link of that name, and makes the folders above it.
     pub fn write(&self, path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+        let (folder, name) = self.make_parent(path)?;
+        let create = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+        let create = || openat(&folder, name, create, Mode::from_bits_truncate(mode as libc::mode_t));
+        let mut file = File::from(match create() {
+            Err(Errno::EEXIST) => unlinkat(&folder, name, UnlinkatFlags::NoRemoveDir).and_then(|()| create())?,
+            file => file?,
+        });
+        file.write_all(bytes)?;
+        file.set_times(FileTimes::new().set_modified(*FILE_TIME).set_accessed(*FILE_TIME))?;
+        folder.set_modified(*FILE_TIME)
+    }
+
+    /// Makes a folder and those above it.
+    pub fn make_folder(&self, path: &Path) -> io::Result<()> {
+        let (folder, name) = self.make_parent(path)?;
+        File::from(enter_or_make(folder.as_fd(), name.as_ref())?).set_modified(*FILE_TIME)?;
+        folder.set_modified(*FILE_TIME)
+    }
+
+    /// Makes a symbolic link in place of any file or link of that name, and the folders above it.
+    pub fn make_link(&self, path: &Path, target: &Path) -> io::Result<()> {
+        let (folder, name) = self.make_parent(path)?;
+        let create = || symlinkat(target, &folder, name);
+        match create() {
+            Err(Errno::EEXIST) => unlinkat(&folder, name, UnlinkatFlags::NoRemoveDir).and_then(|()| create())?,
+            made => made?,
+        }
+        let time = TimeSpec::from(FILE_TIME.duration_since(UNIX_EPOCH).unwrap_or_default());
+        utimensat(&folder, name, &time, &time, UtimensatFlags::NoFollowSymlink)?;
+        folder.set_modified(*FILE_TIME)
+    }
+
+    /// The folder that is to hold `path`, and the name in it.
+    fn make_parent<'a>(&self, path: &'a Path) -> io::Result<(File, &'a OsStr)> {
         let plain = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         let (true, Some(parent), Some(name)) = (plain, path.parent(), path.file_name()) else {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a path inside the folder"));
@@ -114,15 +150,13 @@ impl AreaFolder {
             folder.set_modified(*FILE_TIME)?;
             folder = inner.into();
         }
-        let create = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        let create = || openat(&folder, name, create, Mode::from_bits_truncate(mode as libc::mode_t));
-        let mut file = File::from(match create() {
-            Err(Errno::EEXIST) => unlinkat(&folder, name, UnlinkatFlags::NoRemoveDir).and_then(|()| create())?,
-            file => file?,
-        });
-        file.write_all(bytes)?;
-        file.set_times(FileTimes::new().set_modified(*FILE_TIME).set_accessed(*FILE_TIME))?;
-        folder.set_modified(*FILE_TIME)
+        Ok((folder, name))
+    }
+
+    /// The path in the area that a link names, unless it names one outside.
+    pub fn link_target(&self, link: &Path) -> Option<PathBuf> {
+        let written = std::fs::read_link(self.outside.join(link)).ok()?;
+        Some(link_target(&self.inside.join(link), &written).strip_prefix(&self.inside).ok()?.to_owned())
     }
 
     /// Every regular file, in order of path.
@@ -146,6 +180,15 @@ impl AreaFolder {
         let read = |path: &PathBuf| Ok(self.read(path)?.map(|file| (path.to_string_lossy().into_owned(), file)));
         paths.iter().map(read).filter_map(Result::transpose).collect()
     }
+}
+
+/// The whole path that is `written` in a link, with no `..` in it. No link on the way is followed.
+pub fn link_target(link: &Path, written: &Path) -> PathBuf {
+    let mut target = PathBuf::new();
+    for part in link.with_file_name("").join(written).components() {
+        if part == Component::ParentDir { _ = target.pop() } else { target.push(part) }
+    }
+    target
 }
 
 fn enter_or_make(parent: BorrowedFd, name: &Path) -> nix::Result<OwnedFd> {

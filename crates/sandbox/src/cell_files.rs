@@ -40,6 +40,18 @@ impl CellFiles {
         self.folder(area).write(path, bytes, mode).map_err(|error| tree::naming(path, error))
     }
 
+    /// Makes a folder, as [`Self::write`] does a file.
+    pub fn make_folder(&self, area: Area, path: &str) -> io::Result<()> {
+        let path = Path::new(path);
+        self.folder(area).make_folder(path).map_err(|error| tree::naming(path, error))
+    }
+
+    /// Makes a symbolic link in which `target` is written, as [`Self::write`] does a file.
+    pub fn make_link(&self, area: Area, path: &str, target: &str) -> io::Result<()> {
+        let path = Path::new(path);
+        self.folder(area).make_link(path, target.as_ref()).map_err(|error| tree::naming(path, error))
+    }
+
     /// Reads a regular file. Anything else, such as a pipe or a link that leads out of the area, is `None`.
     pub fn read(&self, area: Area, path: &str) -> io::Result<Option<FileData>> {
         self.folder(area).read(Path::new(path))
@@ -71,6 +83,16 @@ impl CellFiles {
     /// Every symbolic link in the area, in order of path.
     pub fn links(&self, area: Area) -> Vec<String> {
         self.paths_in(area, Metadata::is_symlink)
+    }
+
+    /// The path in the area that one of [`Self::links`] names, unless it names one outside.
+    pub fn link_target(&self, area: Area, link: &str) -> Option<PathBuf> {
+        self.folder(area).link_target(link.as_ref())
+    }
+
+    /// Every folder in the area, in order of path.
+    pub fn folders(&self, area: Area) -> Vec<String> {
+        self.paths_in(area, Metadata::is_dir)
     }
 
     fn paths_in(&self, area: Area, is_wanted: impl Fn(&Metadata) -> bool) -> Vec<String> {

@@ -3,12 +3,13 @@
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::area::link_target;
 use crate::tree::{self, MOST_LINKS};
 use crate::{FileData, with_last_words};
 
@@ -32,7 +33,7 @@ impl Tracked {
 }
 
 /// The regular files of a file or folder as it was at a revision, by path relative to the folder. A file has its own
-/// name. A path that did not exist then has no files.
+/// name. A path that did not exist then has no files. One in Git LFS must have been fetched.
 pub fn export(path: &Path, rev: &str) -> Result<Vec<(String, FileData)>> {
     let Listing { folder, wanted, mut files } = Listing::of(path, rev)?;
     files.retain(|file| !file.is_link());
@@ -42,7 +43,12 @@ pub fn export(path: &Path, rev: &str) -> Result<Vec<(String, FileData)>> {
             if file.path == wanted { path.file_name().map(Path::new) } else { file.path.strip_prefix(&wanted).ok() };
         let mut bytes = Vec::new();
         content.read_to_end(&mut bytes)?;
-        exported.push((name.unwrap_or(&file.path).to_string_lossy().into_owned(), FileData::new(bytes, file.mode)));
+        let name = name.unwrap_or(&file.path).to_string_lossy().into_owned();
+        if bytes.starts_with(LFS_POINTER.as_bytes()) {
+            let unfetched = || format!("git has only a Git LFS pointer for {name}; run `git lfs fetch --all`");
+            bytes = fs::read(large_file(&folder.join(&file.submodule), &bytes).with_context(unfetched)?)?;
+        }
+        exported.push((name, FileData::new(bytes, file.mode)));
         Ok(())
     })?;
     Ok(exported)
@@ -103,10 +109,7 @@ impl Listing {
             |file, content| {
                 let (link, mut written) = (self.folder.join(&file.path), Vec::new());
                 content.read_to_end(&mut written)?;
-                let mut target = PathBuf::new();
-                for part in link.with_file_name("").join(OsStr::from_bytes(&written)).components() {
-                    if part == Component::ParentDir { _ = target.pop() } else { target.push(part) }
-                }
+                let target = link_target(&link, OsStr::from_bytes(&written).as_ref());
                 links.push((link, target));
                 Ok(())
             },

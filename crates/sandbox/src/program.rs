@@ -65,9 +65,16 @@ impl Program {
             inline.push(argument.as_str());
         }
         let claims = Claims::of(&suite, argv, &named);
-        let modules::Found { files, searched } = modules::find(&named, &inline.join("\n"), &suite, &claims);
+        let modules::Found { files, searched, .. } = modules::find(&named, &inline.join("\n"), &suite, &claims);
         let digest = fingerprint(argv, &files, &suite)?;
         Ok(Self { argv: resolved, files, searched, claims, suite, digest })
+    }
+
+    /// The code that a shell command loads by way of the `named` files and folders, and the data that this code names.
+    /// The command may read all of `suite`, which it finds in `variable`.
+    pub fn used_by(command: &str, named: &[PathBuf], variable: &str, suite: &Path) -> BTreeSet<PathBuf> {
+        let modules::Found { files, data, .. } = modules::find_with_data(named, command, variable, suite);
+        files.into_iter().chain(data).collect()
     }
 
     /// Fingerprints the command as written and the suite's files that it runs.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::claims::Claims;
-use super::script::{ENDINGS, Import, Script, is_code, is_shell, source_of};
+use super::script::{ENDINGS, Import, Script, Word, is_code, is_shell, source_of};
 use super::{existing, is_python};
 
 /// How many folders one after another a path is followed through, as in `join(here, "..", "vendor", "lib")`.
@@ -21,6 +21,8 @@ pub struct Found {
     pub files: BTreeSet<PathBuf>,
     /// The folders in which a Python module was found.
     pub searched: BTreeSet<PathBuf>,
+    /// The files and folders that the code names, if it was searched by [`find_with_data`].
+    pub data: BTreeSet<PathBuf>,
 }
 
 /// Where a script looks for code. It hands this on to what it loads.
@@ -38,27 +40,58 @@ struct Reach {
 struct Search<'a> {
     suite: &'a Path,
     claims: &'a Claims,
+    /// The variable that tells code where the suite is, if it may read all of it.
+    variable: Option<&'a str>,
     found: Found,
     pending: Vec<(PathBuf, Reach)>,
 }
 
 /// The named files, with all that they and the `inline` code of a command line load.
 pub fn find(named: &[PathBuf], inline: &str, suite: &Path, claims: &Claims) -> Found {
-    let mut search = Search { suite, claims, found: Found::default(), pending: Vec::new() };
+    let mut search = Search { suite, claims, variable: None, found: Found::default(), pending: Vec::new() };
     search.add(named.iter().cloned(), &Reach::default());
     let beside = named.iter().filter_map(|file| file.parent()).map(Path::to_owned).collect();
     search.read(inline, Reach { folders: beside, ..Reach::default() });
-    while let Some((file, mut reach)) = search.pending.pop() {
-        if let (Some(source), Ok(real)) = (source_of(&file), file.canonicalize()) {
-            reach.homes.extend(real.parent().map(Path::to_owned));
-            reach.folders.extend(real.parent().map(Path::to_owned));
-            search.read(&source, Reach { is_shell: is_shell(&file), ..reach });
-        }
+    search.finish()
+}
+
+/// The same for a shell `command` that may read the whole suite, which it finds in `variable`.
+pub fn find_with_data(named: &[PathBuf], command: &str, variable: &str, suite: &Path) -> Found {
+    let claims = &Claims::default();
+    let mut search = Search { suite, claims, variable: Some(variable), found: Found::default(), pending: Vec::new() };
+    // Code that is handed one of the suite's folders, or started in one, need not look for its own.
+    let is_handed_over = |rest: &str| {
+        !rest.trim_start_matches(['}', '"']).strip_prefix('/').is_some_and(|rest| rest.starts_with(is_in_name))
+    };
+    let has_suite = command.split(variable).skip(1).any(is_handed_over);
+    let (folders, files): (Vec<_>, Vec<_>) = named.iter().cloned().partition(|path| path.is_dir());
+    let scripts = files.into_iter().filter(|file| is_code(file) || file.extension().is_none());
+    let scripts = Vec::from_iter(scripts.chain(folders.iter().flat_map(|folder| sources_in(folder))));
+    let folders = BTreeSet::from_iter(folders.into_iter().chain(has_suite.then(|| suite.to_owned())));
+    let reach = Reach { knows_its_folder: !folders.is_empty(), folders, ..Reach::default() };
+    search.add(scripts, &reach);
+    for import in Script::new(command).imports() {
+        search.import(&import, &reach);
     }
-    search.found
+    search.finish()
+}
+
+fn is_in_name(c: char) -> bool {
+    !c.is_whitespace() && !"\"';|&)".contains(c)
 }
 
 impl Search<'_> {
+    fn finish(mut self) -> Found {
+        while let Some((file, mut reach)) = self.pending.pop() {
+            if let (Some(source), Ok(real)) = (source_of(&file), file.canonicalize()) {
+                reach.homes.extend(real.parent().map(Path::to_owned));
+                reach.folders.extend(real.parent().map(Path::to_owned));
+                self.read(&source, Reach { is_shell: is_shell(&file), ..reach });
+            }
+        }
+        self.found
+    }
+
     fn add(&mut self, files: impl IntoIterator<Item = PathBuf>, reach: &Reach) {
         let new = files.into_iter().filter(|file| self.found.files.insert(file.clone()));
         self.pending.extend(new.map(|file| (file, reach.clone())));
@@ -68,6 +101,10 @@ impl Search<'_> {
         let (script, claims) = (Script::new(text), self.claims);
         let (paths, computes_names) = (BTreeSet::from_iter(script.paths()), script.computes_names());
         reach.knows_its_folder |= script.finds_itself() || computes_names;
+        if self.variable.is_some_and(|variable| script.text().contains(variable)) {
+            reach.knows_its_folder = true;
+            reach.folders.insert(self.suite.to_owned());
+        }
         if reach.knows_its_folder && script.climbs() {
             reach.folders.extend(reach.homes.iter().filter_map(|home| home.parent()).map(Path::to_owned));
         }
@@ -88,16 +125,28 @@ impl Search<'_> {
         if computes_names {
             paths.iter().for_each(|word| self.guess(word, &reach));
         }
+        if self.variable.is_some() {
+            script.words().for_each(|word| self.add_data(&word, &reach));
+        }
+    }
+
+    /// A folder counts only where it stands as a path, since any word may happen to be a folder's name.
+    fn add_data(&mut self, word: &Word, reach: &Reach) {
+        let places = self.places(word.text, reach).into_iter().filter(|place| place.exists());
+        let is_data = |path: &PathBuf| path.is_file() || word.is_path && !self.holds_the_program(path, reach);
+        let data = Vec::from_iter(places.filter_map(|place| existing(&place)).filter(is_data));
+        self.found.data.extend(data);
+    }
+
+    fn holds_the_program(&self, folder: &Path, reach: &Reach) -> bool {
+        self.suite.starts_with(folder) || reach.homes.iter().any(|home| home.starts_with(folder))
     }
 
     /// Takes a word for a module's name, or for a folder of modules.
     fn guess(&mut self, word: &str, reach: &Reach) {
         let places = [word, &word.replace('.', "/")].map(|path| self.places(path, reach)).concat();
-        let holds_the_program = |folder: &PathBuf| {
-            self.suite.starts_with(folder) || reach.homes.iter().any(|home| home.starts_with(folder))
-        };
         let folders = places.iter().filter_map(|place| place.canonicalize().ok());
-        let folders = folders.filter(|folder| folder.is_dir() && !holds_the_program(folder));
+        let folders = folders.filter(|folder| folder.is_dir() && !self.holds_the_program(folder, reach));
         let files = places
             .iter()
             .filter_map(|stem| with_any_of(stem, ENDINGS))

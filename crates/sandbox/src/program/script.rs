@@ -50,6 +50,12 @@ pub struct Import {
     pub is_quoted: bool,
 }
 
+pub struct Word<'a> {
+    pub text: &'a str,
+    /// It stands as one of [`Script::paths`] would.
+    pub is_path: bool,
+}
+
 impl<'a> Script<'a> {
     pub fn new(text: &'a str) -> Self {
         static COMMENT: LazyLock<Regex> =
@@ -117,31 +123,17 @@ impl<'a> Script<'a> {
         });
         static RUNS: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"\b(?:exec|eval|compile)\b|\$\((?:python|node|bash|sh |.?\$)"));
-        static WORD: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(concat!(
-                r#"((?:\b(?:python[\d.]*|node|tsx|bun|deno|run|bash|sh|source|ruby|perl)|(?:^|\s)\.)\s+(?:-\S+\s+)*)?"#,
-                r#"([\w./@+-]+)"#
-            ))
-        });
-        let statements =
-            self.0.split(['\n', ';', '|', '&']).filter(|text| !READS.is_match(text) || RUNS.is_match(text));
-        let mut paths = Vec::new();
-        for statement in statements {
-            for found in WORD.captures_iter(statement) {
-                let word = found.get(2).expect("the word is not optional");
-                let (before, after) = (&statement[..word.start()], &statement[word.end()..]);
-                let is_alone =
-                    before.ends_with(QUOTES) && (after.starts_with(QUOTES) || after.starts_with(['{', '%', '$']));
-                // What comes before the first `/` of `$here/lib.sh` or `${here}/lib.sh` is computed.
-                let is_computed = before.ends_with(['$', '}', ')', '%', '*']) || before.ends_with(")\"");
-                match word.as_str().split_once('/') {
-                    Some((_, rest)) if is_computed => paths.push(rest),
-                    slash if slash.is_some() || is_alone || found.get(1).is_some() => paths.push(word.as_str()),
-                    _ => {}
-                }
-            }
-        }
-        paths
+        let statements = self.statements().filter(|text| !READS.is_match(text) || RUNS.is_match(text));
+        statements.flat_map(words_in).filter(|word| word.is_path).map(|word| word.text).collect()
+    }
+
+    /// Every word that could name a file, whatever is done with it.
+    pub fn words(&self) -> impl Iterator<Item = Word<'_>> {
+        self.statements().flat_map(words_in)
+    }
+
+    fn statements(&self) -> impl Iterator<Item = &str> {
+        self.0.split(['\n', ';', '|', '&'])
     }
 
     /// Whether it works out its own folder. One that does not can reach nothing there by a path, since it starts in
@@ -171,4 +163,24 @@ impl<'a> Script<'a> {
         });
         COMPUTED.is_match(&self.0)
     }
+}
+
+fn words_in(statement: &str) -> impl Iterator<Item = Word<'_>> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r#"((?:\b(?:python[\d.]*|node|tsx|bun|deno|run|bash|sh|source|ruby|perl)|(?:^|\s)\.)\s+(?:-\S+\s+)*)?"#,
+            r#"([\w./@+-]+)"#
+        ))
+    });
+    WORD.captures_iter(statement).map(move |found| {
+        let word = found.get(2).expect("the word is not optional");
+        let (before, after) = (&statement[..word.start()], &statement[word.end()..]);
+        let is_alone = before.ends_with(QUOTES) && (after.starts_with(QUOTES) || after.starts_with(['{', '%', '$']));
+        // What comes before the first `/` of `$here/lib.sh` or `${here}/lib.sh` is computed.
+        let is_computed = before.ends_with(['$', '}', ')', '%', '*']) || before.ends_with(")\"");
+        match word.as_str().split_once('/') {
+            Some((_, rest)) if is_computed => Word { text: rest, is_path: true },
+            slash => Word { text: word.as_str(), is_path: slash.is_some() || is_alone || found.get(1).is_some() },
+        }
+    })
 }
