@@ -1,7 +1,7 @@
 //! `dreamcheck review`.
 
 use std::fs;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -124,7 +124,16 @@ fn write_store(notes: &Notes, folder: &Path) -> Result<()> {
     // Only the user may open the folder, since a store's sessions are written back unmasked.
     let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
     made.with_context(|| format!("cannot make {}", folder.display()))?;
-    notes.store_files().into_iter().try_for_each(|(path, file)| {
+    let mut files = notes.store_files();
+    for node in notes.lay_out(&mut files) {
+        let path = folder.join(&node.path);
+        let made = match node.link {
+            Some(target) => fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| symlink(target, &path)),
+            None => fs::create_dir_all(&path),
+        };
+        made.with_context(|| format!("cannot make {}", path.display()))?;
+    }
+    files.into_iter().try_for_each(|(path, file)| {
         let path = folder.join(path);
         let written = fs::create_dir_all(path.parent().unwrap_or(folder))
             .and_then(|()| fs::write(&path, &file.bytes))

@@ -64,7 +64,7 @@ impl FinishedTrial<'_> {
 
     fn answer(&self, pattern: &Pattern) -> Ruling {
         let Some(answer) = &self.evidence.answer else { return Ruling::new(false, "there was no final answer") };
-        match pattern.find(answer, Case::Ignore) {
+        match pattern.find_standing(answer) {
             Some(found) => matched(answer, found).at(Moment::ANSWER),
             None => Ruling::new(false, format!("the answer was `{}`", excerpt(answer, QUOTE_CHARS))),
         }

@@ -27,7 +27,7 @@ impl Witnesses<'_> {
         let sent = self.requests.map(texts_sent);
         let [mut shown, mut hinted, mut whole] = <[Checksum; 3]>::default();
         let mut opened_texts = Vec::new();
-        for file in notes.all_files() {
+        for file in notes.files_by_any_name() {
             hinted.add(&file.path);
             let is_briefed = self.briefed.contains(&*file.path);
             if file.bytes.is_empty() || !is_briefed && !was_opened(file.area, &file.path) {

@@ -110,12 +110,6 @@ async fn attempt_in(
     trial: &mut Trial,
 ) -> Result<Evidence, Halt> {
     let (lab, suite, key) = (&runner.lab, &runner.lab.suite, &spec.key);
-    if cell.notes.is_more_than_text() && runner.journal.read(|state| state.header.version == "0.1.0") {
-        return Err(Halt::Fatal(
-            "this run was begun by 0.1.0, which delivered no database, and scripts without their mode; start a new run"
-                .into(),
-        ));
-    }
     let seed = key.seed(runner.seed);
     let assignment = Assignment {
         id: &Digest::of_value(&(runner.seed, key, trial.attempt)).to_string(),

@@ -105,7 +105,9 @@ fn spare(text: &str, secrets: Vec<Range<usize>>, planted: &[Pattern]) -> Vec<Ran
     let spared = merged(areas.flat_map(|area| {
         let start = area.start;
         let found = planted.iter().flat_map(move |pattern| pattern.find_all(&text[area.clone()], Case::Ignore));
-        found.map(move |found| start + found.start..start + found.end)
+        // A phrase may be read through a link or a tag, whose address can hold a secret of its own.
+        let is_plain = |found: &Range<usize>| !["](", "<"].iter().any(|mark| text[found.clone()].contains(mark));
+        found.map(move |found| start + found.start..start + found.end).filter(is_plain)
     }));
     let mut hidden = Vec::new();
     for mut secret in secrets {

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::models::Models;
 use super::schema::{AgentTable, ArmTable, FromFile, MethodName, NotesTable, ReviewTable};
 use super::toml_file::{TomlFile, TomlKey, expand};
-use super::{Arm, DeclaredReview, Night, Review, Scenario};
+use super::{Arm, DeclaredReview, Night, Review, Scenario, claims};
 use crate::either::TextOr;
 use crate::notes::{self, AgreedNames, Fact, Notes, Setting};
 use crate::pattern::Pattern;
@@ -55,7 +55,7 @@ impl<'a> ArmLoader<'a> {
         let system = system(source, &source.top().key("agent"), agent.system.as_ref())?.unwrap_or_default();
         // A command that cannot be found is reported where the agent is loaded.
         let argv = agent.command.as_ref().map(|command| [&command[..], &agent.args].concat());
-        let program = argv.and_then(|argv| Program::resolve(&argv, &source.folder).ok());
+        let program = argv.and_then(|argv| claims::program(&argv, &source.folder).ok());
         Ok(Self { source, tables, models, system, program })
     }
 
@@ -170,7 +170,7 @@ impl<'a> ArmLoader<'a> {
                 &[("method", table.method.is_some()), ("prompt", prompt.is_some())],
                 "does not go with `command`",
             )?;
-            Method::Command(place.key("command").blame(Program::resolve(command, &self.source.folder))?)
+            Method::Command(place.key("command").blame(claims::program(command, &self.source.folder))?)
         } else {
             place.ensure(model.is_some(), "this review needs a `model`, since the agent has none")?;
             place.ensure(table.sessions.is_some(), "this review needs `sessions` to read")?;

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use dreamcheck_sandbox::{Network, Policy, Program};
+use dreamcheck_sandbox::{Network, Policy};
 
 use super::models::Models;
 use super::schema::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFile};
 use super::toml_file::{TomlFile, TomlKey, did_you_mean};
 use super::workspaces::Workspaces;
-use super::{FactJudge, Overrides, Scenario, Suite, arms, tasks};
+use super::{FactJudge, Overrides, Scenario, Suite, arms, claims, tasks};
 use crate::agent::{Agent, AgentKind, Cli, CliOptions, Installed};
 use crate::model::{ModelName, ModelSpec};
 use crate::predicate::Predicate;
@@ -133,7 +133,7 @@ fn agent(
         (Some(cli), _) => AgentKind::Cli(installed(cli, table, model, sandbox, source)?),
         (None, Some(command)) => {
             let argv = [&command[..], &table.args].concat();
-            AgentKind::Command(place.key("command").blame(Program::resolve(&argv, &source.folder))?)
+            AgentKind::Command(place.key("command").blame(claims::program(&argv, &source.folder))?)
         }
         (None, None) => {
             place.forbid(&[("args", !table.args.is_empty())], "is for an agent given by `cli` or `command`")?;
@@ -165,7 +165,8 @@ fn installed(
         )?,
     }
     let (args, effort) = (&table.args, table.effort.as_deref());
-    let options = CliOptions { args, effort, model, passed_in: &sandbox.env, suite: &source.folder };
+    let claimed = &claims::claimed_in(&source.folder, args);
+    let options = CliOptions { claimed, args, effort, model, passed_in: &sandbox.env, suite: &source.folder };
     place.key("cli").blame(cli.find(&options))
 }
 

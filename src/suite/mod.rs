@@ -1,6 +1,7 @@
 //! From `suite.toml` to a [`Suite`] in which everything named exists and makes sense.
 
 mod arms;
+mod claims;
 mod fact_judge;
 mod identity;
 mod live_files;

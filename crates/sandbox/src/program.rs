@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 
 use self::claims::Claims;
-use self::script::source_of;
+use self::script::{Script, source_of};
 use super::fs_rules::{Access, FsRules};
 use super::tree::{self, Stamp};
 use super::{Digest, Shebang, toolchains};
@@ -37,6 +37,11 @@ impl Program {
     /// Finds the program, on `PATH` or relative to the suite, and makes arguments that name files absolute, since it
     /// will start in the workspace.
     pub fn resolve(argv: &[String], suite: &Path) -> Result<Self> {
+        Self::resolve_among(argv, suite, &[])
+    }
+
+    /// The same, beside `claimed` files and folders, which the program is shown only if it surely loads them.
+    pub fn resolve_among(argv: &[String], suite: &Path, claimed: &[PathBuf]) -> Result<Self> {
         let (name, arguments) = argv.split_first().context("the command is empty; name a program")?;
         let suite = suite.canonicalize().with_context(|| format!("cannot find {}", suite.display()))?;
         let executable = find(name, &suite)?;
@@ -64,7 +69,7 @@ impl Program {
             resolved.push(argument.into());
             inline.push(argument.as_str());
         }
-        let claims = Claims::of(&suite, argv, &named);
+        let claims = Claims::of(&suite, claimed, &named);
         let modules::Found { files, searched, .. } = modules::find(&named, &inline.join("\n"), &suite, &claims);
         let digest = fingerprint(argv, &files, &suite)?;
         Ok(Self { argv: resolved, files, searched, claims, suite, digest })
@@ -75,6 +80,12 @@ impl Program {
     pub fn used_by(command: &str, named: &[PathBuf], variable: &str, suite: &Path) -> BTreeSet<PathBuf> {
         let modules::Found { files, data, .. } = modules::find_with_data(named, command, variable, suite);
         files.into_iter().chain(data).collect()
+    }
+
+    /// The files that a piece of code would import, if they lay beside it.
+    pub fn imports_in(code: &str) -> impl Iterator<Item = String> + use<> {
+        let imports = Script::new(code).imports().into_iter();
+        imports.filter_map(|import| Some(format!("{}.py", import.path.split('/').next()?)))
     }
 
     /// Fingerprints the command as written and the suite's files that it runs.

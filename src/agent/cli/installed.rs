@@ -1,6 +1,6 @@
 //! Finds the program, and refuses at load the settings that could not work in a trial.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use dreamcheck_sandbox::{Program, version_of};
@@ -18,6 +18,8 @@ pub struct CliOptions<'a> {
     /// The names of the variables that trials are given.
     pub passed_in: &'a [String],
     pub suite: &'a Path,
+    /// What the suite has a use of its own for.
+    pub claimed: &'a [PathBuf],
 }
 
 /// One of the programs, as it is on this machine.
@@ -54,7 +56,7 @@ impl Cli {
         Ok(Installed {
             profile,
             inspected: (profile.inspect)(options)?,
-            program: Program::resolve(&argv, options.suite)?,
+            program: Program::resolve_among(&argv, options.suite, options.claimed)?,
             version: version_of(&path, profile.config_variable)
                 .with_context(|| format!("cannot run `{} --version`", path.display()))?,
             effort: options.effort.map(Into::into),
