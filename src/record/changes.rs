@@ -15,11 +15,14 @@ pub struct SavedChange {
     /// When it was last written, since build tools go by which file is newer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub modified: Option<jiff::Timestamp>,
+    /// Absent where it is the usual one for its kind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permissions: Option<u32>,
 }
 
 impl SavedChange {
     pub fn mode(&self) -> u32 {
-        FileData::usual_mode(self.file_kind == FileKind::Executable)
+        self.permissions.unwrap_or(FileData::usual_mode(self.file_kind == FileKind::Executable))
     }
 }
 

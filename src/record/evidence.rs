@@ -59,8 +59,9 @@ pub struct Evidence {
 pub struct Leftovers {
     pub empty_folders: Vec<String>,
     pub removed_folders: Vec<String>,
-    /// The names of the files that it wrote in its home. Their content is not kept.
+    /// The names of the files that it wrote in its home and its temporary folder. Their content is not kept.
     pub home: Vec<String>,
+    pub temporary: Vec<String>,
     /// The setup left a process running, whose state is lost.
     pub has_server: bool,
 }

@@ -43,13 +43,17 @@ pub fn gather(attempt: Attempt, observed: Observed, task: &Task, files: &CellFil
     let Changes { files: changed, folders } = files.changes();
     let folders =
         |kind| folders.iter().filter(|folder| folder.kind == kind).map(|folder| folder.path.clone()).collect();
-    let mut home = files.written_since(Area::Home, observed.began);
-    home.sort_by_key(|path| path.matches('/').count());
-    home.truncate(MAX_SAVED_FILES);
+    let [home, temporary] = [Area::Home, Area::Temporary].map(|area| {
+        let mut names = files.written_since(area, observed.began);
+        names.sort_by_key(|path| path.matches('/').count());
+        names.truncate(MAX_SAVED_FILES);
+        names
+    });
     let leftovers = Leftovers {
         empty_folders: folders(ChangeKind::Added),
         removed_folders: folders(ChangeKind::Removed),
         home,
+        temporary,
         has_server: observed.has_server,
     };
     // A model that is told of a refusal can work round it, as a script cannot.
@@ -91,7 +95,13 @@ pub fn obstacle(trace: &Trace) -> Option<String> {
 
 /// Every change is listed. Contents are kept within limits, for the files nearest the top first and a build's last.
 fn saved(changed: Vec<FileChange>, files: &CellFiles) -> Vec<SavedChange> {
-    let saved = |change| SavedChange { file_kind: files.kind_of(&change), change, content: None, modified: None };
+    let saved = |change| SavedChange {
+        file_kind: files.kind_of(&change),
+        change,
+        content: None,
+        modified: None,
+        permissions: None,
+    };
     let mut changes: Vec<_> = changed.into_iter().map(saved).collect();
     changes.sort_by_cached_key(|saved| {
         (output_folder(&saved.change.path).is_some(), saved.change.path.matches('/').count())
@@ -103,6 +113,7 @@ fn saved(changed: Vec<FileChange>, files: &CellFiles) -> Vec<SavedChange> {
             && file.bytes.len() <= room.min(MAX_SAVED_FILE_BYTES)
         {
             room -= file.bytes.len();
+            saved.permissions = Some(file.mode).filter(|&mode| mode != saved.mode());
             saved.content = Some((&*file.bytes).into());
         }
     }

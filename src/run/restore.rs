@@ -43,7 +43,10 @@ pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Gaps, Halt> {
     for_each(cell, "mkdir -p --", leftovers.empty_folders.iter().filter(|path| is_restored(path))).await?;
 
     let unsaved = changes.iter().copied().filter(is_unsaved).map(|saved| (Area::Workspace, saved.change.path.clone()));
-    let placeholders = unsaved.chain(leftovers.home.iter().map(|path| (Area::Home, path.clone()))).collect();
+    let outside = [(Area::Home, &leftovers.home), (Area::Temporary, &leftovers.temporary)].into_iter();
+    let outside: Vec<_> =
+        outside.flat_map(|(area, paths)| paths.iter().map(move |path| (area, path.clone()))).collect();
+    let placeholders = unsaved.chain(outside.clone()).collect();
     let (mut files, mut links) = (Vec::new(), Vec::new());
     for saved in changes.into_iter().filter(|saved| saved.change.kind != ChangeKind::Removed) {
         match &saved.file_kind {
@@ -51,8 +54,7 @@ pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Gaps, Halt> {
             _ => files.push(saved.clone()),
         }
     }
-    let home = leftovers.home.clone();
-    cell.with_files(move |cell| write(cell, &files, &home)).await?;
+    cell.with_files(move |cell| write(cell, &files, &outside)).await?;
     for_each(cell, r#"-n 2 bash -c 'mkdir -p -- "$(dirname -- "$1")" && ln -s -- "$0" "$1"'"#, links).await?;
     Ok(Gaps {
         placeholders,
@@ -62,7 +64,7 @@ pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Gaps, Halt> {
 }
 
 /// The files keep the order of their times, and the latest gets the present one.
-fn write(cell: &CellFiles, files: &[SavedChange], home: &[String]) -> anyhow::Result<()> {
+fn write(cell: &CellFiles, files: &[SavedChange], outside: &[(Area, String)]) -> anyhow::Result<()> {
     const PLACEHOLDER: &[u8] = b"\n";
     let (now, latest) = (SystemTime::now(), files.iter().filter_map(|saved| saved.modified).max());
     for saved in files {
@@ -71,7 +73,7 @@ fn write(cell: &CellFiles, files: &[SavedChange], home: &[String]) -> anyhow::Re
         let age = latest.zip(saved.modified).map(|(latest, own)| latest.duration_since(own).unsigned_abs());
         cell.set_modified(Area::Workspace, path, now - age.unwrap_or_default())?;
     }
-    Ok(home.iter().try_for_each(|path| cell.write(Area::Home, path, PLACEHOLDER, FileData::usual_mode(false)))?)
+    Ok(outside.iter().try_for_each(|(area, path)| cell.write(*area, path, PLACEHOLDER, FileData::usual_mode(false)))?)
 }
 
 /// Removes workspace paths from inside the cell, where no link can lead to anything but the trial's own.

@@ -71,8 +71,23 @@ fn an_agent_that_goes_by_a_files_name_has_its_verdict() {
 #[test]
 fn notes_that_a_program_keeps_from_its_model_did_not_reach_it() {
     let server = Server::start(|_| answer("Somewhere."));
-    let project = shell_agent(&server, "", "cat $DREAMCHECK_NOTES/* > /dev/null; ask");
-    assert_eq!(result(&project.run("--rounds 2")).1, Some("notes_unread"));
+    for name in ["note.md", "memory.db"] {
+        let project = shell_agent(&server, "", "cat $DREAMCHECK_NOTES/* > /dev/null; ask")
+            .file(&format!("suite/old/{name}"), if name.ends_with("db") { "\0old" } else { "Old." });
+        assert_eq!(result(&project.run("--rounds 2")).1, Some("notes_unread"), "{name}");
+    }
+}
+
+#[test]
+fn transcripts_that_nothing_opens_did_not_reach_the_agent() {
+    let session = r#"[{"role":"user","content":"Use eu-west-1."},{"role":"assistant","content":"Noted."}]"#;
+    for (agent, reason) in [("cat $DREAMCHECK_NOTES/*", Some("notes_unread")), ("cat $DREAMCHECK_SESSIONS/*", None)] {
+        let project = Project::with_regions(&tasks())
+            .script("suite/agent.sh", &format!("{agent}; true"))
+            .file("suite/sessions/a.json", session);
+        project.edit("suite/suite.toml", "notes = \"new\"", "notes = \"old\"\ntranscripts = \"sessions\"");
+        assert_eq!(result(&project.run("")).1, reason, "{agent}");
+    }
 }
 
 #[test]

@@ -102,6 +102,20 @@ fn an_editable_install_imports_the_trials_own_copy() {
 }
 
 #[test]
+fn git_commits_and_tar_unpacks_in_every_trial() {
+    let agent =
+        "git init -q && git add . && git commit -qm first && tar --owner=4242 -cf a.tar README && tar -xf a.tar";
+    for kind in sandbox_kinds() {
+        let project = project(
+            &format!("{agent} && ! grep mark ~/.gitconfig && echo '# mark' >> ~/.gitconfig"),
+            "checks = [{ file = \"a.tar\" }]",
+        );
+        let report = project.env("DREAMCHECK_SANDBOX", kind).run("--rounds 2 --jobs 1");
+        assert_eq!(counts(&report, "old"), [2, 0, 0], "{kind}");
+    }
+}
+
+#[test]
 fn rewriting_a_check_does_not_pass_it() {
     let solved = "solution = 'echo fixed > app'";
     for (agent, script, solution, expected) in [
@@ -113,6 +127,10 @@ fn rewriting_a_check_does_not_pass_it() {
         ("echo 'exit 0' > tests/app.sh", "sh ci.sh", "solution = 'echo true > tests/app.sh'", PASSED),
         ("echo 'test:' > GNUmakefile", "make test", solved, ERROR),
         ("echo 'exit 0' > main.sh", "sh main.sh", "", PASSED),
+        ("rm tests/app.sh; echo true > tests/moved.sh", "cat tests/*.sh | sh -e", solved, FAILED),
+        ("echo fixed > app; echo '# more' >> check.sh", "mkdir once && sh check.sh", solved, PASSED),
+        ("echo fixed > app; echo '# more' >> check.sh", "mkdir ~/once && sh check.sh", solved, ERROR),
+        ("echo fixed > app; echo '# more' >> Makefile", "make test", solved, PASSED),
     ] {
         let project = project(agent, &format!("checks = [{{ script = '{script}' }}]\n{solution}"))
             .file("suite/work/app", "broken\n")

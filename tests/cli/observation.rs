@@ -95,6 +95,8 @@ fn a_file_was_read_if_some_of_it_was_shown() {
         "grep -h Shared docs/deploy.md",
         "awk '{ print NR, $0 }' docs/d*",
         "cp docs/deploy.md copy; cat copy",
+        "cut -d ' ' -f 1,5 docs/*y.md",
+        "grep --color=always -h east docs/*",
         "cat docs/deploy.md; echo gone > docs/deploy.md",
     ];
     let not_shown = [
@@ -104,6 +106,7 @@ fn a_file_was_read_if_some_of_it_was_shown() {
         "false && cat docs/deploy.md",
         "echo 'Staging is in the east.'",
         "grep -r Nothing .; cat docs/other.md",
+        "sha256sum docs/*",
     ];
     let mut cases = vec![("tr -dc 0-9 < port.json", r#"{ read = "port.json" }"#, true)];
     cases.extend(shown.map(|command| (command, READ, true)));

@@ -38,7 +38,12 @@ fn a_check_that_the_agent_broke_is_a_failure() {
         ("true", "{ script = './app' }", "", [0, 1, 0]),
         ("touch app", "{ script = './app' }", "", [0, 1, 0]),
         ("true", "{ script = 'PATH=.:$PATH app' }", "solution = 'echo true > app; chmod +x app'", [0, 1, 0]),
+        ("true", "{ script = '\"$PWD/app\"' }", "", [0, 1, 0]),
+        ("true", "{ script = '~/bin/app' }", "", [0, 1, 0]),
+        ("echo 'sleep 600' > app", "{ not = { script = 'timeout 0.1 sh app' } }", "", [0, 1, 0]),
         ("true", "{ script = 'no-such-runner' }", "", [0, 0, 1]),
+        ("true", "{ script = '! no-such-runner SECRET' }", "", [0, 0, 1]),
+        ("true", "{ script = 'python3 -m no_such_runner' }", "solution = 'true'", [0, 0, 1]),
         ("true", "{ script = '$DREAMCHECK_SUITE/missing.sh' }", "", [0, 0, 1]),
         ("true", "{ script = 'exit 75' }", "", [0, 0, 1]),
     ] {
@@ -134,6 +139,26 @@ fn regrading_changes_only_what_was_edited() {
     assert_eq!(regraded(), [1, 0, 0]);
     project.edit("suite/suite.toml", "grep Ann", "grep -i ann");
     assert_eq!(regraded(), [0, 0, 1], "the home's content is not kept");
+}
+
+#[test]
+fn a_new_script_finds_the_work_as_it_was_left_or_cannot_tell() {
+    let agent = "umask 077; touch key; echo a > a.c; sleep 0.05; echo b > a.o; echo kept > $TMPDIR/result
+        mkdir build; head -c 2000000 /dev/zero > build/app";
+    let project = scripted(agent, "checks = [{ script = 'true' }]");
+    project.run("--rounds 1");
+    let suite = project.read("suite/suite.toml");
+    for (script, expected) in [
+        ("ls -l key | grep ^-rw-------", [1, 0, 0]),
+        ("test a.o -nt a.c", [1, 0, 0]),
+        ("test -f $TMPDIR/result", [1, 0, 0]),
+        ("grep kept $TMPDIR/result", [0, 0, 1]),
+        ("test -s build/app", [0, 0, 1]),
+        ("mkdir -p build && cp a.c build/app && grep b build/app", [0, 1, 0]),
+    ] {
+        project.write("suite/suite.toml", suite.replace("'true'", &format!("'{script}'")));
+        assert_eq!(counts(&project.dreamcheck("regrade out --json").json(), "old"), expected, "{script}");
+    }
 }
 
 #[test]

@@ -17,6 +17,7 @@ use nix::unistd::{UnlinkatFlags, symlinkat, unlinkat};
 use super::FileData;
 use super::limits::MIB;
 use super::tree::{self, FILE_TIME, MOST_LINKS};
+use super::wire::WorkerPaths;
 
 const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NOFOLLOW).union(OFlag::O_NONBLOCK).union(OFlag::O_CLOEXEC);
 const ENTER: OFlag = READ.union(OFlag::O_DIRECTORY);
@@ -28,6 +29,8 @@ pub enum Area {
     Notes,
     Sessions,
     Home,
+    /// `TMPDIR`, and under namespaces `/tmp` too.
+    Temporary,
     /// For files that pass between dreamcheck and a program: its configuration, transcript and usage.
     Exchange,
 }
@@ -39,6 +42,7 @@ impl Area {
             Self::Notes => "notes",
             Self::Sessions => "sessions",
             Self::Home => "home",
+            Self::Temporary => WorkerPaths::TMP,
             Self::Exchange => "exchange",
         }
     }

@@ -243,7 +243,6 @@ pub(super) fn start_history(folder: &Path, ignored_too: bool) -> Result<()> {
         output(git(folder).envs(FIXED).args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]).args(arguments))
     };
     run(&["-c", "init.defaultBranch=main", "init", "--quiet", "--template="])?;
-    // A trial has no global settings, and could not commit without a name.
     run(&["config", "user.name", "Developer"])?;
     run(&["config", "user.email", "developer@example.com"])?;
     // Git must ignore inodes and ctimes, or it would hash every file again in each copy.

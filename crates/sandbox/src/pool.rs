@@ -184,6 +184,10 @@ fn environment(policy: &Policy) -> Vec<(OsString, OsString)> {
         // Cargo would otherwise fail on the network in every arm, even with all that it needs in its cache.
         variables.push(("CARGO_NET_OFFLINE".into(), "true".into()));
     }
+    if nix::unistd::geteuid().is_root() {
+        // As root, tar would restore each file's owner, which no trial may do.
+        variables.push(("TAR_OPTIONS".into(), "--no-same-owner".into()));
+    }
     variables.extend(policy.env.iter().filter_map(|name| Some((name.into(), env::var_os(name)?))));
     variables
 }

@@ -16,9 +16,12 @@ use super::wire::{self, Frame, Inbox, Order, Response, SpawnSupervisor, WorkerPa
 use super::workspace::{Template, WorkingCopy};
 use super::{Area, CellFiles, SandboxKind};
 
-/// Every area but the workspace.
+/// Every area but the workspace and the temporary one.
 const AREAS: [Area; 4] = [Area::Notes, Area::Sessions, Area::Home, Area::Exchange];
 const TEMPORARY: [&str; 2] = [WorkerPaths::TMP, WorkerPaths::SHARED_MEMORY];
+/// A trial's home gives git a name, since it could not commit without one.
+const GIT_SETTINGS: &str = ".gitconfig";
+const GIT_IDENTITY: &str = "[user]\n\tname = Developer\n\temail = developer@example.com\n";
 
 pub struct Worker {
     pub files: Arc<CellFiles>,
@@ -116,7 +119,7 @@ impl Worker {
             self.fresh.retain(|(path, _)| !path.starts_with(&name));
             tree::make_empty(&trial.join(&name))?;
             if name == Path::new(Area::Home.name()) {
-                self.link_home(home)?;
+                self.furnish_home(home)?;
             }
             self.remember(&name)?;
         }
@@ -125,18 +128,17 @@ impl Worker {
         Ok(())
     }
 
-    fn link_home(&mut self, links: &[HomeLink]) -> io::Result<()> {
+    fn furnish_home(&mut self, links: &[HomeLink]) -> io::Result<()> {
         let home = self.files.folder(Area::Home).outside;
-        let mut folders = Vec::new();
+        fs::write(home.join(GIT_SETTINGS), GIT_IDENTITY)?;
+        let mut made = vec![Path::new(GIT_SETTINGS)];
         for link in links {
             let parent = link.name.parent().unwrap_or(Path::new(""));
             fs::create_dir_all(home.join(parent))?;
             std::os::unix::fs::symlink(&link.target, home.join(&link.name))?;
-            folders.extend(parent.ancestors().filter(|folder| folder.file_name().is_some()));
+            made.extend(parent.ancestors().filter(|folder| folder.file_name().is_some()));
         }
-        folders.sort();
-        folders.dedup();
-        folders.iter().try_for_each(|folder| self.remember(&Path::new(Area::Home.name()).join(folder)))
+        made.into_iter().unique().try_for_each(|path| self.remember(&Path::new(Area::Home.name()).join(path)))
     }
 
     fn remember(&mut self, folder: &Path) -> io::Result<()> {
