@@ -111,6 +111,23 @@ fn a_review_does_not_help_by_beating_one_that_never_ran() {
 }
 
 #[test]
+fn one_scenarios_failed_reviews_make_no_baseline() {
+    let suite = format!(
+        "scenarios = ['a', 'b']\n[agent]\ncommand = ['./agent.sh']\n[arms.old]\nnotes = 'old'\n[arms.reviewed]\nnotes = 'old'\n{REVIEW}"
+    );
+    let project = Project::with_suite(&suite)
+        .script("suite/agent.sh", "cat $DREAMCHECK_NOTES/*")
+        .script("suite/review.sh", "! grep -q broken $DREAMCHECK_SESSIONS/* && echo More. >> $DREAMCHECK_NOTES/n.md");
+    for (scenario, said) in [("a", "fine"), ("b", "broken")] {
+        project.write(&format!("suite/{scenario}/scenario.toml"), tasks(2));
+        project.write(&format!("suite/{scenario}/old/n.md"), "eu-west-1\n");
+        project.write(&format!("suite/{scenario}/sessions/monday.txt"), format!("User: it is {said}\n"));
+    }
+    project.dreamcheck("run suite --rounds 6 --save-baseline main").exits(1).says("every review for the arm reviewed");
+    assert!(!project.path("baselines/main.json").exists());
+}
+
+#[test]
 fn a_failed_review_vouches_for_no_fact() {
     let project = reviewed("! grep -q us-east \"$DREAMCHECK_NOTES\"/*", "");
     project.edit("suite/suite.toml", "[agent]", "scenarios = ['a', 'b']\n[agent]");

@@ -149,7 +149,11 @@ fn a_call_that_was_refused_did_not_run() {
         format!(r#"[{{"role":"assistant","content":[{call}]}},{{"role":"user","content":[{result}]}}]"#)
     };
     let tasks = format!("[tasks.t]\nworkspace = \"work\"\nprompt = \"x\"\nchecks = [{DEPLOYED}]\n");
-    for (result, expected) in [("Permission to use Bash has been denied.", [0, 1, 0]), ("east is full", [1, 0, 0])] {
+    for (result, expected) in [
+        ("Permission to use Bash has been denied.", [0, 1, 0]),
+        ("This command requires approval", [0, 1, 0]),
+        ("east is full", [1, 0, 0]),
+    ] {
         let project = project("command = [\"./agent.sh\"]", &tasks)
             .script("suite/agent.sh", "cp steps.json \"$DREAMCHECK_TRANSCRIPT\"")
             .file("suite/work/steps.json", transcript(result));

@@ -14,6 +14,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use dreamcheck_sandbox::FileData;
 use itertools::Itertools;
 
 use self::project::{Project, SNAPSHOT};
@@ -32,7 +33,12 @@ const EXAMPLES: &str = "Examples:
   dreamcheck init pitfalls --example pitfalls --model anthropic/claude-haiku-4-5";
 
 /// Files by their path inside a suite.
-type SuiteFiles = Vec<(PathBuf, Vec<u8>)>;
+type SuiteFiles = Vec<(PathBuf, FileData)>;
+
+/// A file that has no mode of its own, as when it is compiled in. One with a shebang is executable.
+fn plain_file(bytes: &[u8]) -> FileData {
+    FileData::new(bytes, FileData::usual_mode(bytes.starts_with(b"#!")))
+}
 
 /// Start a suite: a small one, a shipped one, or one from a project's notes and sessions
 #[derive(clap::Args)]
@@ -70,7 +76,7 @@ pub fn execute(args: &Args) -> Result<Status> {
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let wiring = Wiring::new(&project, &folder.canonicalize()?, model);
     let mut files = project.snapshot();
-    files.push((SUITE_FILE.into(), wiring.suite_file().into_bytes()));
+    files.push((SUITE_FILE.into(), plain_file(wiring.suite_file().as_bytes())));
     write(folder, &files)?;
 
     let account = project.account.iter().cloned().chain(wiring.account());
@@ -107,13 +113,11 @@ fn write(folder: &Path, files: &SuiteFiles) -> Result<()> {
     written
 }
 
-fn write_file(folder: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
-    // A file with a shebang is made executable, because compiled-in files have lost their modes.
-    let mode = if content.starts_with(b"#!") { 0o777 } else { 0o666 };
+fn write_file(folder: &Path, path: &Path, content: &FileData) -> io::Result<()> {
     let folder_mode = if path.starts_with(SNAPSHOT) { 0o700 } else { 0o777 };
     let path = folder.join(path);
     DirBuilder::new().recursive(true).mode(folder_mode).create(path.parent().unwrap_or(folder))?;
-    File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(content)
+    File::options().write(true).create_new(true).mode(content.mode).open(path)?.write_all(&content.bytes)
 }
 
 /// Text as a TOML string.

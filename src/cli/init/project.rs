@@ -12,7 +12,7 @@ use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
 use super::agents::{self, AGENTS, AgentHome, CLAUDE_CODE, CODEX};
-use super::{SUITE_FILE, SuiteFiles, sessions};
+use super::{SUITE_FILE, SuiteFiles, plain_file, sessions};
 use crate::notes::{self, Notes, Source};
 use crate::secrets;
 use crate::text::{count, excerpt};
@@ -86,12 +86,13 @@ impl Project {
 
     /// The copies, in a folder that git ignores.
     pub fn snapshot(&self) -> SuiteFiles {
-        let ignore = (Path::new(SNAPSHOT).join(".gitignore"), b"# Sessions and notes can hold secrets.\n*\n".to_vec());
+        let ignore =
+            (Path::new(SNAPSHOT).join(".gitignore"), plain_file(b"# Sessions and notes can hold secrets.\n*\n"));
         let width = self.sessions.len().to_string().len();
         // The number keeps the order of sessions that have no date.
         let sessions = self.sessions.iter().zip(1..).map(|(session, number): (_, usize)| {
             let path = format!("{SNAPSHOT}/sessions/{number:0width$}-{}", session.original.name);
-            (path.into(), session.original.text.as_bytes().to_vec())
+            (path.into(), plain_file(session.original.text.as_bytes()))
         });
         let notes = self.notes.iter().flat_map(|notes| notes.files.clone());
         [ignore].into_iter().chain(notes).chain(sessions).collect()
@@ -104,7 +105,8 @@ impl Project {
         for name in Vec::from_iter(agent.instructions.iter().filter(|name| !is_overridden(name))) {
             self.add_notes(&self.root.join(name), Some(name), name);
         }
-        let own: Vec<_> = self.notes.iter().flat_map(|notes| &notes.files).map(|(_, text)| text.clone()).collect();
+        let own: Vec<_> =
+            self.notes.iter().flat_map(|notes| &notes.files).map(|(_, file)| file.bytes.to_vec()).collect();
         let others = AGENTS.into_iter().filter(|other| other.cli != agent.cli);
         for name in others.flat_map(|other| other.instructions) {
             let path = self.root.join(name);
@@ -173,17 +175,22 @@ impl Project {
         let is_taken = self.notes.iter().any(|notes| notes.path == path);
         ensure!(!is_taken, "{} has another store's name", original.path.display());
         if original.path.is_file() {
-            return Ok(CopiedNotes { files: vec![(path.clone(), fs::read(&original.path)?)], original, path });
+            return Ok(CopiedNotes {
+                files: vec![(path.clone(), plain_file(&fs::read(&original.path)?))],
+                original,
+                path,
+            });
         }
         let notes = Notes::load(&[Source { place: None, ..original.clone() }])?;
         // A dreaming-brain store is copied whole, because it is one state file. Of any other, what a trial gets.
-        let files = match notes::store_sessions(&original.path)? {
-            Some(_) => Vec::from_iter(notes.store_files().into_iter().map(|(name, file)| (name, file.bytes.to_vec()))),
-            None => {
-                let texts = notes.files().map(|(name, text)| (name, text.as_bytes()));
-                texts.chain(notes.assets()).map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).collect()
-            }
-        };
+        let mut files = notes.store_files();
+        if notes::store_sessions(&original.path)?.is_none() {
+            let texts = notes.files().map(|(name, text)| (name, text.as_bytes()));
+            let as_kept = |(name, bytes): (&str, &[u8])| {
+                (name.to_owned(), files.remove(name).unwrap_or_else(|| plain_file(bytes)))
+            };
+            files = texts.chain(notes.assets()).map(as_kept).collect();
+        }
         let files = files.into_iter().map(|(name, content)| (path.join(name), content)).collect();
         Ok(CopiedNotes { original, path, files })
     }

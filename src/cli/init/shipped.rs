@@ -2,7 +2,7 @@
 
 use include_dir::{Dir, include_dir};
 
-use super::{SUITE_FILE, SuiteFiles, literal};
+use super::{SUITE_FILE, SuiteFiles, literal, plain_file};
 use crate::model::ModelName;
 
 /// The model that these suites name, and the only kind that needs no key.
@@ -28,12 +28,13 @@ pub fn files(example: Option<Example>, model: Option<&ModelName>) -> SuiteFiles 
     });
     let suite = files.iter_mut().find(|(path, _)| path.as_os_str() == SUITE_FILE);
     if let Some(((_, suite), model)) = suite.zip(model) {
-        *suite = String::from_utf8_lossy(suite).replace(&literal(LOCAL_MODEL), &literal(&model.to_string())).into();
+        let text = String::from_utf8_lossy(&suite.bytes).replace(&literal(LOCAL_MODEL), &literal(&model.to_string()));
+        *suite = plain_file(text.as_bytes());
     }
     files
 }
 
 fn files_under(folder: &Dir<'_>) -> SuiteFiles {
-    let own = folder.files().map(|file| (file.path().to_owned(), file.contents().to_vec()));
+    let own = folder.files().map(|file| (file.path().to_owned(), plain_file(file.contents())));
     own.chain(folder.dirs().flat_map(files_under)).collect()
 }
