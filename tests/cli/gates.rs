@@ -123,7 +123,7 @@ fn one_scenarios_failed_reviews_make_no_baseline() {
         project.write(&format!("suite/{scenario}/old/n.md"), "eu-west-1\n");
         project.write(&format!("suite/{scenario}/sessions/monday.txt"), format!("User: it is {said}\n"));
     }
-    project.dreamcheck("run suite --rounds 6 --save-baseline main").exits(1).says("every review for the arm reviewed");
+    project.dreamcheck("run suite --rounds 6 --save-baseline main").exits(1).says("every review of b failed");
     assert!(!project.path("baselines/main.json").exists());
 }
 
