@@ -177,8 +177,9 @@ impl Recording {
 
     /// The latest exec of the process or of its nearest ancestor. One that comes from the setup has none.
     fn origin_of(&self, process: Process) -> Option<usize> {
-        let ancestors = std::iter::successors(Some(process), |process| Process::of(process.parent));
-        let mut ancestors = ancestors.take_while(|process| process.id != std::process::id());
+        let supervisor = std::process::id();
+        let parent_of = |child: &Process| Some(child.parent).filter(|&id| id != supervisor).and_then(Process::of);
+        let mut ancestors = std::iter::successors(Some(process), parent_of);
         let is_kept = |process: &Process| self.kept.iter().any(|group| group.as_raw().cast_unsigned() == process.group);
         match ancestors.find(|&ancestor| self.exec_of(ancestor).is_some() || is_kept(&ancestor)) {
             Some(ancestor) => self.exec_of(ancestor),
