@@ -38,12 +38,12 @@ impl Controls {
 
 async fn carry_out(cell: &TrialCell<'_>, task: &Task) -> Result<Control, Halt> {
     let mut control = Control { solution_changes: None, outputs: HashMap::new() };
-    if let Some(solution) = &task.solution {
-        if cell.run_solution(solution).await?.exit.success() {
-            cell.cell.stop_processes().await?;
-            let changes = cell.cell.with_files(CellFiles::changes).await.files;
-            control.solution_changes = Some(changes.into_iter().map(|change| change.path).collect());
-        }
+    if let Some(solution) = &task.solution
+        && cell.run_solution(solution).await?.exit.success()
+    {
+        cell.cell.stop_processes().await?;
+        let changes = cell.cell.with_files(CellFiles::changes).await.files;
+        control.solution_changes = Some(changes.into_iter().map(|change| change.path).collect());
     }
     for script in task.predicates().flat_map(Predicate::scripts) {
         control.outputs.insert(script.to_owned(), cell.run_script(script).await?);
