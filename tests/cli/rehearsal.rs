@@ -8,9 +8,11 @@ use crate::support::server::{Server, answer};
 const TASK: &str = "[tasks.go]\nprompt = 'Where?'\nchecks = [{ answer = 'Lisbon' }]\nsolution = 'echo Lisbon'\n";
 const MODEL: &str = "model = 'anthropic/claude-haiku-4-5'";
 const ASK: &str = r#"
-import json, os, sys, urllib.request
+import glob, json, os, sys, urllib.request
+def notes():
+    return " ".join(open(path).read() for path in glob.glob(os.environ["DREAMCHECK_NOTES"] + "/*.md"))
 def ask(path="messages", **body):
-    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}], **body}).encode()
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": notes()}], **body}).encode()
     url, key = os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]
     return json.load(urllib.request.urlopen(urllib.request.Request(f"{url}/{path}", body, {"x-api-key": key})))
 "#;
@@ -103,7 +105,9 @@ fn nothing_is_started_where_the_network_cannot_be_closed() {
 #[ignore = "needs python3 on PATH"]
 fn the_agent_is_given_what_the_review_wrote() {
     let open = |mode: &str| format!("import os; open(os.environ['DREAMCHECK_NOTES'] + '/new.md', '{mode}')");
-    check(&with_review(&open("w"), &open("r"))).exits(0).says("agent: it ran to its end");
+    check(&with_review(&(open("w") + ".write('Lisbon')"), &(open("r") + ".read()")))
+        .exits(0)
+        .says("agent: it ran to its end");
 }
 
 #[test]
@@ -117,16 +121,16 @@ class Plan(pydantic.BaseModel):
     name: str
     part: Part
     steps: list[str]
-a, o, said = anthropic.Anthropic(), openai.OpenAI(), dict(model="m", messages=[{"role": "user", "content": "Hi"}])
+a, o, said = anthropic.Anthropic(), openai.OpenAI(), dict(model="m", messages=[{"role": "user", "content": notes()}])
 assert a.messages.create(max_tokens=9, **said).content[0].text
 with a.messages.stream(max_tokens=9, **said) as stream:
     assert stream.get_final_text()
 assert a.messages.parse(max_tokens=9, output_format=Plan, **said).parsed_output.name
 assert a.messages.count_tokens(**said).input_tokens
-assert o.responses.create(model="m", input="Hi").output_text
-with o.responses.stream(model="m", input="Hi") as stream:
+assert o.responses.create(model="m", input=notes()).output_text
+with o.responses.stream(model="m", input=notes()) as stream:
     assert stream.get_final_response().output_text
-assert o.responses.parse(model="m", input="Hi", text_format=Plan).output_parsed.name
+assert o.responses.parse(model="m", input=notes(), text_format=Plan).output_parsed.name
 assert o.chat.completions.parse(response_format=Plan, **said).choices[0].message.parsed.name
 assert json.loads(o.chat.completions.create(response_format={"type": "json_object"}, **said).choices[0].message.content) == {}
 assert [chunk for chunk in o.chat.completions.create(stream=True, **said)]
