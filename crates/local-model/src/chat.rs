@@ -1,9 +1,12 @@
 //! A conversation as the text that the model was trained on, by way of its own chat template.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{Environment, ErrorKind};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::vocabulary::Vocabulary;
@@ -14,6 +17,10 @@ const TEMPLATE: &str = "chat";
 /// For a GGUF file that has ChatML's tokens and no template.
 const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n\
     {% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
+
+/// A tag that tells a trainer which text is the model's own. It becomes a comment, which trims white space as it did.
+static TRAINING_MARK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{%(-?)\s*(?:end)?generation\s*(-?)%\}").unwrap());
 
 /// The text around a tool call's name and arguments.
 #[derive(Debug, PartialEq)]
@@ -76,11 +83,16 @@ impl ChatTemplate {
         templates.add_global("bos_token", begin.to_owned());
         templates.add_global("eos_token", end.to_owned());
         // The built-in filter escapes for HTML, which no model was trained on.
-        templates.add_filter("tojson", |value: minijinja::Value, _: Kwargs| spaced_json(&value));
+        templates.add_filter("tojson", |value: minijinja::Value, options: Kwargs| match options.get("indent") {
+            Ok(Some(width)) => indented_json(&value, width),
+            _ => spaced_json(&value),
+        });
+        // Templates are written for Python, and call its methods.
+        templates.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         templates.add_function("raise_exception", |message: String| {
             Err::<(), _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
         });
-        templates.add_template_owned(TEMPLATE, template.to_owned())?;
+        templates.add_template_owned(TEMPLATE, TRAINING_MARK.replace_all(template, "{#$1 $2#}").into_owned())?;
 
         let mut chat = Self { templates, form: CallForm::tagged(), knows_tools: false };
         chat.render(&json!([message("user", "Hello")]), &Value::Null, true)?;
@@ -178,6 +190,12 @@ fn spaced_json(value: &impl serde::Serialize) -> String {
     pretty.replace(",\n", ", \n").lines().map(str::trim_start).collect()
 }
 
+fn indented_json(value: &impl serde::Serialize, width: usize) -> String {
+    let pretty = serde_json::to_string_pretty(value).unwrap_or_default();
+    let indented = |line: &str| " ".repeat((line.len() - line.trim_start().len()) / 2 * width) + line.trim_start();
+    pretty.lines().map(indented).collect::<Vec<_>>().join("\n")
+}
+
 fn message(role: &str, content: &str) -> Value {
     json!({ "role": role, "content": content })
 }
@@ -210,6 +228,13 @@ mod tests {
     fn json_has_a_space_after_each_separator() {
         let value = json!({ "a": [{ "b": "c,d", "e": [] }, 1] });
         assert_eq!(spaced_json(&value), r#"{"a": [{"b": "c,d", "e": []}, 1]}"#);
+    }
+
+    #[test]
+    fn a_template_may_be_written_for_python() {
+        let template = "{% generation %}{{ messages[0].content.split('l')[0].strip() }} {%- endgeneration %}{{ [1] | tojson(indent=4) }}";
+        let chat = ChatTemplate::new(template, "", "").unwrap();
+        assert_eq!(chat.render(&json!([message("user", " Hello")]), &Value::Null, true).unwrap(), "He[\n    1\n]");
     }
 
     #[test]

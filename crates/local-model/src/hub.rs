@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, anyhow, bail};
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClient, HFError};
+use hf_hub::{HFClient, HFClientBuilder, HFError, HFResult};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
@@ -51,17 +51,12 @@ pub async fn fetch(repo: &str, file: &str, on_progress: &OnProgress) -> anyhow::
     if cached.is_some() || is_offline() {
         return Ok(cached);
     }
-    let (owner, name) = hf_hub::split_id(repo);
-    let alive = Arc::new(Notify::new());
-    let download = Download { file: file.to_owned(), on_progress: on_progress.clone(), alive: alive.clone() };
-    let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-    let client = HFClient::builder().endpoint(endpoint).cache_dir(cache_folder()?).build();
-    let model = client.context("cannot reach Hugging Face; check HF_ENDPOINT")?.model(owner, name);
-    // `hf-hub` has no timeout, and would wait for ever on a connection that has gone quiet.
-    let stalled = async { while timeout(Duration::from_secs(60), alive.notified()).await.is_ok() {} };
-    let fetched = tokio::select! {
-        fetched = model.download_file().filename(file).progress(download).send() => fetched,
-        () = stalled => bail!("cannot download {file}: nothing came for a minute; check the network"),
+    let fetched = match download(repo, file, HFClient::builder(), on_progress).await? {
+        // An expired token is refused even for a public file. `hf-hub` sends none if it is given one that no header can hold.
+        Err(HFError::AuthRequired { .. } | HFError::RepoNotFound { .. }) => {
+            download(repo, file, HFClient::builder().token("\n"), on_progress).await?
+        }
+        fetched => fetched,
     };
     match fetched {
         // A refusal counts as not found, because the Hub answers 401 for a missing repository to hide private ones.
@@ -73,12 +68,34 @@ pub async fn fetch(repo: &str, file: &str, on_progress: &OnProgress) -> anyhow::
     }
 }
 
+async fn download(
+    repo: &str,
+    file: &str,
+    client: HFClientBuilder,
+    on_progress: &OnProgress,
+) -> anyhow::Result<HFResult<PathBuf>> {
+    let (owner, name) = hf_hub::split_id(repo);
+    let alive = Arc::new(Notify::new());
+    let download = Download { file: file.to_owned(), on_progress: on_progress.clone(), alive: alive.clone() };
+    let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+    let client = client.endpoint(endpoint).cache_dir(cache_folder()?).build();
+    let model = client.context("cannot reach Hugging Face; check HF_ENDPOINT")?.model(owner, name);
+    // `hf-hub` has no timeout, and would wait for ever on a connection that has gone quiet.
+    let stalled = async { while timeout(Duration::from_secs(60), alive.notified()).await.is_ok() {} };
+    tokio::select! {
+        fetched = model.download_file().filename(file).progress(download).send() => Ok(fetched),
+        () = stalled => bail!("cannot download {file}: nothing came for a minute; check the network"),
+    }
+}
+
 /// Why [`fetch`] found nothing, and what to do about it.
 pub fn missing(repo: &str, file: &str) -> anyhow::Error {
     if is_offline() {
         anyhow!("{file} of {repo} is not downloaded yet, and HF_HUB_OFFLINE is set; unset it for one run")
     } else {
-        anyhow!("Hugging Face offers no {file} in {repo}; check the name, and set HF_TOKEN if the model is gated")
+        anyhow!(
+            "Hugging Face offers no {file} in {repo}; check the name and, if the model is gated, that HF_TOKEN is set and has not expired"
+        )
     }
 }
 

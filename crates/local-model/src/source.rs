@@ -108,7 +108,10 @@ impl ModelSource {
         let config = Config::parse(read_json(&self.require("config.json").await?)?)?;
         let tokenizer = fs::read_to_string(self.require("tokenizer.json").await?)?;
         let tokenizer_config: Value = read_json(&self.require("tokenizer_config.json").await?)?;
-        let template = match tokenizer_config["chat_template"].as_str() {
+        // A model with several templates lists them by name.
+        let written = &tokenizer_config["chat_template"];
+        let default = written.as_array().and_then(|listed| listed.iter().find(|entry| entry["name"] == "default"));
+        let template = match default.map_or(written, |default| &default["template"]).as_str() {
             Some(template) => template.to_owned(),
             None => {
                 let path = self.find("chat_template.jinja").await?;

@@ -29,8 +29,9 @@ impl Vocabulary {
     pub fn load(weights: &Weights) -> anyhow::Result<Self> {
         let mut tokenizer = match weights.text("tokenizer.huggingface.json") {
             Some(json) => serde_json::from_str(json)?,
-            None => listed_tokenizer(&weights.content.metadata)
-                .context("name the model's safetensors repository instead")?,
+            None => listed_tokenizer(&weights.content.metadata).context(
+                "name its safetensors repository if it is a Llama or Qwen2, or else serve it and use ollama/",
+            )?,
         };
         tokenizer.with_padding(None).with_truncation(None).map_err(|error| anyhow!(error))?;
 
