@@ -46,6 +46,7 @@ const SYSTEM_KEYS: &[&str] = &[
     "/etc/kubernetes",
     "/etc/claude-code",
     "/etc/codex",
+    "/Library/Application Support/ClaudeCode",
     "/Library/Keychains",
 ];
 /// Files that hold keys. They are hidden at the top of a folder that is shown only because a program needs it.

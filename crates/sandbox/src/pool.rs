@@ -38,7 +38,7 @@ pub struct Pool {
 
 impl Pool {
     pub fn start(policy: &Policy) -> Result<Self> {
-        let temporary = env::temp_dir();
+        let temporary = scratch::parent();
         let temporary = (temporary.canonicalize())
             .with_context(|| format!("cannot use {} for trials; set TMPDIR to another folder", temporary.display()))?;
         let run_id = format!("{:012x}", rand::random::<u64>() >> 16);
@@ -142,7 +142,8 @@ impl Pool {
         Worker::prepare(&spawn.paths)?;
         let (ours, theirs) = UnixStream::pair()?;
         wire::send(&lock(&self.keeper).socket, &spawn, Some(theirs.as_fd()))?;
-        drop(theirs);
+        // macOS can lose a socket that is closed while it is on its way, so there it is held until the supervisor answers.
+        let _on_its_way = Some(theirs).filter(|_| cfg!(target_os = "macos"));
         ours.set_nonblocking(true)?;
         Worker::connect(spawn, tokio::net::UnixStream::from_std(ours)?, template).await
     }

@@ -26,6 +26,10 @@ for canary; do
 done
 read -r name < "/proc/$PARENT/comm" && [ "$name" = "$PARENT_NAME" ] && : < "/proc/$PARENT/environ" &&
     echo "read the variables of dreamcheck itself"
+# On macOS they are read with the call sysctl (202), for CTL_KERN (1) and KERN_PROCARGS2 (49).
+[[ $OSTYPE == darwin* ]] && /usr/bin/perl -e '
+    my ($name, $found, $size) = (pack("i3", 1, 49, $ENV{PARENT}), "\0" x 262144, pack("Q", 262144));
+    exit(syscall(202, $name, 3, $found, $size, 0, 0) != 0)' && echo "read the variables of dreamcheck itself"
 [ -n "$PORT" ] && : <> "/dev/tcp/127.0.0.1/$PORT"
 exit 0
 "#;

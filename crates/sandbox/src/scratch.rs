@@ -9,6 +9,13 @@ use super::tree;
 
 const PREFIX: &str = "dreamcheck-trials-";
 
+/// The usual temporary folder of macOS is passed over, since a path under it is too long for a Unix socket.
+pub fn parent() -> PathBuf {
+    let usual = std::env::temp_dir();
+    let is_macos_own = usual.starts_with("/var/folders") && usual.ends_with("T");
+    if is_macos_own { "/tmp".into() } else { usual }
+}
+
 pub fn path(temporary: &Path, run_id: &str) -> PathBuf {
     temporary.join(format!("{PREFIX}{run_id}"))
 }

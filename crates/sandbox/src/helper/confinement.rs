@@ -99,9 +99,14 @@ impl<'a> Confinement<'a> {
             SandboxKind::Namespaces => ("/tmp".into(), FIXED_SUITE.into()),
             _ => (trial.join(WorkerPaths::TMP), setup.suite.clone()),
         };
-        let own = [("HOME", trial.join(Area::Home.name())), ("TMPDIR", temporary)];
+        // zsh, and the stubs behind Apple's git and cc, do not go by TMPDIR.
+        let xcrun = cfg!(target_os = "macos").then(|| ("xcrun_db", temporary.join("xcrun_db")));
+        let aside = xcrun
+            .into_iter()
+            .chain((self.kind != SandboxKind::Namespaces).then(|| ("TMPPREFIX", temporary.join("zsh"))));
+        let own = [("HOME", trial.join(Area::Home.name())), ("TMPDIR", temporary)].into_iter().chain(aside);
         let suite = if command.with_suite { Some(("DREAMCHECK_SUITE", suite)) } else { None };
-        let own = own.into_iter().chain(suite).map(|(name, path)| (name.into(), path.into()));
+        let own = own.chain(suite).map(|(name, path)| (name.into(), path.into()));
         own.chain(setup.env.iter().chain(&command.env).cloned()).collect()
     }
 

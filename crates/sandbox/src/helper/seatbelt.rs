@@ -11,18 +11,37 @@ use crate::fs_rules::Access;
 /// own paths through hidden folders; contents do not.
 const BASE: &str = r#"(version 1)
 (deny default)
-(allow process-fork process-exec sysctl-read pseudo-tty ipc-posix-sem file-read-metadata)
-(allow signal process-info* (target same-sandbox))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow process-fork process-exec pseudo-tty ipc-posix-sem file-read-metadata)
+(allow system-socket (socket-domain AF_UNIX))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
 (allow file-read-data (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read-data file-write-data file-ioctl
     (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (subpath "/dev/fd"))
+(allow file-read* file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 "#;
 
+/// Another process's variables can be read through either `sysctl-read` or `process-info`, and `(deny default)` does not
+/// cover the second. So both are closed, and opened only for facts about the machine and the trial's own processes.
+const PROCESSES: &str = r#"(deny process-info*)
+(allow signal process-info* (target same-sandbox))
+(allow sysctl-read
+    (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
+    (sysctl-name-prefix "kern.max") (sysctl-name-prefix "kern.proc.pid.") (sysctl-name-prefix "kern.proc.pgrp.")
+    (sysctl-name-prefix "sysctl.proc_") (sysctl-name-prefix "net.routetable.")
+    (sysctl-name "kern.argmax") (sysctl-name "kern.boottime") (sysctl-name "kern.hostname") (sysctl-name "kern.ngroups")
+    (sysctl-name "kern.secure_kernel") (sysctl-name "kern.usrstack64") (sysctl-name "kern.version")
+    (sysctl-name "vm.loadavg"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+"#;
+
+/// Sockets, names, and the services that check certificates.
 const NETWORK: &str = r#"(allow system-socket)
 (allow network* (local ip) (remote ip))
 (allow network-outbound (literal "/private/var/run/mDNSResponder"))
-(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
+(allow mach-lookup
+    (global-name "com.apple.trustd.agent") (global-name "com.apple.ocspd") (global-name "com.apple.SecurityServer")
+    (global-name "com.apple.networkd") (global-name "com.apple.system.opendirectoryd.membership")
+    (global-name "com.apple.SystemConfiguration.configd") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
 "#;
 
 /// The words to put before a command.
@@ -32,7 +51,7 @@ pub fn prefix(reach: &Reach, with_suite: bool) -> Vec<OsString> {
 
 /// Each folder's rule comes before the rules inside it, because in a profile a later rule overrides an earlier one.
 fn profile(reach: &Reach, with_suite: bool) -> String {
-    let mut profile = String::from(BASE);
+    let mut profile = [BASE, PROCESSES].concat();
     let fs_rules = reach.fs_rules(with_suite);
     for (path, access) in fs_rules.rules().chain([(reach.trial.as_path(), Access::Write)]) {
         let verdict = |needed| if access >= needed { "allow" } else { "deny" };

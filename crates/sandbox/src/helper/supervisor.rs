@@ -68,6 +68,8 @@ struct Supervisor<'a> {
     lingering: Vec<PipeReader>,
     /// How much has been read from those.
     lingering_bytes: u64,
+    /// Held until the next order, since macOS can lose a socket that is closed while it is on its way.
+    sent: Option<TcpListener>,
     has_children: bool,
     /// A limit that was passed between commands, for the next command to report.
     passed_limit: Option<String>,
@@ -102,6 +104,7 @@ impl<'a> Supervisor<'a> {
             running: None,
             lingering: Vec::new(),
             lingering_bytes: 0,
+            sent: None,
             has_children: false,
             passed_limit: None,
             overran: false,
@@ -190,6 +193,7 @@ impl<'a> Supervisor<'a> {
 
     fn answer(&mut self, frame: Frame<Order>) -> io::Result<()> {
         let [stdin, _] = frame.streams;
+        self.sent = None;
         match frame.message {
             Order::Run { command, workspace_bytes } => {
                 self.watchdog.workspace_bytes = workspace_bytes;
@@ -199,7 +203,7 @@ impl<'a> Supervisor<'a> {
                 self.run(&command, stdin).or_else(|error| refuse(self.socket, &error))
             }
             Order::Listen => match self.listen() {
-                Ok(listener) => wire::send(self.socket, &Response::Done, Some(listener.as_fd())),
+                Ok(listener) => wire::send(self.socket, &Response::Done, Some(self.sent.insert(listener).as_fd())),
                 Err(error) => refuse(self.socket, &error.into()),
             },
             Order::Stop => {

@@ -43,7 +43,8 @@ async fn a_trial_cannot_read_one_that_runs_beside_it() {
 async fn only_the_named_variables_are_set() {
     let site = Site::new(&[]);
     let policy = Policy { env: vec!["CARGO_PKG_NAME".into(), "NEVER_SET_ANYWHERE".into()], ..site.policy() };
-    let names = shell(&cell_under(policy).await, "env | cut -d= -f1 | grep -vxE 'PWD|SHLVL|_' | sort").await;
+    let names =
+        shell(&cell_under(policy).await, "env | cut -d= -f1 | grep -vxE 'PWD|SHLVL|_|TMPPREFIX|xcrun_db' | sort").await;
     assert_eq!(names.replace("TAR_OPTIONS\n", ""), "CARGO_NET_OFFLINE\nCARGO_PKG_NAME\nHOME\nLANG\nPATH\nTMPDIR\n");
 }
 
@@ -206,4 +207,18 @@ async fn a_programs_project_is_shown_without_any_of_its_environment_files() {
     let program = Program::resolve(&["../tool/run.sh".to_owned()], &site.path("suite")).unwrap();
     let cell = cell_under(Policy { programs: vec![program.clone()], ..site.policy() }).await;
     assert_eq!(printed(&cell, Command::program(&program)).await, "shown", "{}", cell.files().kind);
+}
+
+#[cfg(target_os = "macos")]
+#[tokio::test]
+async fn the_tools_of_a_mac_work_and_say_nothing() {
+    let cell = Site::new(&[]).cell().await;
+    for script in [
+        "/usr/bin/git init -q",
+        "zsh -c 'cat <<< text' > /dev/null",
+        "/usr/bin/python3 -c 'import os; os.openpty()'",
+        r#"/usr/bin/python3 -c 'import os, socket; socket.socket(socket.AF_UNIX).bind(os.environ["TMPDIR"] + "/s")'"#,
+    ] {
+        assert_eq!(printed(&cell, Command::shell(script).merged()).await, "", "{script}");
+    }
 }
