@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use bytes::Bytes;
 use dreamcheck::model::{Budget, BudgetUse, Clock, Gateway, Ledger, Model, ModelName, ModelSpec, Prices};
+use dreamcheck::model::{Charge, Meter, MeterEvent};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -82,7 +83,8 @@ pub fn streams(runtime: &Runtime) -> Result<Target<'_>> {
 /// Whether the gateway took the stream for a whole reply.
 async fn relay(spec: &ModelSpec, client: &reqwest::Client, path: &str) -> Result<bool> {
     let ledger = Ledger::new(Budget { usd: 1.0, unpriced_tokens: u64::MAX, is_users_cap: false }, BudgetUse::default());
-    let meter = ledger.meter(Clock::start(Duration::from_secs(60)), |spend| {
+    let meter = Meter::new(ledger, Clock::start(Duration::from_secs(60)), |event| {
+        let (MeterEvent::Sending(_, Charge { spend, .. }) | MeterEvent::Charged(_, Charge { spend, .. })) = event;
         assert!(spend.cost_usd.is_none_or(|cost| cost >= 0.0 && cost.is_finite()), "{spend:?}");
     });
     let model = Model::connect(spec, &Prices::default(), std::sync::Arc::new(|_| ())).await?;

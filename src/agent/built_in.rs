@@ -6,7 +6,7 @@ use serde_json::json;
 use super::tool_loop::{Toolbox, converse, transcript_of};
 use super::{Agent, Assignment, Attempt, Dialogue, WorkContext, briefing, with_memory};
 use crate::halt::Halt;
-use crate::model::{Call, Conversation, Model, Tool, ToolResult, Turn};
+use crate::model::{Call, Conversation, Model, Reuse, Tool, ToolResult, Turn};
 use crate::record::Ending;
 use crate::text;
 
@@ -32,7 +32,13 @@ impl<'a> BuiltIn<'a> {
             parameters: json!({ "type": "object", "properties": { "command": command }, "required": ["command"] }),
         };
         let system = briefing::system_prompt(assignment, agent.delivery);
-        let conversation = Conversation { system, tools: vec![tool], seed: context.seed, ..Conversation::default() };
+        let conversation = Conversation {
+            system,
+            tools: vec![tool],
+            seed: context.seed,
+            reuse: Reuse::Everything,
+            ..Conversation::default()
+        };
         Self { conversation, shell, model, max_turns: agent.max_turns }
     }
 }

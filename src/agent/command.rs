@@ -99,7 +99,7 @@ impl Dialogue for CommandAgent<'_> {
             None
         });
         if let (Some(usage), None) = (written.as_ref().and_then(|transcript| transcript.usage), meter.total()) {
-            meter.charge(context.price(usage));
+            meter.charge(context.charge_for(usage));
         }
         let (mut earlier_answers, is_from_gateway) = (self.answers, written.is_none());
         let answer = earlier_answers.pop().filter(|_| ending == Ending::Finished);

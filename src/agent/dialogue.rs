@@ -2,7 +2,7 @@
 
 use super::Attempt;
 use crate::halt::Halt;
-use crate::model::Clock;
+use crate::model::{Clock, without_reasoning};
 use crate::record::Ending;
 
 /// An agent that has been started on a task.
@@ -22,5 +22,7 @@ pub async fn take_turns(mut agent: impl Dialogue, prompts: &[String], clock: &Cl
             break;
         }
     }
-    clock.untimed(agent.finish(last_turn)).await
+    let attempt = clock.untimed(agent.finish(last_turn)).await?;
+    // A program passes on whatever its server left in a reply.
+    Ok(Attempt { answer: attempt.answer.as_deref().map(without_reasoning), ..attempt })
 }

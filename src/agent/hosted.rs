@@ -6,7 +6,7 @@ use dreamcheck_sandbox::{Area, Cell, Command, Exit, Output, Program, blocking, w
 
 use super::{WorkContext, stated_usage};
 use crate::halt::Halt;
-use crate::model::{Gateway, ModelError, Spend, Traffic};
+use crate::model::{Charge, Gateway, ModelError, Spend, Traffic};
 use crate::record::Ending;
 use crate::text;
 use crate::transcript::Transcript;
@@ -20,7 +20,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_mins(1);
 pub struct Hosted<'a> {
     pub context: WorkContext<'a>,
     pub gateway: Option<Gateway>,
-    stated: Option<Spend>,
+    stated: Vec<Charge>,
 }
 
 pub struct Ran {
@@ -35,7 +35,7 @@ impl<'a> Hosted<'a> {
             Some(model) => Some(Gateway::open(model.clone(), cell.listen().await?, meter.clone(), seed)),
             None => None,
         };
-        Ok(Self { context, gateway, stated: None })
+        Ok(Self { context, gateway, stated: Vec::new() })
     }
 
     /// Runs the program until it exits or the meter's clock runs out.
@@ -75,14 +75,14 @@ impl<'a> Hosted<'a> {
         Ok(ran)
     }
 
-    /// Adds up what the program has said that it spent, and empties the file for its next start.
+    /// Takes what the program has said that it spent, and empties the file for its next start.
     fn take_statement(&mut self) -> anyhow::Result<()> {
         let cell = self.context.cell;
         let Some(file) = cell.read(Area::Exchange, USAGE_FILE)?.filter(|file| !file.is_empty()) else { return Ok(()) };
-        let spend = stated_usage::parse(&file, self.context);
-        *self.stated.get_or_insert_default() += *spend.as_ref().unwrap_or(&Spend::UNKNOWN);
+        let charges = stated_usage::parse(&file, self.context);
+        self.stated.extend(charges.as_deref().unwrap_or(&[Spend::UNKNOWN.into()]).iter().cloned());
         cell.write(Area::Exchange, USAGE_FILE, b"")?;
-        spend.map(drop)
+        charges.map(drop)
     }
 
     /// Resolves when time is up, or when the model is gone for good and the program could only keep asking.
@@ -114,8 +114,8 @@ impl Drop for Hosted<'_> {
     fn drop(&mut self) {
         // An error is ignored, because a statement that cannot be read has been counted as unknown.
         self.take_statement().ok();
-        if let (Some(stated), None) = (self.stated, self.context.meter.total()) {
-            self.context.meter.charge(stated);
+        if self.context.meter.total().is_none() {
+            self.stated.drain(..).for_each(|charge| self.context.meter.charge(charge));
         }
     }
 }

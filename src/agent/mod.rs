@@ -22,7 +22,7 @@ use self::cli::CliSession;
 use self::command::CommandAgent;
 use self::dialogue::{Dialogue, take_turns};
 use crate::halt::Halt;
-use crate::model::{BYTES_PER_TOKEN, Meter, Model, Spend};
+use crate::model::{Charge, Meter, Model, Spend};
 use crate::notes::DeliveredNotes;
 use crate::predicate::Caller;
 use crate::record::Ending;
@@ -54,8 +54,8 @@ pub struct WorkContext<'a> {
 
 impl WorkContext<'_> {
     /// What these tokens cost on the work's model. With no model, the cost is unknown.
-    fn price(self, tokens: Usage) -> Spend {
-        self.model.map_or(Spend { tokens: Some(tokens), ..Spend::UNKNOWN }, |model| model.price(tokens))
+    fn charge_for(self, tokens: Usage) -> Charge {
+        self.model.map_or(Spend { tokens: Some(tokens), ..Spend::UNKNOWN }.into(), |model| model.charge_for(tokens))
     }
 }
 
@@ -109,13 +109,6 @@ impl Agent {
             AgentKind::Cli(_) => Caller::CodingAgent,
             AgentKind::Command(_) => Caller::Program,
         }
-    }
-
-    /// An estimate of what the notes that the agent starts with have added to the cost of its requests so far.
-    pub fn carrying_cost(&self, context: WorkContext<'_>, assignment: Assignment<'_>) -> Spend {
-        let bytes = self.delivery.size_of(assignment.notes);
-        let input = (bytes / BYTES_PER_TOKEN) as u64 * context.meter.charges().max(1);
-        context.price(Usage { input, ..Usage::default() })
     }
 
     pub async fn attempt(&self, context: WorkContext<'_>, assignment: Assignment<'_>) -> Result<Attempt, Halt> {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::WorkContext;
-use crate::model::Spend;
+use crate::model::{Charge, Spend};
 use crate::text;
 use crate::transcript::Usage;
 
@@ -38,19 +38,19 @@ impl Statement {
         Some(Usage { input, cache_read, cache_write, output })
     }
 
-    fn spend(&self, context: WorkContext<'_>) -> Result<Spend> {
+    fn charge(&self, context: WorkContext<'_>) -> Result<Charge> {
         ensure!(self.cost_usd.is_none_or(|cost| cost >= 0.0), "cost_usd is negative");
         Ok(match (self.cost_usd, self.usage()) {
-            (Some(cost), tokens) => Spend { tokens, ..Spend::declared(cost) },
-            (None, tokens) => tokens.map_or(Spend::UNKNOWN, |tokens| context.price(tokens)),
+            (Some(cost), tokens) => Spend { tokens, ..Spend::declared(cost) }.into(),
+            (None, tokens) => tokens.map_or(Spend::UNKNOWN.into(), |tokens| context.charge_for(tokens)),
         })
     }
 }
 
-/// Adds up the file's JSON objects. Tokens with no stated cost are priced on the work's model.
-pub fn parse(file: &[u8], context: WorkContext<'_>) -> Result<Spend> {
+/// A charge for each of the file's JSON objects. Tokens with no stated cost are priced on the work's model.
+pub fn parse(file: &[u8], context: WorkContext<'_>) -> Result<Vec<Charge>> {
     let text = text::decode_lossy(file);
     let statements = serde_json::Deserializer::from_str(&text).into_iter::<Statement>();
-    let total: Result<Spend> = statements.map(|statement| statement?.spend(context)).sum();
-    total.with_context(|| format!("$DREAMCHECK_USAGE should hold JSON such as {EXAMPLE}"))
+    let charges: Result<_> = statements.map(|statement| statement?.charge(context)).collect();
+    charges.with_context(|| format!("$DREAMCHECK_USAGE should hold JSON such as {EXAMPLE}"))
 }

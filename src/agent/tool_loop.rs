@@ -38,7 +38,9 @@ pub async fn converse(
         };
         let ending = match reply.finish {
             _ if out_of_time() => Some(Ending::OutOfTime),
-            Finish::CutOff => Some(Ending::Failed("the reply reached the model's output limit".into())),
+            Finish::CutOff => {
+                Some(Ending::Failed("the reply reached the model's output limit; see max_output_tokens".into()))
+            }
             Finish::Refused => Some(Ending::Failed("the model refused".into())),
             Finish::Complete => reply.calls.is_empty().then_some(Ending::Finished),
         };

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::progress::trial_line;
 use super::saved_args::SavedArgs;
+use super::status::AfterSpending;
 use super::terminal::Terminal;
 use super::{Status, output};
 use crate::record::{RunState, StopReason};
@@ -50,11 +51,12 @@ pub async fn execute(args: Args) -> Result<Status> {
     let options = ExplainOptions { round: args.round, tasks: args.tasks, trials_per_task: args.trials };
     let explanation = study::explain(&runner, &saved, &options, terminal.interruption.cancelled()).await?;
     drop(terminal);
-    if args.saved.json {
-        output::print_json(&explanation)?;
+    let printed = if args.saved.json {
+        output::print_json(&explanation)
     } else {
-        output::print(&report::explanation(&explanation))?;
-    }
+        output::print(&report::explanation(&explanation))
+    };
+    printed.map_err(AfterSpending)?;
     Ok(match explanation.stopped {
         None if explanation.tasks.iter().all(|task| task.errors == 0) => Status::Done,
         Some(StopReason::Interrupted) => Status::Interrupted,

@@ -72,7 +72,7 @@ pub fn main() -> ExitCode {
             return Status::Interrupted;
         }
         output::print_error(&error);
-        Status::BadInput
+        if error.is::<status::AfterSpending>() { Status::Incomplete } else { Status::BadInput }
     });
     ExitCode::from(status as u8)
 }

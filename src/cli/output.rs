@@ -8,6 +8,7 @@ use miette::{GraphicalReportHandler, GraphicalTheme};
 
 use crate::record::{LOG_FILE, Mode};
 use crate::report::{Format, Report};
+use crate::secrets::mask;
 use crate::stats::Verdict;
 use crate::suite::SuiteError;
 use crate::text::printable;
@@ -29,18 +30,18 @@ fn unless_closed<T>(error: io::Error, otherwise: T) -> io::Result<T> {
     if error.kind() == ErrorKind::BrokenPipe { Ok(otherwise) } else { Err(error) }
 }
 
-/// Prints untrusted text, with its terminal controls spelt out.
+/// Prints untrusted text, with its keys masked and its terminal controls spelt out.
 pub fn print(text: &str) -> Result<()> {
-    Ok(writeln!(Stdout, "{}", printable(text))?)
+    Ok(writeln!(Stdout, "{}", printable(&mask(text, &[])))?)
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    Ok(writeln!(Stdout, "{}", serde_json::to_string_pretty(value)?)?)
+    Ok(writeln!(Stdout, "{}", mask(&serde_json::to_string_pretty(value)?, &[]))?)
 }
 
 /// Prints an aside, to stderr.
 pub fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", printable(text));
+    let _ = writeln!(io::stderr(), "{}", printable(&mask(text, &[])));
 }
 
 pub fn print_report(report: &Report, format: Format) -> Result<()> {
@@ -60,7 +61,7 @@ pub fn print_error(error: &anyhow::Error) {
         if console::colors_enabled_stderr() { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
     let mut text = String::new();
     let _ = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, error);
-    let _ = write!(io::stderr(), "{text}");
+    let _ = write!(io::stderr(), "{}", mask(&text, &[]));
 }
 
 /// What is most worth doing after reading a finished run's report.

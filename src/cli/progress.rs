@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 
 use super::terminal::Printer;
-use crate::model::{Budget, Spend};
-use crate::record::{Header, Mode, Outcome, RunState, Snapshot, SnapshotKey, Trial, qualified};
+use crate::model::{Budget, BudgetUse};
+use crate::record::{Header, Mode, Outcome, RunState, Snapshot, Trial, qualified};
 use crate::report::{figures, words};
 use crate::run::RunEvent;
 use crate::stats::Count;
@@ -106,18 +106,14 @@ impl ProgressDisplay {
         if self.has_forecast || state.header.shard.is_some() || !state.is_whole(round) {
             return;
         }
-        // A round with an error is passed over, because the error may have cost far less than a trial does.
-        if state.scored(round).any(|trial| trial.key.round == round && trial.score().is_none()) {
+        let Some(projection) = state.projection().filter(|projection| projection.is_whole) else { return };
+        self.has_forecast = true;
+        let (first_look, total) = (projection.rounds, projection.total());
+        if total == BudgetUse::default() {
             return;
         }
-        self.has_forecast = true;
-        let first_look = state.header.schedule.looks()[0];
-        let rounds = state.header.rounds().take_while(|&round| round <= first_look).count();
-        let spend =
-            spend_in(state, SnapshotKey::EVERY_ROUND) + std::iter::repeat_n(spend_in(state, round), rounds).sum();
-        let Some(is_over) = self.budget.is_exceeded_by(spend) else { return };
-        let warning = if is_over { " That is over the budget." } else { "" };
-        let (rounds, cost) = (count(first_look, "round"), figures::spend(spend));
+        let warning = if self.budget.share(total) > 1.0 { " That is over the budget." } else { "" };
+        let (rounds, cost) = (count(first_look, "round"), figures::budget_use(total));
         let what = if first_look < FEWEST_ROUNDS_FOR_A_VERDICT {
             format!("The run, of {rounds},")
         } else {
@@ -148,14 +144,6 @@ impl ProgressDisplay {
             }
         }
     }
-}
-
-fn spend_in(state: &RunState, round: u32) -> Spend {
-    let trials = state.trials.values().filter(|trial| trial.key.round == round);
-    let nights = state.snapshots.values().filter(|snapshot| snapshot.key.round == round && snapshot.key.night > 0);
-    let trials = trials.flat_map(|trial| [Some(trial.spend), trial.judge_spend]);
-    let nights = nights.flat_map(|night| [night.review.as_ref().map(|review| review.spend), night.judge_spend]);
-    trials.chain(nights).flatten().sum()
 }
 
 pub fn trial_line(trial: &Trial) -> String {

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::gate_args::GateArgs;
 use super::run_args::publish;
 use super::saved_args::SavedArgs;
+use super::status::AfterSpending;
 use super::terminal::Terminal;
 use super::{Status, folder};
 use crate::record::LOG_FILE;
@@ -44,7 +45,7 @@ pub async fn execute(args: Args) -> Result<Status> {
     let runner = prepared.open(&folder, Box::new(|_, _| ()))?;
     let state = runner.journal.supervise(study::regrade(&runner, saved), terminal.interruption.cancelled()).await;
     drop(terminal);
-    let report = Report::of(&state, &gates)?;
+    let report = Report::of(&state, &gates).map_err(AfterSpending)?;
     let status = publish(&report, &folder, args.saved.json, "Run the suite again to settle what is left.");
     Ok(args.gates.save_baseline(&state, &report, status))
 }

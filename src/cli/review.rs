@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::run_args::RunArgs;
+use super::status::AfterSpending;
 use super::suite_args::SuiteArgs;
 use super::{Status, output};
 use crate::notes::Notes;
@@ -58,6 +59,7 @@ pub async fn execute(args: Args) -> Result<Status> {
         ensure!(is_free, "--output {} is not empty, and nothing is overwritten; name a new folder", folder.display());
     }
 
+    let keys = suite.keys();
     let gates = Gates { baseline: None, required: args.require };
     let options = args.run.options();
     let options = Options { rounds: options.rounds.or(Some(1)), no_early_stop: true, ..options };
@@ -75,7 +77,7 @@ pub async fn execute(args: Args) -> Result<Status> {
         }
         let notes = match whole_store(&key) {
             Some(whole) => whole.unmasked_from(original),
-            None => state.snapshot_content(&key)?.notes.restored_from(original)?,
+            None => state.snapshot(&key)?.whole_notes(original, &keys)?,
         };
         Ok((notes, folder.join(scenario), key.round.max(1)))
     };
@@ -87,7 +89,7 @@ pub async fn execute(args: Args) -> Result<Status> {
         }
     };
     for (notes, folder, round) in adopted {
-        write_store(&notes, &folder)?;
+        write_store(&notes, &folder).map_err(AfterSpending)?;
         output::note(&format!("Wrote the notes of review {round} to {}", folder.display()));
     }
     Ok(status)

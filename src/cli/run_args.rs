@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::progress::ProgressDisplay;
+use super::status::AfterSpending;
 use super::terminal::Terminal;
 use super::{Status, folder, output};
 use crate::record::{RunState, StopReason};
@@ -66,7 +67,7 @@ impl RunArgs {
         let runner = prepared.open(&folder, Box::new(move |event, state| display.observe(event, state)))?;
         let state = runner.journal.supervise(rounds::run(&runner), terminal.interruption.cancelled()).await;
         drop((runner, terminal));
-        let report = Report::of(&state, gates)?;
+        let report = Report::of(&state, gates).map_err(AfterSpending)?;
         let status = publish(&report, &folder, self.json, &self.how_to_resume(&report, &folder));
         Ok((state, report, status))
     }
@@ -77,7 +78,7 @@ impl RunArgs {
             changes.push(format!("--out {}", output::quoted(folder)));
         }
         if report.stopped == Some(StopReason::Budget) {
-            let cap = if report.total.cost_usd.is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
+            let cap = if report.total.worst_usd().is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
             changes.push(format!("a higher {cap}"));
         }
         let with = words::list(changes).map(|changes| format!(" with {changes}")).unwrap_or_default();

@@ -47,6 +47,10 @@ impl SavedArgs {
             unconfined: self.no_sandbox,
         };
         let suite = Suite::load(&path, &overrides, &hidden)?;
+        let saved = match saved.header.is_priced_otherwise(&suite.prices) {
+            true => RunState::read_priced(&self.run, Some(&suite.prices))?,
+            false => saved,
+        };
         let options = Options {
             jobs: self.jobs.map(|jobs| jobs.0),
             budget_usd: self.budget.map(|usd| usd.0),

@@ -43,6 +43,11 @@ impl Status {
 #[error("interrupted before anything was begun")]
 pub struct Interrupted;
 
+/// An error that came once money may have been spent. Its status is never that of bad input, which promises that none was.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct AfterSpending(pub anyhow::Error);
+
 /// A token that is cancelled at the first Ctrl-C or SIGTERM. The second ends the process at once.
 pub fn interruption() -> Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

@@ -64,7 +64,7 @@ impl Printer {
             ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left").expect("the template is valid");
         let (printer, loading) = (self.clone(), Mutex::new(None::<ProgressBar>));
         Arc::new(move |notice| match notice {
-            Notice::Waiting(sentence) => printer.say(sentence),
+            Notice::Sentence(sentence) => printer.say(sentence),
             Notice::Loading { done, total, .. } if done >= total => *loading.lock().unwrap() = None,
             Notice::Loading { what, done, total } => {
                 let new = || ProgressBar::new(total).with_style(style.clone()).with_message(what.to_owned());

@@ -4,20 +4,21 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
-use futures_util::TryFutureExt;
 use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::billing::Order;
 use super::endpoint::Endpoint;
-use super::fault::Fault;
+use super::fault::{Cause, Fault};
 #[cfg(feature = "local")]
 use super::local::Local;
 use super::price_table::listing;
 use super::upstream::{Accepted, Upstream};
-use super::wire::{Wire, ollama};
+use super::wire::{Wire, chat, ollama, optional};
 use super::{
-    Conversation, Finish, Meter, ModelError, ModelName, ModelSpec, OnNotice, Prices, Provider, Reply, Spend, StandIn,
+    Charge, Conversation, Finish, Meter, ModelError, ModelName, ModelSpec, Notice, OnNotice, Prices, Provider, Reply,
+    Spend, StandIn,
 };
 use crate::transcript::Usage;
 
@@ -65,6 +66,9 @@ impl Model {
 
     /// Loads the model or sets up its connection, with no request that is paid for.
     pub async fn connect(spec: &ModelSpec, prices: &Prices, on_notice: OnNotice) -> Result<Arc<Self>> {
+        if let Some(warning) = prices.staleness(&spec.name, jiff::Timestamp::now()) {
+            on_notice(Notice::Sentence(&format!("warning: {warning}")));
+        }
         let (backend, context_tokens) = match spec.name.provider() {
             #[cfg(feature = "local")]
             Provider::Local => {
@@ -107,8 +111,9 @@ impl Model {
             Backend::Local(model) => {
                 meter.authorise()?;
                 let (reply, usage, work) = model.reply(conversation).await?;
-                let spend = self.price(usage);
-                meter.charge(spend);
+                let charge = self.charge_for(usage);
+                let spend = charge.spend;
+                meter.charge(charge);
                 meter.clock().add(work);
                 Ok((reply, spend))
             }
@@ -128,8 +133,8 @@ impl Model {
     }
 
     /// What this usage would cost on this model, for tokens that the gateway did not meter.
-    pub fn price(&self, usage: Usage) -> Spend {
-        self.prices.spend(self.name(), usage)
+    pub fn charge_for(&self, usage: Usage) -> Charge {
+        self.prices.charge(self.name.clone(), usage.into())
     }
 
     /// The key, for masking.
@@ -143,13 +148,13 @@ impl Model {
 
     /// The version that the provider's replies name. A reply from any other version stops the run.
     pub fn version(&self) -> Option<String> {
-        self.upstream()?.version(self.name().name())
+        self.upstream()?.vetting.version(self.name().name())
     }
 
     /// Holds a resumed run to the version that it began with.
     pub fn pin_version(&self, version: &str) {
         if let Some(upstream) = self.upstream() {
-            upstream.pin_version(self.name().name(), version);
+            upstream.vetting.pin_version(self.name().name(), version);
         }
     }
 
@@ -193,32 +198,52 @@ impl Remote {
     }
 
     async fn ask(&self, conversation: &Conversation, meter: &Meter) -> Result<(Reply, Spend), ModelError> {
-        let request = self.wire.request(&self.spec, conversation);
-        let (reply, answer, spend) = self.send(&request, meter).await?;
+        let mut request = self.wire.request(&self.spec, conversation);
+        // OpenRouter is asked for the host that it chose first, since hosts run one model with different weights.
+        if self.spec.name.provider() == Provider::OpenRouter
+            && let Some(host) = self.upstream.vetting.host(self.spec.name.name())
+        {
+            request["provider"]["order"] = json!([host]);
+        }
+        let (reply, answer, spend) = loop {
+            match self.send(&request, meter).await {
+                Ok(sent) => break sent?,
+                Err(fault)
+                    if fault.cause == Cause::Garbled
+                        && !conversation.tools.is_empty()
+                        && matches!(self.wire, Wire::Chat | Wire::Ollama { .. }) =>
+                {
+                    return Ok((chat::garbled_call(), Spend::UNKNOWN));
+                }
+                Err(fault) if optional::drop_refused(&mut request, &fault, self.wire == Wire::Messages) => {}
+                Err(fault) => return Err(fault.into()),
+            }
+        };
         if !matches!(self.wire, Wire::Ollama { .. }) || !ollama::dropped_a_call(&request, &answer) {
             return Ok((reply, spend));
         }
-        let (second, _, more) = self.send(&ollama::for_a_call(request, &conversation.tools), meter).await?;
+        let (second, _, more) = self.send(&ollama::for_a_call(request, &conversation.tools), meter).await??;
         Ok((ollama::call_in(&second).unwrap_or(reply), spend + more))
     }
 
-    async fn send(&self, request: &Value, meter: &Meter) -> Result<(Reply, Value, Spend), ModelError> {
-        let (upstream, wire, name) = (&self.upstream, self.wire, self.spec.name.name());
+    /// The inner error is that of a reply which came, and cannot be trusted.
+    async fn send(&self, request: &Value, meter: &Meter) -> Result<Result<(Reply, Value, Spend), ModelError>, Fault> {
+        let (upstream, wire) = (&self.upstream, self.wire);
         let body = Bytes::from(request.to_string());
+        let order = Order { wire, model: self.spec.name.name(), request, bytes: body.len() };
         let attempt = || async {
             let post = upstream.endpoint.request(Method::POST, wire.path(), None).headers(wire.headers());
             let response = upstream.send(post.header(CONTENT_TYPE, "application/json").body(body.clone())).await?;
             let (text, answer) = upstream.read(response).await?;
             Ok((wire.reply(&answer).ok_or_else(|| Fault::no_reply(&text))?, answer))
         };
-        let charged = || attempt().inspect_err(|fault| upstream.charge_fault(meter, name, wire, fault));
-        let Accepted { value: (reply, answer), started, .. } = upstream.send_with_retries(meter, charged).await?;
+        let Accepted { value: (reply, answer), started, invoice, .. } =
+            upstream.send_with_retries(Some(order), meter, attempt).await?;
         match (wire, ollama::work(&answer)) {
             (Wire::Ollama { .. }, Some(work)) => meter.clock().add(work),
             _ => meter.clock().add_since(started),
         }
-        let spend = upstream.charge(meter, name, wire.bill(&answer));
-        upstream.vet(meter, name, request, &answer)?;
-        Ok((reply, answer, spend))
+        let spend = invoice.map(|invoice| invoice.settle(&answer)).unwrap_or_default();
+        Ok(upstream.vet(order, &answer, meter).map(|()| (reply, answer, spend)))
     }
 }

@@ -13,6 +13,18 @@ pub struct Conversation {
     pub schema: Option<Value>,
     /// Drives the in-process model's sampling. It is never sent to a provider.
     pub seed: u64,
+    pub reuse: Reuse,
+}
+
+/// How much of a request a later one will begin with. Nothing else is cached, since a cache write costs extra.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reuse {
+    #[default]
+    Nothing,
+    /// All but the last turn, which is one of several questions.
+    Opening,
+    /// The conversation goes on.
+    Everything,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Url, redirect};
 
 use super::{ModelSpec, Provider};
@@ -16,6 +16,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const OLLAMA_PORT: u16 = 11434;
 const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+const ANTHROPIC_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 
 /// It is displayed as its origin alone, because the rest of a URL can hold credentials.
 #[derive(derive_more::Display)]
@@ -39,7 +40,7 @@ impl Endpoint {
         let provider = spec.name.provider();
         let base = base_url(spec)?;
         let key = key(spec, variable)?;
-        let headers = headers(provider, key.as_ref())?;
+        let headers = headers(provider, &base, key.as_ref())?;
         Ok(Self { client: client(&base)?, base, headers, key, provider })
     }
 
@@ -57,9 +58,15 @@ impl Endpoint {
         self.key.as_ref().map(|key| key.value.as_str())
     }
 
-    /// What to do about a key that was refused.
-    pub fn key_advice(&self) -> String {
+    /// What this address charges as a multiple of the list price. OpenAI's regional ones charge a tenth more.
+    pub fn markup(&self) -> Option<f64> {
+        self.base.host_str()?.ends_with(".api.openai.com").then_some(1.1)
+    }
+
+    /// What to do about a key that was refused with these words.
+    pub fn key_advice(&self, refusal: &str) -> String {
         match &self.key {
+            _ if refusal.contains("workspace-id") => "set ANTHROPIC_WORKSPACE_ID to the workspace to use".into(),
             Some(key) => format!("check the key in {}", key.variable),
             None => "no key was sent; name the variable that holds one in `api_key_env`".into(),
         }
@@ -143,11 +150,12 @@ fn key(spec: &ModelSpec, variable: fn(&str) -> Option<String>) -> Result<Option<
     Ok(key)
 }
 
-fn headers(provider: Provider, key: Option<&ApiKey>) -> Result<HeaderMap> {
+fn headers(provider: Provider, base: &Url, key: Option<&ApiKey>) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
-    let mut set = |header: &'static str, value: &str, source: &str| {
-        let mut value =
-            HeaderValue::from_str(value).with_context(|| format!("{source} holds a character that cannot be sent"))?;
+    let mut set = |header: &str, value: &str, source: &str| {
+        let unsendable = || format!("{source} holds a character that cannot be sent");
+        let header = HeaderName::try_from(header).with_context(unsendable)?;
+        let mut value = HeaderValue::from_str(value).with_context(unsendable)?;
         value.set_sensitive(true);
         headers.insert(header, value);
         anyhow::Ok(())
@@ -159,12 +167,22 @@ fn headers(provider: Provider, key: Option<&ApiKey>) -> Result<HeaderMap> {
         Some(key) => set(AUTHORIZATION.as_str(), &format!("Bearer {}", key.value), &key.variable)?,
         None => {}
     }
-    if provider == Provider::OpenAi {
-        for (header, name) in [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")] {
-            if let Some(value) = variable(name) {
-                set(header, &value, name)?;
-            }
+    if let Some(key) = key.filter(|_| base.host_str().is_some_and(|host| host.ends_with(".azure.com"))) {
+        set("api-key", &key.value, &key.variable)?;
+    }
+    let optional: &[_] = match provider {
+        Provider::OpenAi => &[("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")],
+        Provider::Anthropic => &[("anthropic-workspace-id", "ANTHROPIC_WORKSPACE_ID")],
+        _ => &[],
+    };
+    for (header, name) in optional {
+        if let Some(value) = variable(name) {
+            set(header, &value, name)?;
         }
+    }
+    let custom = variable(ANTHROPIC_HEADERS).filter(|_| provider == Provider::Anthropic).unwrap_or_default();
+    for (header, value) in custom.lines().filter_map(|line| line.split_once(':')) {
+        set(header.trim(), value.trim(), ANTHROPIC_HEADERS)?;
     }
     Ok(headers)
 }

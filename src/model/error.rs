@@ -8,7 +8,8 @@ pub enum ModelError {
     /// The service stayed down through every retry, or its reply cannot be trusted. The trial is an error.
     #[error("{0}")]
     Outage(String),
-    /// The conversation outgrew the context window. Notes can cause that, so the trial fails.
+    /// The conversation outgrew the context window, or the model wrote what its server could not parse. Notes can cause
+    /// both, so the trial fails.
     #[error("{0}")]
     Overflow(String),
     #[error("the budget is spent")]

@@ -18,6 +18,8 @@ pub enum Cause {
     /// No reply in the time allowed.
     Stall,
     Overflow,
+    /// The model wrote a tool call that its server could not parse.
+    Garbled,
     Key,
     Quota,
     NotFound,
@@ -38,31 +40,49 @@ pub struct Fault {
     pub wait: Option<Duration>,
     /// What the provider sent, with the key masked, for the gateway to pass on.
     pub response: Option<(StatusCode, String)>,
+    /// The provider did not turn the request away, and so may have done the work.
+    pub may_be_billed: bool,
 }
 
 impl Fault {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into(), wait: None, response: None }
+        Self { cause, message: message.into(), wait: None, response: None, may_be_billed: false }
+    }
+
+    /// A request that was sent, and to which no reply came that could be read.
+    pub fn unanswered(cause: Cause, message: impl Into<String>) -> Self {
+        Self { may_be_billed: true, ..Self::new(cause, message) }
     }
 
     /// A successful response whose body holds no reply.
     pub fn no_reply(body: &str) -> Self {
-        let fault = Self::new(Cause::Down, format!("sent no reply: {}", text::excerpt(body, 200)));
+        let fault = Self::unanswered(Cause::Down, format!("sent no reply: {}", text::excerpt(body, 200)));
         Self { response: Some((StatusCode::OK, body.to_owned())), ..fault }
     }
 
     /// Reads an error response, or an error inside a successful one.
     pub fn read(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let json = serde_json::from_str(body).unwrap_or(Value::Null);
-        let error = error_in(&json).unwrap_or(&json);
-        let said = error["message"].as_str().or(error.as_str()).or(error["detail"].as_str()).unwrap_or(body);
-        let wait = asked_wait(headers);
+        let outer = error_in(&json).unwrap_or(&json);
+        // A router such as OpenRouter wraps the error of the provider behind it, as JSON in a string or as it is.
+        let raw = &outer["metadata"]["raw"];
+        let inner = raw.as_str().and_then(|raw| serde_json::from_str(raw).ok()).unwrap_or_else(|| raw.clone());
+        let errors = [outer, error_in(&inner).unwrap_or(&inner)];
+        let words =
+            |error: &Value| Some(error["message"].as_str().or(error.as_str()).or(error["detail"].as_str())?.to_owned());
+        let said = errors.into_iter().filter_map(words).reduce(|outer, inner| format!("{outer}: {inner}"));
+        let said = said.as_deref().unwrap_or(body);
+        let wait = asked_wait(headers).or_else(|| errors.into_iter().find_map(retry_delay));
         let should_retry = headers.get("x-should-retry").and_then(|value| value.to_str().ok()?.parse().ok());
+        let cause = cause(status, errors, &said.to_lowercase(), wait.is_some(), should_retry);
+        // A proxy that gave up waiting has not stopped the model behind it.
+        let is_unanswered = matches!(status.as_u16(), 504 | 524) || status.is_success() && error_in(&json).is_none();
         Self {
-            cause: cause(status, error, &said.to_lowercase(), wait.is_some(), should_retry),
+            cause,
             message: format!("answered {}: {}", status.as_u16(), text::excerpt(said, 400)),
             wait,
             response: Some((status, body.to_owned())),
+            may_be_billed: is_unanswered || cause == Cause::Garbled,
         }
     }
 }
@@ -72,7 +92,7 @@ impl From<Fault> for ModelError {
         match cause {
             Cause::Busy | Cause::Down | Cause::Stall | Cause::Rejected => Self::Outage(message),
             Cause::Key | Cause::Quota | Cause::NotFound | Cause::Setting => Self::Fatal(message),
-            Cause::Overflow => Self::Overflow(message),
+            Cause::Overflow | Cause::Garbled => Self::Overflow(message),
             Cause::Budget => Self::Budget,
         }
     }
@@ -96,47 +116,76 @@ const QUOTA_CODES: &[&str] = &[
     "usage_limit_exceeded",
     "billing_error",
 ];
+const QUOTA_WORDS: &[&str] = &["credit balance is too low", "api usage limits"];
+const KEY_WORDS: &[&str] = &["api key not valid", "workspace-id", "data retention enabled"];
+const GARBLED_WORDS: &[&str] =
+    &["error parsing tool call", "failed to parse tool call", "xml syntax error", "failed to parse input at pos"];
 const KEY_CODES: &[&str] = &["authentication_error", "permission_error", "invalid_api_key"];
 const OVERFLOW_CODES: &[&str] = &["context_length_exceeded", "exceed_context_size_error", "request_too_large"];
-const REJECTION_CODES: &[&str] = &["invalid_request_error", "invalid_prompt", "_policy", "policy_violation"];
-const SETTING_WORDS: &[&str] =
-    &["temperature", "effort", "not support tools", "not support thinking", "enable-auto-tool-choice"];
+const POLICY_CODES: &[&str] = &["invalid_prompt", "_policy", "policy_violation"];
+const SETTING_WORDS: &[&str] = &[
+    "temperature",
+    "effort",
+    "not support tools",
+    "not support thinking",
+    "think value",
+    "--jinja",
+    "enable-auto-tool-choice",
+];
 const BUSY_CODES: &[&str] = &["rate_limit_error", "rate_limit_exceeded", "slow_down", "overloaded_error"];
 
 /// The body is trusted over the status, because a spent quota comes as 429, and an overflow sometimes as 500.
-fn cause(status: StatusCode, error: &Value, said: &str, asked_to_wait: bool, should_retry: Option<bool>) -> Cause {
-    let codes = [&error["type"], &error["code"], &error["details"]["error_code"]].map(Value::as_str);
-    let coded = |known: &[&str]| codes.iter().flatten().any(|code| known.iter().any(|known| code.ends_with(known)));
+fn cause(
+    status: StatusCode,
+    errors: [&Value; 2],
+    said: &str,
+    asked_to_wait: bool,
+    should_retry: Option<bool>,
+) -> Cause {
+    let [error, _] = errors;
+    let codes =
+        errors.map(|it| [&it["type"], &it["code"], &it["details"]["error_code"], &it["metadata"]["error_type"]]);
+    let codes = || codes.iter().flatten().filter_map(|code| code.as_str());
+    let coded = |known: &[&str]| codes().any(|code| known.iter().any(|known| code.ends_with(known)));
     let says = |words: &[&str]| words.iter().any(|words| said.contains(words));
-    // A router such as OpenRouter keeps the words of the provider behind it in `metadata`.
-    let accounts = [Some(said), error["code"].as_str(), error["type"].as_str(), error["metadata"]["raw"].as_str()];
     let daily_limit = || error["status"] == "RESOURCE_EXHAUSTED" && error["details"].to_string().contains("PerDay");
+    let is_flagged = error["metadata"]["reasons"].is_array() || says(&["moderation", "flagged"]) || coded(POLICY_CODES);
     let status = match error["code"].as_u64() {
         Some(inner) if status.is_success() => inner,
         _ => status.as_u16().into(),
     };
     match status {
-        _ if coded(QUOTA_CODES) || says(&["credit balance is too low"]) || daily_limit() => Cause::Quota,
+        _ if coded(QUOTA_CODES) || says(QUOTA_WORDS) || daily_limit() => Cause::Quota,
         402 if asked_to_wait => Cause::Busy,
         402 => Cause::Quota,
+        // Both are about this request alone: a prompt that was flagged, and a thread that its client can send again.
+        403 if is_flagged => Cause::Rejected,
+        404 if coded(&["thread_not_found"]) => Cause::Rejected,
         401 | 403 => Cause::Key,
-        _ if coded(KEY_CODES) || says(&["api key not valid"]) => Cause::Key,
+        _ if coded(KEY_CODES) || says(KEY_WORDS) => Cause::Key,
         300..400 | 404 => Cause::NotFound,
         _ if coded(&["model_not_found"]) || says(&["not a valid model"]) => Cause::NotFound,
+        // A request that is larger than the account's limit for a minute will never be let through.
+        413 if coded(BUSY_CODES) => Cause::Quota,
         413 => Cause::Overflow,
+        500 if says(GARBLED_WORDS) => Cause::Garbled,
         _ if coded(OVERFLOW_CODES) => Cause::Overflow,
-        _ if status != 429 && !coded(BUSY_CODES) && accounts.into_iter().flatten().any(overflow::is_told_by) => {
-            Cause::Overflow
-        }
+        _ if status != 429 && !coded(BUSY_CODES) && codes().chain([said]).any(overflow::is_told_by) => Cause::Overflow,
         400 if says(SETTING_WORDS) => Cause::Setting,
         _ if should_retry == Some(false) => Cause::Rejected,
         429 | 503 | 529 => Cause::Busy,
         200..300 if coded(BUSY_CODES) => Cause::Busy,
-        200..300 if coded(REJECTION_CODES) => Cause::Rejected,
+        200..300 if coded(&["invalid_request_error"]) || coded(POLICY_CODES) => Cause::Rejected,
         408 | 409 => Cause::Down,
         400..500 if should_retry.is_none() => Cause::Rejected,
         _ => Cause::Down,
     }
+}
+
+/// Google's wait, such as "31s", which is in the body.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let delay = error["details"].as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
 }
 
 fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
@@ -181,6 +230,24 @@ mod tests {
             (408, "", Cause::Down),
             (400, r#"{"error":{"message":"unknown field"}}"#, Cause::Rejected),
             (400, r#"{"error":{"message":"`temperature` is not supported"}}"#, Cause::Setting),
+            (413, r#"{"error":{"message":"Request too large","code":"rate_limit_exceeded"}}"#, Cause::Quota),
+            (400, "You have reached your specified API usage limits.", Cause::Quota),
+            (400, "anthropic-workspace-id is required when authenticating", Cause::Key),
+            (400, "your organization must have data retention enabled", Cause::Key),
+            (400, r#"{"error":"invalid think value: \"xhigh\""}"#, Cause::Setting),
+            (400, "The prompt is longer than the maximum model length of 8", Cause::Overflow),
+            (400, "input length and `max_tokens` exceed context limit", Cause::Overflow),
+            (400, "Input tokens exceed the configured limit of 8 tokens", Cause::Overflow),
+            (500, r#"{"error":"error parsing tool call: raw='{'"}"#, Cause::Garbled),
+            (404, r#"{"error":{"details":{"error_code":"thread_not_found"}}}"#, Cause::Rejected),
+            (403, r#"{"error":{"code":403,"metadata":{"reasons":["violence"]}}}"#, Cause::Rejected),
+            (400, r#"{"error":{"metadata":{"error_type":"context_length_exceeded"}}}"#, Cause::Overflow),
+            (
+                400,
+                r#"{"error":{"metadata":{"raw":"{\"error\":{\"message\":\"prompt is too long\"}}"}}}"#,
+                Cause::Overflow,
+            ),
+            (429, r#"{"error":{"metadata":{"raw":{"error":{"type":"insufficient_quota"}}}}}"#, Cause::Quota),
             (200, r#"{"error":{"code":429}}"#, Cause::Busy),
             (200, r#"{"choices":[{"error":{"code":402}}]}"#, Cause::Quota),
             (200, r#"{"status":"failed","error":{"code":"server_error"}}"#, Cause::Down),
@@ -204,6 +271,8 @@ mod tests {
         assert_eq!(wait(&[("retry-after", "1.5")]), Some(1500));
         assert_eq!(wait(&[("retry-after", "9"), ("retry-after-ms", "250")]), Some(250));
         assert_eq!(wait(&[("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT")]), Some(0));
+        let in_the_body = read(429, &[], r#"[{"error":{"details":[{},{"retryDelay":"31.5s"}]}}]"#);
+        assert_eq!(in_the_body.wait, Some(Duration::from_millis(31_500)));
         for nonsense in ["-1", "soon", "NaN", "1e999"] {
             assert_eq!(wait(&[("retry-after", nonsense)]), None);
         }

@@ -1,13 +1,15 @@
-//! The run's account of spending, and each piece of work's meter on it.
+//! The run's budget, and what has been counted against it.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use itertools::Itertools;
+use derive_more::{Add, AddAssign, Sum};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
 
-use super::truncation::PromptSizes;
-use super::{Clock, ModelError, Spend};
+use super::{Charge, ModelError, Spend};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     pub usd: f64,
     /// Caps the tokens that have no price.
@@ -17,99 +19,108 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// How much of the budget this is, by whichever cap it is nearer to. From 1 up, the budget is spent.
+    pub fn share(self, used: BudgetUse) -> f64 {
+        let share = |used: f64, cap: f64| if cap == 0.0 { f64::INFINITY } else { used / cap };
+        share(used.usd, self.usd).max(share(used.unpriced_tokens, self.unpriced_tokens as f64))
+    }
+
     /// `None` when nothing is known of the spend.
     pub fn is_exceeded_by(self, spend: Spend) -> Option<bool> {
-        let in_tokens = || Some(spend.tokens?.total() > self.unpriced_tokens);
-        spend.cost_usd.map(|cost| cost > self.usd).or_else(in_tokens)
+        (spend.worst_usd().is_some() || spend.tokens.is_some()).then(|| self.share(spend.into()) > 1.0)
     }
 }
 
-/// Spending as a [`Budget`] counts it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// Spending as a [`Budget`] counts it: what is known, and the worst of the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Add, AddAssign, Sum)]
 pub struct BudgetUse {
     pub usd: f64,
-    pub unpriced_tokens: u64,
+    pub unpriced_tokens: f64,
 }
 
 impl BudgetUse {
-    pub fn add(&mut self, spend: Spend) {
-        match spend.cost_usd {
-            Some(usd) => self.usd += usd,
-            None => {
-                let tokens = spend.tokens.unwrap_or_default().total();
-                self.unpriced_tokens = self.unpriced_tokens.saturating_add(tokens);
-            }
+    pub fn times(self, factor: f64) -> Self {
+        Self { usd: self.usd * factor, unpriced_tokens: self.unpriced_tokens * factor }
+    }
+}
+
+impl From<Spend> for BudgetUse {
+    fn from(spend: Spend) -> Self {
+        match spend.worst_usd() {
+            Some(usd) => Self { usd, unpriced_tokens: 0.0 },
+            None => Self { usd: spend.known_usd(), unpriced_tokens: spend.token_count().unwrap_or_default() },
         }
     }
 }
 
+impl From<&Charge> for BudgetUse {
+    fn from(Charge { spend, receipt }: &Charge) -> Self {
+        let most = receipt.as_ref().and_then(|receipt| Some(receipt.bill.usage + receipt.bill.uncounted?));
+        Spend { tokens: most.or(spend.tokens), ..*spend }.into()
+    }
+}
+
+/// Ties a request that was sent to its charge. It is drawn at random, so that no resume or shard repeats one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RequestId(u64);
+
+/// A run passes its budget by at most one request for each piece of work under way. Work that makes several at once
+/// must set aside the worst that each further one could cost, or wait.
 #[derive(Debug)]
 pub struct Ledger {
     budget: Budget,
-    spent: Mutex<BudgetUse>,
+    books: Mutex<Books>,
+    settled: Notify,
+}
+
+#[derive(Debug, Default)]
+struct Books {
+    spent: BudgetUse,
+    /// What is set aside for each further request.
+    held: HashMap<RequestId, BudgetUse>,
+    /// The pieces of work whose one request that needs nothing set aside is in flight.
+    firsts: HashSet<usize>,
 }
 
 impl Ledger {
     pub fn new(budget: Budget, spent: BudgetUse) -> Arc<Self> {
-        Arc::new(Self { budget, spent: Mutex::new(spent) })
+        Arc::new(Self { budget, books: Mutex::new(Books { spent, ..Books::default() }), settled: Notify::new() })
     }
 
     pub fn is_exhausted(&self) -> bool {
-        let spent = self.spent.lock().unwrap();
-        spent.usd >= self.budget.usd || spent.unpriced_tokens >= self.budget.unpriced_tokens
+        self.budget.share(self.books.lock().unwrap().spent) >= 1.0
     }
 
-    /// Opens an account for one trial, review or judgement. `on_charge` hears of each charge as it is made.
-    pub fn meter(self: &Arc<Self>, clock: Clock, on_charge: impl Fn(Spend) + Send + Sync + 'static) -> Meter {
-        Meter {
-            ledger: Arc::clone(self),
-            clock,
-            charges: Arc::default(),
-            prompts: Arc::default(),
-            on_charge: Arc::new(on_charge),
-            is_capped: true,
+    /// Waits until the work may send a request that could cost this much.
+    pub(super) async fn admit(&self, work: usize, worst: BudgetUse) -> Result<RequestId, ModelError> {
+        // An id stays within what any reader of JSON holds exactly.
+        let id = RequestId(rand::random::<u64>() >> 11);
+        loop {
+            let settled = self.settled.notified();
+            {
+                let books = &mut *self.books.lock().unwrap();
+                if self.budget.share(books.spent) >= 1.0 {
+                    return Err(ModelError::Budget);
+                }
+                let committed = books.spent + books.held.values().copied().sum();
+                if self.budget.share(committed) < 1.0 && books.firsts.insert(work) {
+                    return Ok(id);
+                } else if self.budget.share(committed + worst) < 1.0 {
+                    books.held.insert(id, worst);
+                    return Ok(id);
+                }
+            }
+            settled.await;
         }
     }
-}
 
-/// Counts what one piece of work spends, in money and in time. Clones share the counts.
-#[derive(Clone)]
-pub struct Meter {
-    ledger: Arc<Ledger>,
-    clock: Clock,
-    charges: Arc<Mutex<Vec<Spend>>>,
-    pub(super) prompts: Arc<PromptSizes>,
-    on_charge: Arc<dyn Fn(Spend) + Send + Sync>,
-    is_capped: bool,
-}
-
-impl Meter {
-    /// A meter whose charges count against the budget, but whose requests the budget never refuses.
-    pub fn uncapped(self) -> Self {
-        Self { is_capped: false, ..self }
-    }
-
-    /// Fails once the budget is spent. It is called before each request.
-    pub fn authorise(&self) -> Result<(), ModelError> {
-        if self.is_capped && self.ledger.is_exhausted() { Err(ModelError::Budget) } else { Ok(()) }
-    }
-
-    pub fn charge(&self, spend: Spend) {
-        self.ledger.spent.lock().unwrap().add(spend);
-        self.charges.lock().unwrap().push(spend);
-        (self.on_charge)(spend);
-    }
-
-    /// The sum of the charges, if there were any.
-    pub fn total(&self) -> Option<Spend> {
-        self.charges.lock().unwrap().iter().copied().sum1()
-    }
-
-    pub fn charges(&self) -> u64 {
-        self.charges.lock().unwrap().len() as u64
-    }
-
-    pub fn clock(&self) -> &Clock {
-        &self.clock
+    /// Counts what the work spent, on a request that was admitted or otherwise.
+    pub(super) fn count(&self, work: usize, request: Option<RequestId>, used: BudgetUse) {
+        let books = &mut *self.books.lock().unwrap();
+        books.spent += used;
+        if request.is_some_and(|request| books.held.remove(&request).is_none()) {
+            books.firsts.remove(&work);
+        }
+        self.settled.notify_waiters();
     }
 }

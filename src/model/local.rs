@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use dreamcheck_local_model::{ChatRequest, CompletionError, FinishReason, Function, FunctionCall, LocalModel, Message};
 use serde_json::Value;
 
-use super::{Call, Conversation, Finish, ModelError, ModelSpec, Notice, OnNotice, Reply, Tool, Turn};
+use super::{
+    Call, Conversation, Finish, ModelError, ModelSpec, Notice, OnNotice, Reply, Tool, Turn, without_reasoning,
+};
 use crate::transcript::Usage;
 
 const DEFAULT_TEMPERATURE: f64 = 0.3;
@@ -43,7 +45,8 @@ impl Local {
         let id = format!("call_{}", conversation.turns.len());
         let call = completion.call.map(|FunctionCall { name, arguments }| Call { id, name, arguments });
         let finish = if completion.finish == FinishReason::Length { Finish::CutOff } else { Finish::Complete };
-        let reply = Reply { text: completion.text, calls: Vec::from_iter(call), finish, raw: Value::Null };
+        let reply =
+            Reply { text: without_reasoning(&completion.text), calls: Vec::from_iter(call), finish, raw: Value::Null };
         let usage = Usage { input: completion.prompt_tokens, output: completion.completion_tokens, ..Usage::default() };
         // A first request is timed as if the prefix cache were empty, or notes that never change would look quicker.
         let cached = if is_first_request(conversation) { completion.cached_prefill } else { Duration::ZERO };

@@ -8,8 +8,8 @@ use tokio::time::Instant;
 const SHORTEST_ANNOUNCED: Duration = Duration::from_secs(5);
 
 pub enum Notice<'a> {
-    /// A sentence on a long wait that the provider asked for.
-    Waiting(&'a str),
+    /// A long wait that the provider asked for, or prices that are old.
+    Sentence(&'a str),
     /// A step of downloading or quantising the in-process model.
     Loading { what: &'a str, done: u64, total: u64 },
 }
@@ -32,7 +32,7 @@ impl Waits {
         let (now, mut announced_until) = (Instant::now(), self.announced_until.lock().unwrap());
         if wait >= SHORTEST_ANNOUNCED && announced_until.is_none_or(|until| now + wait / 2 >= until) {
             *announced_until = Some(now + wait);
-            (self.on_notice)(Notice::Waiting(&format!("Waiting {} s to try again: {cause}", wait.as_secs())));
+            (self.on_notice)(Notice::Sentence(&format!("Waiting {} s to try again: {cause}", wait.as_secs())));
         }
     }
 }
@@ -45,7 +45,7 @@ mod tests {
     fn a_long_wait_is_told_once_and_a_much_longer_one_again() {
         let (sender, told) = std::sync::mpsc::channel();
         let waits = Waits::new(Arc::new(move |notice| {
-            if let Notice::Waiting(sentence) = notice {
+            if let Notice::Sentence(sentence) = notice {
                 sender.send(sentence.to_owned()).unwrap();
             }
         }));

@@ -42,6 +42,15 @@ impl ModelName {
     pub fn name(&self) -> &str {
         &self.name
     }
+
+    /// Another of this provider's models.
+    pub fn sibling(&self, name: &str) -> Self {
+        if name.trim().is_empty() {
+            self.clone()
+        } else {
+            Self { provider: self.provider, name: name.trim().to_owned() }
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,6 +81,7 @@ pub struct ModelSpec {
     pub api_key_env: Option<String>,
     pub temperature: Option<f64>,
     pub effort: Option<String>,
+    pub max_output_tokens: Option<u32>,
     /// Where a `local/` folder or file is looked for first.
     pub folder: Option<std::path::PathBuf>,
 }
@@ -92,7 +102,15 @@ impl ModelSpec {
 
 impl From<ModelName> for ModelSpec {
     fn from(name: ModelName) -> Self {
-        Self { name, base_url: None, api_key_env: None, temperature: None, effort: None, folder: None }
+        Self {
+            name,
+            base_url: None,
+            api_key_env: None,
+            temperature: None,
+            effort: None,
+            max_output_tokens: None,
+            folder: None,
+        }
     }
 }
 

@@ -1,7 +1,5 @@
 //! Every request to a provider, from the built-in agent or the gateway, is retried, charged and checked here.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -10,13 +8,13 @@ use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
+use super::billing::{Billing, Invoice, Order};
 use super::endpoint::Endpoint;
 use super::fault::{Cause, Fault, error_in};
 use super::notice::{OnNotice, Waits};
-use super::prices::Bill;
 use super::throttle::{Permit, Throttle};
-use super::wire::Wire;
-use super::{Meter, ModelError, ModelName, ModelSpec, Prices, Spend};
+use super::vetting::Vetting;
+use super::{Meter, ModelError, ModelName, ModelSpec, Prices};
 use crate::secrets::KeyIn;
 use crate::text::without_lone_surrogates;
 
@@ -37,50 +35,66 @@ pub struct Upstream {
     pub endpoint: Endpoint,
     waits: Waits,
     model: ModelName,
-    prices: Prices,
+    billing: Billing,
     throttle: Throttle,
-    /// For each model name that was asked for, the version that its first reply named.
-    versions: Mutex<HashMap<String, String>>,
+    pub vetting: Vetting,
 }
 
 /// An attempt that the provider accepted.
 pub struct Accepted<'a, T> {
     pub value: T,
     pub started: Instant,
+    /// Absent for a request that is free.
+    pub invoice: Option<Invoice<'a>>,
     /// Held so that the throttle counts a stream as in flight until it ends.
     _permit: Permit<'a>,
 }
 
 impl Upstream {
     pub fn new(spec: &ModelSpec, prices: &Prices, on_notice: OnNotice) -> anyhow::Result<Self> {
+        let endpoint = Endpoint::new(spec)?;
         Ok(Self {
-            endpoint: Endpoint::new(spec)?,
+            billing: Billing::new(&spec.name, prices, endpoint.markup()),
+            endpoint,
             waits: Waits::new(on_notice),
             model: spec.name.clone(),
-            prices: prices.clone(),
             throttle: Throttle::default(),
-            versions: Mutex::default(),
+            vetting: Vetting::default(),
         })
     }
 
     /// Makes attempts until one is accepted or retrying is of no use. The caller pauses the meter's clock,
     /// and adds to it only the accepted attempt's time.
-    pub async fn send_with_retries<T, Attempt: Future<Output = Result<T, Fault>>>(
-        &self,
+    pub async fn send_with_retries<'a, T, Attempt: Future<Output = Result<T, Fault>>>(
+        &'a self,
+        order: Option<Order<'a>>,
         meter: &Meter,
         attempt: impl Fn() -> Attempt,
-    ) -> Result<Accepted<'_, T>, Fault> {
+    ) -> Result<Accepted<'a, T>, Fault> {
         let crowded_out = AtomicBool::new(false);
         let once = || async {
             let permit = self.throttle.enter().await;
-            meter.authorise().map_err(|error| Fault::new(Cause::Budget, error.to_string()))?;
+            let admitted = match order {
+                Some(order) => self.billing.open(order, meter).await.map(Some),
+                None => meter.authorise().map(|()| None),
+            };
+            let mut invoice = admitted.map_err(|error| Fault::new(Cause::Budget, error.to_string()))?;
             let started = Instant::now();
-            let outcome = unless_stalled(meter, attempt()).await;
-            match &outcome {
-                Ok(_) => permit.succeeded(),
-                Err(fault) => crowded_out.store(fault.cause == Cause::Busy && permit.pushed_back(), Ordering::Relaxed),
+            match unless_stalled(meter, attempt()).await {
+                Ok(value) => {
+                    permit.succeeded();
+                    invoice.iter_mut().for_each(|invoice| invoice.accept(meter));
+                    Ok(Accepted { value, started, invoice, _permit: permit })
+                }
+                Err(fault) => {
+                    crowded_out.store(fault.cause == Cause::Busy && permit.pushed_back(), Ordering::Relaxed);
+                    if fault.cause == Cause::Garbled {
+                        meter.clock().add_since(started);
+                    }
+                    invoice.into_iter().for_each(|invoice| invoice.fail(&fault));
+                    Err(fault)
+                }
             }
-            Ok(Accepted { value: outcome?, started, _permit: permit })
         };
         let mut stalled_before = false;
         let worth_retrying = |fault: &Fault| match fault.cause {
@@ -128,7 +142,7 @@ impl Upstream {
     pub fn explain(&self, mut fault: Fault) -> Fault {
         let advice = match (fault.cause, fault.wait) {
             (Cause::Budget, _) => return fault,
-            (Cause::Key, _) => format!(" ({})", self.endpoint.key_advice()),
+            (Cause::Key, _) => format!(" ({})", self.endpoint.key_advice(&fault.message)),
             (Cause::NotFound, _) => format!(" ({})", self.endpoint.name_advice()),
             (Cause::Quota, _) => " (the account's quota or credit is spent)".into(),
             (_, Some(wait)) if wait > LONGEST_WAIT => format!(" (it asks for a wait of {} s)", wait.as_secs()),
@@ -138,58 +152,16 @@ impl Upstream {
         fault
     }
 
-    pub fn charge(&self, meter: &Meter, name: &str, bill: Option<Bill>) -> Spend {
-        let spend = bill.map_or(Spend::UNKNOWN, |bill| self.prices.bill(self.model.provider(), name, bill));
-        meter.charge(spend);
-        spend
-    }
-
-    /// Charges a failed attempt if its body states usage, as that of a response which failed part way does.
-    pub fn charge_fault(&self, meter: &Meter, name: &str, wire: Wire, fault: &Fault) {
-        let body = fault.response.as_ref().and_then(|(_, body)| serde_json::from_str::<Value>(body).ok());
-        if let Some(bill) = body.and_then(|body| wire.bill(body.get("response").unwrap_or(&body))) {
-            self.charge(meter, name, Some(bill));
-        }
-    }
-
-    /// Refuses a reply that would spoil the comparison: one from another version, or to part of the prompt.
-    pub fn vet(&self, meter: &Meter, name: &str, request: &Value, reply: &Value) -> Result<(), ModelError> {
-        if let Some(version) = reply["model"].as_str().filter(|version| !version.is_empty()) {
-            let first = self.pin_version(name, version);
-            if first != version {
-                return Err(ModelError::Fatal(format!(
-                    "{name} answered as {first} and now as {version}, so its trials cannot be compared; \
-                     name one exact version and start a new run"
-                )));
-            }
-        }
-        if let (Some(messages), Some(tokens)) =
-            (request["messages"].as_array(), reply["usage"]["prompt_tokens"].as_u64())
-            && meter.prompts.was_cut(messages, tokens)
-        {
-            return Err(ModelError::Outage(format!(
-                "{} cut the prompt short: it read only {tokens} tokens; give the server a larger context window \
-                 (for Ollama, OLLAMA_CONTEXT_LENGTH)",
-                self.endpoint
-            )));
-        }
-        Ok(())
-    }
-
-    pub fn version(&self, name: &str) -> Option<String> {
-        self.versions.lock().unwrap().get(name).cloned()
-    }
-
-    /// Pins the version unless one is pinned already, and returns the pinned one.
-    pub fn pin_version(&self, name: &str, version: &str) -> String {
-        self.versions.lock().unwrap().entry(name.to_owned()).or_insert_with(|| version.to_owned()).clone()
+    /// Refuses a reply that would spoil the comparison.
+    pub fn vet(&self, order: Order<'_>, reply: &Value, meter: &Meter) -> Result<(), ModelError> {
+        self.vetting.vet(order, reply, &self.endpoint, meter)
     }
 }
 
 /// Gives up on the provider after the work's own time limit, or after `LONGEST_SILENCE` if that is shorter.
 pub async fn unless_stalled<T>(meter: &Meter, reply: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
     let limit = meter.clock().limit().min(LONGEST_SILENCE);
-    let stalled = |_| Fault::new(Cause::Stall, format!("sent nothing for {} s", limit.as_secs_f64()));
+    let stalled = |_| Fault::unanswered(Cause::Stall, format!("sent nothing for {} s", limit.as_secs_f64()));
     timeout(limit, reply).await.map_err(stalled)?
 }
 
@@ -209,13 +181,14 @@ pub fn decode(json: &[u8]) -> String {
 
 pub fn check_size(bytes: usize) -> Result<(), Fault> {
     if bytes > MAX_BODY_BYTES {
-        return Err(Fault::new(Cause::Rejected, format!("sent more than {} MiB", MAX_BODY_BYTES >> 20)));
+        return Err(Fault::unanswered(Cause::Rejected, format!("sent more than {} MiB", MAX_BODY_BYTES >> 20)));
     }
     Ok(())
 }
 
 pub fn broken(error: reqwest::Error) -> Fault {
-    let what = if error.is_connect() { "cannot be reached" } else { "broke the connection" };
+    let was_sent = !error.is_connect();
+    let what = if was_sent { "broke the connection" } else { "cannot be reached" };
     let error = anyhow::Error::from(error.without_url());
-    Fault::new(Cause::Down, format!("{what}: {}", error.root_cause()))
+    Fault { may_be_billed: was_sent, ..Fault::new(Cause::Down, format!("{what}: {}", error.root_cause())) }
 }

@@ -15,6 +15,7 @@ use super::running::ProgramSearch;
 use super::{Material, Pending, Predicate};
 use crate::pattern::{Case, Pattern};
 use crate::record::{Evidence, Moment, Ruling, SavedChange, Truth};
+use crate::secrets::holds_a_mask;
 use crate::text::{self, excerpt};
 use crate::transcript::ToolUse;
 
@@ -38,6 +39,7 @@ impl FinishedTrial<'_> {
         let one = |part| Box::new(self.rule(part));
         let each = |parts: &[Predicate]| parts.iter().map(|part| self.rule(part)).collect();
         match predicate {
+            _ if self.needs_masked_text(predicate) => Pending::Ruled(Ruling::unsaved("a key that the agent wrote")),
             Predicate::Answer { answer } => Pending::Ruled(self.answer(answer)),
             Predicate::File { file, contains } => Pending::Ruled(self.file(file, contains.as_ref())),
             Predicate::Unchanged { unchanged } => Pending::Ruled(self.unchanged(unchanged)),
@@ -55,6 +57,22 @@ impl FinishedTrial<'_> {
             Predicate::Any { any } => Pending::Any(each(any)),
             Predicate::All { all } => Pending::All(each(all)),
             Predicate::Before { before } => Pending::Before(one(&before[0]), one(&before[1])),
+        }
+    }
+
+    /// Whether a regex would have to search a saved trial's masked key. Words can only be all of a key, and then it
+    /// has been put back.
+    fn needs_masked_text(&self, predicate: &Predicate) -> bool {
+        let Evidence { answer, transcript, .. } = self.evidence;
+        let mut calls = transcript.iter().flat_map(|transcript| transcript.tool_uses());
+        match predicate {
+            Predicate::Answer { answer: pattern } => {
+                pattern.as_words().is_none() && answer.as_deref().is_some_and(holds_a_mask)
+            }
+            Predicate::Ran { ran: pattern, .. } | Predicate::Tool { args: Some(pattern), .. } => {
+                pattern.as_words().is_none() && calls.any(|call| holds_a_mask(&call.arguments()))
+            }
+            _ => false,
         }
     }
 

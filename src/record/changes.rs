@@ -4,6 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use dreamcheck_sandbox::{ChangeKind, FileChange, FileData, FileKind};
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::holds_a_mask;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedChange {
     #[serde(with = "SavedFileChange")]
@@ -21,6 +23,15 @@ pub struct SavedChange {
 }
 
 impl SavedChange {
+    /// Whether the log has all that is needed to make the change again.
+    pub fn is_whole(&self) -> bool {
+        match &self.content {
+            Some(Content::Text(text)) => !holds_a_mask(text),
+            Some(Content::Base64(_)) => true,
+            None => self.change.kind == ChangeKind::Removed || matches!(self.file_kind, FileKind::Link(_)),
+        }
+    }
+
     pub fn mode(&self) -> u32 {
         self.permissions.unwrap_or(FileData::usual_mode(self.file_kind == FileKind::Executable))
     }

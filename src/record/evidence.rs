@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ruling, SavedChange, Starts};
+use super::{Content, Ruling, SavedChange, Starts};
+use crate::secrets::Keys;
 use crate::transcript::Transcript;
 
 /// How the agent's work ended. Anything but `Finished` fails the trial, since notes can cause it.
@@ -51,6 +52,17 @@ pub struct Evidence {
     /// What this kind of sandbox put in the trial's way. A failure is then not the agent's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<String>,
+}
+
+impl Evidence {
+    /// Leaves out what the log must not hold or has no room for. A file that is not text cannot be masked.
+    pub fn prepare_for_log(&mut self, keys: &Keys) {
+        self.starts.iter_mut().for_each(Starts::prepare_for_log);
+        let holds_a_key = |content: &mut Content| {
+            matches!(content, Content::Base64(_)) && content.bytes().is_ok_and(|bytes| keys.are_in(&bytes))
+        };
+        self.changes.iter_mut().for_each(|saved| _ = saved.content.take_if(holds_a_key));
+    }
 }
 
 /// What a script could find of a trial, beside its changed files.

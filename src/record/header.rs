@@ -9,7 +9,8 @@ use dreamcheck_sandbox::SandboxKind;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use super::{Entry, Identity, Part, TrialKey, qualified};
+use super::{Entry, Identity, Part, TrialKey, fingerprint, qualified};
+use crate::model::Prices;
 use crate::notes::Fact;
 use crate::stats::Schedule;
 
@@ -50,6 +51,9 @@ pub struct Header {
     pub left_out: Vec<String>,
     pub facts: Vec<FactInfo>,
     pub identity: Identity,
+    /// Absent in a run that 0.1.0 began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prices: Option<Prices>,
     /// What could not be read in the sessions.
     pub warnings: Vec<String>,
     /// Its trials were made in another run, and graded again.
@@ -222,6 +226,14 @@ impl Header {
 
     pub fn arm(&self, name: &str) -> Option<&ArmInfo> {
         self.arms.iter().find(|arm| arm.name == name)
+    }
+
+    /// Whether the run's charges were made at other prices than these.
+    pub fn is_priced_otherwise(&self, prices: &Prices) -> bool {
+        match &self.prices {
+            Some(own) => own != prices,
+            None => self.identity.get(&Part::Prices).is_some_and(|own| own != fingerprint(prices).to_string()),
+        }
     }
 
     /// Why the run cannot go on as `today`: [`Self::changes`], with the shard and the seed.

@@ -7,7 +7,7 @@ use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// Each part's value, or a fingerprint of it. Addresses, API keys, budgets and jobs change no result, and are left out.
+/// Each part's value, or a fingerprint of it. Addresses, API keys, prices, budgets and jobs change no result, and are left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Identity(BTreeMap<String, String>);
@@ -21,6 +21,7 @@ pub enum Part {
     Judge(Key),
     #[display("sandbox.{_0}")]
     Sandbox(Key),
+    /// Saved by 0.1.0. It is never a change, since a run can be priced again.
     #[display("prices")]
     Prices,
     #[display("arms.{_0}.{_1}")]
@@ -47,6 +48,7 @@ pub enum Key {
     Delivery,
     Effort,
     Grants,
+    MaxOutputTokens,
     MaxTurns,
     Method,
     Model,
@@ -56,6 +58,7 @@ pub enum Key {
     Placebo,
     Prompt,
     Read,
+    RealKeys,
     Review,
     ScriptTimeout,
     Sessions,
@@ -95,7 +98,7 @@ impl Identity {
         let names: BTreeSet<_> = self.0.keys().chain(other.0.keys()).collect();
         let differing = names.into_iter().filter(|name| self.0.get(*name) != other.0.get(*name));
         let is_known = |part: &Part| !ADDED_LATER.contains(part) || self.get(part).and(other.get(part)).is_some();
-        differing.map(|name| Part::named(name)).filter(is_known).collect()
+        differing.map(|name| Part::named(name)).filter(|part| *part != Part::Prices && is_known(part)).collect()
     }
 
     /// Replaces the chosen parts with those of `other`.

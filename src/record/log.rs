@@ -3,6 +3,7 @@
 //! Transcripts and notes go on an `attachment` line just before the record that they belong to. Reading a log
 //! skips those lines and keeps their places, so that memory does not grow with them.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -15,8 +16,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FORMAT, RunState, TaskInfo};
-use crate::secrets::Redactor;
+use super::repricing::Repricing;
+use super::{Entry, FORMAT, RunState, Snapshot, TaskInfo};
+use crate::model::Prices;
 
 /// What makes a folder a run.
 pub const LOG_FILE: &str = "log.jsonl";
@@ -77,13 +79,22 @@ pub struct LogLine {
 }
 
 impl LogLine {
-    pub fn new(entry: Entry, attachment: Option<&impl Serialize>, redactor: &Redactor) -> Self {
+    /// The entry becomes what `redact` leaves of it, so that a run prints nothing that its log does not hold.
+    pub fn new(entry: Entry, attachment: Option<&impl Serialize>, redact: impl Fn(&str) -> Cow<'_, str>) -> Self {
         fn json_line(value: &impl Serialize) -> String {
             serde_json::to_string(value).expect("records have string keys") + "\n"
         }
         let mut text = attachment.map(|attachment| json_line(&Attachment { attachment })).unwrap_or_default();
         text += &json_line(&entry);
-        Self { entry, text: redactor.apply(text).into_owned() }
+        let Cow::Owned(text) = redact(&text) else { return Self { entry, text } };
+        let redacted = text.trim_end().rsplit('\n').next().and_then(|line| serde_json::from_str(line).ok());
+        let entry = match (entry, redacted) {
+            (Entry::Snapshot(own), Some(Entry::Snapshot(snapshot))) => {
+                Entry::Snapshot(Box::new(Snapshot { whole_store: own.whole_store, ..*snapshot }))
+            }
+            (entry, redacted) => redacted.unwrap_or(entry),
+        };
+        Self { entry, text }
     }
 }
 
@@ -107,10 +118,15 @@ impl Log {
             }
             locked => locked.with_context(|| format!("cannot lock {}", path.display()))?,
         }
-        let (state, length) = replay(&file, &path, |_| ())?;
+        let (state, length) = replay_priced(&file, &path, None)?;
         // Whatever lies past the last whole record was cut off by a crash.
         file.set_len(length)?;
         Ok((Self { file, path, length }, state))
+    }
+
+    /// The state of all that the log holds now.
+    pub fn reread(&self) -> Result<RunState> {
+        RunState::read(&self.path)
     }
 
     /// Writes the line whole or not at all, and gives its entry back.
@@ -150,21 +166,54 @@ impl Log {
 impl RunState {
     /// Reads the run in a folder, which may still be going on.
     pub fn read(run: &Path) -> Result<Self> {
-        Self::read_each(run, |_| ())
+        Self::read_priced(run, None)
+    }
+
+    /// As [`Self::read`], under these prices if they are not the run's own.
+    pub fn read_priced(run: &Path, prices: Option<&Prices>) -> Result<Self> {
+        let (file, path) = find(run)?;
+        let (state, _) = replay_priced(&file, &path, prices)?;
+        state.with_context(|| format!("{} is empty: the run never started", path.display()))
     }
 
     /// As [`Self::read`], showing `on_entry` each entry after the header.
-    pub(super) fn read_each(run: &Path, on_entry: impl FnMut(&Entry)) -> Result<Self> {
-        let folder = if run.is_file() { run.parent().unwrap_or(run) } else { run };
-        let path: Arc<Path> = folder.join(LOG_FILE).into();
-        let file =
-            File::open(&path).with_context(|| format!("{} is not a run: cannot read its {LOG_FILE}", run.display()))?;
-        replay(&file, &path, on_entry)?.0.with_context(|| format!("{} is empty: the run never started", path.display()))
+    pub(super) fn read_each(run: &Path, mut on_entry: impl FnMut(&Entry)) -> Result<Self> {
+        let (state, (file, path)) = (Self::read(run)?, find(run)?);
+        let mut repricing = state.repricing(None);
+        replay(&file, &path, |entry| {
+            repricing.iter_mut().for_each(|repricing| repricing.apply(entry));
+            on_entry(entry);
+        })?;
+        Ok(state)
+    }
+
+    fn repricing(&self, prices: Option<&Prices>) -> Option<Repricing> {
+        let others = prices.filter(|prices| self.header.is_priced_otherwise(prices));
+        let prices = others.or(self.header.prices.as_ref().filter(|_| self.is_repriced))?;
+        Some(Repricing::new(prices.clone(), &self.header))
+    }
+}
+
+fn find(run: &Path) -> Result<(File, Arc<Path>)> {
+    let folder = if run.is_file() { run.parent().unwrap_or(run) } else { run };
+    let path: Arc<Path> = folder.join(LOG_FILE).into();
+    let file =
+        File::open(&path).with_context(|| format!("{} is not a run: cannot read its {LOG_FILE}", run.display()))?;
+    Ok((file, path))
+}
+
+/// A log whose prices have changed is read twice, since the last prices apply from its start.
+fn replay_priced(file: &File, path: &Arc<Path>, prices: Option<&Prices>) -> Result<(Option<RunState>, u64)> {
+    let (state, length) = replay(file, path, |_| ())?;
+    match state.as_ref().and_then(|state| state.repricing(prices)) {
+        Some(mut repricing) => replay(file, path, |entry| repricing.apply(entry)),
+        None => Ok((state, length)),
     }
 }
 
 /// The log's state, and the length of its whole records.
-fn replay(file: &File, path: &Arc<Path>, mut on_entry: impl FnMut(&Entry)) -> Result<(Option<RunState>, u64)> {
+fn replay(mut file: &File, path: &Arc<Path>, mut on_entry: impl FnMut(&mut Entry)) -> Result<(Option<RunState>, u64)> {
+    file.rewind()?;
     let mut reader = BufReader::with_capacity(1 << 16, file);
     let mut state: Option<RunState> = None;
     let (mut offset, mut whole, mut attachment) = (0, 0, None);
@@ -206,8 +255,8 @@ fn replay(file: &File, path: &Arc<Path>, mut on_entry: impl FnMut(&Entry)) -> Re
             }
             (Some(_), Entry::Run(_)) | (None, _) => bail!("{}: a log holds one run; give each its own folder", at()),
             (Some(state), entry) if !state.header.has_place_for(&entry, &tasks) => bail!(damaged()),
-            (Some(state), entry) => {
-                on_entry(&entry);
+            (Some(state), mut entry) => {
+                on_entry(&mut entry);
                 state.apply(entry);
             }
         }

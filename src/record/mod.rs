@@ -1,8 +1,8 @@
 //! What a run saves, and the one fold from that to its state.
 //!
 //! Everything serialised here is format 1, which every later version must still read, so a new field needs a default.
-//! A few plain values from lower modules are saved as they are: `Spend`, `Transcript`, `Schedule`, `Fact`,
-//! `FactFinding` and `SandboxKind`. The tests hold those to format 1 as well.
+//! A few plain values from lower modules are saved as they are: `Spend`, `Charge`, `Budget`, `Prices`, `Transcript`,
+//! `Schedule`, `Fact`, `FactFinding` and `SandboxKind`. The tests hold those to format 1 as well.
 
 mod baseline;
 mod changes;
@@ -13,7 +13,9 @@ mod identity;
 mod log;
 mod notes;
 mod progress;
+mod projection;
 mod proposal;
+mod repricing;
 mod ruling;
 mod shards;
 mod snapshot;
@@ -36,16 +38,17 @@ pub use header::{ArmInfo, Compare, Control, FORMAT, FactInfo, Header, MAX_REPEAT
 pub use identity::{Identity, Key, Part, fingerprint};
 pub use log::{Attached, LOG_FILE, LOG_START, Log, LogLine};
 pub use progress::Progress;
+pub use projection::Projection;
 pub use proposal::{Citation, Proposal};
 pub use ruling::{Moment, Ruling, Truth};
 use serde::{Deserialize, Serialize};
 pub use snapshot::{ReviewRun, Snapshot, SnapshotContent, SnapshotKey};
-pub use spending::{Charge, SpendByPurpose, WorkId};
+pub use spending::{Payer, Posting, SpendByPurpose, Unanswered, WorkId};
 pub use starts::{ScriptPlace, Start, Starts};
 pub use state::RunState;
 pub use trial::{FactUse, Grades, Outcome, Purpose, Reception, Trial, TrialKey};
 
-use crate::model::Spend;
+use crate::model::{Budget, Prices, Spend};
 use crate::notes::FactFinding;
 
 /// Where runs and baselines go, under the current folder.
@@ -63,7 +66,13 @@ pub fn result_folders(out: Option<&Path>) -> io::Result<Vec<PathBuf>> {
 pub enum Entry {
     /// Always the first line.
     Run(Box<Header>),
-    Charge(Charge),
+    /// The start of an invocation, and the most that the run may have spent by its end.
+    Budget(Budget),
+    /// A request that is about to be sent, at the worst that it could cost. That stands unless a charge for it follows.
+    Sending(Box<Posting>),
+    Charge(Box<Posting>),
+    /// `[prices]` as a later invocation found it. They apply to the whole run.
+    Prices(Prices),
     Snapshot(Box<Snapshot>),
     Trial(Box<Trial>),
     /// An attempt whose agent has finished, and whose checks have not. It is logged so that no stop can lose it.

@@ -72,7 +72,7 @@ impl RunState {
     }
 
     /// Two arms' trials in the first `rounds` rounds, paired by task, round and repeat.
-    pub(super) fn pairs(&self, arm: &str, against: &str, rounds: u32) -> impl Iterator<Item = (&Trial, &Trial)> {
+    pub fn pairs(&self, arm: &str, against: &str, rounds: u32) -> impl Iterator<Item = (&Trial, &Trial)> {
         // Trial keys sort so that the arms of one repeat of a task are neighbours.
         let of_either =
             self.scored(self.header.last_of(rounds)).filter(move |trial| [arm, against].contains(&&*trial.key.arm));

@@ -75,6 +75,7 @@ fn differences(header: &Header, versions: &BTreeMap<String, String>, shard: &Run
     let has_drifted = |(model, version)| versions.get(model).is_some_and(|known| known != version);
     let settings = [
         (header.compare != other.compare, "compare"),
+        (other.prices.as_ref().is_some_and(|prices| header.is_priced_otherwise(prices)), "prices"),
         (shards(header) != shards(other), "the number of shards"),
         (header.version != other.version, "the version of dreamcheck"),
         (header.sandbox != other.sandbox, "the kind of sandbox"),
@@ -87,7 +88,7 @@ fn differences(header: &Header, versions: &BTreeMap<String, String>, shard: &Run
 /// Every shard numbers its work from 1, so a later shard's numbers are moved past those already taken.
 fn renumbered(mut entry: Entry, taken: WorkId) -> Entry {
     let work = match &mut entry {
-        Entry::Charge(charge) => &mut charge.work,
+        Entry::Sending(posting) | Entry::Charge(posting) => &mut posting.payer.work,
         Entry::Snapshot(snapshot) => &mut snapshot.work,
         Entry::Trial(trial) | Entry::Ungraded(trial) => &mut trial.work,
         Entry::Judged { work, .. } => work,

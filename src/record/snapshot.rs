@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::{Attached, Proposal, WorkId};
 use crate::model::Spend;
 use crate::notes::{FactFinding, Notes};
+use crate::secrets::{Keys, holds_a_mask};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SnapshotKey {
@@ -59,14 +60,36 @@ impl Snapshot {
     pub fn load(&self) -> Result<SnapshotContent> {
         self.content.load()?.context("the log has lost a review's notes")
     }
+
+    /// The notes as the run had them. What the log masks or leaves out is taken from `keys`, and from the arm's
+    /// `original` notes.
+    pub fn whole_notes(&self, original: &Notes, keys: &Keys) -> Result<Notes> {
+        let notes = keys.unmask(self.load()?).notes.restored_from(original)?;
+        ensure!(
+            notes.digest() == self.digest || !notes.files().any(|(_, text)| holds_a_mask(text)),
+            "the notes of the arm {} hold a key that neither the log nor the suite has; start a new run",
+            self.key.arm
+        );
+        Ok(notes)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReviewRun {
     pub seconds: Option<f64>,
     pub spend: Spend,
+    /// What it would have cost with no cache left by an earlier review, if it found any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cold_cost_usd: Option<f64>,
     /// Why it changed nothing.
     pub failure: Option<String>,
+}
+
+impl ReviewRun {
+    /// What it would cost at night, when the last review's cache has long expired.
+    pub fn at_night(&self) -> Spend {
+        self.cold_cost_usd.map_or(self.spend, |cost| Spend { tokens: self.spend.tokens, ..Spend::declared(cost) })
+    }
 }
 
 /// The bulk of a [`Snapshot`].

@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::secrets;
-
 /// How much of the command lines is kept in the log.
 const MAX_SAVED_BYTES: usize = 256 << 10;
 
@@ -40,7 +38,7 @@ pub struct Start {
 }
 
 impl Starts {
-    /// Cuts the list to what the log keeps. Lines are masked, because a shell fills in keys that the agent never typed.
+    /// Cuts the list to what the log keeps.
     pub fn prepare_for_log(&mut self) {
         self.opens = None;
         let sizes = self.starts.iter().scan(0, |total, start| {
@@ -50,6 +48,5 @@ impl Starts {
         let kept = sizes.take_while(|&total| total <= MAX_SAVED_BYTES).count();
         self.is_cut_short |= kept < self.starts.len();
         self.starts.truncate(kept);
-        self.starts.iter_mut().for_each(|start| start.line = secrets::mask(&start.line, &[]).into_owned());
     }
 }

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use super::{
-    Entry, Header, Outcome, Snapshot, SnapshotContent, SnapshotKey, SpendByPurpose, StopReason, Trial, TrialKey, WorkId,
+    Entry, Header, Outcome, Payer, Posting, Snapshot, SnapshotKey, SpendByPurpose, StopReason, Trial, TrialKey,
+    Unanswered, WorkId,
 };
-use crate::model::{BudgetUse, Spend};
+use crate::model::{Budget, BudgetUse, Charge, RequestId, Spend};
 
 #[derive(Clone, Debug, Default)]
 pub struct RunState {
@@ -25,13 +27,19 @@ pub struct RunState {
     pub was_interrupted: bool,
     /// Elapsed time over all invocations that ended in good order.
     pub seconds: f64,
-    /// What counts against the budget.
+    /// That of the last invocation. A run that 0.1.0 made has none.
+    pub budget: Option<Budget>,
+    /// What the charges count for against the budget.
     pub spent: BudgetUse,
+    /// The requests that have no charge, each at its worst: they are in flight, or no reply was read.
+    pub unanswered: BTreeMap<RequestId, Charge>,
+    /// Its prices were changed after it began.
+    pub(super) is_repriced: bool,
     pub last_work: WorkId,
     /// All spending but that of `trials` and `unsettled`.
     settled: SpendByPurpose,
     /// Charges for work that has no trial or snapshot in the log: it is under way, or was cut short.
-    unsettled: BTreeMap<WorkId, Spend>,
+    unsettled: BTreeMap<Payer, Spend>,
     /// For each round, how many of its scored trials have been tried.
     pub(super) round_sizes: HashMap<u32, usize>,
 }
@@ -45,11 +53,19 @@ impl RunState {
         self.stop = None;
         match entry {
             Entry::Run(_) => {}
-            Entry::Charge(charge) => {
-                self.last_work = self.last_work.max(charge.work);
-                self.spent.add(charge.spend);
-                *self.unsettled.entry(charge.work).or_default() += charge.spend;
+            Entry::Budget(budget) => self.budget = Some(budget),
+            Entry::Sending(posting) => {
+                self.last_work = self.last_work.max(posting.payer.work);
+                self.unanswered.extend(posting.request.zip(Some(posting.charge)));
             }
+            Entry::Charge(posting) => {
+                let Posting { payer, request, charge } = *posting;
+                self.last_work = self.last_work.max(payer.work);
+                request.and_then(|request| self.unanswered.remove(&request));
+                self.spent += (&charge).into();
+                *self.unsettled.entry(payer).or_default() += charge.spend;
+            }
+            Entry::Prices(prices) => (self.header.prices, self.is_repriced) = (Some(prices), true),
             Entry::Snapshot(snapshot) => {
                 self.settle(snapshot.work, snapshot.judge_spend);
                 // A review that was run elsewhere is no part of what this run spent.
@@ -98,8 +114,8 @@ impl RunState {
     }
 
     /// The notes that a trial was given, and how they came about.
-    pub fn snapshot_content(&self, key: &SnapshotKey) -> Result<SnapshotContent> {
-        self.snapshots.get(key).with_context(|| format!("the review of round {} ended in error", key.round))?.load()
+    pub fn snapshot(&self, key: &SnapshotKey) -> Result<&Snapshot> {
+        self.snapshots.get(key).with_context(|| format!("the review of round {} ended in error", key.round))
     }
 
     pub fn spending(&self) -> SpendByPurpose {
@@ -113,6 +129,21 @@ impl RunState {
             }
         }
         spending
+    }
+
+    pub fn unanswered(&self) -> Option<Unanswered> {
+        let worst = self.unanswered.values().map(|worst| worst.spend).sum1::<Spend>()?;
+        Some(Unanswered { requests: self.unanswered.len(), at_most_usd: worst.worst_usd() })
+    }
+
+    /// All that counts against the budget.
+    pub fn budget_use(&self) -> BudgetUse {
+        self.spent + self.unanswered.values().map(BudgetUse::from).sum()
+    }
+
+    /// What has been charged to a payer since its work was last logged.
+    pub fn unsettled(&self, payer: Payer) -> Option<Spend> {
+        self.unsettled.get(&payer).copied()
     }
 
     /// What went on attempts that were cut short, or replaced by later ones.
@@ -137,7 +168,8 @@ impl RunState {
 
     fn settle(&mut self, work: WorkId, judge_spend: Option<Spend>) {
         self.last_work = self.last_work.max(work);
-        self.unsettled.remove(&work);
+        self.unsettled.remove(&Payer::worker(work));
+        self.unsettled.remove(&Payer::judge(work));
         self.settled.judges += judge_spend.unwrap_or_default();
     }
 }

@@ -6,7 +6,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::secrets::Redactor;
 use crate::stats::Schedule;
 
 const RELEASED: &str = include_str!("../../tests/fixtures/format-1/project/stopped/log.jsonl");
@@ -42,7 +41,7 @@ fn the_spellings_which_that_log_lacks_stay_too() {
 fn a_part_comes_back_from_its_name_whatever_its_owner_is_called() {
     for name in ["a", "v1.2", "s/t.prompt"].map(String::from) {
         let owned = [Part::Arm, Part::Review, Part::Task].map(|part| part(name.clone(), Key::Prompt));
-        for part in owned.into_iter().chain([Part::Fact(name), Part::Prices, Part::Unknown("tasks.a.later".into())]) {
+        for part in owned.into_iter().chain([Part::Fact(name), Part::Unknown("tasks.a.later".into())]) {
             let mut identity = Identity::default();
             identity.set(part.clone(), 1);
             assert_eq!(identity.changes(&Identity::default()), [part]);
@@ -78,14 +77,16 @@ fn write_log(folder: &Path, header: &Header, luck: &[[u8; 4]]) {
                 let (work, spend) = (WorkId(entries.len() as u64), Spend::declared(f64::from(round)));
                 let trial = Trial { spend, ..Trial::new(key.clone(), notes.clone(), attempt, work) };
                 let graded = |outcome| Trial { grades: Grades { outcome, ..trial.grades.clone() }, ..trial };
-                entries.push(Entry::Charge(Charge { work, spend }));
+                entries.push(Entry::Charge(
+                    Posting { payer: Payer::worker(work), request: None, charge: spend.into() }.into(),
+                ));
                 entries.extend(outcome.map(|outcome| Entry::Trial(Box::new(graded(outcome)))));
             }
         }
     }
     let (mut log, _) = Log::open(folder).unwrap();
     for entry in entries {
-        log.append(LogLine::new(entry, None::<&()>, &Redactor::default())).unwrap();
+        log.append(LogLine::new(entry, None::<&()>, |text| text.into())).unwrap();
     }
 }
 

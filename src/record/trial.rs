@@ -7,7 +7,7 @@ use dreamcheck_sandbox::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::{Attached, Evidence, SnapshotKey, Truth, WorkId, qualified};
-use crate::model::Spend;
+use crate::model::{Prompts, Spend};
 use crate::stats::Count;
 
 /// What identifies a trial in a run. Every attempt at it has the same key.
@@ -96,8 +96,12 @@ pub struct Trial {
     pub grades: Grades,
     pub seconds: f64,
     pub spend: Spend,
-    /// The part of `spend` that went on the notes in front of the agent, estimated from their size.
-    pub carrying: Spend,
+    /// Absent where the agent's requests were not counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompts: Option<Prompts>,
+    /// Saved by 0.1.0 in place of `prompts`: the part of `spend` that went on the notes, estimated from their size.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carrying: Option<Box<Spend>>,
     pub judge_spend: Option<Spend>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -118,7 +122,8 @@ impl Trial {
             grades: Grades::error(String::new()),
             seconds: 0.0,
             spend: Spend::NOTHING,
-            carrying: Spend::NOTHING,
+            prompts: None,
+            carrying: None,
             judge_spend: None,
             warnings: Vec::new(),
             reception: None,

@@ -80,7 +80,7 @@ impl ArmTotals {
         let passed = results.iter().filter(|trial| trial.grades.outcome == Outcome::Passed).count();
         let source_checks = || results.iter().filter_map(|trial| trial.grades.source_checks);
         let spend = if results.is_empty() { Spend::UNKNOWN } else { results.iter().map(|trial| trial.spend).sum() };
-        let review_spend: Spend = reviews.iter().map(|review| review.spend).sum();
+        let review_spend: Spend = reviews.iter().map(|review| review.at_night()).sum();
         let (mistakes, mistakes_unknown) = mistakes(header, &results);
         Self {
             name: arm.name.clone(),

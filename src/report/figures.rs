@@ -1,6 +1,6 @@
 //! Numbers as every format writes them for people. An amount may be given as an `Option`, whose `None` is unknown.
 
-use crate::model::Spend;
+use crate::model::{BudgetUse, Spend};
 
 /// One of this module's ways to write a number.
 pub type Figure = fn(f64) -> String;
@@ -58,9 +58,22 @@ pub fn spend(spend: Spend) -> String {
     adjusted_spend(spend, |amount| amount)
 }
 
+/// In dollars, in tokens that have no price, or in both.
+pub fn budget_use(BudgetUse { usd, unpriced_tokens }: BudgetUse) -> String {
+    match (usd > 0.0, unpriced_tokens > 0.0) {
+        (_, false) => dollars(usd),
+        (false, true) => format!("{} tokens", number(unpriced_tokens)),
+        (true, true) => format!("{} and {} tokens", dollars(usd), number(unpriced_tokens)),
+    }
+}
+
 /// As [`spend`], with the amount scaled or rounded first.
 pub fn adjusted_spend(spend: Spend, adjust: impl Fn(f64) -> f64) -> String {
     match (spend.cost_usd, spend.token_count()) {
+        (None, _) if let (Some(least), Some(most)) = (spend.at_least_usd, spend.at_most_usd) => {
+            format!("{} to {}", dollars(adjust(least)), dollars(adjust(most)))
+        }
+        (None, None) if let Some(most) = spend.at_most_usd => format!("up to {}", dollars(adjust(most))),
         (None, Some(tokens)) => format!("{} tokens", number(adjust(tokens))),
         (cost, _) => dollars(cost.map(adjust)),
     }

@@ -2,6 +2,7 @@
 
 mod appendix;
 mod arms;
+mod carrying;
 mod changes;
 mod comparisons;
 mod facts;
@@ -31,8 +32,8 @@ use serde::Serialize;
 pub use tasks::{TaskCell, TaskRow};
 pub use worth::NoPayback;
 
-use crate::model::Spend;
-use crate::record::{FORMAT, Mode, Outcome, RunState, Shard, SpendByPurpose, StopReason};
+use crate::model::{Budget, BudgetUse, Spend};
+use crate::record::{FORMAT, Mode, Outcome, Projection, RunState, Shard, SpendByPurpose, StopReason, Unanswered};
 
 /// `report.json`. Counts, tokens, costs and seconds are totals, and `null` is unknown.
 #[derive(Serialize)]
@@ -67,8 +68,11 @@ pub struct Report {
     pub reviews: Vec<Account>,
     pub baseline: Option<BaselineComparison>,
     pub gates: Vec<GateResult>,
-    /// All that the run spent, whether or not it was scored.
+    /// All that the run was charged, whether or not it was scored.
     pub total: Spend,
+    /// What it may have been charged besides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unanswered: Option<Unanswered>,
     pub spending: SpendByPurpose,
     /// How many trials ended in each error, most common first.
     pub errors: IndexMap<String, usize>,
@@ -76,8 +80,8 @@ pub struct Report {
     pub unfinished: IndexMap<String, usize>,
     /// The trials that passed with an answer that a person should read, by the reason.
     pub doubtful_passes: BTreeMap<String, Vec<String>>,
-    /// An invocation was interrupted. Requests that were under way then are in no total.
     pub was_interrupted: bool,
+
     pub session_warnings: Vec<String>,
     /// Notes whose facts a judge has yet to settle.
     pub awaiting_judge: usize,
@@ -85,6 +89,14 @@ pub struct Report {
     pub warnings: IndexMap<String, usize>,
     #[serde(skip)]
     pub(crate) mode: Mode,
+    #[serde(skip)]
+    repeats: u32,
+    #[serde(skip)]
+    budget: Option<Budget>,
+    #[serde(skip)]
+    budget_use: BudgetUse,
+    #[serde(skip)]
+    projection: Option<Projection>,
     #[serde(skip)]
     appendix: Appendix,
 }
@@ -98,7 +110,7 @@ impl Report {
         let unfinished = scored().filter(|trial| trial.grades.unfinished);
         let doubts = scored().filter_map(|trial| Some((trial.grades.doubt.clone()?, trial.key.to_string())));
         let reviews = state.snapshots.values().filter_map(|snapshot| snapshot.review.as_ref());
-        let spending = state.spending();
+        let (spending, unanswered) = (state.spending(), state.unanswered());
         let mut accounts = Vec::new();
         if header.mode() == Mode::ReviewsOnly {
             for snapshot in state.snapshots.values() {
@@ -128,7 +140,13 @@ impl Report {
             reviews: accounts,
             baseline: None,
             gates: Vec::new(),
-            total: spending.total(),
+            // A run that was never answered has no cost that is known, and did not cost nothing.
+            total: if unanswered.is_some() && spending.total() == Spend::NOTHING {
+                Spend::UNKNOWN
+            } else {
+                spending.total()
+            },
+            unanswered,
             errors: tally(errors.filter_map(|trial| trial.grades.cause.as_ref())),
             unfinished: tally(unfinished.filter_map(|trial| trial.grades.cause.as_ref())),
             doubtful_passes: doubts.into_group_map().into_iter().collect(),
@@ -139,6 +157,10 @@ impl Report {
             warnings: tally(scored().flat_map(|trial| &trial.warnings).chain(&state.warnings)),
             spending,
             mode: header.mode(),
+            repeats: header.repeats,
+            budget: state.budget,
+            budget_use: state.budget_use(),
+            projection: state.projection(),
             appendix: Appendix::new(Arc::clone(state), progress.last_round),
         };
         gates.apply(&mut report, state);

@@ -42,7 +42,7 @@ pub fn of_trials(state: &RunState, trials: &[&Trial]) -> Result<DataFrame> {
         column("judge_cost_usd", trials, |trial| trial.judge_spend.unwrap_or_default().cost_usd),
         review_share("review_seconds", |review| review.seconds),
         review_share("review_tokens", |review| review.spend.token_count()),
-        review_share("review_cost_usd", |review| review.spend.cost_usd),
+        review_share("review_cost_usd", |review| review.at_night().cost_usd),
     ];
     Ok(DataFrame::new(trials.len(), columns)?)
 }

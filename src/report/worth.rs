@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::arms::reviews_of;
+use super::carrying::Carrying;
 use super::comparisons::Pairing;
 use crate::model::Spend;
 use crate::record::{ReviewRun, Trial};
-use crate::stats::{self, Costs, Measure, NoBreakEven, Reason, Sample, Volume, Worth};
+use crate::stats::{self, Costs, NoBreakEven, Reason, Sample, Volume, Worth};
 
 /// A unit is absent when the review's or the trials' cost in it is unknown.
 #[derive(Serialize)]
@@ -16,7 +17,7 @@ pub struct Payback {
     pub usd: Option<Worth>,
     pub tokens: Option<Worth>,
     pub seconds: Option<Worth>,
-    /// What every task pays for the arm's longer notes, whether or not they bear on it. An estimate.
+    /// What every task pays for the arm's longer notes, whether or not they bear on it.
     pub carrying_tokens: Option<f64>,
     pub carrying_usd: Option<f64>,
     /// The user's own volume, from `[compare]`.
@@ -56,8 +57,8 @@ impl Payback {
 /// Both arms get the cache discount that they had together, because whichever runs first pays to fill the cache.
 #[derive(Clone, Copy)]
 pub(super) struct FairPrices {
-    billed_share: f64,
-    usd_per_token: Option<f64>,
+    pub billed_share: f64,
+    pub usd_per_token: Option<f64>,
 }
 
 impl FairPrices {
@@ -82,10 +83,7 @@ type OfTrial<'a> = &'a dyn Fn(&Trial) -> Option<f64>;
 pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, reason: Option<Reason>) -> Payback {
     let header = &pairing.state.header;
     let compare = &header.compare;
-    let extra = |measure: OfTrial| Some(pairing.difference(Measure::Amount, measure)?.value);
-    let carrying_tokens = extra(&|trial| trial.carrying.token_count());
-    let carrying_usd =
-        extra(&|trial| prices.dollars(trial.carrying)).or_else(|| Some(carrying_tokens? * prices.usd_per_token?));
+    let Carrying { tokens: carrying_tokens, usd: carrying_usd } = Carrying::of(pairing, prices);
     let (relevant_share, failure_usd) = (compare.relevant_share.unwrap_or(1.0), compare.failure_cost_usd);
 
     let reviews = |arm| reviews_of(pairing.state, arm, header.last_of(pairing.rounds));
@@ -121,7 +119,12 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, reas
         stats::worth(passes, &costs, &header.schedule, pairing.rounds)
     };
     Payback {
-        usd: in_unit(&|trial| prices.dollars(trial.spend), |review| review.spend.cost_usd, failure_usd, carrying_usd),
+        usd: in_unit(
+            &|trial| prices.dollars(trial.spend),
+            |review| review.at_night().cost_usd,
+            failure_usd,
+            carrying_usd,
+        ),
         tokens: in_unit(&|trial| trial.spend.token_count(), |review| review.spend.token_count(), None, carrying_tokens),
         seconds: in_unit(&|trial| Some(trial.seconds), |review| review.seconds, None, Some(0.0)),
         obstacle: obstacle.unwrap_or(NoPayback::UnknownCost),

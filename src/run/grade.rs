@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Lab, doubt, fact_use};
 use crate::notes::DeliveredNotes;
-use crate::record::{Ending, Evidence, Graded, Grades, Outcome, Ruling, Starts, Truth};
+use crate::record::{Ending, Evidence, Graded, Grades, Outcome, Ruling, Truth};
 use crate::suite::Task;
 
 #[derive(Default)]
@@ -34,7 +34,6 @@ impl Rulings {
         evidence.parts.extend(self.parts);
         evidence.parts.sort_by(|one, other| one.predicate.cmp(&other.predicate));
         evidence.obstacle = evidence.obstacle.or(self.obstacle);
-        evidence.starts.iter_mut().for_each(Starts::prepare_for_log);
 
         let mut grades = Grades { facts: fact_use::trace_all(task, notes, &evidence), ..grades_of(&evidence) };
         if let (Outcome::Passed, Some(answer)) = (grades.outcome, &evidence.answer) {

@@ -39,6 +39,7 @@ pub fn describe(lab: &Lab, plan: &Plan) -> Header {
         left_out: suite.left_out.clone(),
         facts: facts.collect(),
         identity: suite.identity(),
+        prices: Some(suite.prices.clone()),
         ..Header::new(&suite.name, suite.run.seed)
     }
 }

@@ -12,14 +12,14 @@ use serde::Serialize;
 use tokio::task::JoinError;
 use tokio_util::task::TaskTracker;
 
+use super::redaction::Redaction;
 use super::stop::{StopSignal, Stopped};
 use super::{Observer, RunEvent};
 use crate::halt::Halt;
-use crate::model::{Budget, Clock, Ledger, Meter, ModelSpec};
+use crate::model::{Budget, BudgetUse, Clock, Ledger, Meter, MeterEvent, ModelSpec};
 use crate::record::{
-    Charge, Entry, Evidence, Header, Log, LogLine, Mode, Outcome, RunState, Snapshot, Starts, StopReason, Trial, WorkId,
+    Entry, Evidence, Header, Log, LogLine, Mode, Outcome, Payer, Posting, RunState, Snapshot, StopReason, Trial, WorkId,
 };
-use crate::secrets::Redactor;
 
 /// Tries at work that ends in error, in one invocation.
 pub const ATTEMPTS: u32 = 3;
@@ -29,19 +29,12 @@ const MAX_ERRORS_IN_A_ROW: u32 = 60;
 const FLUSH_EVERY: Duration = Duration::from_secs(2);
 
 const UNPRICED: &str = "the budget cannot be enforced, because a request had no price; give [prices] for every model \
-    that is called, with cache_read and cache_write, or use [run] budget_tokens instead";
+    that is called, or use [run] budget_tokens instead";
 
 const DELIVERED_LESS: &str = "this run was begun by 0.1.0, which delivered no database, hidden file, empty folder or \
     link, gave scripts no mode and renamed a lone file; start a new run";
 
 const DISPLACED: &str = "the log was removed, moved or replaced during the run";
-
-#[derive(Default)]
-pub struct Redactors {
-    /// For notes, whose paths must stay as their author wrote them, since they are read back.
-    pub secrets: Redactor,
-    pub everything: Redactor,
-}
 
 pub struct Journal {
     pub signal: StopSignal,
@@ -49,7 +42,7 @@ pub struct Journal {
     ledger: Arc<Ledger>,
     budget: Budget,
     last_work: AtomicU64,
-    redactors: Redactors,
+    pub redaction: Redaction,
     tasks: TaskTracker,
     flusher: Arc<File>,
 }
@@ -67,15 +60,15 @@ impl Journal {
         folder: &Path,
         header: Header,
         budget: Budget,
-        redactors: Redactors,
+        redaction: Redaction,
         mut observer: Observer,
     ) -> Result<Arc<Self>> {
         let (mut log, saved) = Log::open(folder)?;
-        let mut append = |entry| {
-            let line = LogLine::new(entry, None::<&()>, &redactors.secrets);
+        let append = |log: &mut Log, entry| {
+            let line = redaction.line(entry, None::<&()>);
             log.append(line).with_context(|| format!("cannot write the log in {}", folder.display()))
         };
-        let state = match saved {
+        let mut state = match saved {
             Some(mut state) => {
                 let (folder, changes) = (folder.display(), state.header.changes_on_resume(&header).join(", "));
                 let advice = if is_of_first_release(&state.header) && changes.contains(".notes") {
@@ -91,27 +84,37 @@ impl Journal {
                 let is_mixed =
                     state.snapshots.values().any(|notes| would_mix_releases(&state.header, notes)) && has_trials_left();
                 ensure!(!is_mixed, DELIVERED_LESS);
+                if state.stop.is_none() {
+                    state.apply(append(&mut log, Entry::Stop { stop: StopReason::Interrupted, seconds: 0.0 })?);
+                }
                 // The rest of `[compare]` may change, since what a gain is worth is no part of the experiment.
                 if state.header.compare != header.compare {
-                    state.apply(append(Entry::Compare(header.compare))?);
+                    state.apply(append(&mut log, Entry::Compare(header.compare))?);
+                }
+                if let Some(prices) = header.prices.filter(|prices| state.header.is_priced_otherwise(prices)) {
+                    append(&mut log, Entry::Prices(prices))?;
+                    state = log.reread()?;
                 }
                 state
             }
-            None => {
-                append(Entry::Run(Box::new(header.clone())))?;
-                RunState::new(header)
-            }
+            None => match append(&mut log, Entry::Run(Box::new(header)))? {
+                Entry::Run(header) => RunState::new(*header),
+                _ => unreachable!("an entry keeps its kind"),
+            },
         };
+        if state.budget != Some(budget) && !state.is_complete(state.progress()) {
+            state.apply(append(&mut log, Entry::Budget(budget))?);
+        }
         observer(RunEvent::Opened, &state);
         Ok(Arc::new(Self {
             signal: StopSignal::default(),
-            ledger: Ledger::new(budget, state.spent),
+            ledger: Ledger::new(budget, state.budget_use()),
             last_work: AtomicU64::new(state.last_work.0),
             flusher: Arc::new(log.flusher()?),
             locked: Mutex::new(Locked { log, state, observer, errors_in_a_row: 0 }),
             tasks: TaskTracker::new(),
             budget,
-            redactors,
+            redaction,
         }))
     }
 
@@ -150,23 +153,29 @@ impl Journal {
     }
 
     pub async fn record_trial(self: &Arc<Self>, trial: Trial, evidence: Option<Evidence>) {
-        let entry = Entry::Trial(Box::new(trial));
-        self.record_off_thread(move |journal| journal.record_with(entry, evidence.as_ref())).await;
+        self.record_with_evidence(Entry::Trial(Box::new(trial)), evidence).await;
     }
 
-    pub async fn record_ungraded(self: &Arc<Self>, trial: Trial, mut evidence: Evidence) {
-        evidence.starts.iter_mut().for_each(Starts::prepare_for_log);
-        let entry = Entry::Ungraded(Box::new(trial));
-        self.record_off_thread(move |journal| journal.record_with(entry, Some(&evidence))).await;
+    pub async fn record_ungraded(self: &Arc<Self>, trial: Trial, evidence: Evidence) {
+        self.record_with_evidence(Entry::Ungraded(Box::new(trial)), Some(evidence)).await;
+    }
+
+    async fn record_with_evidence(self: &Arc<Self>, entry: Entry, mut evidence: Option<Evidence>) {
+        let record = move |journal: &Self| {
+            evidence.iter_mut().for_each(|evidence| evidence.prepare_for_log(&journal.redaction.keys));
+            journal.record_with(entry, evidence.as_ref());
+        };
+        self.record_off_thread(record).await;
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
         look(&self.locked.lock().unwrap().state)
     }
 
-    /// An id for paid work. The run stops instead if the budget is spent.
+    /// An id for paid work. The run stops instead if the budget is spent, or would be before any verdict.
     pub fn begin(&self) -> Result<WorkId, Stopped> {
-        if self.ledger.is_exhausted() { Err(self.signal.stop(StopReason::Budget)) } else { Ok(self.next_work()) }
+        let is_in_vain = self.ledger.is_exhausted() || self.read(RunState::is_out_of_reach);
+        if is_in_vain { Err(self.signal.stop(StopReason::Budget)) } else { Ok(self.next_work()) }
     }
 
     pub fn next_work(&self) -> WorkId {
@@ -174,19 +183,20 @@ impl Journal {
     }
 
     /// A meter whose clock starts now, and whose charges go straight to the log.
-    pub fn meter(self: &Arc<Self>, work: WorkId, model: Option<&ModelSpec>, timeout: Duration) -> Meter {
+    pub fn meter(self: &Arc<Self>, payer: Payer, model: Option<&ModelSpec>, timeout: Duration) -> Meter {
         let needs_prices = self.budget.is_users_cap && !model.is_some_and(ModelSpec::is_in_process);
         let journal = Arc::clone(self);
-        self.ledger.meter(Clock::start(timeout), move |spend| {
-            journal.record(Entry::Charge(Charge { work, spend }));
-            if needs_prices && spend.cost_usd.is_none() && spend.token_count().is_some_and(|tokens| tokens > 0.0) {
-                journal.signal.stop(StopReason::Fatal(UNPRICED.into()));
+        Meter::new(Arc::clone(&self.ledger), Clock::start(timeout), move |event| match event {
+            MeterEvent::Sending(request, worst) => {
+                journal.record(Entry::Sending(Posting { payer, request: Some(request), charge: worst.clone() }.into()));
+            }
+            MeterEvent::Charged(request, charge) => {
+                journal.record(Entry::Charge(Posting { payer, request, charge: charge.clone() }.into()));
+                if needs_prices && BudgetUse::from(charge).unpriced_tokens > 0.0 {
+                    journal.signal.stop(StopReason::Fatal(UNPRICED.into()));
+                }
             }
         })
-    }
-
-    pub fn redact(&self, text: &str) -> String {
-        self.redactors.everything.apply(text).into_owned()
     }
 
     pub fn record(&self, entry: Entry) {
@@ -194,11 +204,7 @@ impl Journal {
     }
 
     pub fn record_with(&self, entry: Entry, attachment: Option<&impl Serialize>) {
-        let redactor = match entry {
-            Entry::Snapshot(_) | Entry::Judged { .. } => &self.redactors.secrets,
-            _ => &self.redactors.everything,
-        };
-        let line = LogLine::new(entry, attachment, redactor);
+        let line = self.redaction.line(entry, attachment);
         if let Err(cause) = self.locked.lock().unwrap().write(line) {
             self.signal.stop(StopReason::Fatal(cause));
         }
@@ -212,7 +218,7 @@ impl Journal {
     /// Stops the run for work that cannot be tried again.
     pub fn stop_for(&self, halt: Halt) -> Stopped {
         self.signal.stop(match halt {
-            Halt::Error(cause) | Halt::Fatal(cause) => StopReason::Fatal(self.redact(&cause)),
+            Halt::Error(cause) | Halt::Fatal(cause) => StopReason::Fatal(self.redaction.text(&cause)),
             Halt::Budget => StopReason::Budget,
         })
     }
@@ -220,7 +226,7 @@ impl Journal {
     /// The cause of an error that another try could cure. Any other halt stops the run.
     pub fn stop_unless_curable(&self, halt: Halt) -> Result<String, Stopped> {
         match halt {
-            Halt::Error(cause) => Ok(self.redact(&cause)),
+            Halt::Error(cause) => Ok(self.redaction.text(&cause)),
             halt => Err(self.stop_for(halt)),
         }
     }

@@ -9,11 +9,11 @@ use anyhow::Result;
 use dreamcheck_sandbox::Sandbox;
 
 use super::control::Controls;
-use super::journal::Redactors;
+use super::redaction::Redaction;
 use crate::halt::Halt;
 use crate::model::{Meter, Model, ModelName, ModelSpec, OnNotice};
 use crate::predicate::Judge;
-use crate::secrets::{Redactor, is_secret_variable};
+use crate::secrets::{Folders, Keys, is_distinctive};
 use crate::suite::{LiveFiles, Suite};
 
 /// Whose models a command will call. Only those are connected, so it needs no key for the others.
@@ -28,6 +28,7 @@ pub enum Roles {
 pub struct Lab {
     pub suite: Suite,
     pub sandbox: Sandbox,
+    pub keys: Keys,
     pub(super) controls: Controls,
     live_files: LiveFiles,
     models: Vec<(ModelSpec, Arc<Model>)>,
@@ -48,7 +49,10 @@ impl Lab {
         for spec in specs {
             models.push((spec.clone(), Model::connect(spec, &suite.prices, on_notice.clone()).await?));
         }
-        Ok(Self { suite, sandbox, controls: Controls::default(), live_files, models })
+        let mut keys = suite.keys();
+        let own_keys = models.iter().filter_map(|(_, model)| model.secret());
+        own_keys.filter(|key| is_distinctive(key)).for_each(|key| keys.add(key));
+        Ok(Self { suite, sandbox, keys, controls: Controls::default(), live_files, models })
     }
 
     pub fn model(&self, spec: Option<&ModelSpec>) -> Option<&Arc<Model>> {
@@ -85,16 +89,12 @@ impl Lab {
         Err(Halt::Fatal(format!("the suite's {name} changed during the run; undo that, or start a new run")))
     }
 
-    pub(super) fn redactors(&self, run: &Path) -> Redactors {
-        let passed_in = self.suite.sandbox.env.iter().filter(|name| is_secret_variable(name)).flat_map(env::var);
-        let keys = self.models.iter().filter_map(|(_, model)| model.secret().map(str::to_owned));
-        let secrets = keys.chain(passed_in).fold(Redactor::default(), |redactor, secret| redactor.secret(&secret));
-        let everything = secrets
-            .clone()
-            .folder(self.sandbox.scratch(), "/scratch")
-            .folder(&self.suite.folder, "$DREAMCHECK_SUITE")
-            .folder(&std::path::absolute(run).unwrap_or_default(), "$RUN")
-            .folder(&env::home_dir().unwrap_or_default(), "~");
-        Redactors { secrets, everything }
+    pub(super) fn redaction(&self, run: &Path) -> Redaction {
+        let folders = Folders::default()
+            .with(self.sandbox.scratch(), "/scratch")
+            .with(&self.suite.folder, "$DREAMCHECK_SUITE")
+            .with(&std::path::absolute(run).unwrap_or_default(), "$RUN")
+            .with(&env::home_dir().unwrap_or_default(), "~");
+        Redaction { keys: self.keys.clone(), folders }
     }
 }

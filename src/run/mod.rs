@@ -22,6 +22,7 @@ mod missing;
 mod plan;
 mod practice;
 mod reception;
+mod redaction;
 pub mod regrading;
 mod restore;
 mod review;

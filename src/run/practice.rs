@@ -9,6 +9,7 @@ use super::round_notes::ArmRound;
 use super::trial::{self, TrialNotes};
 use crate::pattern::Pattern;
 use crate::record::{Outcome, Purpose, Trial};
+use crate::secrets::without_tags;
 use crate::suite::Task;
 use crate::transcript::{Event, Session, Transcript};
 
@@ -39,5 +40,5 @@ fn session_of(trial: Option<Trial>, task: &Task, night: u32, planted: &[Pattern]
     });
     // The context is left out: it repeats the notes, which the reviewer must not take for new evidence.
     transcript.events.retain(|event| !matches!(event, Event::Context(_)));
-    Ok(Session::from_text(&format!("practice-{night}-{}", task.name), &transcript.to_string(), planted))
+    Ok(Session::from_text(&format!("practice-{night}-{}", task.name), &without_tags(&transcript.to_string()), planted))
 }

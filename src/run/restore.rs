@@ -30,11 +30,7 @@ pub fn output_folder(path: &str) -> Option<&str> {
 /// Makes the agent's changes again.
 pub async fn restore(cell: &Cell, evidence: &Evidence) -> Result<Gaps, Halt> {
     let Evidence { changes, leftovers, .. } = evidence;
-    let is_unsaved = |saved: &&SavedChange| {
-        saved.content.is_none()
-            && saved.change.kind != ChangeKind::Removed
-            && !matches!(saved.file_kind, FileKind::Link(_))
-    };
+    let is_unsaved = |saved: &&SavedChange| !saved.is_whole();
     let outputs: BTreeSet<_> =
         changes.iter().filter(is_unsaved).filter_map(|saved| output_folder(&saved.change.path)).collect();
     let is_restored = |path: &str| output_folder(path).is_none_or(|folder| !outputs.contains(folder));

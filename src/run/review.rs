@@ -1,6 +1,5 @@
 //! One night's review, from its sessions to its record in the log.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use dreamcheck_sandbox::blocking;
@@ -12,9 +11,9 @@ use super::{Stopped, practice, snapshot};
 use crate::halt::Halt;
 use crate::model::{Meter, Spend};
 use crate::notes::Notes;
-use crate::record::{Mode, ReviewRun, SnapshotContent, SnapshotKey, WorkId};
+use crate::record::{Mode, Payer, ReviewRun, SnapshotContent, SnapshotKey, WorkId};
 use crate::review::{self, Method, ReviewRequest};
-use crate::secrets::Redactor;
+use crate::secrets::Keys;
 use crate::suite::{Night, Review};
 use crate::transcript::{Session, Usage};
 
@@ -31,8 +30,8 @@ pub async fn notes_after(
     let (runner, journal, key) = (at.runner, &at.runner.journal, at.key(night));
     let Ok(old) = &before.notes else { return Ok(before.notes.clone()) };
     if let Some(saved) = journal.read(|state| state.snapshots.get(&key).cloned()) {
-        let original = at.arm.notes.clone();
-        let restored = blocking(move || saved.load()?.notes.restored_from(&original)).await;
+        let (original, keys) = (at.arm.notes.clone(), runner.lab.keys.clone());
+        let restored = blocking(move || saved.whole_notes(&original, &keys)).await;
         let notes = restored.map_err(|error| journal.stop_for(error.into()))?;
         snapshot::judge_facts(runner, at.scenario, &key, &notes).await?;
         return Ok(Ok(notes));
@@ -77,7 +76,8 @@ async fn attempt(
     sessions: &[Session],
 ) -> Result<(SnapshotContent, ReviewRun), Halt> {
     let runner = at.runner;
-    let meter = runner.journal.meter(work, review.model.as_ref(), review.timeout);
+    let meter =
+        runner.journal.meter(Payer::worker(work), review.model.as_ref(), review.timeout).noting_inherited_cache();
     let request = ReviewRequest {
         method: &review.method,
         model: runner.lab.model(review.model.as_ref()),
@@ -95,23 +95,36 @@ async fn attempt(
     }
     let run = ReviewRun {
         seconds: Some(meter.clock().elapsed().as_secs_f64()),
+        cold_cost_usd: cold_cost(at, night, &meter),
         spend: cost_of_night(&meter, review),
-        failure: failure.map(|cause| runner.journal.redact(&cause)),
+        failure: failure.map(|cause| runner.journal.redaction.text(&cause)),
     };
-    let (notes, keys) = (content.notes, runner.lab.redactors(Path::new(".")).secrets);
+    let (notes, keys) = (content.notes, runner.lab.keys.clone());
     content.notes = blocking(move || fit_for_the_log(&notes, &keys)).await;
     Ok((content, run))
 }
 
-/// A binary file that holds a key stays out of the log, since redacting it would damage it.
-fn fit_for_the_log(notes: &Notes, keys: &Redactor) -> Notes {
+/// A binary file that holds a key stays out of the log, since masking it would damage it.
+fn fit_for_the_log(notes: &Notes, keys: &Keys) -> Notes {
     let mut room = MAX_LOGGED_BYTES;
     notes.logging_only(|bytes| {
         let Some(left) = room.checked_sub(bytes.len()) else { return false };
-        let text = String::from_utf8_lossy(bytes);
-        let is_text = text.as_bytes() == bytes && !bytes.contains(&0);
+        let is_text = str::from_utf8(bytes).is_ok() && !bytes.contains(&0);
         room = left;
-        is_text || keys.apply(&*text) == text
+        is_text || !keys.are_in(bytes)
+    })
+}
+
+/// What a night that found an earlier round's cache would have cost without it. Where the provider states its charges
+/// and no rates, that is taken to be what the dearest earlier round cost.
+fn cold_cost(at: ArmRound<'_>, night: u32, meter: &Meter) -> Option<f64> {
+    let cold = meter.account().total_from_cold(&at.runner.lab.suite.prices)?;
+    cold.cost_usd.or_else(|| {
+        at.runner.journal.read(|state| {
+            let earlier = (1..at.round).filter_map(|round| state.snapshots.get(&ArmRound { round, ..at }.key(night)));
+            let costs = earlier.filter_map(|snapshot| snapshot.review.as_ref()?.at_night().cost_usd);
+            Some(costs.fold(meter.total()?.cost_usd?, f64::max))
+        })
     })
 }
 
@@ -121,7 +134,7 @@ fn cost_of_night(meter: &Meter, review: &Review) -> Spend {
     let metered = meter.total();
     match review.cost_usd {
         Some(cost) if metered.is_none_or(|spend| spend.cost_usd.is_none()) => {
-            meter.charge(Spend { tokens: Some(Usage::default()), ..Spend::declared(cost) });
+            meter.charge(Spend { tokens: Some(Usage::default()), ..Spend::declared(cost) }.into());
             Spend { tokens: metered.unwrap_or(unmetered).tokens, ..Spend::declared(cost) }
         }
         _ => metered.unwrap_or(unmetered),

@@ -108,6 +108,7 @@ async fn record_unreviewed(at: ArmRound<'_>, notes: &Notes) -> Result<(), Stoppe
         let declared = at.arm.declared.map(|review| ReviewRun {
             seconds: review.seconds,
             spend: review.cost_usd.map_or(Spend::UNKNOWN, Spend::declared),
+            cold_cost_usd: None,
             failure: None,
         });
         snapshot::record(runner, at.scenario, key.clone(), runner.journal.next_work(), notes.clone().into(), declared)

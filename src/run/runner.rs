@@ -7,7 +7,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Journal, Lab, Plan, Stopped};
 use crate::model::{Meter, Spend};
-use crate::record::{Entry, StopReason, WorkId};
+use crate::record::{Entry, Payer, StopReason, WorkId};
 
 pub struct Runner {
     pub lab: Lab,
@@ -32,7 +32,7 @@ impl Runner {
     }
 
     pub fn judge_meter(&self, work: WorkId) -> Meter {
-        self.journal.meter(work, self.lab.suite.judge.as_ref(), self.lab.suite.script_timeout)
+        self.journal.meter(Payer::judge(work), self.lab.suite.judge.as_ref(), self.lab.suite.script_timeout)
     }
 
     /// Logs what each model has answered as, so that a resume notices another version.

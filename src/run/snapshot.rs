@@ -11,7 +11,7 @@ use crate::model::{BYTES_PER_TOKEN, Model, ModelError, ModelSpec};
 use crate::notes::{Background, Fact, FactFinding, FactState, Notes};
 use crate::predicate::Judge;
 use crate::record::{
-    Attached, Entry, Mode, ReviewRun, Ruling, RunState, Snapshot, SnapshotContent, SnapshotKey, Truth, WorkId,
+    Attached, Entry, Mode, Payer, ReviewRun, Ruling, RunState, Snapshot, SnapshotContent, SnapshotKey, Truth, WorkId,
 };
 use crate::suite::Scenario;
 
@@ -67,8 +67,7 @@ pub async fn judge_facts(
 
     let (suite, work) = (&runner.lab.suite, journal.next_work());
     let spec = suite.fact_judge.spec();
-    // The judge may pass the budget, since stopping it would waste the review that it judges.
-    let meter = journal.meter(work, spec.as_ref().ok().copied(), suite.script_timeout).uncapped();
+    let meter = journal.meter(Payer::judge(work), spec.as_ref().ok().copied(), suite.script_timeout);
     let seed = Digest::of_value(&(runner.seed, "facts", key.round, key.night)).seed();
     for (name, fact) in &scenario.facts {
         let Some(finding) = facts.get_mut(name).filter(|finding| is_unasked(finding)) else { continue };
@@ -80,7 +79,7 @@ pub async fn judge_facts(
                 let Some(ruling) = asked.map_err(|error| journal.stop_for(error.into()))? else { return Ok(()) };
                 ruling
             }
-            Err(why) => Ruling::new(Truth::Unknown, journal.redact(why)),
+            Err(why) => Ruling::new(Truth::Unknown, journal.redaction.text(why)),
         };
         finding.state = ruling.truth.known().map_or(FactState::Unclear, |yes| fact.settled(notes, yes));
         finding.because = Some(ruling.because);

@@ -41,7 +41,7 @@ impl Prepared {
         let Self { lab, plan, mut header } = self;
         make_folder(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         header.suite_path = relative_path(folder, &lab.suite.file);
-        let journal = Journal::open(folder, header, plan.budget, lab.redactors(folder), observer)?;
+        let journal = Journal::open(folder, header, plan.budget, lab.redaction(folder), observer)?;
         journal.read(|state| lab.pin_versions(&state.versions));
         Ok(Runner::new(lab, journal, &plan))
     }

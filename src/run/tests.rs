@@ -7,6 +7,7 @@ use super::round_notes::ArmRound;
 use super::trial::TrialNotes;
 use super::*;
 use crate::model::{Budget, Spend};
+use crate::record::Payer;
 use crate::record::{Header, Outcome, Purpose, RunState, StopReason};
 use crate::suite::{Overrides, Suite};
 
@@ -26,7 +27,7 @@ async fn a_journal_with_no_suite_holds_its_budget_across_invocations() {
                 .unwrap();
         let spend_it_all = async {
             loop {
-                journal.meter(journal.begin()?, None, Duration::MAX).charge(Spend::declared(1.0));
+                journal.meter(Payer::worker(journal.begin()?), None, Duration::MAX).charge(Spend::declared(1.0).into());
             }
         };
         assert_eq!(journal.supervise(spend_it_all, pending()).await.stop, Some(StopReason::Budget));

@@ -17,7 +17,7 @@ use crate::agent::{Assignment, WorkContext};
 use crate::halt::Halt;
 use crate::model::Spend;
 use crate::notes::Notes;
-use crate::record::{Ending, Entry, Evidence, Grades, Outcome, SnapshotKey, Trial, TrialKey};
+use crate::record::{Ending, Entry, Evidence, Grades, Outcome, Payer, SnapshotKey, Trial, TrialKey};
 use crate::suite::{Arm, Task};
 
 /// An attempt whose checks take longer than this is logged before they end. Most are quicker, and are logged once.
@@ -118,14 +118,15 @@ async fn attempt_in(
         notes: &cell.notes,
         has_sessions: !spec.arm.transcripts.is_empty(),
     };
-    let meter = runner.journal.meter(trial.work, suite.model.as_ref(), suite.timeout);
+    let meter = runner.journal.meter(Payer::worker(trial.work), suite.model.as_ref(), suite.timeout);
     let context = WorkContext { cell: &cell.cell, model: lab.model(suite.model.as_ref()), meter: &meter, seed };
     let attempt = suite.agent.attempt(context, assignment).await;
     trial.seconds = meter.clock().elapsed().as_secs_f64();
     // A program that the meter never saw may have spent anything.
     let is_unmetered = attempt.is_ok() && suite.agent.program().is_some();
     trial.spend = meter.total().unwrap_or(if is_unmetered { Spend::UNKNOWN } else { Spend::NOTHING });
-    trial.carrying = suite.agent.carrying_cost(context, assignment);
+    trial.prompts = meter.account().prompts(&suite.prices);
+    trial.warnings = meter.warnings();
     let mut attempt = attempt?;
     trial.warnings.append(&mut attempt.warnings);
 
@@ -153,8 +154,7 @@ async fn grade(
     findings: Findings,
 ) -> Result<(Grades, Evidence), Halt> {
     let Runner { lab, journal, .. } = runner;
-    // The judge may pass the budget, since stopping it would waste the work that it judges.
-    let meter = runner.judge_meter(trial.work).uncapped();
+    let meter = runner.judge_meter(trial.work);
     let keep = || journal.record_ungraded(trial.clone(), findings.so_far(&spec.task));
     let rulings = {
         let mut settling = pin!(cell.settle(&findings, lab.judge(&meter, spec.key.seed(runner.seed))));
@@ -181,9 +181,6 @@ async fn record(runner: &Runner, mut trial: Trial, result: Result<Evidence, Halt
             None
         }
     };
-    for text in trial.grades.cause.iter_mut().chain(&mut trial.grades.doubt).chain(&mut trial.warnings) {
-        *text = journal.redact(text);
-    }
     let spend = trial.spend;
     runner.record_versions();
     journal.record_trial(trial, evidence).await;
@@ -193,6 +190,6 @@ async fn record(runner: &Runner, mut trial: Trial, result: Result<Evidence, Halt
 /// A teardown that fails is only a warning, since the trial has its result.
 pub async fn close(runner: &Runner, cell: TrialCell<'_>) {
     if let Err(error) = cell.close().await {
-        runner.journal.record(Entry::Warning(runner.journal.redact(&error.to_string())));
+        runner.journal.record(Entry::Warning(error.to_string()));
     }
 }

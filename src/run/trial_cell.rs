@@ -25,6 +25,7 @@ use crate::model::Clock;
 use crate::notes::{DeliveredNotes, Notes};
 use crate::predicate::{Caller, FinishedTrial, Judge, Pending, Predicate};
 use crate::record::{Evidence, Graded, Grades, Reception, Ruling, Truth};
+use crate::secrets::Keys;
 use crate::suite::Task;
 use crate::transcript::{Session, Transcript};
 
@@ -145,7 +146,15 @@ impl<'a> TrialCell<'a> {
     }
 
     /// Makes a saved trial's changes again, and reads those.
-    pub async fn read_saved(&self, saved: Evidence, earlier: Earlier) -> Result<Findings, Halt> {
+    pub async fn read_saved(&self, saved: Evidence, mut keys: Keys, earlier: Earlier) -> Result<Findings, Halt> {
+        // A key that was in a file before the agent changed it is put back from there.
+        let unmask = move |files: &CellFiles| {
+            let masked = saved.changes.iter().filter(|saved| saved.content.is_some() && !saved.is_whole());
+            let originals = masked.filter_map(|saved| files.original(&saved.change.path).ok()?);
+            originals.for_each(|file| keys.add_those_in(&String::from_utf8_lossy(&file.bytes)));
+            keys.unmask(saved)
+        };
+        let saved = self.cell.with_files(unmask).await;
         let gaps = restore::restore(&self.cell, &saved).await?;
         Ok(self.rule_on(|_| (saved, None), gaps, earlier).await)
     }

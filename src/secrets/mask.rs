@@ -10,6 +10,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::named;
+use super::plain::Plain;
 use crate::pattern::{Case, Pattern};
 
 const MASK: &str = "[masked]";
@@ -24,13 +25,15 @@ static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{prefixed}|{dotted}|A[KS]IA[A-Z0-9]{{16}}")).unwrap()
 });
 
-/// Secrets that are recognised by their position: in a URL, a header, a webhook or curl's `-u`.
-static PLACED: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+/// Secrets that are recognised by their position: in a URL, a header, a webhook or a program's flag.
+static PLACED: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     [
         r#"://[^\s/:@"'\\]*:([^\s/"'\\]+)@"#,
         r#"(?i-u:authorization\\*["']?[:=] *\\*["']?(?:basic|token|bearer)) ([A-Za-z0-9._~+/=-]{8,})"#,
         r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})",
-        r#"curl [^\n"]{0,200}?(?:-u|--user) '?[A-Za-z0-9._@-]+:([^\s"'\\]+)"#,
+        r#"curl [^\n"]*?(?:-u|--user) '?[A-Za-z0-9._@-]+:([^\s"'\\]+)"#,
+        r#"(?:mysql|mariadb)[a-z-]* (?:[^\n"\\|;&]* )?-p(?:\\+"|')?([^\s"'\\]+)"#,
+        r#"(?:sshpass -p|redis-cli (?:[^\n"\\|;&]* )?-a|docker login (?:[^\n"\\|;&]* )?-p) ?(?:\\+"|')?([^\s"'\\]+)"#,
     ]
     .map(|source| Regex::new(source).unwrap())
 });
@@ -49,28 +52,51 @@ static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\+[nrt]|((?:[A
 
 /// Replaces each credential with `[masked]`, except for what a `planted` pattern matches.
 pub fn mask<'a>(text: &'a str, planted: &[Pattern]) -> Cow<'a, str> {
-    let secrets = merged(issued(text).chain(placed(text)).chain(private_keys(text)).chain(named::secrets(text)));
-    let hidden = spare(text, secrets, planted);
-    if hidden.is_empty() {
+    let plain = Plain::of(text);
+    replace(text, &plain, spare(&plain.text, merged(by_shape(&plain.text)), planted), |_| MASK.into())
+}
+
+/// The credentials in plain text. They may overlap.
+pub(super) fn by_shape(text: &str) -> impl Iterator<Item = Range<usize>> {
+    certain(text).chain(placed(text)).chain(named::secrets(text))
+}
+
+/// Those that can be nothing else.
+pub(super) fn certain(text: &str) -> impl Iterator<Item = Range<usize>> {
+    issued(text).chain(private_keys(text))
+}
+
+/// Replaces parts of the plain text in the original. `with` is given each as it is written there.
+pub(super) fn replace<'a>(
+    text: &'a str,
+    plain: &Plain<'_>,
+    parts: Vec<Range<usize>>,
+    with: impl Fn(&str) -> String,
+) -> Cow<'a, str> {
+    if parts.is_empty() {
         return text.into();
     }
-    let mut masked = String::with_capacity(text.len());
-    let mut copied = 0;
-    for secret in &hidden {
-        masked.push_str(&text[copied..secret.start]);
-        masked.push_str(MASK);
-        copied = secret.end;
+    let (mut replaced, mut copied) = (String::with_capacity(text.len()), 0);
+    for part in parts.into_iter().map(|part| plain.origin(part)) {
+        replaced.push_str(&text[copied..part.start.max(copied)]);
+        replaced.push_str(&with(&text[part.clone()]));
+        copied = part.end;
     }
-    masked.push_str(&text[copied..]);
-    masked.into()
+    (replaced + &text[copied..]).into()
 }
 
 fn issued(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_key = |found: &regex::Match<'_>| {
-        let before = &text.as_bytes()[..found.start()];
+        let (before, after) = (&text.as_bytes()[..found.start()], &text.as_bytes()[found.end()..]);
         let starts_word = matches!(before, [.., b'\\', _]) || !before.last().is_some_and(u8::is_ascii_alphanumeric);
+        // Long enough Base64 holds any prefix somewhere.
+        let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
+        let around =
+            before.iter().rev().take(100).take_while(is_base64).chain(after.iter().take(100).take_while(is_base64));
         // A key must have a digit or a capital, since a name such as `hf_hub_download_timeout` has the prefix too.
-        starts_word && found.as_str().contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
+        starts_word
+            && around.count() < 100
+            && found.as_str().contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
     };
     ISSUED.find_iter(text).filter(is_key).map(|found| found.range())
 }
@@ -88,7 +114,7 @@ fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn merged(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
+pub(super) fn merged(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
     let join = |first: Range<usize>, next: Range<usize>| {
         if next.start <= first.end { Ok(first.start..first.end.max(next.end)) } else { Err((first, next)) }
     };
@@ -96,7 +122,7 @@ fn merged(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
 }
 
 /// The secrets' ranges, less whatever a planted pattern matches.
-fn spare(text: &str, secrets: Vec<Range<usize>>, planted: &[Pattern]) -> Vec<Range<usize>> {
+pub(super) fn spare(text: &str, secrets: Vec<Range<usize>>, planted: &[Pattern]) -> Vec<Range<usize>> {
     if secrets.is_empty() {
         return secrets;
     }

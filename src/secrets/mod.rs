@@ -1,15 +1,19 @@
-//! Keeps credentials out of what is saved, shown or sent to a reviewer.
+//! Keeps credentials out of what is saved, shown, or sent to a reviewer or a trial.
 //!
-//! [`mask`] finds them by their shape, in text from anywhere. [`Redactor`] and [`hide_key`] remove known values.
+//! [`mask`] hides them for good, by their shape. [`Keys`] hides them so that a run can read its own log back.
 
+mod keys;
 mod mask;
 mod named;
+pub mod placeholders;
+mod plain;
 mod redact;
 #[cfg(test)]
 mod tests;
 
+pub use keys::{Keys, holds_a_mask, is_distinctive, without_tags};
 pub use mask::mask;
-pub use redact::{KeyIn, Redactor, hide_key};
+pub use redact::{Folders, KeyIn, hide_key};
 
 pub fn is_secret_variable(name: &str) -> bool {
     const ENDINGS: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASS", "CREDENTIAL", "CREDENTIALS", "AUTH"];

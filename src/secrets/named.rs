@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::{Match, Regex};
 
 const MAX_NAME: usize = 64;
+const MAX_ROW: usize = 200;
 const MAX_VALUE: usize = 4096;
 
 /// A backslash that belongs to the value, unlike one that escapes a quote or a line break.
@@ -14,7 +15,7 @@ const BACKSLASH: &str = r#"\\+[^\\"'nrt\s]"#;
 /// A word that names a secret, up to where a value would begin.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r#"(?i-u)(?:secret|token|pass|pwd|key|credential|bearer)[a-z0-9_]{0,24}(?:\\*["']?[ \t]*[:=][ \t]*| is | )"#,
+        r#"(?i-u)(?:secret|token|pass|pwd|key|credential|bearer)[a-z0-9_]{0,24}(?:(?:\\*["']?|[`*]+)[ \t]*[:=|](?:\*\* )?[ \t]*| is | )"#,
     )
     .unwrap()
 });
@@ -83,7 +84,12 @@ impl<'a> Name<'a> {
         } else if ends_in(SECRET_NAMES) {
             name.kind = NameKind::Secret;
         }
-        (name.kind != NameKind::Doubtful || name.is_variable() || ends_in(&["bearer"])).then_some(name)
+        // A bar follows a name in a row of a table, and also in a pipeline.
+        let row = text[text.floor_char_boundary(start.saturating_sub(MAX_ROW))..start].rsplit(['\n', '"']).next()?;
+        let is_in_a_row = row.rsplit("\\n").next()?.trim_start().starts_with('|');
+        let may_be_secret =
+            name.kind != NameKind::Doubtful || !name.text.contains(char::is_lowercase) && separator != " ";
+        ((may_be_secret || ends_in(&["bearer"])) && (is_in_a_row || !separator.contains('|'))).then_some(name)
     }
 
     fn is_variable(&self) -> bool {
@@ -97,7 +103,7 @@ impl<'a> Name<'a> {
         if text.len() < 4 || is_reference(text) || json_number || code {
             return false;
         }
-        let assigned = self.separator.contains([':', '=']) || self.text.starts_with("--");
+        let assigned = self.separator.contains([':', '=', '|']) || self.text.starts_with("--");
         let plausible = text.len() >= 6 && is_mixed(text) || value.quoted && text.len() >= 8 && !text.contains(' ');
         let lone_word = value.stands_alone && text.len() >= 6 && !text.contains('.');
         match self.kind {
@@ -109,7 +115,7 @@ impl<'a> Name<'a> {
     }
 }
 
-fn is_mixed(text: &str) -> bool {
+pub fn is_mixed(text: &str) -> bool {
     text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic)
 }
 

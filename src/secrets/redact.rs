@@ -1,4 +1,4 @@
-//! Removes known values: keys, and the paths of this machine.
+//! Removes known values: a key that its provider repeats, and the paths of this machine.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -19,25 +19,16 @@ pub fn hide_key<'a>(text: &'a str, key: Option<&str>, place: KeyIn) -> Cow<'a, s
     }
 }
 
-/// A value such as "test" or "postgres" is not redacted, because that would garble ordinary words, in notes too.
-fn could_be_ordinary(value: &str) -> bool {
-    let is_word = value.chars().all(char::is_alphabetic) || value.chars().all(char::is_numeric);
-    value.len() < if is_word { 20 } else { 8 }
-}
-
+/// The folders of this machine, each with what stands for it.
 #[derive(Clone, Debug, Default)]
-pub struct Redactor {
+pub struct Folders {
     /// Longest first, so that a folder is replaced before its parent.
     replacements: Vec<(String, String)>,
 }
 
-impl Redactor {
-    pub fn secret(self, secret: &str) -> Self {
-        if could_be_ordinary(secret) { self } else { self.replacing(secret, "[redacted]") }
-    }
-
+impl Folders {
     /// A folder at the top, such as `/root`, is replaced only before a `/`: alone it may be any word.
-    pub fn folder(self, folder: &Path, name: &str) -> Self {
+    pub fn with(self, folder: &Path, name: &str) -> Self {
         match (folder.components().count(), folder.to_str()) {
             (2, Some(folder)) => self.replacing(&format!("{folder}/"), &format!("{name}/")),
             (3.., Some(folder)) => self.replacing(folder, name),
@@ -55,7 +46,7 @@ impl Redactor {
     }
 
     /// Works on plain text and on JSON alike.
-    pub fn apply<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+    pub fn replace<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
         self.replacements.iter().fold(text.into(), |text, (found, replacement)| {
             if text.contains(found) { text.replace(found, replacement).into() } else { text }
         })

@@ -1,6 +1,7 @@
+use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::mask;
+use super::{Keys, mask};
 use crate::pattern::Pattern;
 use crate::transcript::mask_file;
 
@@ -50,6 +51,13 @@ fn values_go_and_names_stay() {
         ("postgres://app:", "p@ss:word", "@db.example.com/orders"),
         ("redis://:", "swordfish", "@cache"),
         ("-H \"Authorization: Bearer ", "abcdefghij", "\""),
+        ("API_KEY:\u{a0}", "a1b2c3d4", ""),
+        ("mysql -u root -p", "swordfish", " orders"),
+        ("| `STRIPE_KEY` | `", "Ab3dEf6hIj9kLm2n", "` |"),
+        ("| Admin password | ", "hunter2", " |"),
+        ("**API key:** ", "a1b2c3d4", ""),
+        ("\x1b[01;31m\x1b[KTOKEN\x1b[m\x1b[K=", "a1b2\x1b[1mc3d4", "\x1b[0m"),
+        ("\x1b[32m", &key("sk-"), "\x1b[0m"),
         ("curl -s -u admin:", "swordfish", " example.com"),
     ] {
         assert_eq!(masked(&format!("{before}{secret}{after}"), &[]), format!("{before}[masked]{after}"));
@@ -62,6 +70,7 @@ fn what_a_review_should_learn_is_left_alone() {
         "DEPLOY_TOKEN=$VAULT_TOKEN API_KEY=${KEY} SECRET=$(pass show x) TOKEN=<yours> PASSWORD=",
         "password: required\nThe password is rotated monthly. Password: stored in the vault",
         "The token is in DEPLOY_TOKEN. token: required. api_key_env = \"OPENAI_API_KEY\"",
+        "cat secret | base64 | head; mysql -p orders; mkdir -p build2; | token | required |",
         "TOKEN_FILE=/run/secrets/token SORT_KEY=created_at max_tokens=4096 PWD=/srv/app1 SECRET_NAME=prod-db-2",
         "token = lexer.next_token2() and password = os.environ[\"DB_PASSWORD\"]",
         "task-4417-reconcile-orders-2026 hf_hub_download_timeout_seconds sk-learn",
@@ -103,4 +112,23 @@ fn a_file_is_masked_however_it_was_saved() {
     assert_eq!(zstd::decode_all(packed.as_slice()).unwrap(), b"Use [masked].");
     assert_eq!(mask_file(&[b"\x89PNG\0".as_slice(), text.as_bytes()].concat(), &[]), None);
     assert_eq!(mask_file(b"Use tabs.", &[]), None);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn notes_come_back_whole_and_any_json_stays_json(
+        pieces in prop::collection::vec(
+            r#"TOKEN=|password: |\| secret \| |sk-|mysql -p|://a:|@|[a-zA-Z0-9]{4,20}|[ \n"'\\é\u{a0}]|\x1b\[1m"#,
+            0..14,
+        ),
+    ) {
+        let (text, mut keys) = (pieces.concat(), Keys::default());
+        keys.add_those_in(&text);
+        let json = json!({ "text": text, "next": "a1b2c3d4" }).to_string();
+        let logged: Value = serde_json::from_str(&keys.mask_known(&json)).unwrap();
+        prop_assert_eq!(&keys.unmask(logged)["text"], &json!(text));
+        prop_assert!(serde_json::from_str::<Value>(&keys.mask(&json)).is_ok(), "{}", keys.mask(&json));
+    }
 }

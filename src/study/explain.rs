@@ -15,9 +15,9 @@ use crate::notes::{self, Change, Notes};
 use crate::record::{Header, Purpose, RunState, SnapshotKey, StopReason, Trial, TrialKey};
 use crate::review::SourcedChange;
 use crate::run::trial::{self, TrialNotes, TrialSpec};
-use crate::run::{Prepared, Runner, Stopped};
+use crate::run::{Lab, Prepared, Runner, Stopped};
 use crate::stats::{Attribution, Count, Probe, Search};
-use crate::suite::{Arm, Suite, Task};
+use crate::suite::{Arm, Task};
 
 /// A task has moved when its pass rates differ by this much: over the run, or in one round with its one review.
 const MOVED: f64 = 0.25;
@@ -85,7 +85,11 @@ pub fn continue_from(saved: &RunState, prepared: &mut Prepared) -> Result<()> {
         "the suite is no longer the run's, because these have changed: {changes}. Undo that, or run it again"
     );
     prepared.lab.pin_versions(&saved.versions);
-    prepared.header = Header { is_seed_fixed: prepared.header.is_seed_fixed, ..saved.header.clone() };
+    prepared.header = Header {
+        is_seed_fixed: prepared.header.is_seed_fixed,
+        prices: prepared.header.prices.take(),
+        ..saved.header.clone()
+    };
     Ok(())
 }
 
@@ -96,7 +100,7 @@ pub async fn explain(
     options: &ExplainOptions,
     interrupt: impl Future<Output = ()>,
 ) -> Result<Explanation> {
-    let (round, mut ablations) = ablations(&runner.lab.suite, saved, options)?;
+    let (round, mut ablations) = ablations(&runner.lab, saved, options)?;
     let searches = ablations.iter_mut().map(|ablation| search(runner, ablation, options.trials_per_task));
     let state = runner.journal.supervise(async { join_all(searches).await.into_iter().collect() }, interrupt).await;
     Ok(Explanation {
@@ -109,7 +113,7 @@ pub async fn explain(
     })
 }
 
-fn ablations(suite: &Suite, state: &RunState, options: &ExplainOptions) -> Result<(Option<u32>, Vec<Ablation>)> {
+fn ablations(lab: &Lab, state: &RunState, options: &ExplainOptions) -> Result<(Option<u32>, Vec<Ablation>)> {
     let (header, compare) = (&state.header, &state.header.compare);
     let against = header.against().context("only a run of tasks under two arms can be explained")?;
     let rounds: Vec<u32> = header.rounds().take(state.progress().rounds as usize).collect();
@@ -157,15 +161,20 @@ fn ablations(suite: &Suite, state: &RunState, options: &ExplainOptions) -> Resul
             &state.trials[&TrialKey { round, scenario, task, arm, repeat: 1, night: None, purpose: Purpose::Scored }]
         });
         let counts = [&*compare.arm, against].map(|arm| count(arm, name, round));
-        ablations.push(Ablation::new(suite, state, [new, old], counts)?);
+        ablations.push(Ablation::new(lab, state, [new, old], counts)?);
     }
     Ok((is_fresh.then_some(round), ablations))
 }
 
 impl Ablation {
     /// Both arrays hold the compared arm's, then that of the arm that it is compared against.
-    fn new(suite: &Suite, state: &RunState, [original, old]: [&Trial; 2], [arm, against]: [Count; 2]) -> Result<Self> {
-        let nights = original.notes.lineage().map(|key| state.snapshot_content(&key)).collect::<Result<Vec<_>>>()?;
+    fn new(
+        Lab { suite, keys, .. }: &Lab,
+        state: &RunState,
+        [original, old]: [&Trial; 2],
+        [arm, against]: [Count; 2],
+    ) -> Result<Self> {
+        let nights = original.notes.lineage().map(|key| state.snapshot(&key)?.load()).collect::<Result<Vec<_>>>()?;
         let (key, name) = (&original.key, original.key.task_name());
         let find = || {
             let scenario = suite.scenarios.iter().find(|scenario| scenario.name == key.scenario)?;
@@ -174,12 +183,17 @@ impl Ablation {
             Some((task, arm_of(original)?, arm_of(old)?))
         };
         let (task, reviewed, other) = find().with_context(|| format!("the suite no longer has the trial {key}"))?;
-        let new = nights[0].notes.restored_from(&reviewed.notes)?;
-        let old = state.snapshot_content(&old.notes)?.notes.restored_from(&other.notes)?;
+        let new = state.snapshot(&original.notes)?.whole_notes(&reviewed.notes, keys)?;
+        let old = state.snapshot(&old.notes)?.whole_notes(&other.notes, keys)?;
         let proposals: Vec<_> = nights.into_iter().flat_map(|night| night.proposals).collect();
         let changes = separable(notes::diff(&old, &new));
         let sourced = |group: &Vec<Change>| {
-            let mut sourced = SourcedChange::new(&group[0], new.user_name(&group[0].path), &proposals);
+            // The proposals come from the log, and so are masked too.
+            let mut masked = group[0].clone();
+            for text in [&mut masked.removed, &mut masked.added] {
+                *text = keys.mask_known(text).into_owned();
+            }
+            let mut sourced = SourcedChange::new(&masked, new.user_name(&group[0].path), &proposals);
             let others = group[1..].iter().map(|change| new.user_name(&change.path)).dedup();
             sourced.added.extend(others.map(|path| format!("{path}: changed with them\n")));
             sourced

@@ -12,7 +12,7 @@ use crate::halt::Halt;
 use crate::model::Spend;
 use crate::notes::Notes;
 use crate::record::{
-    Charge, Entry, Header, Key, Part, RunState, Snapshot, SnapshotContent, SnapshotKey, Trial, qualified,
+    Entry, Header, Key, Part, Payer, Posting, RunState, Snapshot, SnapshotContent, SnapshotKey, Trial, qualified,
 };
 use crate::run::regrading::{Edits, grade_again};
 use crate::run::{Runner, Stopped, snapshot};
@@ -37,6 +37,9 @@ pub async fn regrade(runner: &Arc<Runner>, saved: RunState) -> Result<(), Stoppe
     let regrader = Arc::new(Regrader { runner: Arc::clone(runner), saved, edits, tasks: tasks.collect() });
 
     regrader.carry_over(regrader.saved.spend_of_dropped_attempts());
+    for (request, charge) in regrader.saved.unanswered.clone() {
+        journal.record(Entry::Sending(Posting { payer: Payer::default(), request: Some(request), charge }.into()));
+    }
     for (model, version) in regrader.saved.versions.clone() {
         journal.record(Entry::Version { model, version });
     }
@@ -80,6 +83,7 @@ pub fn regraded_header(saved: &RunState, today: Header) -> Result<Header> {
         compare: if old.has_arms_of(&today.compare) { today.compare } else { old.compare.clone() },
         tasks: today.tasks,
         facts: today.facts,
+        prices: today.prices,
         regraded: true,
         identity,
         ..old.clone()
@@ -90,7 +94,8 @@ impl Regrader {
     /// Logs spending of the saved run that belongs to no record that is copied.
     fn carry_over(&self, spend: Spend) {
         let journal = &self.runner.journal;
-        journal.record(Entry::Charge(Charge { work: journal.next_work(), spend }));
+        let payer = Payer::worker(journal.next_work());
+        journal.record(Entry::Charge(Posting { payer, request: None, charge: spend.into() }.into()));
     }
 
     fn is_judge_edited(&self) -> bool {
@@ -119,10 +124,10 @@ impl Regrader {
 
     /// The log's own text serves if the user's store has moved on, since no agent is to use these notes.
     fn whole_notes(&self, key: &SnapshotKey) -> Result<Notes> {
-        let logged = self.saved.snapshot_content(key)?.notes;
+        let (saved, keys) = (self.saved.snapshot(key)?, &self.runner.lab.keys);
         let scenarios = self.runner.lab.suite.scenarios.iter().filter(|scenario| scenario.name == key.scenario);
         let arm = scenarios.flat_map(|scenario| &scenario.arms).find(|arm| arm.name == key.arm);
-        Ok(arm.and_then(|arm| logged.restored_from(&arm.notes).ok()).unwrap_or(logged))
+        arm.and_then(|arm| saved.whole_notes(&arm.notes, keys).ok()).map_or_else(|| Ok(saved.load()?.notes), Ok)
     }
 
     async fn copy_trial(self: &Arc<Self>, mut trial: Trial) -> Result<(), Halt> {

@@ -15,6 +15,7 @@ use super::schema::{AgentTable, ArmTable, FromFile, MethodName, NotesTable, Revi
 use super::toml_file::{TomlFile, TomlKey, expand};
 use super::{Arm, DeclaredReview, Night, Review, Scenario, claims};
 use crate::either::TextOr;
+use crate::model::ModelSpec;
 use crate::notes::{self, AgreedNames, Fact, Notes, Setting};
 use crate::pattern::Pattern;
 use crate::record::LOG_START;
@@ -190,6 +191,8 @@ impl<'a> ArmLoader<'a> {
             None => vec![Night::Sessions(Arc::default())],
         };
         place.key("sessions").ensure(!nights.is_empty(), "`sessions` is empty; name a file or folder")?;
+        let limit = table.max_output_tokens.map(|tokens| tokens.0);
+        let model = model.map(|model| ModelSpec { max_output_tokens: limit.or(model.max_output_tokens), ..model });
         Ok(Review {
             model: if table.command.is_some() { self.models.through_gateway(model) } else { model },
             method,

@@ -20,12 +20,13 @@ impl Suite {
         let mut identity = Identity::default();
         set_agent(&mut identity, self);
         set_model(&mut identity, Part::Judge, self.judge.as_ref().or(self.fact_judge.named.as_ref()));
-        identity.set(Part::Prices, fingerprint(&self.prices));
 
         let policy = &self.sandbox;
         let granted: Vec<_> = policy.read.iter().chain(&policy.write).map(|path| path.file_name()).collect();
         identity.set(Part::Sandbox(Key::Grants), fingerprint(&(&policy.env, &policy.wrapper, granted)));
         identity.set(Part::Sandbox(Key::Read), digest_by_name(&self.granted_files(), self));
+        let real_keys = &self.workspace_keys.real;
+        identity.set_optional(Part::Sandbox(Key::RealKeys), (!real_keys.is_empty()).then(|| real_keys.join(" ")));
         identity.set(Part::Sandbox(Key::Network), as_written(policy.network));
         identity.set(Part::Sandbox(Key::Confined), !policy.unconfined);
 
@@ -64,6 +65,7 @@ fn set_model(identity: &mut Identity, part: impl Fn(Key) -> Part, model: Option<
     identity.set(part(Key::Model), &model.name);
     identity.set_optional(part(Key::Temperature), model.temperature);
     identity.set_optional(part(Key::Effort), model.effort.as_ref());
+    identity.set_optional(part(Key::MaxOutputTokens), model.max_output_tokens);
 }
 
 fn set_arm(identity: &mut Identity, scenario: &Scenario, arm: &Arm) {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use dreamcheck_sandbox::{Network, Policy};
 
+use super::keys::WorkspaceKeys;
 use super::models::Models;
 use super::schema::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFile};
 use super::toml_file::{TomlFile, TomlKey, did_you_mean};
@@ -61,7 +62,9 @@ impl Suite {
         }
         let inputs_and_runs = private.clone();
         private.extend(hidden);
-        let mut workspaces = Workspaces::new(&source.folder, &private, context.own_files(), context.placed(&scenarios));
+        let keys = WorkspaceKeys::new(sandbox_table.real_keys.clone());
+        let mut workspaces =
+            Workspaces::new(&source.folder, &private, context.own_files(), context.placed(&scenarios), keys);
         parts.iter().for_each(|(_, source, file)| workspaces.keep_out(&source.folder, file));
         for (scenario, &(_, source, file)) in scenarios.iter_mut().zip(&parts) {
             scenario.tasks = tasks::load(source, file, &mut workspaces)?;
@@ -95,6 +98,7 @@ impl Suite {
             scenarios,
             left_out,
             sandbox,
+            workspace_keys: workspaces.keys,
             inputs_and_runs,
         })
     }

@@ -4,6 +4,7 @@ mod arms;
 mod claims;
 mod fact_judge;
 mod identity;
+mod keys;
 mod live_files;
 mod load;
 mod models;
@@ -60,6 +61,7 @@ pub struct Suite {
     pub run: RunSettings,
     pub prices: Prices,
     pub sandbox: Policy,
+    pub workspace_keys: keys::WorkspaceKeys,
     /// The suite's file, its notes and sessions, and the run's folders.
     inputs_and_runs: Vec<PathBuf>,
 }

@@ -23,6 +23,7 @@ impl Models {
             api_key_env: table.api_key_env.clone(),
             temperature: table.temperature.map(|temperature| temperature.0),
             effort: table.effort.clone(),
+            max_output_tokens: table.max_output_tokens.map(|tokens| tokens.0),
             folder: Some(folder.to_owned()),
         });
         let mut agent = match (&overrides.model, written) {
@@ -54,9 +55,13 @@ impl Models {
         let borrowed = match (name, &self.agent) {
             (None, agent) => agent.clone()?,
             (Some(name), Some(agent)) if *name == agent.name => agent.clone(),
-            (Some(name), Some(agent)) if name.provider() == agent.name.provider() => {
-                ModelSpec { name: name.clone(), temperature: None, effort: None, ..agent.clone() }
-            }
+            (Some(name), Some(agent)) if name.provider() == agent.name.provider() => ModelSpec {
+                name: name.clone(),
+                temperature: None,
+                effort: None,
+                max_output_tokens: None,
+                ..agent.clone()
+            },
             (Some(name), _) => ModelSpec { folder: Some(self.folder.clone()), ..name.clone().into() },
         };
         Some(match base_url {

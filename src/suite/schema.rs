@@ -74,6 +74,8 @@ pub struct AgentTable {
     pub api_key_env: Option<String>,
     pub temperature: Option<Amount>,
     pub effort: Option<String>,
+    /// For one reply, reasoning included. The default is 16000, or 64000 at the efforts "xhigh" and "max".
+    pub max_output_tokens: Option<Bounded<10_000_000>>,
     pub delivery: Option<Delivery>,
 }
 
@@ -129,6 +131,8 @@ pub struct ReviewTable {
     pub model: Option<ModelName>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
+    /// For one reply of `method`. The default is the agent's, if the model is.
+    pub max_output_tokens: Option<Bounded<10_000_000>>,
     /// A file of instructions to use in place of the built-in ones.
     pub prompt: Option<String>,
     /// With "wiki": how many analyzers work at once.
@@ -219,6 +223,9 @@ pub struct SandboxTable {
     pub hide: Vec<PathBuf>,
     /// Variables to pass in.
     pub env: Vec<String>,
+    /// Keys in a workspace that trials need as they are, in place of placeholders: a variable of a `.env` file, or a
+    /// whole file such as ".git/config".
+    pub real_keys: Vec<String>,
     /// A container command, in place of the built-in sandbox.
     pub wrapper: Vec<String>,
 }

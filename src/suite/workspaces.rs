@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use dreamcheck_sandbox::{LeaveOut, Workspace};
 
+use super::keys::WorkspaceKeys;
 use super::schema::{GitTable, ScenarioFile};
 use super::toml_file::TomlKey;
 use super::used_files::{files_named_in, is_run};
@@ -25,12 +26,13 @@ pub struct Workspaces {
     suite: PathBuf,
     placed: Vec<String>,
     opened: HashMap<(PathBuf, Option<String>), Workspace>,
+    pub keys: WorkspaceKeys,
 }
 
 impl Workspaces {
-    pub fn new(suite: &Path, private: &[PathBuf], own: Vec<PathBuf>, placed: Vec<String>) -> Self {
+    pub fn new(suite: &Path, private: &[PathBuf], own: Vec<PathBuf>, placed: Vec<String>, keys: WorkspaceKeys) -> Self {
         let private = private.iter().cloned().chain([suite.to_owned()]).collect();
-        Self { private, own, suite: suite.to_owned(), placed, opened: HashMap::new() }
+        Self { private, own, suite: suite.to_owned(), placed, opened: HashMap::new(), keys }
     }
 
     /// Takes note of a scenario's own files, before any workspace is opened.
@@ -55,6 +57,7 @@ impl Workspaces {
             let leave_out = LeaveOut { paths: self.left_out_of(&path, path == folder), placed: self.placed.clone() };
             let workspace =
                 rev.map_or_else(|| Workspace::folder(&path, &leave_out), |rev| Workspace::git(&path, rev, &leave_out));
+            let workspace = workspace.and_then(|workspace| self.keys.with_placeholders(workspace));
             self.opened.insert(key.clone(), place.blame(workspace)?);
         }
         Ok(self.opened[&key].clone())

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::project::{arm, counts};
+use crate::support::project::arm;
 use crate::support::server::{Server, status};
 use crate::support::staging::{follow_notes, is_reviewed, project};
 
@@ -94,23 +94,6 @@ fn a_response_that_fails_part_way_is_charged() {
     let server =
         Server::start(move |request| if request.serial == 0 { status(200, &failed) } else { follow_notes(request) });
     assert_eq!(project("openai/gpt-6-luna", &server, "", "").run("--rounds 1")["total"]["tokens"]["input"], 407);
-}
-
-#[test]
-fn a_run_stops_at_its_budget_and_resumes_under_a_higher_one() {
-    // Each request costs a dollar.
-    let server = Server::start(|request| follow_notes(request).usage(0, 100_000));
-    let project = project(SONNET, &server, "", "");
-    let run = |budget| project.dreamcheck(&format!("run suite --out out --json --rounds 3 --jobs 1 {budget}"));
-    assert_dollars(&run("--budget 2.5").exits(3).json()["total"]["cost_usd"], 3.0);
-    // The default is $10, and the earlier spending counts towards it.
-    assert_dollars(&run("").exits(3).json()["total"]["cost_usd"], 10.0);
-    assert_eq!(server.requests().len(), 10);
-
-    let report = run("--budget 50").exits(0).json();
-    assert_eq!(counts(&report, "reviewed"), [3, 0, 0]);
-    assert_dollars(&arm(&report, "reviewed")["cost_usd"], 6.0);
-    assert_dollars(&report["total"]["cost_usd"], server.requests().len() as f64);
 }
 
 #[test]

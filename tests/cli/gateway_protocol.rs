@@ -33,7 +33,7 @@ impl Trial {
         let model = Model::connect(&spec, &Prices::default(), std::sync::Arc::new(|_| ())).await.unwrap();
         let ledger =
             Ledger::new(Budget { usd: 1.0, unpriced_tokens: u64::MAX, is_users_cap: false }, BudgetUse::default());
-        let meter = ledger.meter(Clock::start(limit), |_| {});
+        let meter = Meter::new(ledger, Clock::start(limit), |_| {});
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         Self { server, gateway: Gateway::open(model, listener, meter.clone(), 0), meter }
     }

@@ -3,6 +3,7 @@
 pub mod support;
 
 mod agent_clis;
+mod budget;
 mod check;
 mod cost;
 #[cfg(target_os = "linux")]
@@ -12,9 +13,11 @@ mod gateway;
 mod gateway_protocol;
 mod html;
 mod init;
+mod keys;
 mod library;
 mod local;
 mod providers;
+mod quirks;
 mod real_projects;
 mod release;
 mod reviews;

@@ -53,12 +53,12 @@ fn a_run_stops_at_its_budget_and_resumes_under_a_higher_one() {
     let report = stopped.says("after 3 rounds, will cost about $9.00. That is over the budget").json();
     assert_eq!(
         (total(&report), &report["complete"], &report["comparisons"][0]["verdict"]),
-        (4.0, &json!(false), &json!("inconclusive"))
+        (3.0, &json!(false), &json!("inconclusive"))
     );
     assert_eq!((&arm(&report, "old")["planned"], &arm(&report, "old")["not_run"]), (&json!(3), &json!(2)));
 
     let report = project.dreamcheck("run suite --out out --rounds 3 --budget 4 --json").exits(3).json();
-    assert_eq!(total(&report), 4.0, "the cap counts what was spent before");
+    assert_eq!(total(&report), 3.0, "the same budget buys no more");
 
     let report = project.run("--rounds 3 --budget 20");
     let reviewed = arm(&report, "reviewed");
@@ -229,18 +229,10 @@ fn a_trial_that_a_scheduler_signalled_first_is_not_scored() {
 }
 
 #[test]
-fn a_cap_stops_the_run_at_the_first_request_that_has_no_price() {
-    let server = Server::start(|_| answer("ok").usage(10, 1).cached(500, 0));
-    let project = priced(&server);
-    project.dreamcheck("run suite --jobs 1 --budget 5").exits(3).says("a request had no price");
-    assert_eq!(server.requests().len(), 1);
-}
-
-#[test]
 fn one_whole_round_is_run_before_more_reviews_are_bought() {
     let server = echo();
     let report = priced(&server)
-        .dreamcheck("run suite --jobs 8 --budget 3 --json")
+        .dreamcheck("run suite --jobs 8 --budget 6 --json")
         .exits(3)
         .says("first possible verdict")
         .json();

@@ -228,7 +228,7 @@ fn a_passed_in_secret_is_masked_and_an_ordinary_word_is_not() {
         .env("DB_PASSWORD", "postgres")
         .env("API_TOKEN", "tok-4417-heron");
     project.run("--rounds 1");
-    assert_eq!(answers(&project)[0], "postgres [redacted]");
+    assert_eq!(answers(&project)[0], "postgres [masked:575df00b]");
 }
 
 #[test]

@@ -143,6 +143,14 @@ pub fn changes_to(path: &Path, limit: usize) -> Result<Vec<String>> {
     Ok(String::from_utf8_lossy(&commits).lines().map(String::from).collect())
 }
 
+/// Whether any commit, or the index, has one of these files.
+pub(super) fn has_ever_tracked<'a>(folder: &Path, paths: impl Iterator<Item = &'a PathBuf>) -> bool {
+    let paths: Vec<_> = paths.filter(|path| !path.iter().any(|part| part == ".git")).collect();
+    let finds =
+        |query: &[&str]| output(git(folder).args(query).arg("--").args(&paths)).is_ok_and(|found| !found.is_empty());
+    !paths.is_empty() && (finds(&["ls-files"]) || finds(&["rev-list", "--all", "--max-count=1"]))
+}
+
 /// Splits a path into the nearest folder that exists and the rest, since the path itself may have been deleted.
 fn locate(path: &Path) -> Result<(PathBuf, PathBuf)> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;

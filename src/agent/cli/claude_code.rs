@@ -91,7 +91,10 @@ fn configure(launch: &Launch<'_>) -> Result<Command> {
         .args(installed.effort().map(|effort| format!("--effort={effort}")))
         .env("CLAUDE_CODE_TMPDIR", cell.path(Area::Home))
         .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-        .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
+        .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
+        // It would otherwise change to another model after a refusal or an overload.
+        .env("CLAUDE_CODE_NO_MODEL_FALLBACK", "1")
+        .env("CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK", "1");
     if !launch.system.is_empty() {
         command = command.args(["--append-system-prompt-file"]).args([launch.write("system.txt", launch.system)?]);
     }

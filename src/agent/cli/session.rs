@@ -81,7 +81,7 @@ impl Dialogue for CliSession<'_> {
         if let (None, Ok(Some(saved))) = (model, &saved)
             && let Some(usage) = saved.transcript.usage
         {
-            meter.charge(context.price(usage));
+            meter.charge(context.charge_for(usage));
         }
         warnings.extend(self.hosted.gateway.as_ref().and_then(Gateway::other_models));
         let (ending, _) = self.hosted.close(last_turn).await?;

@@ -12,7 +12,7 @@ pub fn show(path: &Path) -> Result<()> {
     let parsed = transcript::read(path)?;
     let is_blank = parsed.format == TranscriptFormat::PlainText && parsed.transcript.events.is_empty();
     ensure!(!is_blank, "{} is empty; give a file that holds a session", path.display());
-    output::print(crate::secrets::mask(&parsed.to_string(), &[]).trim_end())?;
+    output::print(parsed.to_string().trim_end())?;
     output::note(&format!("\n{}", summary(&parsed)));
     for warning in &parsed.warnings {
         output::note(&format!("warning: {warning}"));

@@ -37,20 +37,53 @@ impl Assembly {
     fn add_chat(&mut self, event: &Value) {
         let choice = items(&event["choices"]).iter().find(|choice| choice["index"].as_u64().unwrap_or(0) == 0);
         let choice = choice.unwrap_or(&Value::Null);
-        for (field, source) in [("model", event), ("usage", event), ("service_tier", event), ("finish_reason", choice)]
-        {
+        for (field, source) in [
+            ("model", event),
+            ("usage", event),
+            ("service_tier", event),
+            ("provider", event),
+            ("finish_reason", choice),
+        ] {
             if !source[field].is_null() && source[field] != "" {
                 self.head.insert(field.into(), source[field].clone());
             }
         }
         self.text.extend(choice["delta"]["content"].as_str());
         for call in items(&choice["delta"]["tool_calls"]) {
-            // Gemini sends each call whole, with no index.
-            let index = call["index"].as_u64().unwrap_or(self.parts.len() as u64);
-            let first =
-                || (json!({ "id": call["id"], "function": { "name": call["function"]["name"] } }), String::new());
-            self.parts.entry(index).or_insert_with(first).1.extend(call["function"]["arguments"].as_str());
+            let place = self.place_of(call);
+            let (kept, arguments) =
+                self.parts.entry(place).or_insert_with(|| (json!({ "function": {} }), String::new()));
+            for (field, piece) in [("id", &call["id"]), ("index", &call["index"])] {
+                if !piece.is_null() && piece != "" {
+                    kept[field] = piece.clone();
+                }
+            }
+            if let Some(name) = call["function"]["name"].as_str().filter(|name| !name.is_empty()) {
+                kept["function"]["name"] = name.into();
+            }
+            match &call["function"]["arguments"] {
+                whole @ Value::Object(_) => *arguments = whole.to_string(),
+                piece => arguments.extend(piece.as_str()),
+            }
         }
+    }
+
+    /// The call that a piece belongs to. Some servers give every call the index 0, some give none, and some no id.
+    fn place_of(&self, piece: &Value) -> u64 {
+        let (id, names_a_tool) = (string(&piece["id"]), !string(&piece["function"]["name"]).is_empty());
+        let is_whole = |arguments: &str| serde_json::from_str::<serde::de::IgnoredAny>(arguments).is_ok();
+        let continues = |(call, arguments): &(Value, String)| {
+            let is_at_its_index = piece["index"].is_null() || call["index"] == piece["index"];
+            let has_its_id = id.is_empty() || call["id"].is_null() || call["id"] == id;
+            let starts_again =
+                names_a_tool && (id.is_empty() || piece["function"]["arguments"] != "") && is_whole(arguments);
+            is_at_its_index && has_its_id && !starts_again
+        };
+        let by_id = self.parts.iter().rev().find(|(_, call)| continues(call));
+        // A server may also give each piece of one call an id of its own.
+        let by_index =
+            || self.parts.iter().rev().find(|(_, (call, _))| !names_a_tool && call["index"] == piece["index"]);
+        by_id.or_else(by_index).map_or(self.parts.len() as u64, |(&place, _)| place)
     }
 
     fn add_messages(&mut self, event: &Value) {
@@ -144,6 +177,27 @@ mod tests {
         let delta = json!({ "type": "message_delta", "delta": {}, "usage": late });
         let bill = Wire::Messages.bill(&assemble(Wire::Messages, &[start, delta])).unwrap();
         assert_eq!(bill.usage, Usage { input: 9, cache_read: 5, cache_write: 0, output: 30 });
+    }
+
+    #[test]
+    fn calls_with_one_index_or_none_are_kept_apart() {
+        for index in [json!(0), Value::Null] {
+            let piece = |id: Option<&str>, name: Option<&str>, arguments| json!({ "choices": [{ "delta": { "tool_calls": [{ "index": index, "id": id, "function": { "name": name, "arguments": arguments } }] } }] });
+            let (a, b, f) = (Some("a"), Some("b"), Some("f"));
+            for pieces in [
+                vec![piece(a, f, "[1]"), piece(b, f, "[2]")],
+                vec![piece(None, f, "[1]"), piece(None, f, "[2]")],
+                vec![piece(a, f, "[1"), piece(None, None, "]"), piece(b, f, ""), piece(None, None, "[2]")],
+                vec![piece(a, f, "[1"), piece(b, f, "[2"), piece(a, None, "]"), piece(b, None, "]")],
+            ] {
+                let calls = Wire::Chat.reply(&assemble(Wire::Chat, &pieces)).unwrap().calls;
+                assert_eq!(
+                    calls.into_iter().map(|call| call.arguments).collect::<Value>(),
+                    json!([[1], [2]]),
+                    "{pieces:?}"
+                );
+            }
+        }
     }
 
     #[test]

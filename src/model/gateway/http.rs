@@ -7,7 +7,7 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::StatusCode;
 use hyper::body::Frame;
-use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
@@ -16,11 +16,23 @@ use crate::model::ModelError;
 pub type HttpResponse = hyper::Response<BoxBody<Bytes, Infallible>>;
 
 /// Sends a program its response. A failure to send is ignored, because the program may have stopped listening.
-pub struct Responder(pub oneshot::Sender<HttpResponse>);
+pub struct Responder {
+    sender: oneshot::Sender<HttpResponse>,
+    headers: HeaderMap,
+}
 
 impl Responder {
-    pub fn send(self, response: HttpResponse) {
-        let _ = self.0.send(response);
+    pub fn new(sender: oneshot::Sender<HttpResponse>) -> Self {
+        Self { sender, headers: HeaderMap::new() }
+    }
+
+    pub fn with_headers(self, headers: HeaderMap) -> Self {
+        Self { headers, ..self }
+    }
+
+    pub fn send(self, mut response: HttpResponse) {
+        response.headers_mut().extend(self.headers);
+        let _ = self.sender.send(response);
     }
 
     /// Begins a stream of server-sent events, which ends when the returned function is dropped.

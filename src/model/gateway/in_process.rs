@@ -75,7 +75,14 @@ fn conversation(request: &Value, seed: u64) -> Conversation {
     let format = &request["response_format"];
     let any_object = (format["type"] == "json_object").then(|| json!({ "type": "object" }));
     let schema = format["json_schema"].get("schema").cloned().or(any_object);
-    Conversation { system: prompts.join("\n\n"), tools: offered.iter().map(tool).collect(), turns, schema, seed }
+    Conversation {
+        system: prompts.join("\n\n"),
+        tools: offered.iter().map(tool).collect(),
+        turns,
+        schema,
+        seed,
+        ..Conversation::default()
+    }
 }
 
 fn tool(offer: &Value) -> Tool {

@@ -167,7 +167,7 @@ async fn respond(request: Request<Incoming>, shared: &Arc<Shared>) -> HttpRespon
         return http::model_error(error);
     }
     let (sender, response) = oneshot::channel();
-    let (work, responder) = (Arc::clone(shared), Responder(sender));
+    let (work, responder) = (Arc::clone(shared), Responder::new(sender));
     shared.requests.spawn(shared.abandoned.clone().run_until_cancelled_owned(async move {
         match (work.model.upstream(), work.model.stand_in()) {
             // No request starts once closing has begun, because `close` may not wait to count its charge.

@@ -2,17 +2,18 @@
 
 use bytes::Bytes;
 use hyper::header::CONTENT_TYPE;
-use hyper::{Method, StatusCode};
+use hyper::{HeaderMap, Method, StatusCode};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::assembly::Assembly;
 use super::http::{self, Responder};
-use super::route::{Ask, Route};
+use super::route::{self, Ask, Route};
 use super::stream::SseParser;
 use super::{GRACE, Shared};
 use crate::model::ModelError;
+use crate::model::billing::{Invoice, Order};
 use crate::model::fault::{Cause, Fault};
 use crate::model::upstream::{Accepted, Upstream, unless_stalled};
 use crate::model::wire::{Wire, items};
@@ -36,18 +37,28 @@ pub async fn relay(shared: &Shared, upstream: &Upstream, ask: Ask, responder: Re
         Err(fault) => return responder.send(relay.refuse(fault)),
     };
     relay.count_time(accepted.started);
-    match &mut accepted.value {
-        Relayed::Whole { text, json } => responder.send(match relay.settle(json) {
+    let ((headers, relayed), invoice) = (&mut accepted.value, accepted.invoice.take());
+    let responder = responder.with_headers(std::mem::take(headers));
+    match relayed {
+        Relayed::Whole { text, json } => responder.send(match relay.settle(invoice, json) {
             Ok(()) => http::json(StatusCode::OK, std::mem::take(text)),
             Err(error) => http::model_error(&error),
         }),
-        Relayed::Stream(wire, events) => relay.stream(*wire, events, accepted.started, responder.stream()).await,
+        Relayed::Stream(wire, events) => {
+            relay.stream(*wire, events, invoice, accepted.started, responder.stream()).await
+        }
     }
 }
 
 impl Relay<'_> {
     fn model(&self) -> &str {
         self.ask.json["model"].as_str().unwrap_or(self.shared.model.name().name())
+    }
+
+    /// Absent for a request that is free.
+    fn order(&self) -> Option<Order<'_>> {
+        let Ask { route, json: request, bytes, .. } = &self.ask;
+        Some(Order { wire: route.wire()?, model: self.model(), request, bytes: bytes.len() })
     }
 
     /// Whether the gateway asks for a usage chunk that the program did not ask for, and so must not be sent.
@@ -67,30 +78,24 @@ impl Relay<'_> {
     }
 
     /// Retries until the provider answers. Once the program has ended, only the attempt in flight is waited for.
-    async fn obtain(&self) -> Result<Accepted<'_, Relayed<'_>>, Fault> {
+    async fn obtain(&self) -> Result<Accepted<'_, (HeaderMap, Relayed<'_>)>, Fault> {
         let (body, in_flight) = (self.body(), Mutex::new(()));
         let attempt = || async {
             let _in_flight = in_flight.lock().await;
-            let outcome = self.attempt(body.clone()).await;
-            if let (Err(fault), Some(wire)) = (&outcome, self.ask.route.wire()) {
-                self.upstream.charge_fault(&self.shared.meter, self.model(), wire, fault);
-            }
-            outcome
+            self.attempt(body.clone()).await
         };
         let over = async {
             self.shared.closing.cancelled().await;
-            if timeout(GRACE, in_flight.lock()).await.is_err() && self.ask.route != Route::Free {
-                self.upstream.charge(&self.shared.meter, self.model(), None);
-            }
+            drop(timeout(GRACE, in_flight.lock()).await);
         };
         tokio::select! {
             biased;
-            outcome = self.upstream.send_with_retries(&self.shared.meter, attempt) => outcome,
+            outcome = self.upstream.send_with_retries(self.order(), &self.shared.meter, attempt) => outcome,
             () = over => Err(self.upstream.explain(Fault::new(Cause::Down, "had not answered when the program ended"))),
         }
     }
 
-    async fn attempt(&self, body: Bytes) -> Result<Relayed<'_>, Fault> {
+    async fn attempt(&self, body: Bytes) -> Result<(HeaderMap, Relayed<'_>), Fault> {
         let Ask { method, path, query, headers, route, .. } = &self.ask;
         let mut request = self.upstream.endpoint.request(method.clone(), path, query.as_deref());
         request = request.headers(route.wire().map(Wire::headers).unwrap_or_default()).headers(headers.clone());
@@ -98,23 +103,31 @@ impl Relay<'_> {
             request = request.header(CONTENT_TYPE, "application/json").body(body);
         }
         let response = self.upstream.send(request).await?;
+        let headers = route::passing(response.headers(), route::TO_PROGRAM);
         let is_json =
             response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
         if let Route::Turn(wire) = *route
             && self.ask.is_streamed()
             && !is_json
         {
-            return Ok(Relayed::Stream(wire, Box::new(SseParser::open(self.upstream, response).await?)));
+            return Ok((headers, Relayed::Stream(wire, Box::new(SseParser::open(self.upstream, response).await?))));
         }
         let (text, json) = self.upstream.read(response).await?;
         match route {
             Route::Turn(wire) if wire.reply(&json).is_none() => Err(Fault::no_reply(&text)),
-            _ => Ok(Relayed::Whole { text, json }),
+            _ => Ok((headers, Relayed::Whole { text, json })),
         }
     }
 
     /// The last event waits until the reply is charged, so that the budget check of the next request counts it.
-    async fn stream(&self, wire: Wire, events: &mut SseParser<'_>, started: Instant, send: impl Fn(String)) {
+    async fn stream(
+        &self,
+        wire: Wire,
+        events: &mut SseParser<'_>,
+        invoice: Option<Invoice<'_>>,
+        started: Instant,
+        send: impl Fn(String),
+    ) {
         let mut assembly = Assembly::new(wire);
         let over = async {
             self.shared.closing.cancelled().await;
@@ -126,13 +139,13 @@ impl Relay<'_> {
         };
         let reply = assembly.finish();
         let Some(Ok(last)) = ending else {
-            self.upstream.charge(&self.shared.meter, self.model(), wire.bill(&reply));
+            invoice.map(|invoice| invoice.settle_unfinished(&reply));
             if let Some(Err(fault)) = ending {
                 send(http::error_event(&self.note(self.upstream.explain(fault))));
             }
             return;
         };
-        send(self.settle(&reply).map_or_else(|error| http::error_event(&error), |()| last));
+        send(self.settle(invoice, &reply).map_or_else(|error| http::error_event(&error), |()| last));
     }
 
     /// Passes events on as they come, and returns the last.
@@ -166,9 +179,9 @@ impl Relay<'_> {
     }
 
     /// Charges, checks and records a reply.
-    fn settle(&self, reply: &Value) -> Result<(), ModelError> {
-        let Some(wire) = self.ask.route.wire() else { return Ok(()) };
-        self.upstream.charge(&self.shared.meter, self.model(), wire.bill(reply));
+    fn settle(&self, invoice: Option<Invoice<'_>>, reply: &Value) -> Result<(), ModelError> {
+        let Some((order @ Order { wire, .. }, invoice)) = self.order().zip(invoice) else { return Ok(()) };
+        invoice.settle(reply);
         let mut record = self.shared.record.lock().unwrap();
         if self.ask.route == Route::Turn(wire) {
             record.asked.insert(self.model().to_owned());
@@ -178,7 +191,7 @@ impl Relay<'_> {
                 record.reply(wire, reply);
             }
         }
-        let vetted = self.upstream.vet(&self.shared.meter, self.model(), &self.ask.json, reply);
+        let vetted = self.upstream.vet(order, reply, &self.shared.meter);
         if let Err(error) = &vetted {
             record.stop(error.clone());
         }
@@ -207,7 +220,7 @@ impl Relay<'_> {
                     record.setback(error.clone());
                 }
             }
-            Cause::Overflow | Cause::Setting | Cause::Rejected => record.setback(error.clone()),
+            Cause::Overflow | Cause::Garbled | Cause::Setting | Cause::Rejected => record.setback(error.clone()),
             Cause::Down if self.ask.route == Route::Free => record.setback(error.clone()),
             _ => record.stop(error.clone()),
         }

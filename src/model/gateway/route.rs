@@ -1,14 +1,53 @@
 //! The requests that are let through. Others are refused, since the key could read files or start work billed later.
 
+use std::io::{self, Read};
+
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use hyper::header::HeaderMap;
+use hyper::header::{CONTENT_ENCODING, HeaderMap};
 use hyper::{Method, Request, StatusCode};
 use serde_json::Value;
 
 use crate::model::upstream::{MAX_BODY_BYTES, decode};
 use crate::model::wire::Wire;
+
+/// How the names of the headers start that are passed on. Coding agents choose their protocol and their cache by them.
+const TO_PROVIDER: &[&str] = &[
+    "anthropic-",
+    "openai-beta",
+    "x-openai-",
+    "x-codex-",
+    "session",
+    "thread-id",
+    "originator",
+    "user-agent",
+    "accept",
+];
+pub const TO_PROGRAM: &[&str] =
+    &["x-codex-", "x-reasoning-", "x-models-", "openai-model", "request-id", "x-request-id"];
+
+/// Of the `accept` headers only that one passes, since the gateway must be able to read the reply.
+pub fn passing(headers: &HeaderMap, starts: &[&str]) -> HeaderMap {
+    let passes = |name: &str| starts.iter().any(|start| name.starts_with(start)) && !name.starts_with("accept-");
+    headers
+        .iter()
+        .filter(|(name, _)| passes(name.as_str()))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
+
+/// A body without its compression. One that unpacks past the limit is cut there, and so is no JSON.
+fn unpacked(body: Bytes, headers: &HeaderMap) -> io::Result<Bytes> {
+    let reader: Box<dyn Read> = match headers.get(CONTENT_ENCODING).map(|encoding| encoding.as_bytes()) {
+        Some(b"gzip") => Box::new(flate2::read::GzDecoder::new(&*body)),
+        Some(b"zstd") => Box::new(zstd::Decoder::new(&*body)?),
+        _ => return Ok(body),
+    };
+    let mut plain = Vec::new();
+    reader.take(MAX_BODY_BYTES as u64).read_to_end(&mut plain)?;
+    Ok(plain.into())
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -68,6 +107,7 @@ impl Ask {
             .ok_or_else(|| (StatusCode::NOT_FOUND, format!("the gateway does not serve {} /v1/{path}", head.method)))?;
         let too_large = |_| (StatusCode::PAYLOAD_TOO_LARGE, format!("a request may hold {} MiB", MAX_BODY_BYTES >> 20));
         let bytes = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(too_large)?.to_bytes();
+        let bytes = unpacked(bytes, &head.headers).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
         let json = serde_json::from_str(&decode(&bytes)).unwrap_or(Value::Null);
         if head.method == Method::POST && !json.is_object() {
             return Err((StatusCode::BAD_REQUEST, "the body is not a JSON object".into()));
@@ -75,10 +115,7 @@ impl Ask {
         if json["background"] == true {
             return Err((StatusCode::BAD_REQUEST, "a background response cannot be metered; ask without it".into()));
         }
-        let passes =
-            |name: &str| name.starts_with("anthropic-") || matches!(name, "openai-beta" | "user-agent" | "accept");
-        let headers = head.headers.iter().filter(|(name, _)| passes(name.as_str()));
-        let headers = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let headers = passing(&head.headers, TO_PROVIDER);
         Ok(Self { route, method: head.method, path, query: head.uri.query().map(Into::into), headers, bytes, json })
     }
 

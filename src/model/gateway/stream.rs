@@ -34,7 +34,8 @@ impl SseEvent {
 
     /// Whether this only says that a reply is on its way.
     fn is_preamble(&self) -> bool {
-        self.is_keep_alive() || matches!(self.data["type"].as_str(), Some("response.created" | "response.in_progress"))
+        self.is_keep_alive()
+            || matches!(self.data["type"].as_str(), Some("message_start" | "response.created" | "response.in_progress"))
     }
 }
 
@@ -53,7 +54,7 @@ impl<'a> SseParser<'a> {
         let mut events = Self { upstream, response, partial: Vec::new(), ready: VecDeque::new(), received: 0 };
         let mut opening = Vec::new();
         while opening.last().is_none_or(SseEvent::is_preamble) {
-            let event = events.next().await?.ok_or_else(|| Fault::new(Cause::Down, "sent an empty stream"))?;
+            let event = events.next().await?.ok_or_else(|| Fault::unanswered(Cause::Down, "sent an empty stream"))?;
             events.check(&event)?;
             opening.push(event);
         }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{MAX_OUTPUT_TOKENS, arguments, items, list, non_empty, openai_bill, schema, set, string};
-use crate::model::prices::Bill;
-use crate::model::{Call, Conversation, Finish, ModelSpec, Provider, Reply, ToolResult, Turn};
+use super::{arguments, items, list, max_output_tokens, non_empty, openai_bill, schema, set, string};
+use crate::model::bill::Bill;
+use crate::model::{Call, Conversation, Finish, ModelSpec, Provider, Reply, Reuse, ToolResult, Turn};
 
 pub fn request(spec: &ModelSpec, conversation: &Conversation) -> Value {
     let mut body = json!({ "model": spec.name.name() });
@@ -15,15 +15,18 @@ pub fn request(spec: &ModelSpec, conversation: &Conversation) -> Value {
         body["response_format"] = json!({ "type": "json_schema", "json_schema": schema::for_openai(schema) });
     }
     if spec.name.provider() != Provider::OpenRouter {
-        // No output limit is sent, because vLLM reports a limit that does not fit its window as a prompt overflow.
+        // Such a server has an output limit of its own, which suits its window.
+        set(&mut body, "max_tokens", spec.max_output_tokens);
         set(&mut body, "reasoning_effort", spec.effort.as_deref());
         return body;
     }
-    body["max_tokens"] = MAX_OUTPUT_TOKENS.into();
+    body["max_tokens"] = max_output_tokens(spec).into();
+    // A host that would ignore the schema is passed over.
+    set(&mut body, "provider", conversation.schema.as_ref().map(|_| json!({ "require_parameters": true })));
     // Compression is turned off, because it drops the middle of a long prompt.
     body["plugins"] = json!([{ "id": "context-compression", "enabled": false }]);
     set(&mut body, "reasoning", spec.effort.as_ref().map(|effort| json!({ "effort": effort })));
-    if spec.name.name().starts_with("anthropic/") {
+    if spec.name.name().starts_with("anthropic/") && conversation.reuse == Reuse::Everything {
         body["cache_control"] = json!({ "type": "ephemeral" });
     }
     body
@@ -35,7 +38,7 @@ pub fn messages(conversation: &Conversation) -> Vec<Value> {
     for turn in &conversation.turns {
         match turn {
             Turn::User(text) => messages.push(json!({ "role": "user", "content": text })),
-            Turn::Assistant(reply) => messages.push(reply.raw.clone()),
+            Turn::Assistant(reply) => messages.push(replayed(reply)),
             Turn::Results(results) => {
                 for ToolResult { call_id, output, .. } in results {
                     messages.push(json!({ "role": "tool", "tool_call_id": call_id, "content": output }));
@@ -44,6 +47,18 @@ pub fn messages(conversation: &Conversation) -> Vec<Value> {
         }
     }
     messages
+}
+
+/// A turn as it came, but for arguments that are no JSON object, which servers refuse to be sent.
+fn replayed(reply: &Reply) -> Value {
+    let mut message = reply.raw.clone();
+    for call in message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
+        let written = call.pointer_mut("/function/arguments");
+        if let Some(written) = written.filter(|written| **written == "" || !arguments(written).is_object()) {
+            *written = if written.is_string() { "{}".into() } else { json!({}) };
+        }
+    }
+    message
 }
 
 pub fn tools(conversation: &Conversation) -> Option<Vec<Value>> {
@@ -76,22 +91,22 @@ pub fn read_message(message: &Value, finish_reason: &Value) -> Option<Reply> {
         _ if refusal.is_some() => Finish::Refused,
         _ => Finish::Complete,
     };
-    let text = refusal.unwrap_or(without_thinking(&texts(&raw).collect::<String>())).to_owned();
+    let text = refusal.map_or_else(|| texts(&raw).collect(), str::to_owned);
     Some(Reply { text, calls: items(&raw["tool_calls"]).iter().map(call).collect(), finish, raw })
+}
+
+/// Stands for a call that the server could not parse, so that the model is told and can try again.
+pub fn garbled_call() -> Reply {
+    let message = json!({ "content": "", "tool_calls": [{ "function": { "name": "unreadable", "arguments": {} } }] });
+    read_message(&message, &Value::Null).expect("it is a message")
 }
 
 /// A message's text, which comes either whole or in parts.
 pub fn texts(message: &Value) -> impl Iterator<Item = &str> {
-    let parts = items(&message["content"]).iter().filter_map(|part| part["text"].as_str());
+    let is_reasoning = |part: &Value| ["think", "reason"].iter().any(|kind| string(&part["type"]).contains(kind));
+    let parts = items(&message["content"]).iter().filter(move |part| !is_reasoning(part));
+    let parts = parts.filter_map(|part| part["text"].as_str());
     message["content"].as_str().into_iter().chain(parts)
-}
-
-/// Drops the `<think>` block that a server with no reasoning parser leaves in, or a check would take it for the answer.
-fn without_thinking(text: &str) -> &str {
-    match text.trim_start().strip_prefix("<think>") {
-        Some(rest) => rest.split_once("</think>").map_or("", |(_, answer)| answer.trim_start()),
-        None => text,
-    }
 }
 
 pub fn bill(body: &Value) -> Option<Bill> {
@@ -100,7 +115,7 @@ pub fn bill(body: &Value) -> Option<Bill> {
     // Gemini counts its reasoning only in the total, and embeddings have nothing but the total.
     let beyond_prompt = usage["total_tokens"].as_u64().map(|total| total.saturating_sub(prompt));
     let output = usage["completion_tokens"].as_u64().max(beyond_prompt)?;
-    Some(openai_bill(body, prompt, &usage["prompt_tokens_details"], output))
+    Some(openai_bill(body, prompt, output))
 }
 
 #[cfg(test)]
@@ -110,7 +125,7 @@ mod tests {
 
     #[test]
     fn the_quirks_of_compatible_servers_are_read() {
-        let message = json!({ "content": "<think>us-east-1?</think>\nDone.", "tool_calls": [
+        let message = json!({ "content": [{ "type": "reasoning", "text": "Or?" }, { "type": "text", "text": "Done." }], "tool_calls": [
             { "function": { "name": "bash", "arguments": { "command": "ls" } } },
             { "id": "b", "function": { "name": "bash", "arguments": "{\"comm" } },
         ] });
@@ -119,6 +134,7 @@ mod tests {
         assert_eq!(reply.calls[0].arguments, json!({ "command": "ls" }));
         assert_eq!(reply.calls[1].arguments, json!("{\"comm"));
         assert_eq!(reply.raw["tool_calls"][0]["id"], reply.calls[0].id);
+        assert_eq!(replayed(&reply)["tool_calls"][1]["function"]["arguments"], "{}");
     }
 
     #[test]
@@ -129,6 +145,11 @@ mod tests {
             bill(&json!({ "usage": usage })).unwrap().usage,
             Usage { input: 100, cache_read: 1000, cache_write: 200, output: 100 }
         );
+        for name in ["prompt_cache_hit_tokens", "cached_tokens", "cache_read_input_tokens"] {
+            let usage = json!({ "prompt_tokens": 1000, "completion_tokens": 5, name: 900, "prompt_tokens_details": { "cached_tokens": 0 } });
+            let expected = Usage { input: 100, cache_read: 900, cache_write: 0, output: 5 };
+            assert_eq!(bill(&json!({ "usage": usage })).unwrap().usage, expected, "{name}");
+        }
         assert_eq!(bill(&json!({ "usage": { "prompt_tokens": 5 } })), None);
         assert_eq!(bill(&Value::Null), None);
     }

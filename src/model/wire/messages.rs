@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{MAX_OUTPUT_TOKENS, is_standard, items, list, non_empty, schema, set, string};
-use crate::model::prices::Bill;
-use crate::model::{Call, Conversation, Finish, ModelSpec, Reply, ToolResult, Turn};
+use super::{items, list, max_output_tokens, non_empty, schema, set, some, string, unlisted_tier};
+use crate::model::bill::Bill;
+use crate::model::{Call, Conversation, Finish, ModelSpec, Reply, Reuse, ToolResult, Turn};
 use crate::transcript::Usage;
 
 /// This old version is kept, because later ones refuse `temperature` on every model and proxies may not know them.
@@ -12,16 +12,29 @@ pub const VERSION: &str = "2023-06-01";
 
 pub fn request(spec: &ModelSpec, conversation: &Conversation) -> Value {
     let cached = json!({ "type": "ephemeral" });
-    // The top-level cache breakpoint follows the growing conversation. The system prompt's lets tasks share the notes.
-    let mut body = json!({ "model": spec.name.name(), "max_tokens": MAX_OUTPUT_TOKENS, "cache_control": cached });
-    let system = non_empty(&conversation.system);
-    set(&mut body, "system", system.map(|text| json!([{ "type": "text", "text": text, "cache_control": cached }])));
+    let mut body = json!({ "model": spec.name.name(), "max_tokens": max_output_tokens(spec) });
+    set(&mut body, "system", non_empty(&conversation.system).map(|text| json!([{ "type": "text", "text": text }])));
     let tools = conversation
         .tools
         .iter()
         .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }));
     set(&mut body, "tools", list(tools));
     body["messages"] = conversation.turns.iter().filter_map(message).collect();
+    match conversation.reuse {
+        Reuse::Nothing => {}
+        Reuse::Opening => {
+            let last_example = conversation.turns.len().checked_sub(2).and_then(|turn| body["messages"].get_mut(turn));
+            match last_example.map(|turn| &mut turn["content"]) {
+                Some(text) => *text = json!([{ "type": "text", "text": text, "cache_control": cached }]),
+                None => mark(body.pointer_mut("/system/0"), &cached),
+            }
+        }
+        // The top-level mark follows the growing conversation. The system prompt's lets tasks share the notes.
+        Reuse::Everything => {
+            mark(body.pointer_mut("/system/0"), &cached);
+            mark(Some(&mut body), &cached);
+        }
+    }
     set(&mut body, "temperature", spec.temperature);
     if let Some(effort) = &spec.effort {
         body["output_config"]["effort"] = effort.as_str().into();
@@ -30,6 +43,10 @@ pub fn request(spec: &ModelSpec, conversation: &Conversation) -> Value {
         body["output_config"]["format"] = json!({ "type": "json_schema", "schema": schema::for_anthropic(schema) });
     }
     body
+}
+
+fn mark(place: Option<&mut Value>, cached: &Value) {
+    place.into_iter().for_each(|place| place["cache_control"] = cached.clone());
 }
 
 fn message(turn: &Turn) -> Option<Value> {
@@ -45,7 +62,8 @@ fn message(turn: &Turn) -> Option<Value> {
 
 pub fn reply(body: &Value) -> Option<Reply> {
     let (blocks, finish) = match (body["content"].as_array()?.as_slice(), body["stop_reason"].as_str()) {
-        (_, Some("schema_enforcement_failed")) => (&[][..], Finish::CutOff),
+        // This is no reply, so the request is sent again, as Anthropic advises.
+        (_, Some("schema_enforcement_failed")) => return None,
         (blocks, Some("max_tokens" | "model_context_window_exceeded")) => (blocks, Finish::CutOff),
         (blocks, Some("refusal")) => (blocks, Finish::Refused),
         (blocks, _) => (blocks, Finish::Complete),
@@ -64,20 +82,31 @@ pub fn reply(body: &Value) -> Option<Reply> {
     })
 }
 
+/// The model that answered because the one asked for refused.
+pub fn fallback(usage: &Value) -> Option<&str> {
+    items(&usage["iterations"]).iter().find(|step| step["type"] == "fallback_message")?["model"]
+        .as_str()
+        .or(Some("model"))
+}
+
 pub fn bill(usage: &Value) -> Option<Bill> {
-    let steps = |kind| items(&usage["iterations"]).iter().filter(move |step| step["type"] == kind);
-    let speed = if usage["speed"] == "fast" { 2.0 } else { 1.0 };
-    let region = if usage["inference_geo"] == "us" { 1.1 } else { 1.0 };
-    // A request that used an advisor has no list price, because the advisor is another model.
-    let is_listed = is_standard(&usage["service_tier"]) && steps("advisor_message").next().is_none();
-    Some(Bill {
-        // Compaction's tokens are added, because the totals leave them out.
-        usage: tokens(usage)? + steps("compaction").filter_map(tokens).sum(),
-        lasting_writes: (usage["cache_creation"]["ephemeral_1h_input_tokens"].as_u64().unwrap_or(0), 2.0),
-        markup: is_listed.then_some(speed * region),
-        web_searches: usage["server_tool_use"]["web_search_requests"].as_u64().unwrap_or(0),
-        cost_usd: usage["cost"].as_f64(),
-    })
+    let speed = (usage["speed"] == "fast").then_some(2.0);
+    let region = (usage["inference_geo"] == "us").then_some(1.1);
+    let of = |counts: &Value| {
+        Some(Bill {
+            other_model: counts["model"].as_str().map(str::to_owned),
+            lasting_writes: some(&counts["cache_creation"]["ephemeral_1h_input_tokens"]).map(|tokens| (tokens, 2.0)),
+            markup: [speed, region].into_iter().flatten().reduce(|one, other| one * other),
+            tier: unlisted_tier(&usage["service_tier"]),
+            ..tokens(counts)?.into()
+        })
+    };
+    // The totals leave out compaction and advisors. After a refusal each step is priced by its own model, in their place.
+    let (steps, has_fallback) = (items(&usage["iterations"]).iter(), fallback(usage).is_some());
+    let mut steps: Vec<_> = steps.filter(|step| has_fallback || step["type"] != "message").filter_map(of).collect();
+    let totals = if has_fallback { steps.pop() } else { None }.or_else(|| of(usage))?;
+    let web_searches = some(&usage["server_tool_use"]["web_search_requests"]);
+    Some(Bill { web_searches, cost_usd: usage["cost"].as_f64(), steps, ..totals })
 }
 
 fn tokens(usage: &Value) -> Option<Usage> {
@@ -101,11 +130,11 @@ mod tests {
             ("a_new_reason", Finish::Complete, 1),
             ("max_tokens", Finish::CutOff, 1),
             ("refusal", Finish::Refused, 1),
-            ("schema_enforcement_failed", Finish::CutOff, 0),
         ] {
             let reply = reply(&json!({ "content": content, "stop_reason": reason })).unwrap();
             assert_eq!((reply.finish, reply.calls.len()), (finish, calls), "{reason}");
         }
+        assert!(reply(&json!({ "content": content, "stop_reason": "schema_enforcement_failed" })).is_none());
     }
 
     #[test]

@@ -6,9 +6,9 @@ use anyhow::{Result, bail};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{MAX_OUTPUT_TOKENS, chat, items, set};
+use super::{chat, items, max_output_tokens, set};
+use crate::model::bill::Bill;
 use crate::model::fault::{Cause, Fault};
-use crate::model::prices::Bill;
 use crate::model::upstream::Upstream;
 use crate::model::{Conversation, ModelSpec, Reply, Tool};
 use crate::transcript::Usage;
@@ -35,7 +35,8 @@ pub async fn load(upstream: &Upstream, name: &str) -> Result<Option<usize>> {
         return Ok(None);
     }
     let load = endpoint.request(Method::POST, "../api/chat", None).timeout(LOAD_TIMEOUT);
-    match ask(load.json(&json!({ "model": name, "messages": [], "stream": false }))).await {
+    // `shift` is as in every later request, or the server would load the model again for the first.
+    match ask(load.json(&json!({ "model": name, "messages": [], "stream": false, "shift": false }))).await {
         Ok(_) => {}
         Err(fault) if fault.cause == Cause::NotFound && fault.message.contains(name) => {
             bail!("Ollama at {endpoint} has no model {name}: fetch it with `ollama pull {name}`")
@@ -45,7 +46,16 @@ pub async fn load(upstream: &Upstream, name: &str) -> Result<Option<usize>> {
     }
     let running = ask(get("../api/ps")).await.unwrap_or_default();
     let is_ours = |model: &&Value| model["name"] == name || model["name"] == format!("{name}:latest");
-    let window = items(&running["models"]).iter().find(is_ours).and_then(|model| model["context_length"].as_u64());
+    let window = match items(&running["models"]).iter().find(is_ours) {
+        Some(loaded) => loaded["context_length"].as_u64(),
+        // A model in Ollama's cloud is never loaded here, and has its whole window.
+        None => {
+            let show = endpoint.request(Method::POST, "../api/show", None).timeout(QUERY_TIMEOUT);
+            let about = ask(show.json(&json!({ "model": name }))).await.unwrap_or_default();
+            let mut facts = about["model_info"].as_object().into_iter().flatten();
+            facts.find(|(fact, _)| fact.ends_with(".context_length")).and_then(|(_, window)| window.as_u64())
+        }
+    };
     Ok(Some(window.map_or(DEFAULT_WINDOW, |window| window as usize)))
 }
 
@@ -56,7 +66,8 @@ pub fn request(spec: &ModelSpec, conversation: &Conversation, window: usize) -> 
     set(&mut body, "format", conversation.schema.clone());
     let think = |effort| if effort == "none" { json!(false) } else { json!(effort) };
     set(&mut body, "think", spec.effort.as_deref().map(think));
-    body["options"]["num_predict"] = MAX_OUTPUT_TOKENS.min(window / 2).into();
+    body["options"]["num_predict"] =
+        spec.max_output_tokens.unwrap_or(max_output_tokens(spec).min(window as u32 / 2)).into();
     set(&mut body["options"], "temperature", spec.temperature);
     body
 }

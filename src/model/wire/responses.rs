@@ -2,18 +2,25 @@
 
 use serde_json::{Value, json};
 
-use super::{MAX_OUTPUT_TOKENS, arguments, items, list, non_empty, openai_bill, schema, set, string};
-use crate::model::prices::Bill;
-use crate::model::{Call, Conversation, Finish, ModelSpec, Reply, Turn};
+use super::{arguments, items, list, max_output_tokens, non_empty, openai_bill, schema, set, string};
+use crate::model::bill::Bill;
+use crate::model::price_table::listing;
+use crate::model::{Call, Conversation, Finish, ModelSpec, Reply, Reuse, Turn};
 
 pub fn request(spec: &ModelSpec, conversation: &Conversation) -> Value {
     // Nothing is stored, so reasoning must travel with the conversation.
     let mut body = json!({
         "model": spec.name.name(),
-        "max_output_tokens": MAX_OUTPUT_TOKENS,
+        "max_output_tokens": max_output_tokens(spec),
         "store": false,
         "include": ["reasoning.encrypted_content"],
     });
+    // These models cache the whole prompt, at a price, unless they are told not to.
+    let pays_for_writes =
+        listing(spec.name.provider(), spec.name.name()).is_some_and(|it| it.charges_for_cache_writes());
+    if pays_for_writes && conversation.reuse != Reuse::Everything {
+        body["prompt_cache_options"] = json!({ "mode": "explicit" });
+    }
     set(&mut body, "instructions", non_empty(&conversation.system));
     let tools = conversation.tools.iter().map(|tool| {
         json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false })
@@ -71,7 +78,7 @@ pub fn reply(body: &Value) -> Option<Reply> {
 pub fn bill(body: &Value) -> Option<Bill> {
     let usage = &body["usage"];
     let (prompt, output) = (usage["input_tokens"].as_u64()?, usage["output_tokens"].as_u64()?);
-    Some(openai_bill(body, prompt, &usage["input_tokens_details"], output))
+    Some(openai_bill(body, prompt, output))
 }
 
 #[cfg(test)]

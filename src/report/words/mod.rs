@@ -2,6 +2,7 @@
 
 mod facts;
 mod gates;
+mod spending;
 mod verdict;
 mod worth;
 
@@ -12,9 +13,10 @@ use itertools::{Itertools, chain};
 
 pub use self::facts::{broken_link, cures, fact, fact_name, facts_held, nights, passes_by_night, readings, standing};
 pub use self::gates::{baseline, baseline_details, gate, gates};
+pub use self::spending::{spending, uncached};
 pub use self::verdict::{evidence, verdict, verdict_name, verdict_parts};
 pub use self::worth::payback;
-use super::{ArmTotals, Report, figures};
+use super::{ArmTotals, Report};
 use crate::record::StopReason;
 use crate::report::Comparison;
 use crate::stats::{Reason, Verdict};
@@ -59,7 +61,7 @@ pub fn caveats(report: &Report) -> Vec<String> {
     {
         lines.push(format!("No review changed anything, so this compares the notes that the arm {arm} started with."));
     }
-    lines.extend(report.stopped.as_ref().map(stop));
+    lines.extend(spending::budget_stop(report).or_else(|| report.stopped.as_ref().map(stop)));
     if report.sandbox == SandboxKind::None {
         lines.push("Trials ran without a sandbox.".into());
     }
@@ -134,33 +136,6 @@ pub fn problems(report: &Report) -> Vec<String> {
 pub fn details(report: &Report) -> Vec<String> {
     let payback = report.comparisons.first().into_iter().flat_map(payback);
     chain!(evidence(report), payback, uncached(report)).collect()
-}
-
-/// Each arm's cost with nothing cached. The bill alone is unfair to whichever arm ran first and filled the cache.
-pub fn uncached(report: &Report) -> Option<String> {
-    if report.arms.iter().all(|arm| arm.cost_usd == arm.uncached_cost_usd) {
-        return None;
-    }
-    let cost =
-        |arm: &ArmTotals| format!("{} under {}", figures::dollars(arm.per_trial(arm.uncached_cost_usd)), arm.name);
-    Some(format!("With nothing cached, a task would cost {}.", list(report.arms.iter().map(cost))?))
-}
-
-/// All that the run spent, line by line.
-pub fn spending(report: &Report) -> String {
-    let lines = report.spending.lines().into_iter().filter(|(_, spend)| *spend != Default::default());
-    let lines: Vec<_> = lines.map(|(name, spend)| format!("{name} {}", figures::spend(spend))).collect();
-    let total = match (report.total.cost_usd, report.total.tokens) {
-        _ if report.total == Default::default() => "No request was charged".into(),
-        (Some(_), _) => format!("The run cost {}", figures::spend(report.total)),
-        (None, Some(_)) => format!("The run used {}, at an unknown cost", figures::spend(report.total)),
-        (None, None) => "The run's total cost is unknown".into(),
-    };
-    let is_telling = lines.len() > 1 && lines.iter().any(|line| !line.ends_with(figures::UNKNOWN));
-    let lines = if is_telling { format!(": {}", lines.join(", ")) } else { String::new() };
-    let missed =
-        if report.was_interrupted { " Requests that an interruption cut off may have been billed too." } else { "" };
-    format!("{total}{lines}.{missed}")
 }
 
 /// What the verdict does not claim.

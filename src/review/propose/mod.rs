@@ -13,7 +13,7 @@ use self::batch::Batch;
 use super::excerpt::Excerpt;
 use super::pages::pages;
 use super::{LEAST_ROOM, Reading, ReviewError, ReviewRequest, room};
-use crate::model::{Conversation, Model, ModelError, Reply, Turn};
+use crate::model::{Conversation, Model, ModelError, Reply, Reuse, Turn};
 use crate::record::{Ending, SnapshotContent};
 use crate::transcript::Session;
 
@@ -22,7 +22,8 @@ pub(super) async fn review(
     instructions: Option<&str>,
 ) -> Result<SnapshotContent, ReviewError> {
     let model = request.reviewer()?;
-    let opening = prompt::opening(instructions);
+    let reuse = if request.sessions.len() > 1 { Reuse::Opening } else { Reuse::Nothing };
+    let opening = Conversation { reuse, ..prompt::opening(instructions) };
     let mut reader = SessionReader { request, model, room: room(model, prompt::size(&opening)), opening, asked: 0 };
     let mut reading = Reading::default();
     reading.reviewed.notes = request.notes.clone();

@@ -12,6 +12,7 @@ use super::pages::{pages, pieces};
 use super::{LEAST_ROOM, Reading, ReviewError, ReviewRequest, room};
 use crate::agent::converse;
 use crate::halt::Halt;
+use crate::model::Reuse;
 use crate::model::{Conversation, Model, Turn};
 use crate::notes::Notes;
 use crate::record::{Ending, Proposal, SnapshotContent};
@@ -129,6 +130,7 @@ impl Wiki<'_> {
             tools: editor.tools(),
             turns: vec![Turn::User(opening)],
             seed: seed.wrapping_add(lane),
+            reuse: Reuse::Everything,
             ..Conversation::default()
         };
         let ending = converse(self.model, &mut conversation, &mut editor, meter, MAX_TURNS).await;

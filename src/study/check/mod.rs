@@ -64,7 +64,8 @@ impl Level {
 /// Calls no model and sends no request.
 pub async fn check(suite: Suite, plan: &Plan) -> Checkup {
     let (name, forecast) = (suite.name.clone(), Forecast::of(&suite, plan));
-    let mut diagnostics = readiness::models(&suite);
+    let (keys, mut diagnostics) = (suite.keys(), readiness::models(&suite));
+    diagnostics.extend(readiness::workspace_keys(&suite));
     diagnostics.extend(suite.scenarios.iter().flat_map(leaks::find));
     diagnostics.extend(material::diagnostics(&suite));
     diagnostics.extend(typos::in_settings(&suite));
@@ -84,6 +85,7 @@ pub async fn check(suite: Suite, plan: &Plan) -> Checkup {
             diagnostics.extend(rehearsal::rehearse(lab).await);
         }
     }
+    diagnostics.iter_mut().for_each(|found| found.message = keys.mask(&found.message).into_owned());
     diagnostics.sort_by_key(|diagnostic| diagnostic.level);
     let sound = diagnostics.iter().all(|diagnostic| diagnostic.level != Level::Problem);
     Checkup { suite: name, sound, diagnostics, tasks, forecast }

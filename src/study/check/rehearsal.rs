@@ -200,7 +200,8 @@ struct Take {
 impl Take {
     fn new(model: Option<&ModelName>, timeout: Duration) -> Self {
         let unlimited = Budget { usd: f64::INFINITY, unpriced_tokens: u64::MAX, is_users_cap: false };
-        let meter = Ledger::new(unlimited, BudgetUse::default()).meter(Clock::start(timeout.min(LONGEST)), |_| ());
+        let meter =
+            Meter::new(Ledger::new(unlimited, BudgetUse::default()), Clock::start(timeout.min(LONGEST)), |_| ());
         Self { model: model.map(Model::stand_in_for), meter, is_hurried: timeout > LONGEST }
     }
 

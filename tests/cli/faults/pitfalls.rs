@@ -138,7 +138,7 @@ fn a_key_that_is_passed_in_and_echoed_is_in_no_export() {
     let formats = ["text", "json", "md", "html", "csv", "junit"];
     outputs.extend(formats.map(|format| project.dreamcheck(&format!("report out --format {format}")).exits(0)));
     let everything = format!("{outputs:?}{}", project.everything_in("out"));
-    assert!(everything.contains("[redacted]") && !everything.contains(KEY));
+    assert!(everything.contains("[masked:") && !everything.contains(KEY));
 }
 
 #[test]

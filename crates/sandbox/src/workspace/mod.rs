@@ -3,7 +3,8 @@
 mod template;
 mod working_copy;
 
-use std::fs::Metadata;
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -52,6 +53,8 @@ impl LeaveOut {
 #[derive(Clone, Debug)]
 pub struct Workspace {
     source: Arc<WorkspaceSource>,
+    /// Files that a trial finds with other contents than their own.
+    contents: Arc<BTreeMap<PathBuf, Vec<u8>>>,
     digest: Digest,
 }
 
@@ -64,7 +67,7 @@ enum WorkspaceSource {
 impl Workspace {
     pub fn empty() -> Self {
         let source = WorkspaceSource::Folder { root: PathBuf::new(), entries: Vec::new(), fresh_history: false };
-        Self { source: Arc::new(source), digest: Digest::of(["empty"]) }
+        Self { contents: Arc::default(), source: Arc::new(source), digest: Digest::of(["empty"]) }
     }
 
     /// A folder, with its modes, times and links. If its git history could hold something that is left out, or lies
@@ -106,7 +109,11 @@ impl Workspace {
         });
         let parts: Vec<_> = parts.with_context(cannot_read)?.into_iter().flatten().collect();
         let digest = Digest::of_value(&(parts, root.join(".git").exists()));
-        Ok(Self { source: Arc::new(WorkspaceSource::Folder { root, entries, fresh_history }), digest })
+        Ok(Self {
+            contents: Arc::default(),
+            source: Arc::new(WorkspaceSource::Folder { root, entries, fresh_history }),
+            digest,
+        })
     }
 
     /// The files that a revision tracks, as the one commit of a fresh history.
@@ -119,7 +126,49 @@ impl Workspace {
         let parts = files.iter().flat_map(|file| {
             [file.path.as_os_str().as_bytes().to_vec(), format!("{:o} {}", file.mode, file.object).into_bytes()]
         });
-        Ok(Self { digest: Digest::of(parts), source: Arc::new(WorkspaceSource::Git { repository, files }) })
+        Ok(Self {
+            contents: Arc::default(),
+            digest: Digest::of(parts),
+            source: Arc::new(WorkspaceSource::Git { repository, files }),
+        })
+    }
+
+    /// The regular files that `is_wanted` chooses by their paths, with their own contents.
+    pub fn read(&self, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let mut read = Vec::new();
+        match &*self.source {
+            WorkspaceSource::Folder { root, entries, .. } => {
+                for (path, _) in entries.iter().filter(|(path, stamp)| stamp.kind.is_file() && is_wanted(path)) {
+                    read.push((path.clone(), fs::read(root.join(path)).map_err(|error| tree::naming(path, error))?));
+                }
+            }
+            WorkspaceSource::Git { repository, files } => {
+                let wanted: Vec<_> =
+                    files.iter().filter(|file| !file.is_link() && is_wanted(&file.path)).cloned().collect();
+                git::read(repository, &wanted, |file, content| {
+                    let mut bytes = Vec::new();
+                    content.read_to_end(&mut bytes)?;
+                    read.push((file.path.clone(), bytes));
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(read)
+    }
+
+    /// The same workspace, with other contents in some of its files. A history that has one of them gives way to a fresh
+    /// one. The fingerprint stays that of the original.
+    pub fn with_contents(self, contents: BTreeMap<PathBuf, Vec<u8>>) -> Self {
+        let source = match &*self.source {
+            WorkspaceSource::Folder { root, entries, fresh_history: false }
+                if root.join(".git").exists() && git::has_ever_tracked(root, contents.keys()) =>
+            {
+                let entries = entries.iter().filter(|(path, _)| !path.starts_with(".git")).cloned().collect();
+                Arc::new(WorkspaceSource::Folder { root: root.clone(), entries, fresh_history: true })
+            }
+            _ => self.source,
+        };
+        Self { source, contents: Arc::new(contents), ..self }
     }
 
     /// Fingerprints the names and contents, and nothing that differs from one checkout to the next.

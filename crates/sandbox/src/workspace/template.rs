@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
@@ -43,11 +43,17 @@ impl Template {
                 let all: Vec<_> = entries.iter().map(|(path, stamp)| (path.as_path(), stamp)).collect();
                 copy_all(original, &root, &all)
                     .with_context(|| format!("cannot copy the workspace {}", original.display()))?;
-                if *fresh_history { with_history(&root, false)? } else { entries.iter().cloned().collect() }
+                let rewritten = rewrite(workspace, &root)?;
+                if *fresh_history {
+                    with_history(&root, false)?
+                } else {
+                    entries.iter().cloned().chain(rewritten).collect()
+                }
             }
             WorkspaceSource::Git { repository, files } => {
                 check_out(repository, files, &root)
                     .with_context(|| format!("cannot check out {}", repository.display()))?;
+                rewrite(workspace, &root)?;
                 with_history(&root, true)?
             }
         };
@@ -94,6 +100,22 @@ pub fn copy_all(from: &Path, to: &Path, entries: &[(&Path, &Stamp)]) -> io::Resu
         folder.set_permissions(Permissions::from_mode(stamp.mode))?;
     }
     Ok(())
+}
+
+/// Gives files the other contents that the workspace has for them, and keeps their modes and times.
+fn rewrite(workspace: &Workspace, root: &Path) -> io::Result<Vec<(PathBuf, Stamp)>> {
+    let mut rewritten = Vec::new();
+    for (path, bytes) in &*workspace.contents {
+        let Some(original) = Stamp::at(&root.join(path)) else { continue };
+        // The file is made anew, since it may be one that cannot be written to.
+        fs::remove_file(root.join(path))?;
+        let mut file = File::create_new(root.join(path))?;
+        file.write_all(bytes)?;
+        file.set_permissions(Permissions::from_mode(original.mode))?;
+        file.set_modified(original.modified)?;
+        rewritten.push((path.clone(), Stamp::of(&file.metadata()?)));
+    }
+    Ok(rewritten)
 }
 
 fn check_out(repository: &Path, files: &[Tracked], root: &Path) -> Result<()> {

@@ -48,7 +48,7 @@ fn review(appendix: &Appendix, snapshot: &Snapshot) -> Value {
         let [before, after] = [account.bytes_before, account.bytes_after].map(|bytes| number(bytes as f64));
         format!("{before} → {after} bytes")
     });
-    let cost = snapshot.review.iter().flat_map(|review| [seconds(review.seconds), figures::spend(review.spend)]);
+    let cost = snapshot.review.iter().flat_map(|review| [seconds(review.seconds), figures::spend(review.at_night())]);
     let figures = Value::from_iter(size.chain(cost.filter(|figure| figure != figures::UNKNOWN)));
     context! { key => Serde(&snapshot.key), figures, work => account.map(work), error }
 }
