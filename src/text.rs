@@ -92,12 +92,20 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-/// The text on one line of at most `limit` characters.
+/// The text on one line of at most `limit` characters. A short last word is never cut, since a key's first
+/// characters would escape masking.
 pub fn excerpt(text: &str, limit: usize) -> String {
+    const LONGEST_UNCUT: usize = 32;
     let mut characters = text.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
     let mut line: String = characters.by_ref().take(limit).collect();
     if characters.next().is_some() {
-        line.pop();
+        if line.pop().is_some_and(|cut| cut.is_ascii_graphic()) {
+            let kept = line.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "-_+".contains(c)).len();
+            if kept > 0 && line.len() - kept < LONGEST_UNCUT {
+                line.truncate(kept);
+            }
+        }
+        line.truncate(line.trim_end().len());
         line.push('…');
     }
     line
@@ -161,5 +169,6 @@ mod tests {
     fn an_excerpt_is_one_short_line() {
         assert_eq!(excerpt(" a\n b ", 3), "a b");
         assert_eq!(excerpt("é é é", 4), "é é…");
+        assert_eq!(excerpt("TOKEN=q7Lm-2Xw9", 12), "TOKEN=…");
     }
 }

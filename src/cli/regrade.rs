@@ -43,7 +43,10 @@ pub async fn execute(args: Args) -> Result<Status> {
     let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", prepared.header.suite))?;
     ensure!(!folder.join(LOG_FILE).exists(), "{} already holds a run; choose another --out", folder.display());
     let runner = prepared.open(&folder, Box::new(|_, _| ()))?;
-    let state = runner.journal.supervise(study::regrade(&runner, saved), terminal.interruption.cancelled()).await;
+    let state = runner
+        .journal
+        .supervise(study::regrade(&runner, saved, &args.saved.run), terminal.interruption.cancelled())
+        .await;
     drop(terminal);
     let report = Report::of(&state, &gates).map_err(AfterSpending)?;
     let status = publish(&report, &folder, args.saved.json, "Run the suite again to settle what is left.");

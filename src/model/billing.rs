@@ -29,18 +29,24 @@ pub struct Order<'a> {
     pub bytes: usize,
 }
 
+impl Order<'_> {
+    fn answered_as(self, reply: &Value) -> Option<String> {
+        reply["model"].as_str().filter(|&name| name != self.model).map(str::to_owned)
+    }
+}
+
 pub struct Billing {
     model: ModelName,
     prices: Prices,
     /// What this address charges as a multiple of the list price.
     markup: Option<f64>,
     /// By the name of each model that was asked for.
-    records: Mutex<HashMap<String, Records>>,
+    peaks: Mutex<HashMap<String, Peaks>>,
 }
 
 /// The most that any one request has used so far. A server may add to a prompt what the request does not show.
 #[derive(Clone, Copy, Default)]
-struct Records {
+struct Peaks {
     prompt: u64,
     output: u64,
     token_usd: Option<f64>,
@@ -56,7 +62,7 @@ pub struct Invoice<'a> {
 
 impl Billing {
     pub fn new(model: &ModelName, prices: &Prices, markup: Option<f64>) -> Self {
-        Self { model: model.clone(), prices: prices.clone(), markup, records: Mutex::default() }
+        Self { model: model.clone(), prices: prices.clone(), markup, peaks: Mutex::default() }
     }
 
     /// Waits until the budget lets the order be sent.
@@ -67,15 +73,15 @@ impl Billing {
 
     /// A bill that was never finished, with the most that the request could have used besides.
     fn at_worst(&self, order: Order<'_>, begun: Bill) -> Bill {
-        let records = self.records.lock().unwrap().get(order.model).copied().unwrap_or_default();
-        let prompt = records.prompt.max((order.bytes / FEWEST_BYTES_PER_TOKEN) as u64);
-        let output = wire::output_limit(order.request).unwrap_or(records.output.max(LONG_REPLY_TOKENS));
+        let peaks = self.peaks.lock().unwrap().get(order.model).copied().unwrap_or_default();
+        let prompt = peaks.prompt.max((order.bytes / FEWEST_BYTES_PER_TOKEN) as u64);
+        let output = wire::output_limit(order.request).unwrap_or(peaks.output.max(LONG_REPLY_TOKENS));
         let uncounted = Usage {
             cache_write: if begun.usage.prompt() > 0 { 0 } else { prompt },
             output: output.saturating_sub(begun.usage.output),
             ..Usage::default()
         };
-        Bill { uncounted: Some(uncounted), dearest_token_usd: records.token_usd, ..begun }
+        Bill { uncounted: Some(uncounted), dearest_token_usd: peaks.token_usd, ..begun }
     }
 
     fn charge(&self, order: Order<'_>, bill: Bill) -> Charge {
@@ -83,13 +89,13 @@ impl Billing {
         self.prices.charge(self.model.sibling(order.model), Bill { markup, ..bill })
     }
 
-    fn keep_records(&self, order: Order<'_>, Bill { usage, cost_usd, .. }: &Bill) {
-        let mut all = self.records.lock().unwrap();
-        let records = all.entry(order.model.to_owned()).or_default();
-        records.prompt = records.prompt.max(usage.prompt());
-        records.output = records.output.max(usage.output);
+    fn keep_peaks(&self, order: Order<'_>, Bill { usage, cost_usd, .. }: &Bill) {
+        let mut all = self.peaks.lock().unwrap();
+        let peaks = all.entry(order.model.to_owned()).or_default();
+        peaks.prompt = peaks.prompt.max(usage.prompt());
+        peaks.output = peaks.output.max(usage.output);
         let token_usd = cost_usd.map(|cost| cost / usage.total().max(1) as f64);
-        records.token_usd = records.token_usd.into_iter().chain(token_usd).reduce(f64::max);
+        peaks.token_usd = peaks.token_usd.into_iter().chain(token_usd).reduce(f64::max);
     }
 }
 
@@ -103,8 +109,8 @@ impl Invoice<'_> {
     pub fn settle(self, reply: &Value) -> Spend {
         let Self { billing, order, .. } = self;
         let Some(mut bill) = order.wire.bill(reply) else { return self.settle_unfinished(reply) };
-        billing.keep_records(order, &bill);
-        bill.answered_as = reply["model"].as_str().filter(|&name| name != order.model).map(str::to_owned);
+        billing.keep_peaks(order, &bill);
+        bill.answered_as = order.answered_as(reply);
         bill.inherited_reads = self.repeated_share.and_then(|share| {
             let (own, read) = (bill.usage.prompt() as f64 * share, bill.usage.cache_read);
             (read as f64 > own * CACHE_TOLERANCE).then(|| read - own as u64)
@@ -115,7 +121,7 @@ impl Invoice<'_> {
     /// Charges a reply that has no counts, or only its first.
     pub fn settle_unfinished(self, reply: &Value) -> Spend {
         let begun = Bill { cost_usd: None, ..self.order.wire.bill(reply).unwrap_or_default() };
-        let answered_as = reply["model"].as_str().map(str::to_owned);
+        let answered_as = self.order.answered_as(reply);
         let bill = self.billing.at_worst(self.order, Bill { answered_as, ..begun });
         self.post(bill)
     }

@@ -1,6 +1,6 @@
 //! A model that is ready to answer.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -177,6 +177,8 @@ struct Remote {
     spec: ModelSpec,
     upstream: Upstream,
     wire: Wire,
+    /// The refusals that a request got past by leaving a part out. Later requests leave it out from the start.
+    refusals: Mutex<Vec<Fault>>,
 }
 
 impl Remote {
@@ -194,7 +196,10 @@ impl Remote {
             },
             _ => (Wire::Chat, usual),
         };
-        Ok((Backend::Remote(Box::new(Self { spec: spec.clone(), upstream, wire })), context_tokens))
+        Ok((
+            Backend::Remote(Box::new(Self { spec: spec.clone(), upstream, wire, refusals: Mutex::default() })),
+            context_tokens,
+        ))
     }
 
     async fn ask(&self, conversation: &Conversation, meter: &Meter) -> Result<(Reply, Spend), ModelError> {
@@ -205,6 +210,11 @@ impl Remote {
         {
             request["provider"]["order"] = json!([host]);
         }
+        let needs_a_limit = self.wire == Wire::Messages;
+        for fault in self.refusals.lock().unwrap().iter() {
+            optional::drop_refused(&mut request, fault, needs_a_limit);
+        }
+        let mut refusals = Vec::new();
         let (reply, answer, spend) = loop {
             match self.send(&request, meter).await {
                 Ok(sent) => break sent?,
@@ -215,15 +225,28 @@ impl Remote {
                 {
                     return Ok((chat::garbled_call(), Spend::UNKNOWN));
                 }
-                Err(fault) if optional::drop_refused(&mut request, &fault, self.wire == Wire::Messages) => {}
+                Err(fault) if optional::drop_refused(&mut request, &fault, needs_a_limit) => refusals.push(fault),
                 Err(fault) => return Err(fault.into()),
             }
         };
+        self.remember(refusals, meter);
         if !matches!(self.wire, Wire::Ollama { .. }) || !ollama::dropped_a_call(&request, &answer) {
             return Ok((reply, spend));
         }
         let (second, _, more) = self.send(&ollama::for_a_call(request, &conversation.tools), meter).await??;
         Ok((ollama::call_in(&second).unwrap_or(reply), spend + more))
+    }
+
+    /// An overflow is not remembered, since it is about one request's length.
+    fn remember(&self, refusals: Vec<Fault>, meter: &Meter) {
+        let mut known = self.refusals.lock().unwrap();
+        for fault in refusals.into_iter().filter(|fault| fault.cause != Cause::Overflow) {
+            if known.iter().all(|earlier| earlier.message != fault.message) {
+                meter
+                    .warn(format!("a setting was lowered or left out for {}, since {}", self.spec.name, fault.message));
+                known.push(fault);
+            }
+        }
     }
 
     /// The inner error is that of a reply which came, and cannot be trusted.

@@ -1,7 +1,9 @@
 //! What a provider's refusal means: wait, give up on the trial, or stop the run.
 
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
+use regex::Regex;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
@@ -77,12 +79,13 @@ impl Fault {
         let cause = cause(status, errors, &said.to_lowercase(), wait.is_some(), should_retry);
         // A proxy that gave up waiting has not stopped the model behind it.
         let is_unanswered = matches!(status.as_u16(), 504 | 524) || status.is_success() && error_in(&json).is_none();
+        let was_begun = json["choices"][0]["message"]["content"].as_str().is_some_and(|text| !text.is_empty());
         Self {
             cause,
             message: format!("answered {}: {}", status.as_u16(), text::excerpt(said, 400)),
             wait,
             response: Some((status, body.to_owned())),
-            may_be_billed: is_unanswered || cause == Cause::Garbled,
+            may_be_billed: is_unanswered || was_begun || cause == Cause::Garbled,
         }
     }
 }
@@ -123,15 +126,11 @@ const GARBLED_WORDS: &[&str] =
 const KEY_CODES: &[&str] = &["authentication_error", "permission_error", "invalid_api_key"];
 const OVERFLOW_CODES: &[&str] = &["context_length_exceeded", "exceed_context_size_error", "request_too_large"];
 const POLICY_CODES: &[&str] = &["invalid_prompt", "_policy", "policy_violation"];
-const SETTING_WORDS: &[&str] = &[
-    "temperature",
-    "effort",
-    "not support tools",
-    "not support thinking",
-    "think value",
-    "--jinja",
-    "enable-auto-tool-choice",
-];
+/// A setting is named as a word, and not as part of a file's name in a request that is quoted.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    let named = r"(?:temperature|effort)(?:$|[^\w./-]|\.(?:\s|$))";
+    Regex::new(&format!("{named}|not support (?:tools|thinking)|think value|--jinja|enable-auto-tool-choice")).unwrap()
+});
 const BUSY_CODES: &[&str] = &["rate_limit_error", "rate_limit_exceeded", "slow_down", "overloaded_error"];
 
 /// The body is trusted over the status, because a spent quota comes as 429, and an overflow sometimes as 500.
@@ -167,11 +166,17 @@ fn cause(
         _ if coded(&["model_not_found"]) || says(&["not a valid model"]) => Cause::NotFound,
         // A request that is larger than the account's limit for a minute will never be let through.
         413 if coded(BUSY_CODES) => Cause::Quota,
+        429 if said.starts_with("request too large") => Cause::Quota,
         413 => Cause::Overflow,
         500 if says(GARBLED_WORDS) => Cause::Garbled,
         _ if coded(OVERFLOW_CODES) => Cause::Overflow,
-        _ if status != 429 && !coded(BUSY_CODES) && codes().chain([said]).any(overflow::is_told_by) => Cause::Overflow,
-        400 if says(SETTING_WORDS) => Cause::Setting,
+        _ if !matches!(status, 429 | 503 | 529)
+            && !coded(BUSY_CODES)
+            && codes().chain([said]).any(overflow::is_told_by) =>
+        {
+            Cause::Overflow
+        }
+        400 if SETTING.is_match(said) => Cause::Setting,
         _ if should_retry == Some(false) => Cause::Rejected,
         429 | 503 | 529 => Cause::Busy,
         200..300 if coded(BUSY_CODES) => Cause::Busy,
@@ -228,6 +233,9 @@ mod tests {
             (529, r#"{"type":"error","error":{"type":"overloaded_error"}}"#, Cause::Busy),
             (502, "<html>", Cause::Down),
             (408, "", Cause::Down),
+            (503, "Too many tokens in the queue", Cause::Busy),
+            (429, "Request too large for m on tokens per min (TPM)", Cause::Quota),
+            (400, "bad message: cat temperature.csv", Cause::Rejected),
             (400, r#"{"error":{"message":"unknown field"}}"#, Cause::Rejected),
             (400, r#"{"error":{"message":"`temperature` is not supported"}}"#, Cause::Setting),
             (413, r#"{"error":{"message":"Request too large","code":"rate_limit_exceeded"}}"#, Cause::Quota),

@@ -78,8 +78,8 @@ struct Books {
     spent: BudgetUse,
     /// What is set aside for each further request.
     held: HashMap<RequestId, BudgetUse>,
-    /// The pieces of work whose one request that needs nothing set aside is in flight.
-    firsts: HashSet<usize>,
+    /// Work that has a request in flight with nothing set aside for it.
+    unreserved: HashSet<usize>,
 }
 
 impl Ledger {
@@ -103,7 +103,7 @@ impl Ledger {
                     return Err(ModelError::Budget);
                 }
                 let committed = books.spent + books.held.values().copied().sum();
-                if self.budget.share(committed) < 1.0 && books.firsts.insert(work) {
+                if self.budget.share(committed) < 1.0 && books.unreserved.insert(work) {
                     return Ok(id);
                 } else if self.budget.share(committed + worst) < 1.0 {
                     books.held.insert(id, worst);
@@ -119,7 +119,7 @@ impl Ledger {
         let books = &mut *self.books.lock().unwrap();
         books.spent += used;
         if request.is_some_and(|request| books.held.remove(&request).is_none()) {
-            books.firsts.remove(&work);
+            books.unreserved.remove(&work);
         }
         self.settled.notify_waiters();
     }

@@ -5,12 +5,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::de::IgnoredAny;
 
-/// A word of code is matched too, so that a tag which it quotes is passed over.
+/// Code is matched too, so that a tag which it quotes is passed over.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     let name = r"(?:\w+:)?(?:think|thinking|thought|reasoning)";
-    let opening = format!(r"<{name}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis");
-    let closing = format!(r"</{name}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>");
-    Regex::new(&format!(r"(?i)(?<quoted>`[^`\s]+`)|(?<opening>{opening})|{closing}")).unwrap()
+    let opening = format!(
+        r"<{name}>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|START_THINKING)\|>|<\|channel\|>analysis|<\|channel>thought"
+    );
+    let closing = format!(
+        r"</{name}>|\[/THINK\]|◁/think▷|<\|(?:end_of_thought|END_THINKING)\|>|<\|channel\|>final<\|message\|>|<channel\|>|assistantfinal"
+    );
+    let quoted = format!(r"```\w*\n[^`]*?(?:{opening})[^`]*```|`[^`\n]+`");
+    Regex::new(&format!(r"(?i)(?<quoted>{quoted})|(?<opening>{opening})|{closing}")).unwrap()
 });
 
 /// The text outside any reasoning. A closing tag needs no opening one, since a template may put that in the prompt.
@@ -29,7 +34,8 @@ pub fn without_reasoning(text: &str) -> String {
         }
         match opened_at.take() {
             Some(start) => answer.push_str(&text[from..start]),
-            None if from == 0 => {}
+            // Between two spaces, a lone closing tag is only a word.
+            None if from == 0 && !(text[..found.start()].ends_with(' ') && text[found.end()..].starts_with(' ')) => {}
             None => continue,
         }
         from = found.end();
@@ -53,6 +59,10 @@ mod tests {
             "<THINKING>east?</THINKING>West.<think>or east?</think>",
             "<think><think>east?</think>West.",
             "West.\n<think>or east",
+            "Run `make east`</think>West.",
+            "<|channel>thought\neast?<channel|>West.",
+            "<|START_THINKING|>east?<|END_THINKING|>West.",
+            "analysiseast?assistantfinalWest.",
             "[THINK]east?[/THINK]West.",
             "<seed:think>east?</seed:think>West.",
             "<|channel|>analysis<|message|>east?<|end|><|start|>assistant<|channel|>final<|message|>West.",
@@ -64,7 +74,13 @@ mod tests {
 
     #[test]
     fn an_answer_about_tags_stays_whole() {
-        for text in ["Strip `</think>` first.", "It starts with <think> and goes on.", r#"{"note": "drop </think>"}"#] {
+        for text in [
+            "Strip `</think>` first.",
+            "Drop all up to </think> first.",
+            "```xml\n<reasoning>a</reasoning>\n```",
+            "It starts with <think> and goes on.",
+            r#"{"note": "drop </think>"}"#,
+        ] {
             assert_eq!(without_reasoning(text), text);
         }
     }

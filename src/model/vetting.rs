@@ -107,18 +107,17 @@ fn first(firsts: &Mutex<HashMap<String, String>>, name: &str, value: &str) -> St
     firsts.lock().unwrap().entry(name.to_owned()).or_insert_with(|| value.to_owned()).clone()
 }
 
-/// Whether the text calls the tool: after one of the marks that models are trained on, or as nothing but a call's JSON.
+/// Whether the text calls the tool: after one of the marks that models are trained on, or in a call's own form.
 fn spells_out_a_call(text: &str, tool: &str) -> bool {
     static MARK: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(?:^|[^`])(?:<[|｜:\w]{0,12}(?:tool.?call|tool_use|function[=_]|python_tag|invoke )|\[TOOL_)|to=functions\.")
+        Regex::new(r"(?i)(?:^|[^`])(?:<[|｜:\w]{0,12}(?:tool.?call|tool_use|function=|function_call|python_tag|invoke )|\[TOOL_)|to=functions\.")
             .unwrap()
     });
     let after_mark = MARK.find(text).is_some_and(|mark| text[mark.end()..].contains(tool));
-    let json = text.trim().trim_start_matches("```json").trim_matches('`');
-    let json: Value = serde_json::from_str(json).unwrap_or_default();
-    let call = json.get(0).unwrap_or(&json);
-    let call = call.get("function").unwrap_or(call);
-    after_mark || call["name"] == tool && call.get("arguments").or(call.get("parameters")).is_some()
+    static CALL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:tool_)?name":\s*"([\w.-]+)",\s*"(?:arguments|parameters)":|(?m:^)\[?(\w+)\(\w+="#).unwrap()
+    });
+    after_mark || CALL.captures_iter(text).any(|call| call.extract::<1>().1 == [tool])
 }
 
 #[cfg(test)]
@@ -133,13 +132,20 @@ mod tests {
             "[TOOL_CALLS]bash[ARGS]{\"command\": \"ls\"}",
             "<|python_tag|>{\"name\": \"bash\"}",
             "<｜tool▁calls▁begin｜>function<｜tool▁sep｜>bash",
+            "[bash(command=\"ls\")]",
+            "I will look.\n<tools>{\"name\": \"bash\", \"arguments\": {}}</tools>",
             "<|channel|>commentary to=functions.bash",
             "```json\n[{\"name\": \"bash\", \"parameters\": {}}]\n```",
         ] {
             assert!(spells_out_a_call(text, "bash"), "{text}");
         }
-        for text in ["Run it in bash.", "Write `<tool_call>` to use bash.", "```bash\nls\n```", "{\"name\": \"bash\"}"]
-        {
+        for text in [
+            "Run it in bash.",
+            "Give <function_name> in bash.",
+            "Write `<tool_call>` to use bash.",
+            "```bash\nls\n```",
+            "{\"name\": \"bash\"}",
+        ] {
             assert!(!spells_out_a_call(text, "bash"), "{text}");
         }
     }

@@ -173,18 +173,18 @@ impl RunState {
     pub fn read_priced(run: &Path, prices: Option<&Prices>) -> Result<Self> {
         let (file, path) = find(run)?;
         let (state, _) = replay_priced(&file, &path, prices)?;
-        state.with_context(|| format!("{} is empty: the run never started", path.display()))
+        state.with_context(|| never_started(&path))
     }
 
-    /// As [`Self::read`], showing `on_entry` each entry after the header.
-    pub(super) fn read_each(run: &Path, mut on_entry: impl FnMut(&Entry)) -> Result<Self> {
-        let (state, (file, path)) = (Self::read(run)?, find(run)?);
-        let mut repricing = state.repricing(None);
-        replay(&file, &path, |entry| {
+    /// As [`Self::read_priced`], showing `on_entry` each entry after the header.
+    pub fn read_each(run: &Path, prices: Option<&Prices>, mut on_entry: impl FnMut(&Entry)) -> Result<Self> {
+        let (file, path) = find(run)?;
+        let mut repricing = replay(&file, &path, |_| ())?.0.and_then(|state| state.repricing(prices));
+        let (state, _) = replay(&file, &path, |entry| {
             repricing.iter_mut().for_each(|repricing| repricing.apply(entry));
             on_entry(entry);
         })?;
-        Ok(state)
+        state.with_context(|| never_started(&path))
     }
 
     fn repricing(&self, prices: Option<&Prices>) -> Option<Repricing> {
@@ -192,6 +192,10 @@ impl RunState {
         let prices = others.or(self.header.prices.as_ref().filter(|_| self.is_repriced))?;
         Some(Repricing::new(prices.clone(), &self.header))
     }
+}
+
+fn never_started(log: &Path) -> String {
+    format!("{} is empty: the run never started", log.display())
 }
 
 fn find(run: &Path) -> Result<(File, Arc<Path>)> {

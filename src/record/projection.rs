@@ -1,11 +1,11 @@
 //! What it will cost to reach the first possible verdict, going by what the first round has cost so far.
 
 use super::{Mode, Outcome, RunState, SnapshotKey};
-use crate::model::{Budget, BudgetUse};
+use crate::model::{Budget, BudgetUse, Spend};
 
 /// Fewer trials than this say nothing of a round, since one of them may have run away.
 const ENOUGH_TRIALS: usize = 4;
-/// Later rounds may cost this share of the first, which filled the caches.
+/// Later rounds may by chance cost only this share of the first.
 const LATER_SHARE: f64 = 0.9;
 
 /// Work that is not done yet counts as nothing, so until the round is whole this is too low.
@@ -18,6 +18,8 @@ pub struct Projection {
     /// What is paid in each round.
     pub reviews: BudgetUse,
     pub trials: BudgetUse,
+    /// The part of `trials` that went to fill a cache, which later rounds may only read.
+    pub warming: f64,
     /// Every trial of the first round has a result.
     pub is_whole: bool,
 }
@@ -28,8 +30,9 @@ impl Projection {
     }
 
     pub fn is_beyond(&self, budget: Budget) -> bool {
-        let rounds = 1.0 + LATER_SHARE * f64::from(self.rounds - 1);
-        budget.share(self.once + (self.reviews + self.trials).times(rounds)) > 1.0
+        let later =
+            (self.reviews + self.trials.times(1.0 - self.warming)).times(LATER_SHARE * f64::from(self.rounds - 1));
+        budget.share(self.once + self.reviews + self.trials + later) > 1.0
     }
 }
 
@@ -65,7 +68,9 @@ impl RunState {
         };
         let results = trials_in(first).filter(|trial| trial.key.decides()).count();
         let is_whole = results == header.trials_per_round();
+        let warming: f64 = trials_in(first).map(|trial| warming_usd(trial.spend)).sum();
         Some(Projection {
+            warming: warming / cost_of(first).usd.max(f64::MIN_POSITIVE),
             rounds,
             once: cost_of(SnapshotKey::EVERY_ROUND) + reviews_in(SnapshotKey::EVERY_ROUND),
             reviews: reviews_in(first),
@@ -81,4 +86,12 @@ impl RunState {
         let could_be = budget.share(self.spent.times(self.header.schedule.looks()[0].into())) > 1.0;
         could_be && self.projection().is_some_and(|projection| projection.rounds > 1 && projection.is_beyond(budget))
     }
+}
+
+/// The most that a trial paid for a cache which it wrote more than it read.
+fn warming_usd(spend: Spend) -> f64 {
+    let tokens = spend.tokens.filter(|tokens| tokens.cache_write > tokens.cache_read);
+    tokens.map_or(0.0, |tokens| {
+        spend.known_usd() * tokens.cache_write as f64 / (tokens.total() - tokens.cache_read) as f64
+    })
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Entry, Header, Key, Part, Payer};
+use super::{Entry, Header, Key, Outcome, Part, Payer};
 use crate::model::{Account, Charge, ModelName, Prices, Receipt, Spend};
 
 pub struct Repricing {
@@ -26,6 +26,7 @@ impl Repricing {
 
     /// Entries must come in the log's order.
     pub fn apply(&mut self, entry: &mut Entry) {
+        let is_graded = matches!(entry, Entry::Trial(_));
         match entry {
             Entry::Sending(posting) => self.reprice(&mut posting.charge),
             Entry::Charge(posting) => {
@@ -42,12 +43,17 @@ impl Repricing {
                 if let Some(account) = self.metered(worker) {
                     trial.prompts = account.prompts(&self.prices);
                 }
+                if trial.grades.outcome != Outcome::Error && is_graded {
+                    self.accounts.remove(&worker);
+                }
             }
             Entry::Snapshot(snapshot) => {
                 let (worker, Some(review)) = (Payer::worker(snapshot.work), &mut snapshot.review) else { return };
                 self.retotal(worker, &mut review.spend);
                 if let Some(account) = self.metered(worker) {
-                    review.cold_cost_usd = account.total_from_cold(&self.prices).and_then(|cold| cold.cost_usd);
+                    // With no rates, the cost that the run took from its earlier rounds still holds.
+                    let cold = account.total_from_cold(&self.prices).and_then(|cold| cold.cost_usd);
+                    review.cold_cost_usd = cold.or(review.cold_cost_usd);
                 }
             }
             Entry::Judged { work, spend, .. } => self.retotal(Payer::judge(*work), spend),

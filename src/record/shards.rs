@@ -24,7 +24,7 @@ impl RunState {
             let (header, versions, last_work) = (merged.header.clone(), merged.versions.clone(), merged.last_work);
             let shared = merged.snapshots.values().take_while(|notes| notes.key.round == SnapshotKey::EVERY_ROUND);
             let shared = shared.cloned().collect();
-            let other = Self::read_each(run, |entry| merged.apply(renumbered(entry.clone(), last_work)))?;
+            let other = Self::read_each(run, None, |entry| merged.apply(renumbered(entry.clone(), last_work)))?;
             let shard = other.header.shard.with_context(|| not_a_shard(run))?;
             let (name, changes) = (run.display(), differences(&header, &versions, &other).join(", "));
             ensure!(

@@ -28,8 +28,7 @@ impl Carrying {
             }
             Some(opening) => {
                 // Notes that are fetched on the way cannot be told from the work, so they are only ever a cost.
-                let later = || mean(pairs.iter().map(|(arm, against)| in_all(arm, against))).map(|more| more.max(0.0));
-                let tokens = if opening == 0.0 { later() } else { Some(opening) };
+                let tokens = mean(pairs.iter().map(|(arm, against)| in_all(arm, against))).map(|all| all.max(opening));
                 let price = mean(pairs.iter().filter_map(|(arm, _)| arm.usd_per_token));
                 (tokens, tokens.zip(price).map(|(tokens, price)| tokens * price * prices.billed_share))
             }

@@ -52,6 +52,8 @@ struct Locked {
     state: RunState,
     observer: Observer,
     errors_in_a_row: u32,
+    /// The number of results at which the cost is next projected.
+    next_projection: usize,
 }
 
 impl Journal {
@@ -111,7 +113,7 @@ impl Journal {
             ledger: Ledger::new(budget, state.budget_use()),
             last_work: AtomicU64::new(state.last_work.0),
             flusher: Arc::new(log.flusher()?),
-            locked: Mutex::new(Locked { log, state, observer, errors_in_a_row: 0 }),
+            locked: Mutex::new(Locked { log, state, observer, errors_in_a_row: 0, next_projection: 0 }),
             tasks: TaskTracker::new(),
             budget,
             redaction,
@@ -174,7 +176,7 @@ impl Journal {
 
     /// An id for paid work. The run stops instead if the budget is spent, or would be before any verdict.
     pub fn begin(&self) -> Result<WorkId, Stopped> {
-        let is_in_vain = self.ledger.is_exhausted() || self.read(RunState::is_out_of_reach);
+        let is_in_vain = self.ledger.is_exhausted() || self.locked.lock().unwrap().is_out_of_reach();
         if is_in_vain { Err(self.signal.stop(StopReason::Budget)) } else { Ok(self.next_work()) }
     }
 
@@ -284,6 +286,16 @@ fn pass_on_panic<T>(joined: Result<T, JoinError>) -> T {
 }
 
 impl Locked {
+    /// A projection reads a whole round, so in a large run it is made ever less often.
+    fn is_out_of_reach(&mut self) -> bool {
+        let results = self.state.trials.len() + self.state.snapshots.len();
+        if results < self.next_projection {
+            return false;
+        }
+        self.next_projection = results + results / 64;
+        self.state.is_out_of_reach()
+    }
+
     /// Appends the line, folds it into the state, and tells the observer. An error is a reason to stop the run.
     fn write(&mut self, line: LogLine) -> Result<(), String> {
         match self.log.append(line).map_err(|error| cannot_write(&error))? {

@@ -17,12 +17,13 @@ impl Redaction {
     pub fn line(&self, entry: Entry, attachment: Option<&impl Serialize>) -> LogLine {
         match entry {
             // These hold only figures, and the names of models.
-            Entry::Sending(_) | Entry::Charge(_) | Entry::Budget(_) | Entry::Prices(_) => {
+            Entry::Sending(_) | Entry::Charge(_) | Entry::Budget(_) | Entry::Prices(_) | Entry::Version { .. } => {
                 LogLine::new(entry, attachment, |json| json.into())
             }
             // These are read back, so their paths stay as their author wrote them.
-            Entry::Run(_) | Entry::Compare(_) | Entry::Snapshot(_) | Entry::Judged { .. } => {
-                LogLine::new(entry, attachment, |json| self.keys.mask_known(json))
+            Entry::Run(_) | Entry::Compare(_) => LogLine::new(entry, attachment, |json| self.keys.mask_known(json)),
+            Entry::Snapshot(_) | Entry::Judged { .. } => {
+                LogLine::new(entry, attachment, |json| self.keys.mask_notes(json))
             }
             _ => LogLine::new(entry, attachment, |json| self.apply(json)),
         }

@@ -7,7 +7,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 
 use super::{Journal, Lab, Observer, Options, Plan, Roles, Runner, header};
-use crate::model::OnNotice;
+use crate::model::{Notice, OnNotice};
 use crate::record::Header;
 use crate::suite::Suite;
 
@@ -25,12 +25,15 @@ impl Prepared {
         if matches!(roles, Roles::All | Roles::AgentAndJudge) {
             suite.ensure_systems_arrive()?;
         }
+        if let (Roles::All, Some(notice)) = (roles, suite.workspace_keys.notice()) {
+            on_notice(Notice::Sentence(&format!("note: {notice}")));
+        }
         let lab = Lab::open(suite, roles, on_notice).await?;
         if plan.budget.is_users_cap
             && let Some(name) = lab.unpriced_model()
         {
             bail!(
-                "a budget in dollars cannot be enforced, since {name} has no known price; add [prices.\"{name}\"], or use [run] budget_tokens instead"
+                "a budget in dollars cannot be enforced, since {name} has no known price; give both `input` and `output` under [prices.\"{name}\"], or use [run] budget_tokens instead"
             );
         }
         Ok(Self { header: header::describe(&lab, &plan), lab, plan })

@@ -21,6 +21,9 @@ use crate::pattern::Pattern;
 
 const OPENING: &str = "[masked:";
 static MASKED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[masked:[0-9a-f]{8}\]").unwrap());
+/// What marks a value as an example of a key.
+static EXAMPLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?i-u)your[_-]|example|xxxxx|changeme|[_-]here$").unwrap());
 
 /// A shorter key is masked only after its name, since it could be anything.
 const FEWEST_BYTES: usize = 8;
@@ -63,7 +66,7 @@ impl Keys {
         let plain = Plain::of(&json);
         for found in merged(by_shape(&plain.text)) {
             let written = &json[plain.origin(found.clone())];
-            Arc::make_mut(&mut self.0).by_mask.insert(mask_of(written), written.to_owned());
+            self.remember_written(written);
             if is_distinctive(&plain.text[found.clone()]) && !written.contains('\\') {
                 self.add(&plain.text[found]);
             }
@@ -72,14 +75,17 @@ impl Keys {
         if plain.text != json {
             let mentions = self.finder().into_iter().flat_map(|finder| finder.find(&plain.text, false));
             let written: Vec<_> = mentions.map(|found| &json[plain.origin(found)]).collect();
-            Arc::make_mut(&mut self.0).by_mask.extend(written.into_iter().map(|key| (mask_of(key), key.to_owned())));
+            written.into_iter().for_each(|key| self.remember_written(key));
         }
     }
 
     /// Lets this value be put back, and masks nothing more.
     pub fn remember(&mut self, value: &str) {
-        let written = escaped(value);
-        Arc::make_mut(&mut self.0).by_mask.insert(mask_of(&written), written);
+        self.remember_written(&escaped(value));
+    }
+
+    fn remember_written(&mut self, written: &str) {
+        Arc::make_mut(&mut self.0).by_mask.insert(mask_of(written), written.to_owned());
     }
 
     /// Masks the known keys, all that has the shape of one, and every other mention of those.
@@ -95,11 +101,23 @@ impl Keys {
 
     /// Masks only what can be put back, and what can be nothing but a key. This is for text that must come back whole.
     pub fn mask_known<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.mask_each(text, false)
+    }
+
+    /// As [`Self::mask_known`], and also the keys that a review has written, which nobody can put back.
+    pub fn mask_notes<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.mask_each(text, true)
+    }
+
+    fn mask_each<'a>(&self, text: &'a str, with_new: bool) -> Cow<'a, str> {
         let plain = Plain::of(text);
         let is_known = |found: &Range<usize>| self.0.by_mask.contains_key(&mask_of(&text[plain.origin(found.clone())]));
-        let shaped = if self.0.by_mask.is_empty() { Vec::new() } else { merged(by_shape(&plain.text)) };
+        let is_real = |found: &Range<usize>| !EXAMPLE.is_match(&plain.text[found.clone()]);
+        let is_new = |found: &Range<usize>| with_new && is_real(found) && is_distinctive(&plain.text[found.clone()]);
+        let shaped = if with_new || !self.0.by_mask.is_empty() { merged(by_shape(&plain.text)) } else { Vec::new() };
         let mentions = self.finder().into_iter().flat_map(|finder| finder.find(&plain.text, false));
-        let found = shaped.into_iter().filter(is_known).chain(mentions).chain(certain(&plain.text));
+        let shaped = shaped.into_iter().filter(|found| is_known(found) || is_new(found));
+        let found = shaped.chain(mentions).chain(certain(&plain.text).filter(is_real));
         // Keys that overlap are not joined, since nobody would know the whole.
         let mut found: Vec<_> = found.sorted_by_key(|found| (found.start, Reverse(found.end))).collect();
         found.dedup_by(|next, kept| next.start < kept.end);
@@ -137,9 +155,10 @@ pub fn without_tags(text: &str) -> Cow<'_, str> {
     MASKED.replace_all(text, "[masked]")
 }
 
-/// Whether a value is unlike ordinary words and numbers. Masking "postgres" everywhere would garble a run.
+/// Whether a value is unlike ordinary words, numbers and dates. Masking "postgres" everywhere would garble a run.
 pub fn is_distinctive(value: &str) -> bool {
-    let is_word = value.chars().all(char::is_alphabetic) || value.chars().all(|c| c.is_ascii_digit() || c == '.');
+    let is_number = value.chars().all(|c| c.is_ascii_digit() || ".-:".contains(c));
+    let is_word = is_number || value.chars().all(char::is_alphabetic);
     value.len() >= if is_word { 20 } else { FEWEST_BYTES }
 }
 
@@ -152,12 +171,30 @@ fn escaped(text: &str) -> String {
     json[1..json.len() - 1].to_owned()
 }
 
-/// Finds keys by both of their ends.
+/// Finds keys whole, and by either end.
 #[derive(Clone, Debug)]
 struct Finder {
     keys: Vec<String>,
-    /// The head of each key, then its tail.
-    ends: AhoCorasick,
+    /// What each pattern is of which key. Keys that end alike share a pattern, so that many tokens stay fast.
+    parts: Vec<(Part, usize)>,
+    patterns: AhoCorasick,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Part {
+    Whole,
+    Head,
+    Tail,
+}
+
+impl Part {
+    fn of(self, key: &str) -> &str {
+        match self {
+            Self::Whole => key,
+            Self::Head => &key[..END_BYTES],
+            Self::Tail => &key[key.len() - END_BYTES..],
+        }
+    }
 }
 
 impl Finder {
@@ -166,29 +203,41 @@ impl Finder {
         keys.sort_unstable();
         keys.dedup();
         keys.first()?;
-        let ends = keys.iter().map(String::as_bytes).flat_map(|key| {
-            let length = key.len().min(END_BYTES);
-            [&key[..length], &key[key.len() - length..]]
-        });
-        Some(Self { ends: AhoCorasick::new(ends).ok()?, keys })
+        let parts = (0..keys.len()).flat_map(|key| [Part::Whole, Part::Head, Part::Tail].map(|part| (part, key)));
+        // Part of a key is masked only if it is one word, so that no escape is cut and no URL's host is lost.
+        let has_ends =
+            |key: &str| key.len() > END_BYTES && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_+=.".contains(c));
+        let parts = parts.filter(|&(part, key)| part == Part::Whole || has_ends(&keys[key]));
+        let parts: Vec<_> = parts.unique_by(|&(part, key)| (part, part.of(&keys[key]))).collect();
+        let patterns = AhoCorasick::new(parts.iter().map(|&(part, key)| part.of(&keys[key]))).ok()?;
+        Some(Self { keys, parts, patterns })
     }
 
     fn find<'a>(&'a self, text: &'a str, in_part: bool) -> impl Iterator<Item = Range<usize>> + 'a {
-        let shared = |one: &mut dyn Iterator<Item = char>, other: &mut dyn Iterator<Item = char>| {
-            one.zip(other).take_while(|(one, other)| one == other).map(|(c, _)| c.len_utf8()).sum::<usize>()
-        };
-        self.ends.find_overlapping_iter(text).filter_map(move |end| {
-            let key = &self.keys[end.pattern().as_usize() / 2];
-            let found = match end.pattern().as_usize() % 2 {
-                0 => end.start()..end.start() + shared(&mut text.get(end.start()..)?.chars(), &mut key.chars()),
-                _ => end.end() - shared(&mut text.get(..end.end())?.chars().rev(), &mut key.chars().rev())..end.end(),
+        fn shared(one: impl Iterator<Item = u8>, other: impl Iterator<Item = u8>) -> usize {
+            one.zip(other).take_while(|(one, other)| one == other).count()
+        }
+        self.patterns.find_overlapping_iter(text).filter_map(move |found| {
+            let (part, key) = self.parts[found.pattern().as_usize()];
+            let (key, Range { start, end }) = (&self.keys[key], found.range());
+            let found = match part {
+                Part::Whole => start..end,
+                _ if !in_part => return None,
+                // Of the keys that begin alike, the one that shares the most with the text sorts next to it.
+                Part::Head => {
+                    let next = self.keys.partition_point(|key| key.as_str() < &text[start..]);
+                    let nearest = self.keys[next.saturating_sub(1)..].iter().take(2);
+                    start
+                        ..text.floor_char_boundary(
+                            start + nearest.map(|key| shared(text[start..].bytes(), key.bytes())).max()?,
+                        )
+                }
+                Part::Tail => end - shared(text[..end].bytes().rev(), key.bytes().rev())..end,
             };
-            // Part of a key is masked only if it is one word, so that no escape is cut and no URL's host is lost.
-            let is_part = in_part && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_+=.".contains(c));
             // In JSON, a match must not begin inside an escape, nor be the name of a field.
             let splits_json = text[..found.start].ends_with('\\') && !text[..found.start].ends_with("\\\\")
                 || text[found.end..].starts_with("\":") && key.chars().all(|c| c.is_ascii_lowercase() || c == '_');
-            ((found.len() == key.len() || is_part) && !splits_json).then_some(found)
+            (!splits_json).then_some(found)
         })
     }
 }

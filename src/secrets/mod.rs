@@ -16,7 +16,8 @@ pub use mask::mask;
 pub use redact::{Folders, KeyIn, hide_key};
 
 pub fn is_secret_variable(name: &str) -> bool {
-    const ENDINGS: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASS", "CREDENTIAL", "CREDENTIALS", "AUTH"];
+    const ENDINGS: [&str; 9] =
+        ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASS", "PW", "CREDENTIAL", "CREDENTIALS", "AUTH"];
     name.to_uppercase().split('_').any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)))
 }
 

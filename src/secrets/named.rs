@@ -15,7 +15,7 @@ const BACKSLASH: &str = r#"\\+[^\\"'nrt\s]"#;
 /// A word that names a secret, up to where a value would begin.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r#"(?i-u)(?:secret|token|pass|pwd|key|credential|bearer)[a-z0-9_]{0,24}(?:(?:\\*["']?|[`*]+)[ \t]*[:=|](?:\*\* )?[ \t]*| is | )"#,
+        r#"(?i-u)(?:secret|token|pass|pw|key|credential|bearer)[a-z0-9_]{0,24}(?:(?:\\*["']?|[`*]+)[ \t]*[:=|](?:\*\* )?[ \t]*| is | )"#,
     )
     .unwrap()
 });
@@ -26,8 +26,19 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Endings that mark a name as a secret's. Letter case and separators are ignored.
-const SECRET_NAMES: &[&str] =
-    &["secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "signingkey", "encryptionkey", "masterkey"];
+const SECRET_NAMES: &[&str] = &[
+    "secret",
+    "token",
+    "apikey",
+    "accesskey",
+    "secretkey",
+    "privatekey",
+    "signingkey",
+    "encryptionkey",
+    "masterkey",
+    "accountkey",
+    "keybase",
+];
 const PASSWORD_NAMES: &[&str] = &["password", "passwd", "passphrase"];
 
 /// Words that are not masked after `password:`, since forms, schemas and reports put them there.
@@ -57,6 +68,42 @@ enum NameKind {
     Doubtful,
 }
 
+impl NameKind {
+    /// The words up to the name's end count too, as in "the API key".
+    fn of(name: &str, words: &[u8]) -> Self {
+        let is_short_for_password = ["_PASS", "_PWD", "_PW"].iter().any(|ending| name.ends_with(ending));
+        if ends_in(words, PASSWORD_NAMES) || is_short_for_password || name.eq_ignore_ascii_case("pw") {
+            Self::Password
+        } else if ends_in(words, SECRET_NAMES) {
+            Self::Secret
+        } else {
+            Self::Doubtful
+        }
+    }
+}
+
+fn ends_in(words: &[u8], endings: &[&str]) -> bool {
+    let letters = || words.iter().rev().filter(|byte| !b"_- ".contains(byte)).map(u8::to_ascii_lowercase);
+    endings.iter().any(|ending| letters().take(ending.len()).eq(ending.bytes().rev()))
+}
+
+/// Whether a variable's whole value is a secret. Absent if its name does not say.
+pub fn is_secret_setting(name: &str, value: &str) -> Option<bool> {
+    let is_computed = value.starts_with("${")
+        || value.starts_with("$(")
+        || value.starts_with('$') && !value.contains(char::is_lowercase);
+    let is_path = ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || value.starts_with('/') && !value.contains(char::is_uppercase);
+    let is_switch = ["true", "false", "null", "none"].iter().any(|word| value.eq_ignore_ascii_case(word));
+    let fewest_bytes = match NameKind::of(name, name.as_bytes()) {
+        _ if is_computed => return None,
+        NameKind::Doubtful => return None,
+        NameKind::Password => 4,
+        NameKind::Secret => 8,
+    };
+    Some(value.len() >= fewest_bytes && !is_path && !is_switch)
+}
+
 struct Name<'a> {
     text: &'a str,
     separator: &'a str,
@@ -74,22 +121,13 @@ impl<'a> Name<'a> {
         }
         let (name, separator) = (&text[start..end], &text[end..found.end()]);
 
-        // The words before count too, as in "the API key".
-        let letters = || before.iter().rev().filter(|byte| !b"_- ".contains(byte)).map(u8::to_ascii_lowercase);
-        let ends_in =
-            |endings: &[&str]| endings.iter().any(|ending| letters().take(ending.len()).eq(ending.bytes().rev()));
-        let mut name = Self { text: name, separator, kind: NameKind::Doubtful };
-        if ends_in(PASSWORD_NAMES) || name.text.ends_with("_PASS") || name.text.ends_with("_PWD") {
-            name.kind = NameKind::Password;
-        } else if ends_in(SECRET_NAMES) {
-            name.kind = NameKind::Secret;
-        }
+        let name = Self { text: name, separator, kind: NameKind::of(name, before) };
         // A bar follows a name in a row of a table, and also in a pipeline.
         let row = text[text.floor_char_boundary(start.saturating_sub(MAX_ROW))..start].rsplit(['\n', '"']).next()?;
         let is_in_a_row = row.rsplit("\\n").next()?.trim_start().starts_with('|');
         let may_be_secret =
             name.kind != NameKind::Doubtful || !name.text.contains(char::is_lowercase) && separator != " ";
-        ((may_be_secret || ends_in(&["bearer"])) && (is_in_a_row || !separator.contains('|'))).then_some(name)
+        ((may_be_secret || ends_in(before, &["bearer"])) && (is_in_a_row || !separator.contains('|'))).then_some(name)
     }
 
     fn is_variable(&self) -> bool {
@@ -100,7 +138,8 @@ impl<'a> Name<'a> {
         let text = value.text;
         let json_number = self.separator.contains('"') && !value.quoted;
         let code = !value.quoted && text.contains(['(', '[']) && !self.is_variable();
-        if text.len() < 4 || is_reference(text) || json_number || code {
+        let amount = self.kind == NameKind::Secret && text.len() < 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+        if text.len() < 4 || is_reference(text) || json_number || code || amount {
             return false;
         }
         let assigned = self.separator.contains([':', '=', '|']) || self.text.starts_with("--");
@@ -153,7 +192,7 @@ pub fn is_reference(value: &str) -> bool {
     variable_name
         || after_dollar.is_some_and(|c| c.is_ascii_alphabetic() || matches!(c, '{' | '(' | '_'))
         || value.starts_with(['<', '{', '[', '*', '~', '=', ',', ':', '}', ']', ' ', '…'])
-        || ["./", "../", "..."].iter().any(|prefix| value.starts_with(prefix))
+        || ["./", "../", "...", "placeholder"].iter().any(|prefix| value.starts_with(prefix))
         || value.starts_with('/') && !value.contains(char::is_uppercase)
         || value.contains("://")
         || ["true", "false", "null", "none"].iter().any(|word| value.eq_ignore_ascii_case(word))

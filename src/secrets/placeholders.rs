@@ -5,17 +5,24 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use dreamcheck_sandbox::Digest;
+use itertools::{Itertools, chain};
 use regex::Regex;
 
 use super::is_env_file;
 use super::mask::{by_shape, merged};
-use super::named::is_mixed;
+use super::named::{is_mixed, is_secret_setting};
 
-static ASSIGNMENT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^[ \t#]*(?:export )?[ \t]*([A-Za-z_][A-Za-z0-9_.-]*)[ \t]*=").unwrap());
-/// What is long enough to be random, and so a key whatever it is called.
-static LONG_WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9]{20,}").unwrap());
-static URL_USER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://([^\s/:@]{16,})(?::[^\s/@]*)?@").unwrap());
+/// A variable and its value: in either kind of quotes, or up to a comment.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    let value = r#""((?:[^"\\]|\\.)*)"|'([^']*)'|([^\r\n]*?)(?:[ \t]+#.*)?[ \t\r]*$"#;
+    Regex::new(&format!(r"(?m)^[ \t#]*(?:export )?[ \t]*([A-Za-z_][A-Za-z0-9_.-]*)[ \t]*=[ \t]*(?:{value})")).unwrap()
+});
+/// What is long enough to be a key whatever it is called, after what could show that it is a digest.
+static LONG_WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(sha\d+[:-])?[A-Za-z0-9_-]{20,}").unwrap());
+/// A token in the place of a URL's user, or a password with a slash in it.
+static IN_URL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"://([^\s/:@]{16,})(?::[^\s/@]*)?@|://[^\s/:@]*:(\d*[^\s/@\d$][^\s@]*/[^\s@]*)@").unwrap()
+});
 
 /// The last words of names whose values look random and are public.
 const PUBLIC: &[&str] =
@@ -45,17 +52,44 @@ fn is_gits(path: &Path) -> bool {
 /// The keys in such a file, in order.
 pub fn keys_in(path: &Path, text: &str) -> Vec<Setting> {
     let assignments = ASSIGNMENT.captures_iter(text).filter(|_| !is_gits(path));
-    let names: Vec<_> = assignments.filter_map(|found| found.get(1)).collect();
-    let name_at =
-        |place: usize| names[..names.partition_point(|name| name.end() < place)].last().map(|name| name.as_str());
+    let settings =
+        assignments.filter_map(|found| Some((found.get(1)?.as_str(), found.iter().skip(2).flatten().next()?)));
+    let settings: Vec<_> = settings.collect();
+    let setting_at = |place: usize| settings[..settings.partition_point(|(_, value)| value.start() <= place)].last();
+
     let is_public = |name: &str| PUBLIC.contains(&&*name.rsplit('_').next().unwrap_or_default().to_uppercase());
-    let random = LONG_WORD.find_iter(text).filter(|word| {
-        let is_a_value = text[..word.start()].rsplit('\n').next().is_some_and(|line| line.contains('='));
-        is_a_value && is_mixed(word.as_str()) && name_at(word.start()).is_some_and(|name| !is_public(name))
+    let by_value = settings.iter().flat_map(|&(name, value)| match is_secret_setting(name, value.as_str()) {
+        Some(true) => vec![value.range()],
+        None if !is_public(name) => {
+            let words = LONG_WORD.captures_iter(value.as_str()).filter(|word| word.get(1).is_none());
+            let keys = words.map(|word| word.get_match()).filter(|word| looks_random(word.as_str()));
+            keys.map(|key| value.start() + key.start()..value.start() + key.end()).collect()
+        }
+        _ => Vec::new(),
     });
-    let users = URL_USER.captures_iter(text).filter_map(|found| found.get(1)).filter(|user| is_mixed(user.as_str()));
-    let places = merged(by_shape(text).chain(random.chain(users).map(|found| found.range())));
-    places.into_iter().map(|place| Setting { name: name_at(place.start).map(str::to_owned), place }).collect()
+    let is_plain = |place: usize| {
+        setting_at(place)
+            .is_some_and(|(name, value)| place < value.end() && is_secret_setting(name, value.as_str()) == Some(false))
+    };
+    let in_urls = IN_URL
+        .captures_iter(text)
+        .filter_map(|found| found.get(1).filter(|user| is_mixed(user.as_str())).or(found.get(2)));
+    let shaped = by_shape(text).filter(|found| !is_plain(found.start));
+    let places = merged(chain!(by_value, shaped, in_urls.map(|found| found.range())));
+    let named =
+        |place: Range<usize>| Setting { name: setting_at(place.start).map(|&(name, _)| name.to_owned()), place };
+    places.into_iter().map(named).collect()
+}
+
+/// Random text changes often between digits, capitals and small letters, and a name seldom. Shorter hex and UUIDs are ids.
+fn looks_random(word: &str) -> bool {
+    let is_id =
+        word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') && (word.len() < 32 || word.contains('-'));
+    let changes = word.bytes().filter(u8::is_ascii_alphanumeric).tuple_windows().filter(|(one, next)| {
+        one.is_ascii_digit() != next.is_ascii_digit() || one.is_ascii_lowercase() && next.is_ascii_uppercase()
+    });
+    let is_too_long_for_a_name = word.split(['-', '_']).any(|part| part.len() >= 32 && is_mixed(part));
+    !is_id && (changes.count() * 4 > word.len() || is_too_long_for_a_name)
 }
 
 /// Equal keys get equal placeholders, and a long one keeps its length and alphabet, since programs check those.

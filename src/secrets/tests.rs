@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::placeholders::keys_in;
 use super::{Keys, mask};
 use crate::pattern::Pattern;
 use crate::transcript::mask_file;
@@ -40,6 +41,7 @@ fn values_go_and_names_stay() {
         ("aws_secret_access_key = ", "Ab3dEf6/hIj9k+Lm2", ""),
         ("STRIPE_KEY=", "Ab3dEf6hIj9kLm2n", ""),
         ("password: ", "hunter2", ""),
+        ("pw: ", "hunter2", ""),
         ("  password: ", "swordfish", "\n  user: app"),
         ("Our API key is ", "Ab3dEf6hIj9kLm2n", "."),
         ("The admin password is ", "hunter2", "."),
@@ -71,7 +73,7 @@ fn what_a_review_should_learn_is_left_alone() {
         "password: required\nThe password is rotated monthly. Password: stored in the vault",
         "The token is in DEPLOY_TOKEN. token: required. api_key_env = \"OPENAI_API_KEY\"",
         "cat secret | base64 | head; mysql -p orders; mkdir -p build2; | token | required |",
-        "TOKEN_FILE=/run/secrets/token SORT_KEY=created_at max_tokens=4096 PWD=/srv/app1 SECRET_NAME=prod-db-2",
+        "TOKEN_FILE=/run/secrets/token SORT_KEY=created_at max_tokens=4096 MAX_TOKEN=4096 PWD=/srv/app1 SECRET_NAME=prod-db-2",
         "token = lexer.next_token2() and password = os.environ[\"DB_PASSWORD\"]",
         "task-4417-reconcile-orders-2026 hf_hub_download_timeout_seconds sk-learn",
         "https://example.com:8080/a@b git@example.com:org/repo.git postgres://app:${PASSWORD}@db",
@@ -114,6 +116,36 @@ fn a_file_is_masked_however_it_was_saved() {
     assert_eq!(mask_file(b"Use tabs.", &[]), None);
 }
 
+#[test]
+fn a_file_of_settings_loses_its_secrets_whole_and_nothing_else() {
+    let found = |line: &str| {
+        let text = format!("A=1\r\n{line}\r\nB=2\r\n");
+        keys_in(".env".as_ref(), &text).into_iter().map(|key| text[key.place].to_owned()).collect::<Vec<_>>()
+    };
+    for (before, secret, after) in [
+        ("DB_PASSWORD=", "$ummer;2024", ""),
+        ("SMTP_PW = ", "*blue horse 91", " # mail"),
+        ("export JWT_SECRET=\"", "it's-Zk29", "\""),
+        ("SECRET_KEY_BASE=", "k#2(x!9v@b&m=q1", ""),
+        ("STORE=Name=a;AccountKey=", "Zm9vYmFy1/k3J+d8==", ";Suffix=b"),
+        ("URL=postgres://app:", "pa/ss9", "@db/x"),
+        ("HOOK=https://example.com/123456789012345678/", "Mad3up-Xk29dLq0_Pw8Zr7Tn4Vb", ""),
+    ] {
+        assert_eq!(found(&format!("{before}{secret}{after}")), [secret]);
+    }
+    for line in [
+        "BUCKET=acmeproductionassets2024",
+        "STORAGE=storages.S3Boto3StorageBackend",
+        "MAX_TOKEN=4096",
+        "USE_TOKEN=always",
+        "DB_PASSWORD=${ROOT_PASSWORD}",
+        "URL=https://example.com:8080/projects/5f8d0d55b54764421b7156c3/a@b",
+        "IMAGE=app@sha256:9fceb02d0ae598e95dc970b74767f19372d61af8",
+    ] {
+        assert_eq!(found(line), [""; 0], "{line}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
@@ -127,7 +159,7 @@ proptest! {
         let (text, mut keys) = (pieces.concat(), Keys::default());
         keys.add_those_in(&text);
         let json = json!({ "text": text, "next": "a1b2c3d4" }).to_string();
-        let logged: Value = serde_json::from_str(&keys.mask_known(&json)).unwrap();
+        let logged: Value = serde_json::from_str(&keys.mask_notes(&json)).unwrap();
         prop_assert_eq!(&keys.unmask(logged)["text"], &json!(text));
         prop_assert!(serde_json::from_str::<Value>(&keys.mask(&json)).is_ok(), "{}", keys.mask(&json));
     }

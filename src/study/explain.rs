@@ -191,7 +191,7 @@ impl Ablation {
             // The proposals come from the log, and so are masked too.
             let mut masked = group[0].clone();
             for text in [&mut masked.removed, &mut masked.added] {
-                *text = keys.mask_known(text).into_owned();
+                *text = keys.mask_notes(text).into_owned();
             }
             let mut sourced = SourcedChange::new(&masked, new.user_name(&group[0].path), &proposals);
             let others = group[1..].iter().map(|change| new.user_name(&change.path)).dedup();

@@ -1,6 +1,7 @@
 //! Today's checks applied to a saved run's trials, into a new run. No agent and no review is called.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -9,10 +10,11 @@ use futures_util::{StreamExt, stream};
 use itertools::Itertools;
 
 use crate::halt::Halt;
-use crate::model::Spend;
+use crate::model::{Charge, Spend};
 use crate::notes::Notes;
 use crate::record::{
-    Entry, Header, Key, Part, Payer, Posting, RunState, Snapshot, SnapshotContent, SnapshotKey, Trial, qualified,
+    Entry, Header, Key, Part, Payer, Posting, RunState, Snapshot, SnapshotContent, SnapshotKey, Trial, WorkId,
+    qualified,
 };
 use crate::run::regrading::{Edits, grade_again};
 use crate::run::{Runner, Stopped, snapshot};
@@ -21,6 +23,7 @@ use crate::suite::Task;
 struct Regrader {
     runner: Arc<Runner>,
     saved: RunState,
+    charges: HashMap<Payer, Vec<Charge>>,
     /// The parts of the suite that differ from the saved run's.
     edits: Vec<Part>,
     /// The scored tasks, by their full names.
@@ -28,13 +31,22 @@ struct Regrader {
 }
 
 /// Copies `saved` into the runner's log, which is new, with each edited predicate ruled on afresh.
-pub async fn regrade(runner: &Arc<Runner>, saved: RunState) -> Result<(), Stopped> {
+pub async fn regrade(runner: &Arc<Runner>, saved: RunState, folder: &Path) -> Result<(), Stopped> {
     let journal = &runner.journal;
+    let mut charges = HashMap::<_, Vec<_>>::new();
+    let keep = |entry: &Entry| match entry {
+        Entry::Charge(posting) if posting.charge != Charge::default() => {
+            charges.entry(posting.payer).or_default().push(posting.charge.clone());
+        }
+        _ => {}
+    };
+    RunState::read_each(folder, Some(&runner.lab.suite.prices), keep)
+        .map_err(|error| journal.stop_for(error.into()))?;
     let edits = journal.read(|today| saved.header.identity.changes(&today.header.identity));
     let tasks = runner.lab.suite.scenarios.iter().flat_map(|scenario| {
         scenario.scored_tasks().map(|task| (qualified(&scenario.name, &task.name), Arc::clone(task)))
     });
-    let regrader = Arc::new(Regrader { runner: Arc::clone(runner), saved, edits, tasks: tasks.collect() });
+    let regrader = Arc::new(Regrader { runner: Arc::clone(runner), saved, charges, edits, tasks: tasks.collect() });
 
     regrader.carry_over(regrader.saved.spend_of_dropped_attempts());
     for (request, charge) in regrader.saved.unanswered.clone() {
@@ -50,8 +62,7 @@ pub async fn regrade(runner: &Arc<Runner>, saved: RunState) -> Result<(), Stoppe
         let (regrader, trial) = (Arc::clone(&regrader), trial.clone());
         journal.spawn(async move {
             let journal = &regrader.runner.journal;
-            let trial = Trial { work: journal.begin()?, ..trial };
-            regrader.copy_trial(trial).await.map_err(|halt| journal.stop_for(halt))
+            regrader.copy_trial(trial, journal.begin()?).await.map_err(|halt| journal.stop_for(halt))
         })
     };
     stream::iter(regrader.saved.trials.values()).map(start).buffer_unordered(runner.jobs).count().await;
@@ -98,6 +109,13 @@ impl Regrader {
         journal.record(Entry::Charge(Posting { payer, request: None, charge: spend.into() }.into()));
     }
 
+    /// Logs the receipts of copied work, so that the new run can be priced again.
+    fn copy_charges(&self, payer: fn(WorkId) -> Payer, from: WorkId, to: WorkId) {
+        for charge in self.charges.get(&payer(from)).into_iter().flatten().cloned() {
+            self.runner.journal.record(Entry::Charge(Posting { payer: payer(to), request: None, charge }.into()));
+        }
+    }
+
     fn is_judge_edited(&self) -> bool {
         self.edits.iter().any(|part| matches!(part, Part::Judge(_)))
     }
@@ -110,6 +128,7 @@ impl Regrader {
         let loaded = scenario.and_then(|scenario| Ok((scenario, content()?)));
         let (scenario, content) = loaded.map_err(|error| runner.journal.stop_for(error.into()))?;
         let (work, notes) = (runner.journal.next_work(), content.notes.clone());
+        self.copy_charges(Payer::worker, saved.work, work);
         if self.is_judge_edited() || self.edits.iter().any(|part| matches!(part, Part::Fact(_))) {
             snapshot::record(runner, scenario, saved.key.clone(), work, content, saved.review.clone()).await;
             // The cost of the judge's old answers is carried over, because they were paid for though they are dropped.
@@ -130,7 +149,8 @@ impl Regrader {
         arm.and_then(|arm| saved.whole_notes(&arm.notes, keys).ok()).map_or_else(|| Ok(saved.load()?.notes), Ok)
     }
 
-    async fn copy_trial(self: &Arc<Self>, mut trial: Trial) -> Result<(), Halt> {
+    async fn copy_trial(self: &Arc<Self>, mut trial: Trial, work: WorkId) -> Result<(), Halt> {
+        let saved_work = std::mem::replace(&mut trial.work, work);
         let (runner, name) = (&self.runner, trial.key.task_name());
         let attached = trial.evidence.clone();
         let mut evidence = blocking(move || attached.load()).await?;
@@ -143,6 +163,8 @@ impl Regrader {
             let edits = Edits { to_scripts, to_judge: self.is_judge_edited() };
             evidence = Some(grade_again(runner, task, notes, &mut trial, saved, edits).await?);
         }
+        self.copy_charges(Payer::worker, saved_work, work);
+        self.copy_charges(Payer::judge, saved_work, work);
         runner.journal.record_trial(trial, evidence).await;
         Ok(())
     }

@@ -18,7 +18,7 @@ pub struct WorkspaceKeys {
     /// `[sandbox] real_keys`: the variables and files whose keys a trial needs as they are.
     pub real: Vec<String>,
     /// The variables and files that have a placeholder, and those that `real` spared.
-    pub replaced: BTreeSet<String>,
+    replaced: BTreeSet<String>,
     pub spared: BTreeSet<String>,
     values: BTreeSet<String>,
 }
@@ -26,6 +26,16 @@ pub struct WorkspaceKeys {
 impl WorkspaceKeys {
     pub fn new(real: Vec<String>) -> Self {
         Self { real, ..Self::default() }
+    }
+
+    /// Names the keys that trials will not get, since a task that needs one would fail in every arm.
+    pub fn notice(&self) -> Option<String> {
+        self.replaced.first()?;
+        Some(format!(
+            "trials get a placeholder for each secret in the workspace's .env files and git remotes: {}. \
+             List any that a task needs under [sandbox] real_keys",
+            crate::text::excerpt(&self.replaced.iter().join(", "), 300)
+        ))
     }
 
     pub(super) fn with_placeholders(&mut self, workspace: Workspace) -> Result<Workspace> {
@@ -65,27 +75,43 @@ impl Suite {
             notes.flat_map(|notes| notes.files().map(|(_, text)| text)).chain(own.iter().map(String::as_str)).collect();
         texts.iter().for_each(|text| keys.add_those_in(text));
 
-        let models = self.models().iter().map(|spec| spec.name.to_string()).join(" ");
-        let is_spelt_out =
-            |value: &str| chain!(texts.iter().copied(), [&*models, &*self.name]).any(|text| text.contains(value));
+        let names = self.names().join(" ");
+        let is_spelt_out = |value: &str| texts.iter().any(|text| text.contains(value));
+        // What a run is keyed by must stay readable, so a value that is part of such a name is masked only after its own.
+        let add = |keys: &mut Keys, value: &str, is_key: bool| {
+            if is_key && !names.contains(value) { keys.add(value) } else { keys.remember(value) }
+        };
         for (name, value) in self.sandbox.env.iter().filter_map(|name| Some((name, env::var(name).ok()?))) {
             keys.add_those_in(&value);
             // A value is a key whatever its name, unless it is a folder, a plain word, or no secret from the suite.
             let is_path = env::split_paths(&value).any(|path| path.is_absolute() && path.exists());
             let is_key = match (is_secret_variable(name), is_distinctive(&value)) {
                 (true, true) => true,
-                // Eight letters are too often a default such as "postgres".
-                (true, false) => value.len() > 8 && value.chars().all(char::is_alphabetic) && !is_spelt_out(&value),
-                (false, is_distinctive) => is_distinctive && !is_spelt_out(&value),
+                (false, true) => !is_spelt_out(&value),
+                // Eight letters are too often a default such as "postgres", and eleven a setting such as "development".
+                (is_secret, false) => {
+                    let is_plain =
+                        value.len() <= if is_secret { 8 } else { 11 } || !value.chars().all(char::is_alphanumeric);
+                    !is_plain && !is_spelt_out(&value)
+                }
             };
-            if is_key && !is_path {
-                keys.add(&value);
+            add(&mut keys, &value, is_key && !is_path);
+            // A program may print one line of a value that has several.
+            for line in value.lines().filter(|line| *line != value && !line.contains(' ')) {
+                add(&mut keys, line, is_key && is_distinctive(line) && !is_spelt_out(line));
             }
         }
-        for value in &self.workspace_keys.values {
-            if is_distinctive(value) { keys.add(value) } else { keys.remember(value) }
-        }
+        self.workspace_keys.values.iter().for_each(|value| add(&mut keys, value, is_distinctive(value)));
         keys
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        let of_scenarios = self.scenarios.iter().flat_map(|scenario| {
+            let (tasks, arms) =
+                (scenario.tasks.iter().map(|task| &task.name), scenario.arms.iter().map(|arm| &arm.name));
+            chain!([&scenario.name], tasks, arms, scenario.facts.keys())
+        });
+        chain!([&self.name], of_scenarios).cloned().chain(self.models().into_iter().map(|spec| spec.name.to_string()))
     }
 }
 

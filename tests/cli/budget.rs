@@ -61,8 +61,25 @@ fn a_partial_price_counts_at_its_worst_until_it_is_completed() {
     assert_near(&run("--json").exits(0).json()["total"]["cost_usd"], 0.6 * 80.0);
     assert_near(&project.dreamcheck("report out --format json").json()["total"]["cost_usd"], 0.6 * 80.0);
     project.edit("suite/suite.toml", "output = 5", "output = 15");
-    assert_near(&project.dreamcheck("regrade out --json").exits(0).json()["total"]["cost_usd"], 0.7 * 80.0);
+    assert_near(&project.dreamcheck("regrade out --out again --json").exits(0).json()["total"]["cost_usd"], 0.7 * 80.0);
+    project.edit("suite/suite.toml", "output = 15", "output = 25");
+    assert_near(&project.dreamcheck("regrade again --json").exits(0).json()["total"]["cost_usd"], 0.8 * 80.0);
     assert_eq!(server.requests().len(), 80);
+}
+
+#[test]
+fn counts_of_zero_are_no_counts() {
+    let server = Server::start(|request| follow_notes(request).usage(0, 0));
+    project(SONNET, &server, "", "").dreamcheck("run suite --rounds 1").says("the budget counts the worst");
+}
+
+#[test]
+fn filling_a_cache_is_not_expected_of_every_round() {
+    let server = Server::start(|request| {
+        let (read, written) = if request.serial < 4 { (0, 300_000) } else { (300_000, 0) };
+        follow_notes(request).usage(10, 10).cached(read, written)
+    });
+    project(SONNET, &server, "", "").dreamcheck("run suite --budget 6").exits(0);
 }
 
 #[test]
@@ -97,7 +114,7 @@ fn a_run_that_cannot_reach_a_verdict_stops_and_says_what_would() {
     let stopped = reviewed(&server, "").dreamcheck("run suite --budget 1").exits(3);
     let advice =
         stopped.says("after 5 rounds, would cost at least $2.00").says("--budget 2.4 or more").says("`once = true`");
-    advice.says("fewer sessions, about 50% of them").says("another model");
+    advice.says("fewer sessions, under 41% of their text").says("another model");
     assert_eq!(server.requests().len(), 2);
     reviewed(&server, ", once = true").run("--budget 1");
 }
@@ -108,7 +125,7 @@ fn a_review_costs_what_it_would_with_no_cache_from_an_earlier_round() {
     let seen = Mutex::new(Vec::new());
     let server = Server::start(move |request| {
         if request.schema().is_none() {
-            return follow_notes(request).usage(0, 0);
+            return follow_notes(request);
         }
         let mut seen = seen.lock().unwrap();
         let read = if seen.contains(&request.body) { 100_000 } else { 90_000 * u64::from(!seen.is_empty()) };
@@ -117,7 +134,7 @@ fn a_review_costs_what_it_would_with_no_cache_from_an_earlier_round() {
     });
     let report = reviewed(&server, "").run("--rounds 3 --jobs 1");
     let (first, later) = (0.25 + 0.034, 0.02);
-    assert_near(&report["total"]["cost_usd"], first + 2.0 * later);
+    assert_near(&report["spending"]["reviews"]["cost_usd"], first + 2.0 * later);
     let each = arm(&report, "reviewed")["review_cost_usd"].as_f64().unwrap() / 3.0;
     assert!((each / first - 1.0).abs() < 0.1, "{each}");
 }

@@ -102,7 +102,8 @@ fn reviewed_notes_come_back_from_the_log_with_their_keys() {
 
 #[test]
 fn a_workspaces_keys_reach_a_trial_as_placeholders_unless_the_suite_asks() {
-    let keys = [("sk-ant-", "ENV"), ("", "PASS"), ("", "ODD"), ("ghp_", "GIT")].map(|(prefix, name)| key(prefix, name));
+    let keys =
+        [("sk-ant-", "ENV"), ("", "PASS"), ("", "ODDITIES"), ("ghp_", "GIT")].map(|(prefix, name)| key(prefix, name));
     let [api, password, odd, remote] = &keys;
     let settings = format!(
         "PORT=8080\r\nexport API_KEY=\"{api}\"\r\nURL=postgres://app:{password}@db/x\r\nSTRIPE={odd}\r\nSORT_KEY=created_at\r\n"
@@ -132,4 +133,36 @@ fn a_workspaces_keys_reach_a_trial_as_placeholders_unless_the_suite_asks() {
         assert_nowhere(&project, &["run suite --out out --rounds 1"], &keys);
         assert!(seen().contains(odd) && !seen().contains(api));
     }
+}
+
+#[test]
+fn a_value_that_is_also_a_name_or_a_date_leaves_the_log_readable() {
+    let server = obedient();
+    let project = suite(&server, "true", "checks = [{ unchanged = \".\" }]\n[sandbox]\nenv = [\"BUILT\"]")
+        .file("suite/ws/.env", "DB_PASSWORD=shop-api\n")
+        .env("BUILT", jiff::Timestamp::now().strftime("%F").to_string());
+    project.edit("suite/suite.toml", "tasks.t]", "tasks.deploy-shop-api]");
+    for command in ["run suite --out out --rounds 1", "run suite --out out --rounds 1", "show out"] {
+        let shown = format!("{:?}", project.dreamcheck(command).exits(0));
+        assert!(!shown.contains("[masked"), "{shown}");
+    }
+}
+
+#[test]
+fn a_linked_file_of_settings_gets_placeholders_too() {
+    let (server, real) = (obedient(), key("sk-", "LINK"));
+    let project = suite(&server, "cat .env", "checks = [{ answer = \"API_KEY\" }]")
+        .file("suite/ws/config/local", format!("API_KEY={real}\n"));
+    std::os::unix::fs::symlink("config/local", project.path("suite/ws/.env")).unwrap();
+    project.dreamcheck("run suite --rounds 1").exits(0).says("trials get a placeholder");
+    assert!(server.requests().last().unwrap().tool_outputs().concat().contains("API_KEY=placeholder"));
+}
+
+#[test]
+fn a_key_that_a_review_writes_is_masked_and_an_example_is_not() {
+    let (real, example) = (key("", "NEW"), "sk-YOUR_API_KEY_GOES_HERE");
+    let project = Project::with_regions("review = { command = [\"bash\", \"review.sh\"], once = true }")
+        .file("suite/review.sh", format!("echo 'DB_PASSWORD={real} {example}' >> $DREAMCHECK_NOTES/region.md"));
+    assert_nowhere(&project, &["review suite --out out --output adopted"], std::slice::from_ref(&real));
+    assert!(project.read("out/log.jsonl").contains(example) && project.read("adopted/region.md").contains(&real));
 }

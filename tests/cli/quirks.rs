@@ -48,12 +48,15 @@ fn a_fallback_is_priced_as_itself_and_named() {
     let usage = json!({ "input_tokens": 1000, "output_tokens": 0, "iterations": steps });
     let server = Server::start(move |request| match request.serial {
         0 => status(200, json!({ "model": "claude-opus-4-8", "content": [], "usage": usage })),
-        _ => answer("No.").usage(0, 0),
+        _ => status(
+            200,
+            json!({ "model": "claude-sonnet-5-6", "content": [], "usage": { "input_tokens": 1000, "output_tokens": 0 } }),
+        ),
     });
     let report = project(SONNET, &server, "", "").run("--rounds 1 --jobs 1");
     assert_eq!(
-        (&report["total"]["cost_usd"], &report["model_versions"][SONNET]),
-        (&json!(0.007), &json!("claude-sonnet-5-6"))
+        ((report["total"]["cost_usd"].as_f64().unwrap() * 1e3).round(), &report["model_versions"][SONNET]),
+        (9.0, &json!("claude-sonnet-5-6"))
     );
     assert!(report["warnings"].to_string().contains("the fallback claude-opus-4-8 answered"));
 }
@@ -94,6 +97,17 @@ fn what_a_server_refuses_is_left_out_if_the_request_can_do_without() {
         project.dreamcheck("review suite --output new").exits(0);
         assert!(project.read("new/deploy.md").contains("eu-west-1"), "{model}");
     }
+}
+
+#[test]
+fn an_output_limit_that_is_too_high_becomes_the_most_allowed() {
+    let server = Server::start(|request| match request.body["max_tokens"].as_u64() {
+        Some(64_000) => follow_notes(request),
+        _ => status(400, "max_tokens: 100000 > 64000, which is the maximum allowed number of output tokens"),
+    });
+    let report = project(SONNET, &server, "max_output_tokens = 100000", "").run("--rounds 1 --jobs 1");
+    assert_eq!(server.requests().iter().filter(|request| request.body["max_tokens"] != 64_000).count(), 1);
+    assert!(report["warnings"].to_string().contains("100000 > 64000"));
 }
 
 #[test]

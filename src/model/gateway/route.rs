@@ -27,7 +27,7 @@ const TO_PROVIDER: &[&str] = &[
 pub const TO_PROGRAM: &[&str] =
     &["x-codex-", "x-reasoning-", "x-models-", "openai-model", "request-id", "x-request-id"];
 
-/// Of the `accept` headers only that one passes, since the gateway must be able to read the reply.
+/// `accept-*` is never passed on, since the gateway must be able to read the reply.
 pub fn passing(headers: &HeaderMap, starts: &[&str]) -> HeaderMap {
     let passes = |name: &str| starts.iter().any(|start| name.starts_with(start)) && !name.starts_with("accept-");
     headers

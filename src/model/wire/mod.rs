@@ -68,12 +68,14 @@ impl Wire {
 
     /// `None` if the body states no usage.
     pub fn bill(self, body: &Value) -> Option<Bill> {
-        match self {
+        let bill = match self {
             Self::Chat => chat::bill(body),
             Self::Messages => messages::bill(&body["usage"]),
             Self::Responses => responses::bill(body),
             Self::Ollama { .. } => ollama::bill(body),
-        }
+        };
+        // No prompt is empty, so counts of zero are those of a server that does not count.
+        bill.filter(|bill| bill.usage.total() > 0 || bill.cost_usd.is_some() || !bill.steps.is_empty())
     }
 }
 

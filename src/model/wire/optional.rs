@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::model::fault::{Cause, Fault};
 
-/// Messages must have an output limit, so it is lowered to this.
+/// Messages must have an output limit, so it is lowered to this unless the refusal names the most that is allowed.
 const LOW_OUTPUT_LIMIT: u64 = 2048;
 
 /// A part: where each format has it, and the words by which a refusal names it.
@@ -36,15 +36,19 @@ pub fn drop_refused(request: &mut Value, fault: &Fault, needs_a_limit: bool) -> 
     let named = PARTS.iter().filter(|(_, words)| words.iter().any(|word| said.contains(word)));
     named.map(|(places, _)| places).any(|places| {
         let dropped = places.iter().filter(|&&place| match place {
-            "/max_tokens" if needs_a_limit => lower(&mut request["max_tokens"]),
+            "/max_tokens" if needs_a_limit => lower(&mut request["max_tokens"], fault),
             _ => remove(request, place),
         });
         dropped.count() > 0
     })
 }
 
-fn lower(limit: &mut Value) -> bool {
-    limit.as_u64() > Some(LOW_OUTPUT_LIMIT) && !std::mem::replace(limit, LOW_OUTPUT_LIMIT.into()).is_null()
+fn lower(limit: &mut Value, fault: &Fault) -> bool {
+    let Some(asked) = limit.as_u64().filter(|&asked| asked > LOW_OUTPUT_LIMIT) else { return false };
+    let numbers = fault.message.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
+    let allowed = numbers.filter(|number| (LOW_OUTPUT_LIMIT..asked).contains(number) && fault.cause != Cause::Overflow);
+    *limit = allowed.max().unwrap_or(LOW_OUTPUT_LIMIT).into();
+    true
 }
 
 fn remove(request: &mut Value, place: &str) -> bool {

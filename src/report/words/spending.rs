@@ -92,8 +92,10 @@ pub fn budget_stop(report: &Report) -> Option<String> {
 /// The changes to the suite that would each bring the first verdict within the budget.
 fn cheaper(report: &Report, projection: Projection, budget: Budget, is_in_dollars: bool) -> Vec<String> {
     let Projection { once, reviews, trials, rounds, .. } = projection;
+    let room = 1.0 / HEADROOM;
     let fits = |changed: Projection| budget.share(changed.total()) <= 1.0;
-    let percent = |share: f64| format!("{}%", (share * 100.0).floor().max(1.0));
+    let about = if projection.is_whole { "about" } else { "under" };
+    let percent = |share: f64| format!("{about} {}%", (share * 100.0).floor().max(1.0));
 
     let fixed_rounds = Schedule::new(report.round_limit, rounds < report.round_limit, false).looks()[0].min(rounds);
     let one_review =
@@ -107,12 +109,12 @@ fn cheaper(report: &Report, projection: Projection, budget: Budget, is_in_dollar
 
     let [of_reviews, of_trials] =
         [once + reviews.times(rounds.into()), trials.times(rounds.into())].map(|part| budget.share(part));
-    let sessions = (of_reviews > 0.0 && of_trials < 1.0)
-        .then(|| format!("fewer sessions, about {} of them", percent((1.0 - of_trials) / of_reviews)));
-    let tasks = (of_reviews < 1.0 && report.tasks.len() > 1)
-        .then(|| format!("fewer tasks, about {} of them", percent((1.0 - of_reviews) / of_trials)));
+    let sessions = (of_reviews > 0.0 && of_trials < room)
+        .then(|| format!("fewer sessions, {} of their text", percent((room - of_trials) / of_reviews)));
+    let share_of_tasks = (room - of_reviews) / of_trials;
+    let tasks = (projection.is_whole && of_trials > 0.0 && share_of_tasks * report.tasks.len() as f64 >= 1.0)
+        .then(|| format!("fewer tasks, {} of them", percent(share_of_tasks)));
     let model = is_in_dollars
-        .then(|| format!("another model, at {} of the price", percent(1.0 / budget.share(projection.total()))));
-    let tasks = tasks.filter(|_| projection.is_whole && of_trials > 0.0);
+        .then(|| format!("another model, at {} of the price", percent(room / budget.share(projection.total()))));
     chain!(one_review, repeats.map(|repeats| format!("`[run] repeats = {repeats}`")), sessions, tasks, model).collect()
 }

@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 use dreamcheck_sandbox::{Command, Program, SandboxKind, Shebang};
-use itertools::Itertools;
 
 use super::{Diagnostic, Level};
 use crate::agent;
@@ -10,7 +9,6 @@ use crate::model::{Model, ModelSpec, Readiness};
 use crate::predicate::{Input, Predicate};
 use crate::run::Lab;
 use crate::suite::Suite;
-use crate::text::excerpt;
 
 /// A missing key or model is only a note, because the suite may be run on another machine.
 pub fn models(suite: &Suite) -> Vec<Diagnostic> {
@@ -31,19 +29,11 @@ pub fn models(suite: &Suite) -> Vec<Diagnostic> {
     suite.models().into_iter().map(diagnostic).chain(stale).chain(unseen_steps(suite)).collect()
 }
 
-/// Names the keys that trials will not get, since a task that needs one would fail in every arm.
 pub fn workspace_keys(suite: &Suite) -> Vec<Diagnostic> {
     let keys = &suite.workspace_keys;
-    let replaced = (!keys.replaced.is_empty()).then(|| {
-        let names = excerpt(&keys.replaced.iter().join(", "), 300);
-        format!(
-            "trials get a placeholder for each secret in the workspace's .env files and git remotes: {names}. \
-             List any that a task needs under [sandbox] real_keys"
-        )
-    });
     let unmatched = keys.real.iter().filter(|name| !keys.spared.contains(*name));
     let unmatched = unmatched.map(|name| format!("`real_keys` names {name}, which holds no key in any workspace"));
-    replaced.into_iter().chain(unmatched).map(|message| Level::Note.about("keys", message)).collect()
+    keys.notice().into_iter().chain(unmatched).map(|message| Level::Note.about("keys", message)).collect()
 }
 
 fn unseen_steps(suite: &Suite) -> Option<Diagnostic> {

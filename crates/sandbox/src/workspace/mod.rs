@@ -133,11 +133,16 @@ impl Workspace {
         })
     }
 
-    /// The regular files that `is_wanted` chooses by their paths, with their own contents.
+    /// The regular files that `is_wanted` chooses by their paths, or that a link which it chooses leads to, with
+    /// their own contents.
     pub fn read(&self, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         let mut read = Vec::new();
         match &*self.source {
             WorkspaceSource::Folder { root, entries, .. } => {
+                let real_root = root.canonicalize()?;
+                let links = entries.iter().filter(|(path, stamp)| !stamp.kind.is_file() && is_wanted(path));
+                let linked: Vec<_> = links.filter_map(|(path, _)| root.join(path).canonicalize().ok()).collect();
+                let is_wanted = |path| is_wanted(path) || linked.iter().any(|target| *target == real_root.join(path));
                 for (path, _) in entries.iter().filter(|(path, stamp)| stamp.kind.is_file() && is_wanted(path)) {
                     read.push((path.clone(), fs::read(root.join(path)).map_err(|error| tree::naming(path, error))?));
                 }
