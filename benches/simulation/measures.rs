@@ -4,8 +4,11 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 
 use super::row::{Effort, Figure, Row};
-use super::stats::{self, Costs, Measure, Pair, Sample, Trend, Volume, by_task, difference, review_variation};
+use super::stats::{
+    self, Costs, Pair, Sample, Scale, Trend, Volume, by_task, difference, review_variation, trend_alpha,
+};
 use super::world::Notes::{ByTask, Fixed, Fresh, Lottery};
+use super::world::RULE;
 use super::world::{Notes, Run, World, covers};
 
 const RUNS: usize = 4_000;
@@ -23,12 +26,17 @@ const TRUTHS: [(&str, Notes, Notes); 5] = [
 /// Tasks called worse, and reviews said to differ.
 pub fn tasks(effort: Effort) -> Vec<Row> {
     let worse = |world: World| {
-        let is_any_worse = |run: Run| by_task(&run.sample).iter().any(|task| task.trend == Trend::Worse);
+        let is_any_worse = |run: Run| {
+            by_task(&run.outcomes.passed, trend_alpha(RULE, &run.schedule, run.rounds))
+                .iter()
+                .any(|task| task.trend == Trend::Worse)
+        };
         Figure::share("a task is worse", &effort.repeat(RUNS, |random| is_any_worse(world.run(random))), |&any| any)
     };
     let variation = |arm, scenarios| {
         let world = World { scenarios, ..World::new(Fixed(0.5), arm) };
-        let found = effort.repeat(RUNS, |random| review_variation(&world.run(random).sample).expect("fresh reviews"));
+        let found =
+            effort.repeat(RUNS, |random| review_variation(&world.run(random).outcomes.passed).expect("fresh reviews"));
         let deviation = Figure::mean("deviation", &found, |found| 100.0 * found.deviation.unwrap_or(0.0));
         (Figure::share("reviews differ", &found, |found| found.established), deviation)
     };
@@ -56,8 +64,8 @@ pub fn amounts(effort: Effort) -> Vec<Row> {
             let world = World { scenarios, limit, ..World::new(against, arm) };
             let intervals = effort.repeat(RUNS, |random| {
                 let run = world.run(random);
-                let costs = Sample { pairs: costs_of(&run, random), ..run.sample };
-                difference(&costs, Measure::Amount, &run.schedule, run.rounds).and_then(|estimate| estimate.interval)
+                let costs = Sample { pairs: costs_of(&run, random), ..run.outcomes.passed };
+                difference(&costs, Scale::Amount, &run.schedule, run.rounds).and_then(|estimate| estimate.interval)
             });
             Figure::share(label, &intervals, |&interval| covers(interval, truth)).at_least(95.0)
         };
@@ -83,7 +91,7 @@ pub fn worth(effort: Effort) -> Vec<Row> {
                 false => vec![REVIEW_COST],
             };
             let costs = Costs { trials: &costs_of(&run, random), reviews: &reviews, failure, volume: Some(VOLUME) };
-            stats::worth(&run.sample, &costs, &run.schedule, run.rounds).expect("all costs are known")
+            stats::worth(&run.outcomes.passed, &costs, &run.schedule, run.rounds).expect("all costs are known")
         });
         let results: Vec<_> = results.iter().filter_map(|worth| Some((worth.break_even, worth.net_gain?))).collect();
         let tasks_covered = Figure::share("break-even covered", &results, |(tasks, _)| {
@@ -103,7 +111,7 @@ pub fn worth(effort: Effort) -> Vec<Row> {
 fn costs_of(run: &Run, random: &mut SmallRng) -> Vec<Pair> {
     let mut cost = |passed: f64| (2.0 - passed) * (0.5 - 0.5 * (1.0 - random.random::<f64>()).ln());
     let priced = |pair: &Pair| Pair { arm: pair.arm.map(&mut cost), against: pair.against.map(&mut cost), ..*pair };
-    run.sample.pairs.iter().map(priced).collect()
+    run.outcomes.passed.pairs.iter().map(priced).collect()
 }
 
 fn mean_cost(notes: Notes) -> f64 {

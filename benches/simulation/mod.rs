@@ -1,5 +1,6 @@
 //! Simulated runs with a known truth. The benchmark runs them in full, and the unit tests run a few of each.
 
+mod decisions;
 mod gate;
 mod measures;
 mod row;
@@ -13,8 +14,10 @@ use super::stats;
 
 type Table = fn(Effort) -> Vec<Row>;
 
-pub const TABLES: [(&str, Table); 11] = [
+pub const TABLES: [(&str, Table); 13] = [
     ("verdicts", verdicts::headline),
+    ("decisions", decisions::table),
+    ("harm", decisions::harm),
     ("no-effect", verdicts::no_effect),
     ("limits", verdicts::limits),
     ("secondary", verdicts::secondary),

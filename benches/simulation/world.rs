@@ -3,9 +3,12 @@
 use rand::Rng;
 use rand::rngs::SmallRng;
 
-use super::stats::{Conclusion, Pair, Sample, Schedule, Verdict, conclude};
+use super::stats::{Basis, Conclusion, Outcomes, Pair, Rule, Sample, Schedule, decide};
 
 pub const MARGIN: f64 = 0.1;
+pub const RULE: Rule = Rule { basis: Some(Basis::Auto), margin: MARGIN };
+/// The deviation of the logarithm of a trial's cost.
+const COST_SPREAD: f64 = 0.4;
 
 /// How an arm's notes fare.
 #[derive(Clone, Copy)]
@@ -53,10 +56,14 @@ pub struct World {
     pub early_stop: bool,
     /// The chance that a failure of `arm` is lost as an error, which flatters it.
     pub lost_failures: f64,
+    /// How often a trial makes a mistake under `against`, then under `arm`. Without it, no task names one.
+    pub mistakes: Option<[Notes; 2]>,
+    /// What a trial costs under `arm`, as a multiple of its cost under `against`. Without it, costs are unknown.
+    pub cost: Option<f64>,
 }
 
 pub struct Run {
-    pub sample: Sample,
+    pub outcomes: Outcomes,
     pub schedule: Schedule,
     pub rounds: u32,
     pub conclusion: Conclusion,
@@ -65,7 +72,17 @@ pub struct Run {
 impl World {
     /// Five tasks and at most 20 rounds.
     pub fn new(against: Notes, arm: Notes) -> Self {
-        Self { arm, against, scenarios: &[5], repeats: 1, limit: 20, early_stop: true, lost_failures: 0.0 }
+        Self {
+            arm,
+            against,
+            scenarios: &[5],
+            repeats: 1,
+            limit: 20,
+            early_stop: true,
+            lost_failures: 0.0,
+            mistakes: None,
+            cost: None,
+        }
     }
 
     pub fn tasks(&self) -> u32 {
@@ -88,15 +105,15 @@ impl World {
     /// Plays rounds until a look says stop, as the runner does.
     pub fn run(&self, random: &mut SmallRng) -> Run {
         let schedule = self.schedule();
-        let mut sample = self.empty_sample();
+        let mut outcomes = self.no_outcomes();
         let mut rounds = 0;
         loop {
             rounds += 1;
-            self.play(rounds, &mut sample.pairs, random);
+            self.play(rounds, &mut outcomes, random);
             if schedule.is_look(rounds) {
-                let conclusion = conclude(&sample, &schedule, rounds, MARGIN);
+                let conclusion = decide(&outcomes, RULE, &schedule, rounds);
                 if conclusion.stop {
-                    return Run { sample, schedule, rounds, conclusion };
+                    return Run { outcomes, schedule, rounds, conclusion };
                 }
             }
         }
@@ -104,41 +121,66 @@ impl World {
 
     /// Whether an effect shows at any look of a schedule. No rule for stopping can find one more often.
     pub fn ever_declares(&self, schedule: &Schedule, random: &mut SmallRng) -> bool {
-        let mut sample = self.empty_sample();
+        let mut outcomes = self.no_outcomes();
         (1..=schedule.limit()).any(|round| {
-            self.play(round, &mut sample.pairs, random);
-            schedule.is_look(round) && declares_effect(&conclude(&sample, schedule, round, MARGIN))
+            self.play(round, &mut outcomes, random);
+            schedule.is_look(round) && decide(&outcomes, RULE, schedule, round).verdict.is_an_effect()
         })
     }
 
-    fn empty_sample(&self) -> Sample {
-        Sample { pairs: Vec::new(), arm_redrawn: self.arm.is_redrawn(), against_redrawn: self.against.is_redrawn() }
+    fn no_outcomes(&self) -> Outcomes {
+        let empty = || Sample {
+            pairs: Vec::new(),
+            arm_redrawn: self.arm.is_redrawn(),
+            against_redrawn: self.against.is_redrawn(),
+        };
+        Outcomes {
+            passed: empty(),
+            mistakes: self.mistakes.map(|_| empty()),
+            cost: self.cost.map(|_| empty()),
+            seconds: None,
+        }
     }
 
-    fn play(&self, round: u32, pairs: &mut Vec<Pair>, random: &mut SmallRng) {
+    fn play(&self, round: u32, outcomes: &mut Outcomes, random: &mut SmallRng) {
         for (scenario, &tasks) in (0..).zip(self.scenarios) {
             let notes = [self.arm.draw(random), self.against.draw(random)];
+            let slips = self.mistakes.map(|[against, arm]| [arm.draw(random), against.draw(random)]);
             for task in (0..self.repeats).flat_map(|_| 0..tasks) {
-                let [arm, against] = notes.map(|notes| f64::from(random.random_bool(notes.rate(task))));
-                let lost = arm == 0.0 && random.random_bool(self.lost_failures);
-                pairs.push(Pair { scenario, task, round, arm: (!lost).then_some(arm), against: Some(against) });
+                let mut toss = |notes: [Notes; 2]| notes.map(|notes| f64::from(random.random_bool(notes.rate(task))));
+                let (passes, mistakes) = (toss(notes), slips.map(toss));
+                let lost = passes[0] == 0.0 && random.random_bool(self.lost_failures);
+                let costs =
+                    self.cost.map(|factor| [factor, 1.0].map(|factor| factor * (COST_SPREAD * normal(random)).exp()));
+                let samples = [Some(&mut outcomes.passed), outcomes.mistakes.as_mut(), outcomes.cost.as_mut()];
+                for (sample, values) in samples.into_iter().zip([Some(passes), mistakes, costs]) {
+                    let Some((sample, [arm, against])) = sample.zip(values) else { continue };
+                    sample.pairs.push(Pair {
+                        scenario,
+                        task,
+                        round,
+                        arm: (!lost).then_some(arm),
+                        against: Some(against),
+                    });
+                }
             }
         }
     }
 }
 
+/// By the Box-Muller transform.
+fn normal(random: &mut SmallRng) -> f64 {
+    (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt() * (std::f64::consts::TAU * random.random::<f64>()).cos()
+}
+
 impl Run {
     pub fn trials(&self) -> f64 {
-        2.0 * self.sample.pairs.len() as f64
+        2.0 * self.outcomes.passed.pairs.len() as f64
     }
 
     pub fn declared_effect(&self) -> bool {
-        declares_effect(&self.conclusion)
+        self.conclusion.verdict.is_an_effect()
     }
-}
-
-fn declares_effect(conclusion: &Conclusion) -> bool {
-    matches!(conclusion.verdict, Verdict::Helps | Verdict::Hurts)
 }
 
 pub fn covers(interval: Option<[f64; 2]>, truth: f64) -> bool {

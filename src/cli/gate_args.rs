@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Status, output};
-use crate::record::{BASELINES, Baseline, Header, RunState};
-use crate::report::{Gates, Report, Requirement, words};
+use crate::record::{BASELINES, Baseline, Gates, Header, Requirement, RunState};
+use crate::report::{Report, words};
 
 #[derive(clap::Args)]
 pub struct GateArgs {
@@ -68,7 +68,7 @@ impl GateArgs {
             Ok(baseline) => baseline,
             Err(error) => return refuse(error, if report.complete { Status::GateFailed } else { Status::Incomplete }),
         };
-        if report.gates.iter().any(|gate| !gate.passed) {
+        if status == Status::GateFailed {
             // Results that failed a gate are not saved, because a second try would then pass against them.
             output::note(&format!(
                 "A gate failed, so {} was not saved; to accept these results, save it with no gate.",

@@ -6,10 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
-use crate::record::{LOG_FILE, Mode};
+use crate::record::LOG_FILE;
 use crate::report::{Format, Report};
 use crate::secrets::mask;
-use crate::stats::Verdict;
 use crate::suite::SuiteError;
 use crate::text::printable;
 
@@ -62,19 +61,6 @@ pub fn print_error(error: &anyhow::Error) {
     let mut text = String::new();
     let _ = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, error);
     let _ = write!(io::stderr(), "{}", mask(&text, &[]));
-}
-
-/// What is most worth doing after reading a finished run's report.
-pub fn next_command(report: &Report, run: &Path) -> String {
-    let run = quoted(run);
-    match report.comparisons.first().map(|deciding| deciding.conclusion.verdict) {
-        _ if report.shard.is_some() => "Merge the shards for a verdict: dreamcheck report SHARD...".into(),
-        Some(Verdict::Helps | Verdict::Hurts) => format!("Find the change that did it: dreamcheck explain {run}"),
-        _ if report.mode == Mode::ReviewsOnly => {
-            "To see whether the agent acts on these notes, `dreamcheck run` the suite.".into()
-        }
-        _ => format!("Read the trials: dreamcheck show {run}"),
-    }
 }
 
 /// A word as it must be typed into a shell.

@@ -11,7 +11,7 @@ use super::status::AfterSpending;
 use super::terminal::Terminal;
 use super::{Status, folder};
 use crate::record::LOG_FILE;
-use crate::report::Report;
+use crate::report::{Format, Report};
 use crate::run::Roles;
 use crate::study;
 
@@ -31,6 +31,9 @@ pub struct Args {
     out: Option<PathBuf>,
     #[command(flatten)]
     gates: GateArgs,
+    /// Print the whole report, however long
+    #[arg(long, short)]
+    verbose: bool,
 }
 
 pub async fn execute(args: Args) -> Result<Status> {
@@ -43,12 +46,18 @@ pub async fn execute(args: Args) -> Result<Status> {
     let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", prepared.header.suite))?;
     ensure!(!folder.join(LOG_FILE).exists(), "{} already holds a run; choose another --out", folder.display());
     let runner = prepared.open(&folder, Box::new(|_, _| ()))?;
+    runner.journal.record_gates(&gates);
     let state = runner
         .journal
         .supervise(study::regrade(&runner, saved, &args.saved.run), terminal.interruption.cancelled())
         .await;
     drop(terminal);
     let report = Report::of(&state, &gates).map_err(AfterSpending)?;
-    let status = publish(&report, &folder, args.saved.json, "Run the suite again to settle what is left.");
+    let status = publish(
+        &report,
+        &folder,
+        Format::printed(args.saved.json, args.verbose),
+        "Run the suite again to settle what is left.",
+    );
     Ok(args.gates.save_baseline(&state, &report, status))
 }

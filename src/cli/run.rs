@@ -2,20 +2,22 @@
 
 use anyhow::Result;
 
-use super::Status;
 use super::gate_args::GateArgs;
 use super::run_args::RunArgs;
 use super::suite_args::SuiteArgs;
 use super::terminal::Terminal;
-use crate::record::{Mode, Shard};
+use super::{Status, output};
+use crate::record::{Requirement, Shard};
 use crate::report::figures::dollars;
 use crate::run::{Options, Roles};
 use crate::stats::GATE_ROUNDS;
+use crate::suite::Overrides;
 
 const EXAMPLES: &str = "Examples:
   dreamcheck run my-suite
   dreamcheck run my-suite --model anthropic/claude-haiku-4-5 --budget 5
   dreamcheck run my-suite --out reports/today    (the same --out again resumes)
+  dreamcheck run my-suite --against origin/main    (did this branch's edit to the notes do harm?)
   dreamcheck run my-suite --save-baseline main
   dreamcheck run my-suite --baseline main --require facts";
 
@@ -29,6 +31,9 @@ pub struct Args {
     run: RunArgs,
     #[command(flatten)]
     gates: GateArgs,
+    /// Compare the notes on disk with those at this git revision, with no review; implies --require no-harm
+    #[arg(long, value_name = "REV", conflicts_with = "shard")]
+    against: Option<String>,
     /// Run every round, and look at the results once
     #[arg(long)]
     no_early_stop: bool,
@@ -38,8 +43,16 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args) -> Result<Status> {
-    let suite = args.suite.load(args.run.out.as_deref(), Mode::Trials)?;
-    let gates = args.gates.load()?;
+    let overrides = Overrides { against: args.against.clone(), ..Overrides::default() };
+    let suite = args.suite.load_with(args.run.out.as_deref(), overrides)?;
+    let mut gates = args.gates.load()?;
+    if let Some(revision) = &args.against {
+        if suite.is_unchanged() {
+            return say_unchanged(revision, args.run.json).map(|()| Status::Done);
+        }
+        gates.required.retain(|&requirement| requirement != Requirement::NoHarm);
+        gates.required.insert(0, Requirement::NoHarm);
+    }
     let mut options = Options { no_early_stop: args.no_early_stop, shard: args.shard, ..args.run.options() };
     if args.gates.involve_a_baseline() {
         options.no_early_stop = true;
@@ -57,4 +70,11 @@ pub async fn execute(args: Args) -> Result<Status> {
     }
     let (state, report, status) = args.run.carry_on(terminal, prepared, &gates).await?;
     Ok(args.gates.save_baseline(&state, &report, status))
+}
+
+fn say_unchanged(revision: &str, json: bool) -> Result<()> {
+    match json {
+        true => output::print_json(&serde_json::json!({ "unchanged_since": revision })),
+        false => output::print(&format!("The notes are the same as at {revision}, so nothing was run.")),
+    }
 }

@@ -9,8 +9,8 @@ use super::progress::ProgressDisplay;
 use super::status::AfterSpending;
 use super::terminal::Terminal;
 use super::{Status, folder, output};
-use crate::record::{RunState, StopReason};
-use crate::report::{Format, Gates, Report, words};
+use crate::record::{Gates, RunState, StopReason};
+use crate::report::{Format, Report, words};
 use crate::run::{Options, Prepared, Roles, rounds};
 use crate::suite::{Jobs, Rounds, Suite, Usd};
 
@@ -30,7 +30,10 @@ pub struct RunArgs {
     pub out: Option<PathBuf>,
     /// Print report.json, and nothing else, on stdout
     #[arg(long)]
-    json: bool,
+    pub json: bool,
+    /// Print the whole report, however long
+    #[arg(long, short)]
+    verbose: bool,
 }
 
 impl RunArgs {
@@ -65,10 +68,12 @@ impl RunArgs {
         let folder = folder::claim(self.out.as_deref(), &prepared.header.suite)?;
         let mut display = ProgressDisplay::new(&folder, prepared.plan.budget, terminal.printer.clone());
         let runner = prepared.open(&folder, Box::new(move |event, state| display.observe(event, state)))?;
+        runner.journal.record_gates(gates);
         let state = runner.journal.supervise(rounds::run(&runner), terminal.interruption.cancelled()).await;
         drop((runner, terminal));
         let report = Report::of(&state, gates).map_err(AfterSpending)?;
-        let status = publish(&report, &folder, self.json, &self.how_to_resume(&report, &folder));
+        let status =
+            publish(&report, &folder, Format::printed(self.json, self.verbose), &self.how_to_resume(&report, &folder));
         Ok((state, report, status))
     }
 
@@ -90,17 +95,17 @@ impl RunArgs {
 }
 
 /// Saves the reports and prints one. A report that cannot be saved is still printed, because it was paid for.
-pub fn publish(report: &Report, folder: &Path, json: bool, if_incomplete: &str) -> Status {
+pub fn publish(report: &Report, folder: &Path, format: Format, if_incomplete: &str) -> Status {
     let saved =
         Format::SAVED.iter().try_for_each(|&(format, name)| output::save_report(report, format, &folder.join(name)));
-    let mut printed = output::print_report(report, if json { Format::Json } else { Format::Text });
+    let mut printed = output::print_report(report, format);
     if let Some(StopReason::Fatal(cause)) = &report.stopped {
         output::note(&format!("error: {cause}"));
     }
-    let next = if report.complete { &output::next_command(report, folder) } else { if_incomplete };
+    let next = if report.complete { &words::next_step(report, &output::quoted(folder)) } else { if_incomplete };
     let closing = format!("\nReport: {}\n{next}", folder.join(Format::SAVED[0].1).display());
     match printed {
-        Ok(()) if json => output::note(&closing),
+        Ok(()) if format == Format::Json => output::note(&closing),
         Ok(()) => printed = output::print(&closing),
         Err(_) => {}
     }

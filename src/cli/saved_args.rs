@@ -45,6 +45,7 @@ impl SavedArgs {
             tasks: saved.header.tasks.iter().map(|task| task.full_name()).collect(),
             mode: saved.header.mode(),
             unconfined: self.no_sandbox,
+            against: saved.header.revision.clone(),
         };
         let suite = Suite::load(&path, &overrides, &hidden)?;
         let saved = match saved.header.is_priced_otherwise(&suite.prices) {

@@ -29,12 +29,16 @@ pub struct SuiteArgs {
 impl SuiteArgs {
     /// `out` is a folder of results that trials must not see.
     pub fn load(&self, out: Option<&Path>, mode: Mode) -> Result<Suite> {
+        self.load_with(out, Overrides { mode, ..Overrides::default() })
+    }
+
+    pub fn load_with(&self, out: Option<&Path>, overrides: Overrides) -> Result<Suite> {
         let overrides = Overrides {
             model: self.model.clone(),
             base_url: self.base_url.clone(),
             tasks: self.tasks.clone(),
-            mode,
             unconfined: self.no_sandbox,
+            ..overrides
         };
         let suite = Suite::load(&self.suite, &overrides, &result_folders(out)?)?;
         let has_a_model = !suite.models().is_empty() || suite.fact_judge.spec().is_ok();

@@ -52,7 +52,7 @@ pub struct Experiment<'a> {
 }
 
 impl Experiment<'_> {
-    /// What the pass rates show, unless there was no experiment.
+    /// What the trials show, unless there was no experiment.
     pub fn conclusion(&self) -> Conclusion {
         let measured = self.measured();
         match self.void(&measured) {
@@ -61,6 +61,7 @@ impl Experiment<'_> {
             Some(Void { reason, .. }) => Conclusion {
                 verdict: Verdict::Inconclusive,
                 reason: Some(reason),
+                decided_by: None,
                 rounds_to_settle: None,
                 drawn_notes: None,
                 ..measured
@@ -74,9 +75,8 @@ impl Experiment<'_> {
     }
 
     pub(super) fn measured(&self) -> Conclusion {
-        let (header, passes) =
-            (&self.state.header, self.state.sample(self.arm, self.against, self.rounds, Trial::score));
-        stats::conclude(&passes, &header.schedule, self.rounds, header.compare.margin)
+        let header = &self.state.header;
+        stats::decide(&self.outcomes(), header.compare.rule(), &header.schedule, self.rounds)
     }
 
     fn void(&self, measured: &Conclusion) -> Option<Void> {
@@ -131,11 +131,10 @@ impl Experiment<'_> {
     /// The agent saw nothing that differs between the arms or, if nothing does, nothing of its notes at all.
     fn unread(&self, measured: &Conclusion) -> Option<Void> {
         let digest = |trial: &Trial| self.state.snapshots.get(&trial.notes).map(|snapshot| snapshot.digest);
-        let pairs = || self.state.pairs(self.arm, self.against, self.rounds);
-        let received: Vec<_> = pairs().filter_map(|(arm, against)| arm.reception.zip(against.reception)).collect();
+        let received: Vec<_> = self.pairs().filter_map(|(arm, against)| arm.reception.zip(against.reception)).collect();
         let saw_nothing = is_blank(received.iter().map(|&(arm, _)| arm));
-        let differ =
-            self.either_arm(|arm| arm.has_sessions) || pairs().any(|(arm, against)| digest(arm) != digest(against));
+        let differ = self.either_arm(|arm| arm.has_sessions)
+            || self.pairs().any(|(arm, against)| digest(arm) != digest(against));
         let is_unread = match received.iter().map(|&(arm, against)| Exposure::of(arm, against)).max()? {
             _ if self.either_arm(|arm| arm.own_system) => false,
             Exposure::Shown => false,
@@ -151,11 +150,10 @@ impl Experiment<'_> {
 
     fn results_differ(&self, measured: &Conclusion) -> bool {
         let made_one = |trial: &Trial| f64::from(trial.grades.made_a_mistake() == Some(true));
-        let pairs = self.state.pairs(self.arm, self.against, self.rounds);
+        let pairs = self.pairs();
         let mistakes: Vec<_> = pairs.map(|(arm, against)| made_one(arm) - made_one(against)).collect();
         let mut effects = measured.effect.into_iter().chain([mistakes.iter().sum::<f64>() / mistakes.len() as f64]);
-        matches!(measured.verdict, Verdict::Helps | Verdict::Hurts)
-            || effects.any(|effect| effect.abs() >= TELLING_EFFECT)
+        measured.verdict.is_an_effect() || effects.any(|effect| effect.abs() >= TELLING_EFFECT)
     }
 }
 

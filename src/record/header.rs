@@ -12,7 +12,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use super::{Entry, Identity, Part, TrialKey, fingerprint, qualified};
 use crate::model::Prices;
 use crate::notes::Fact;
-use crate::stats::Schedule;
+use crate::stats::{Basis, Rule, Schedule};
 
 pub const FORMAT: u32 = 1;
 pub const MAX_ROUNDS: u32 = 1_000_000;
@@ -42,6 +42,9 @@ pub struct Header {
     pub repeats: u32,
     pub shard: Option<Shard>,
     pub compare: Compare,
+    /// For `--against`, the commit that the arm `base` has its notes from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
     pub arms: Vec<ArmInfo>,
     pub scenarios: Vec<String>,
     /// The scored tasks.
@@ -69,10 +72,24 @@ pub struct Compare {
     pub arm: String,
     /// Absent when there is no other arm to compare with.
     pub against: Option<String>,
+    /// Absent in a run that 0.1.0 began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measure: Option<Basis>,
     pub margin: f64,
     pub failure_cost_usd: Option<f64>,
     pub tasks_per_review: Option<f64>,
     pub relevant_share: Option<f64>,
+}
+
+impl Compare {
+    pub fn rule(&self) -> Rule {
+        Rule { basis: self.measure, margin: self.margin }
+    }
+
+    /// The same for a saved run. One that 0.1.0 began keeps its rule, since its looks were made under it.
+    pub fn continuing(self, saved: &Self) -> Self {
+        Self { measure: saved.measure.and(self.measure), ..self }
+    }
 }
 
 /// What a run does in each round.
@@ -262,7 +279,8 @@ impl Header {
         if self.repeats != other.repeats {
             changes.push("repeats".into());
         }
-        if pairing(self) != pairing(other) {
+        if pairing(self) != pairing(other) || self.compare.measure.is_some_and(|own| Some(own) != other.compare.measure)
+        {
             changes.push("compare".into());
         }
         changes.extend(self.identity.changes(&other.identity).iter().map(Part::to_string));

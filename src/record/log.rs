@@ -126,7 +126,8 @@ impl Log {
 
     /// The state of all that the log holds now.
     pub fn reread(&self) -> Result<RunState> {
-        RunState::read(&self.path)
+        let (state, _) = replay_priced(&self.file, &self.path, None)?;
+        state.with_context(|| never_started(&self.path))
     }
 
     /// Writes the line whole or not at all, and gives its entry back.
@@ -172,8 +173,9 @@ impl RunState {
     /// As [`Self::read`], under these prices if they are not the run's own.
     pub fn read_priced(run: &Path, prices: Option<&Prices>) -> Result<Self> {
         let (file, path) = find(run)?;
-        let (state, _) = replay_priced(&file, &path, prices)?;
-        state.with_context(|| never_started(&path))
+        let mut state = replay_priced(&file, &path, prices)?.0.with_context(|| never_started(&path))?;
+        state.is_going_on = state.stop.is_none() && matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        Ok(state)
     }
 
     /// As [`Self::read_priced`], showing `on_entry` each entry after the header.

@@ -8,9 +8,11 @@ mod baseline;
 mod changes;
 mod evidence;
 mod experiment;
+mod gates;
 mod header;
 mod identity;
 mod log;
+mod measures;
 mod notes;
 mod progress;
 mod projection;
@@ -30,13 +32,15 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use baseline::Baseline;
+pub use baseline::{Baseline, ByRound, Costs};
 pub use changes::{Content, SavedChange, SavedChangeKind};
 pub use evidence::{Ending, Evidence, Graded, Leftovers};
 pub use experiment::Experiment;
+pub use gates::{Gates, Requirement};
 pub use header::{ArmInfo, Compare, Control, FORMAT, FactInfo, Header, MAX_REPEATS, MAX_ROUNDS, Mode, Shard, TaskInfo};
 pub use identity::{Identity, Key, Part, fingerprint};
 pub use log::{Attached, LOG_FILE, LOG_START, Log, LogLine};
+pub use measures::CostUnit;
 pub use progress::Progress;
 pub use projection::Projection;
 pub use proposal::{Citation, Proposal};
@@ -86,6 +90,8 @@ pub enum Entry {
     },
     /// `[compare]` as a later invocation found it.
     Compare(Compare),
+    /// Those that an invocation was given.
+    Gates(Box<Gates>),
     /// Trouble after a trial was logged, such as a teardown that failed.
     Warning(String),
     /// What a model's name turned out to mean.

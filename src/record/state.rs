@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::{
-    Entry, Header, Outcome, Payer, Posting, Snapshot, SnapshotKey, SpendByPurpose, StopReason, Trial, TrialKey,
+    Entry, Gates, Header, Outcome, Payer, Posting, Snapshot, SnapshotKey, SpendByPurpose, StopReason, Trial, TrialKey,
     Unanswered, WorkId,
 };
 use crate::model::{Budget, BudgetUse, Charge, RequestId, Spend};
@@ -25,6 +25,10 @@ pub struct RunState {
     /// Why the last invocation ended. Absent while the run is going on, and after a crash.
     pub stop: Option<StopReason>,
     pub was_interrupted: bool,
+    /// Another process was writing the log when it was read.
+    pub is_going_on: bool,
+    /// The last that the run was given.
+    pub gates: Gates,
     /// Elapsed time over all invocations that ended in good order.
     pub seconds: f64,
     /// That of the last invocation. A run that 0.1.0 made has none.
@@ -92,6 +96,7 @@ impl RunState {
                 }
             }
             Entry::Compare(compare) => self.header.compare = compare,
+            Entry::Gates(gates) => self.gates = *gates,
             Entry::Warning(warning) => self.warnings.push(warning),
             Entry::Version { model, version } => _ = self.versions.insert(model, version),
             Entry::Stop { stop, seconds } => {

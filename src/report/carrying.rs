@@ -1,10 +1,10 @@
 //! What an arm's longer notes add to every task, measured from the prompts of paired trials.
 
-use super::comparisons::Pairing;
+use super::comparisons::difference;
 use super::worth::FairPrices;
 use crate::model::Prompts;
-use crate::record::Trial;
-use crate::stats::Measure;
+use crate::record::{Experiment, Trial};
+use crate::stats::Scale;
 
 /// Negative if the notes are shorter.
 pub struct Carrying {
@@ -13,11 +13,12 @@ pub struct Carrying {
 }
 
 impl Carrying {
-    pub fn of(pairing: &Pairing, prices: FairPrices) -> Self {
-        let pairs = pairing.state.pairs(pairing.arm, pairing.against, pairing.rounds);
+    pub fn of(experiment: &Experiment, prices: FairPrices) -> Self {
+        let pairs = experiment.pairs();
         let pairs: Vec<_> =
             pairs.filter_map(|(arm, against)| arm.prompts.as_ref().zip(against.prompts.as_ref())).collect();
-        let more = |measure: &dyn Fn(&Trial) -> Option<f64>| Some(pairing.difference(Measure::Amount, measure)?.value);
+        let more =
+            |measure: &dyn Fn(&Trial) -> Option<f64>| Some(difference(experiment, Scale::Amount, measure)?.value);
         let (tokens, usd) = match mean(pairs.iter().map(|(arm, against)| in_opening(arm, against))) {
             None => {
                 let estimate = more(&|trial| prices.dollars(**trial.carrying.as_ref()?));

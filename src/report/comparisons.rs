@@ -4,8 +4,11 @@ use itertools::chain;
 use serde::Serialize;
 
 use super::worth::{self, FairPrices, NoPayback, Payback};
-use crate::record::{Experiment, Progress, RunState, Trial};
-use crate::stats::{self, Conclusion, Estimate, Measure, ReviewVariation, Trend};
+use super::{Answer, Ground, TaskHarm, harms};
+use crate::record::{CostUnit, Experiment, Progress, RunState, Trial};
+use crate::stats::{
+    self, Basis, Conclusion, Estimate, Finding, Measure, Reason, ReviewVariation, Rule, Scale, Trend, Verdict,
+};
 
 /// `arm` less `against`.
 #[derive(Serialize)]
@@ -17,6 +20,19 @@ pub struct Comparison {
     pub deciding: bool,
     #[serde(flatten)]
     pub conclusion: Conclusion,
+    /// That of every cost in `measures`, `worse_on` and `harms`.
+    pub cost_unit: CostUnit,
+    /// Those of passes, mistakes and cost in which the arm is established to be worse, whichever decides.
+    pub worse_on: Vec<Finding>,
+    /// The tasks that it makes worse, or seems to, the gravest first.
+    pub harms: Vec<TaskHarm>,
+    /// The mistake whose count moved most.
+    #[serde(skip)]
+    pub(super) mistake: Option<String>,
+    /// Absent with no review to automate.
+    pub worth_automating: Option<Answer>,
+    #[serde(skip)]
+    pub(super) ground: Option<Ground>,
     /// After how many tasks like these a review has paid for itself in dollars.
     pub break_even_tasks: Option<f64>,
     /// Present exactly when `break_even_tasks` is not.
@@ -47,65 +63,69 @@ pub struct TaskTrend {
     pub trend: Trend,
 }
 
-/// Two arms over the rounds that count.
-pub(super) struct Pairing<'a> {
-    pub state: &'a RunState,
-    pub arm: &'a str,
-    pub against: &'a str,
-    pub rounds: u32,
+pub(super) fn difference(
+    experiment: &Experiment,
+    scale: Scale,
+    measure: impl Fn(&Trial) -> Option<f64>,
+) -> Option<Estimate> {
+    let sample = match scale {
+        Scale::Rate => experiment.sample(measure),
+        Scale::Amount => experiment.amounts(measure)?,
+    };
+    stats::difference(&sample, scale, &experiment.state.header.schedule, experiment.rounds)
 }
 
-impl Pairing<'_> {
-    pub fn sample(&self, measure: impl Fn(&Trial) -> Option<f64>) -> stats::Sample {
-        self.state.sample(self.arm, self.against, self.rounds, measure)
-    }
+impl Comparison {
+    fn of(experiment: &Experiment, is_final: bool) -> Self {
+        let &Experiment { state, arm, against, rounds } = experiment;
+        let (header, outcomes, cost_unit) = (&state.header, experiment.outcomes(), experiment.cost_unit());
+        let (rule, prices) = (header.compare.rule(), FairPrices::of(experiment));
+        let billed =
+            |measure| if (measure, cost_unit) == (Measure::Cost, CostUnit::Usd) { prices.billed_share } else { 1.0 };
+        let as_billed =
+            |findings: Vec<Finding>| findings.into_iter().map(|it| it.scaled(billed(it.measure))).collect::<Vec<_>>();
 
-    /// Both arms' scored trials, up to a round.
-    pub fn trials(&self, last_round: u32) -> impl Iterator<Item = &Trial> {
-        self.state.scored(last_round).filter(|trial| trial.key.arm == self.arm || trial.key.arm == self.against)
-    }
+        let conclusion = experiment.conclusion();
+        let conclusion = Conclusion { measures: as_billed(conclusion.measures), ..conclusion };
+        let took_place =
+            conclusion.verdict != Verdict::Inconclusive || !conclusion.reason.is_some_and(Reason::is_no_experiment);
+        let on_all = stats::decide(&outcomes, Rule { basis: Some(Basis::Auto), ..rule }, &header.schedule, rounds);
+        let mut worse_on = as_billed(on_all.measures);
+        worse_on.retain(|finding| took_place && finding.verdict == Verdict::Hurts);
+        let harms = stats::harms(&outcomes, rule, &header.schedule, rounds).into_iter().filter(|_| took_place);
+        let harms = harms::described(experiment, harms, billed);
 
-    /// `None` if any trial lacks the amount. The rest would be a biased sample, because a crash tends to hide a cost.
-    pub fn amounts(&self, amount: impl Fn(&Trial) -> Option<f64>) -> Option<stats::Sample> {
-        let mut trials = self.trials(self.state.header.last_of(self.rounds));
-        let is_known = trials.all(|trial| trial.score().is_none() || amount(trial).is_some());
-        is_known.then(|| self.sample(amount))
-    }
-
-    pub fn difference(&self, kind: Measure, measure: impl Fn(&Trial) -> Option<f64>) -> Option<Estimate> {
-        let sample = match kind {
-            Measure::Rate => self.sample(measure),
-            Measure::Amount => self.amounts(measure)?,
-        };
-        stats::difference(&sample, kind, &self.state.header.schedule, self.rounds)
-    }
-
-    fn compare(&self) -> Comparison {
-        let header = &self.state.header;
-        let passes = self.sample(Trial::score);
-        let prices = FairPrices::of(self);
-        let conclusion =
-            Experiment { state: self.state, arm: self.arm, against: self.against, rounds: self.rounds }.conclusion();
-        let worth = worth::weigh(self, &passes, prices, conclusion.reason);
-        let moved = stats::by_task(&passes).into_iter().filter(|task| task.trend != Trend::Level);
+        let worth = worth::weigh(experiment, &outcomes.passed, prices, conclusion.reason);
+        let ground = Ground::of(&conclusion, &harms, &worth, is_final);
+        let by_task = stats::by_task(&outcomes.passed, stats::trend_alpha(rule, &header.schedule, rounds));
+        let moved = by_task.into_iter().filter(|task| task.trend != Trend::Level);
         let tasks =
             moved.map(|task| TaskTrend { name: header.tasks[task.task as usize].full_name(), trend: task.trend });
-        Comparison {
-            arm: self.arm.to_owned(),
-            against: self.against.to_owned(),
-            deciding: header.compare.arm == self.arm && header.compare.against.as_deref() == Some(self.against),
-            conclusion,
+        Self {
+            arm: arm.to_owned(),
+            against: against.to_owned(),
+            deciding: header.compare.arm == arm && header.compare.against.as_deref() == Some(against),
             break_even_tasks: worth.break_even_usd().ok(),
             break_even_reason: worth.break_even_usd().err(),
             differences: Differences {
-                mistakes: self.difference(Measure::Rate, |trial| trial.grades.made_a_mistake().map(f64::from)),
-                source_checks: self.difference(Measure::Rate, |trial| trial.grades.source_checks.map(f64::from)),
-                seconds: self.difference(Measure::Amount, |trial| Some(trial.seconds)),
-                tokens: self.difference(Measure::Amount, |trial| trial.spend.token_count()),
-                cost_usd: self.difference(Measure::Amount, |trial| prices.dollars(trial.spend)),
+                mistakes: difference(experiment, Scale::Rate, |trial| trial.grades.made_a_mistake().map(f64::from)),
+                source_checks: difference(experiment, Scale::Rate, |trial| trial.grades.source_checks.map(f64::from)),
+                seconds: difference(experiment, Scale::Amount, |trial| Some(trial.seconds)),
+                tokens: difference(experiment, Scale::Amount, |trial| trial.spend.token_count()),
+                cost_usd: difference(experiment, Scale::Amount, |trial| prices.dollars(trial.spend)),
             },
             tasks: tasks.collect(),
-            review_variation: stats::review_variation(&passes),
+            review_variation: stats::review_variation(&outcomes.passed),
+            worth_automating: ground.map(Ground::answer),
+            mistake: harms::mistake_that_moved(
+                experiment.pairs(),
+                conclusion.verdict != Verdict::Helps || !worse_on.is_empty(),
+            ),
+            conclusion,
+            cost_unit,
+            worse_on,
+            harms,
+            ground,
             worth,
         }
     }
@@ -118,5 +138,8 @@ pub fn all(state: &RunState, progress: Progress) -> Vec<Comparison> {
     let Some(against) = header.against() else { return Vec::new() };
     let others = || header.arms.iter().map(|other| other.name.as_str()).filter(|other| ![arm, against].contains(other));
     let pairs = chain!([(arm, against)], others().map(|other| (other, against)), others().map(|other| (arm, other)));
-    pairs.map(|(arm, against)| Pairing { state, arm, against, rounds: progress.rounds }.compare()).collect()
+    let is_final = state.is_complete(progress) && header.shard.is_none();
+    pairs
+        .map(|(arm, against)| Comparison::of(&Experiment { state, arm, against, rounds: progress.rounds }, is_final))
+        .collect()
 }

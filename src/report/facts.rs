@@ -9,7 +9,9 @@ use serde::Serialize;
 use super::arms::reviews_of;
 use super::tally;
 use crate::notes::{FactFinding, FactState};
-use crate::record::{ArmInfo, FactInfo, FactUse, Progress, RunState, Snapshot, SnapshotKey, Trial, qualified};
+use crate::record::{
+    ArmInfo, FactInfo, FactUse, Progress, RunState, Snapshot, SnapshotKey, Trial, TrialKey, qualified,
+};
 
 #[derive(Serialize)]
 pub struct FactTotals {
@@ -27,6 +29,11 @@ pub struct FactTotals {
     pub unchanged: bool,
     /// For each state, the lines that decided it in the first review to reach it.
     pub examples: Vec<FactFinding>,
+    /// The reviews that `examples` are from, and the fact as it stood before them.
+    #[serde(skip)]
+    pub(super) examples_from: Vec<SnapshotKey>,
+    #[serde(skip)]
+    pub(super) before: Option<FactFinding>,
     /// From the starting notes, which are night 0.
     pub nights: Vec<NightTotals>,
     /// Present when the fact names a task.
@@ -60,10 +67,13 @@ pub struct Chain {
     pub reached: BTreeMap<Link, usize>,
     /// The first link that broke, in the trials that failed.
     pub broke_at: BTreeMap<Link, usize>,
+    /// Those trials.
+    #[serde(skip)]
+    pub(super) broke_in: Vec<(Link, TrialKey)>,
 }
 
 impl Chain {
-    fn add(&mut self, written: Option<bool>, used: FactUse, passed: bool) {
+    fn add(&mut self, written: Option<bool>, used: FactUse, passed: bool, trial: &TrialKey) {
         self.trials += 1;
         self.unclear += usize::from(written.is_none());
         let links = [
@@ -79,6 +89,7 @@ impl Chain {
         }
         if !passed && let Some(link) = broken {
             *self.broke_at.entry(link).or_default() += 1;
+            self.broke_in.push((link, trial.clone()));
         }
     }
 }
@@ -135,6 +146,9 @@ fn total(
     });
     let reviews = findings(arm.nights).count();
     let held = findings(arm.nights).filter(|finding| finding.state.holds()).count();
+    let last = after(arm.nights).filter_map(|snapshot| Some((snapshot.facts.get(&fact.name)?, &snapshot.key)));
+    let firsts = last.unique_by(|(finding, _)| finding.state);
+    let (examples, examples_from) = firsts.map(|(finding, key)| (finding.clone(), key.clone())).unzip();
     FactTotals {
         name: qualified(&fact.scenario, &fact.name),
         arm: arm.name.clone(),
@@ -144,7 +158,9 @@ fn total(
         held_before: fact.fact.current().is_some() && before.is_some_and(|before| before.state.holds()),
         unchanged: reviews > 0 && before.is_some_and(|before| findings(arm.nights).all(|after| is_same(before, after))),
         nights: nights.collect(),
-        examples: findings(arm.nights).unique_by(|finding| finding.state).cloned().collect(),
+        before: before.cloned(),
+        examples,
+        examples_from,
         chain,
     }
 }
@@ -152,10 +168,11 @@ fn total(
 fn chain(state: &RunState, fact: &FactInfo, uses: &[(&Trial, FactUse)]) -> Option<Chain> {
     let mut chain = Chain::default();
     for &(trial, used) in uses {
-        let Some(passed) = trial.grades.outcome.passed() else { continue };
+        // An agent that did not finish says nothing of what it would have done with a fact.
+        let Some(passed) = trial.grades.outcome.passed().filter(|_| !trial.grades.unfinished) else { continue };
         let finding = state.snapshots.get(&trial.notes).and_then(|notes| notes.facts.get(&fact.name));
         let known = finding.map(|finding| finding.state).filter(|&state| state != FactState::Unclear);
-        chain.add(known.map(FactState::holds), used, passed);
+        chain.add(known.map(FactState::holds), used, passed, &trial.key);
     }
     (chain.trials > 0).then_some(chain)
 }

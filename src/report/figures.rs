@@ -16,6 +16,17 @@ pub fn points(effect: f64) -> String {
     }
 }
 
+/// A rate. One that rounds to none or all keeps a decimal, unless it is just that.
+pub fn percent(rate: f64) -> String {
+    let is_nearly_whole = (1e-9..0.005).contains(&rate.min(1.0 - rate));
+    format!("{:.*}%", usize::from(is_nearly_whole), rate.max(0.0) * 100.0)
+}
+
+pub fn tokens(tokens: f64) -> String {
+    let number = number(tokens);
+    format!("{number} {}", if number == "1" { "token" } else { "tokens" })
+}
+
 /// With as many decimals as it takes for a cost not to read as free.
 pub fn dollars(cost: impl Into<Option<f64>>) -> String {
     match cost.into() {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::figures::{Figure, dollars, number, points, seconds, signed};
-use super::{ArmTotals, Comparison, Report, TaskCell, TaskRow};
+use super::{ArmTotals, BaselineTask, Comparison, Report, TaskCell, TaskRow};
 use crate::record::{Mode, Outcome};
 
 /// With more trials than this, a task's cell is a count and not a row of dots.
@@ -100,10 +100,15 @@ fn unless_empty(columns: Vec<Column>) -> Vec<Column> {
     if columns[0].cells.is_empty() { Vec::new() } else { columns }
 }
 
-/// The tasks whose pass rate is not the baseline's.
-pub fn baseline(report: &Report) -> Vec<Column> {
+/// The tasks whose pass rate is not the baseline's. If there are too many, those that fell most.
+pub fn baseline(report: &Report, most: usize) -> Vec<Column> {
     let tasks = report.baseline.iter().flat_map(|baseline| &baseline.tasks);
-    let moved: Vec<_> = tasks.filter(|task| task.baseline.rate() != task.run.rate()).collect();
+    let mut moved: Vec<_> = tasks.filter(|task| task.baseline.rate() != task.run.rate()).collect();
+    if moved.len() > most {
+        let change =
+            |task: &&BaselineTask| task.run.rate().unwrap_or_default() - task.baseline.rate().unwrap_or_default();
+        moved = moved.into_iter().k_smallest_by(most, |one, other| change(one).total_cmp(&change(other))).collect();
+    }
     unless_empty(vec![
         Column::new(Holds::Names, "task", moved.iter().map(|task| task.name.clone())),
         Column::new(Holds::Figures, "baseline", moved.iter().map(|task| task.baseline.to_string())),
@@ -111,14 +116,19 @@ pub fn baseline(report: &Report) -> Vec<Column> {
     ])
 }
 
-/// A row for each task, and a column for each arm.
-pub fn tasks(report: &Report) -> Vec<Column> {
-    let rows = &report.tasks;
+/// A row for each task, and a column for each arm. If there are too many, those that matter most.
+pub fn tasks(report: &Report, most: usize) -> Vec<Column> {
+    let mut rows: Vec<_> = report.tasks.iter().collect();
+    let mut heading = "task".to_owned();
+    if rows.len() > most {
+        rows = report.tasks_by_urgency().into_iter().take(most).map(|index| rows[index]).collect();
+        heading = format!("{most} of {} tasks", report.tasks.len());
+    }
     let as_dots = report.arms.len() <= 3
         && rows.iter().flat_map(|row| row.arms.values()).all(|cell| cell.outcomes.len() <= MOST_DOTS);
     let (holds, write): (_, fn(&TaskCell) -> String) =
         if as_dots { (Holds::Marks, dots) } else { (Holds::Figures, fraction) };
-    let mut columns = vec![Column::new(Holds::Names, "task", rows.iter().map(|row| row.name.clone()))];
+    let mut columns = vec![Column::new(Holds::Names, heading, rows.iter().map(|row| row.name.clone()))];
     for arm in &report.arms {
         columns.push(Column::new(holds, &arm.name, rows.iter().map(|row| write(&row.arms[&arm.name]))));
     }

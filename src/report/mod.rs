@@ -2,6 +2,7 @@
 
 mod appendix;
 mod arms;
+mod automating;
 mod carrying;
 mod changes;
 mod comparisons;
@@ -10,6 +11,8 @@ pub mod figures;
 mod format;
 mod gates;
 mod grids;
+mod harms;
+mod suspects;
 mod table;
 mod tasks;
 pub mod words;
@@ -21,11 +24,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use appendix::Appendix;
 pub use arms::ArmTotals;
+pub use automating::{Answer, Ground};
 pub use changes::Account;
 pub use comparisons::Comparison;
 pub use facts::{Chain, FactTotals, Link, NightTotals};
 pub use format::{Format, explanation, paragraph};
-pub use gates::{BaselineComparison, GateResult, Gates, Requirement};
+pub use gates::{BaselineComparison, BaselineTask, GateResult};
+pub use harms::TaskHarm;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
@@ -34,6 +39,7 @@ pub use worth::NoPayback;
 
 use crate::model::{Budget, BudgetUse, Spend};
 use crate::record::{FORMAT, Mode, Outcome, Projection, RunState, Shard, SpendByPurpose, StopReason, Unanswered};
+pub use crate::record::{Gates, Requirement};
 
 /// `report.json`. Counts, tokens, costs and seconds are totals, and `null` is unknown.
 #[derive(Serialize)]
@@ -47,6 +53,9 @@ pub struct Report {
     pub round_limit: u32,
     /// Why the run ended with rounds still due.
     pub stopped: Option<StopReason>,
+    /// It was still going on when this report was made.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub going_on: bool,
     pub regraded: bool,
     pub suite: String,
     pub agent: String,
@@ -123,6 +132,7 @@ impl Report {
             rounds: progress.rounds,
             round_limit: header.schedule.limit(),
             stopped: (!progress.ended).then(|| state.stop.clone().unwrap_or(StopReason::Interrupted)),
+            going_on: state.is_going_on && !progress.ended,
             regraded: header.regraded,
             suite: header.suite.clone(),
             agent: header.agent.clone(),
@@ -165,6 +175,11 @@ impl Report {
         };
         gates.apply(&mut report, state);
         Ok(report)
+    }
+
+    /// The gates that the results fail. In a run that is incomplete, that is what matters, and no gate has had its say.
+    pub fn failed_gates(&self) -> impl Iterator<Item = &GateResult> {
+        self.gates.iter().filter(|gate| self.complete && !gate.passed)
     }
 
     pub fn arm(&self, name: &str) -> Option<&ArmTotals> {

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 
+use super::Report;
 use crate::record::{Outcome, Progress, RunState, TaskInfo, Trial};
-use crate::stats::{Count, Steadiness};
+use crate::stats::{Count, Steadiness, Trend};
 
 #[derive(Serialize)]
 pub struct TaskRow {
@@ -63,4 +65,20 @@ pub fn rows(state: &RunState, progress: Progress) -> Vec<TaskRow> {
         }
     }
     rows
+}
+
+impl Report {
+    /// The tasks' indices: those that were harmed, then those that moved, then the rest.
+    pub fn tasks_by_urgency(&self) -> Vec<usize> {
+        let deciding = self.comparisons.first();
+        let harms = deciding.iter().flat_map(|deciding| &deciding.harms).map(|harm| &harm.name);
+        let moved =
+            [Trend::Worse, Trend::Better, Trend::LooksWorse, Trend::LooksBetter].into_iter().flat_map(|trend| {
+                deciding.iter().flat_map(|deciding| &deciding.tasks).filter(move |task| task.trend == trend)
+            });
+        let ranks: HashMap<_, _> = harms.chain(moved.map(|task| &task.name)).unique().zip(0_usize..).collect();
+        (0..self.tasks.len())
+            .sorted_by_key(|&index| ranks.get(&self.tasks[index].name).unwrap_or(&usize::MAX))
+            .collect()
+    }
 }

@@ -6,10 +6,9 @@ use serde::Serialize;
 
 use super::arms::reviews_of;
 use super::carrying::Carrying;
-use super::comparisons::Pairing;
 use crate::model::Spend;
-use crate::record::{ReviewRun, Trial};
-use crate::stats::{self, Costs, NoBreakEven, Reason, Sample, Volume, Worth};
+use crate::record::{Experiment, ReviewRun, Trial};
+use crate::stats::{self, Costs, Measure, NoBreakEven, Reason, Sample, Volume, Worth};
 
 /// A unit is absent when the review's or the trials' cost in it is unknown.
 #[derive(Serialize)]
@@ -25,7 +24,13 @@ pub struct Payback {
     pub relevant_share: f64,
     /// The reason to give when `usd` is absent.
     #[serde(skip)]
-    obstacle: NoPayback,
+    pub(super) obstacle: NoPayback,
+    /// Neither the review nor the trials have a price.
+    #[serde(skip)]
+    is_unpriced: bool,
+    /// The user's price for a failed task.
+    #[serde(skip)]
+    pub(super) failure_usd: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -44,7 +49,29 @@ pub enum NoPayback {
     NeedsFailureCost,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Dollars,
+    Tokens,
+    Time,
+}
+
 impl Payback {
+    /// The units that are known.
+    pub(super) fn units(&self) -> impl Iterator<Item = (Unit, Worth)> {
+        let units = [(Unit::Dollars, self.usd), (Unit::Tokens, self.tokens), (Unit::Time, self.seconds)];
+        units.into_iter().filter_map(|(unit, worth)| Some((unit, worth?)))
+    }
+
+    /// The unit that decides whether to automate: dollars or, where nothing has a price, tokens. It is time only if that
+    /// gave the verdict.
+    pub(super) fn deciding(&self, measure: Option<Measure>) -> Option<(Unit, Worth)> {
+        self.units().find(|(unit, _)| match measure {
+            Some(Measure::Seconds) => *unit == Unit::Time,
+            _ => *unit == Unit::Dollars || *unit == Unit::Tokens && self.is_unpriced,
+        })
+    }
+
     pub fn break_even_usd(&self) -> Result<f64, NoPayback> {
         let break_even = &self.usd.as_ref().ok_or(self.obstacle)?.break_even;
         break_even.tasks.ok_or(match break_even.reason {
@@ -62,8 +89,8 @@ pub(super) struct FairPrices {
 }
 
 impl FairPrices {
-    pub fn of(pairing: &Pairing) -> Self {
-        let spends = pairing.trials(u32::MAX).map(|trial| trial.spend);
+    pub fn of(experiment: &Experiment) -> Self {
+        let spends = experiment.trials(u32::MAX).map(|trial| trial.spend);
         let total: Spend = spends.filter(|spend| spend.cost_usd.is_some()).sum();
         let billed_per = |whole: Option<f64>| Some(total.cost_usd? / whole.filter(|&whole| whole > 0.0)?);
         Self {
@@ -80,18 +107,18 @@ impl FairPrices {
 /// An amount for each trial, which may be unknown.
 type OfTrial<'a> = &'a dyn Fn(&Trial) -> Option<f64>;
 
-pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, reason: Option<Reason>) -> Payback {
-    let header = &pairing.state.header;
+pub(super) fn weigh(experiment: &Experiment, passes: &Sample, prices: FairPrices, reason: Option<Reason>) -> Payback {
+    let header = &experiment.state.header;
     let compare = &header.compare;
-    let Carrying { tokens: carrying_tokens, usd: carrying_usd } = Carrying::of(pairing, prices);
+    let Carrying { tokens: carrying_tokens, usd: carrying_usd } = Carrying::of(experiment, prices);
     let (relevant_share, failure_usd) = (compare.relevant_share.unwrap_or(1.0), compare.failure_cost_usd);
 
-    let reviews = |arm| reviews_of(pairing.state, arm, header.last_of(pairing.rounds));
-    let obstacle = if reviews(pairing.arm).next().is_none() {
+    let reviews = |arm| reviews_of(experiment.state, arm, header.last_of(experiment.rounds));
+    let obstacle = if reviews(experiment.arm).next().is_none() {
         Some(NoPayback::NoReview)
     } else if reason.is_some_and(Reason::is_no_experiment) {
         Some(NoPayback::NoExperiment)
-    } else if reviews(pairing.against).next().is_some() {
+    } else if reviews(experiment.against).next().is_some() {
         Some(NoPayback::BothReviewed)
     } else {
         (reason == Some(Reason::Errors)).then_some(NoPayback::Errors)
@@ -103,7 +130,7 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, reas
         }
         // A review costs what all of its nights do.
         let mut review_costs = BTreeMap::<_, f64>::new();
-        for (key, night) in reviews(pairing.arm) {
+        for (key, night) in reviews(experiment.arm) {
             *review_costs.entry((key.round, &key.scenario)).or_default() += of_review(night)?;
         }
         // Notes of the same length cost nothing more to carry, whatever the price.
@@ -113,10 +140,10 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, reas
             relevant_share,
             carrying_cost,
         });
-        let trials = pairing.amounts(of_trial)?;
+        let trials = experiment.amounts(of_trial)?;
         let costs =
             Costs { trials: &trials.pairs, reviews: &Vec::from_iter(review_costs.into_values()), failure, volume };
-        stats::worth(passes, &costs, &header.schedule, pairing.rounds)
+        stats::worth(passes, &costs, &header.schedule, experiment.rounds)
     };
     Payback {
         usd: in_unit(
@@ -127,6 +154,9 @@ pub(super) fn weigh(pairing: &Pairing, passes: &Sample, prices: FairPrices, reas
         ),
         tokens: in_unit(&|trial| trial.spend.token_count(), |review| review.spend.token_count(), None, carrying_tokens),
         seconds: in_unit(&|trial| Some(trial.seconds), |review| review.seconds, None, Some(0.0)),
+        is_unpriced: reviews(experiment.arm).any(|(_, review)| review.at_night().cost_usd.is_none())
+            && experiment.amounts(|trial| trial.spend.cost_usd).is_none(),
+        failure_usd,
         obstacle: obstacle.unwrap_or(NoPayback::UnknownCost),
         tasks_per_review: compare.tasks_per_review,
         relevant_share,

@@ -33,6 +33,7 @@ pub fn describe(lab: &Lab, plan: &Plan) -> Header {
         repeats: suite.repeats(),
         shard: plan.shard,
         compare: suite.compare.clone(),
+        revision: suite.revision.clone(),
         arms: (0..suite.scenarios[0].arms.len()).map(|index| describe_arm(suite, index)).collect(),
         scenarios: scenarios().map(|scenario| scenario.name.clone()).collect(),
         tasks: tasks.collect(),

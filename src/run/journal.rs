@@ -18,7 +18,8 @@ use super::{Observer, RunEvent};
 use crate::halt::Halt;
 use crate::model::{Budget, BudgetUse, Clock, Ledger, Meter, MeterEvent, ModelSpec};
 use crate::record::{
-    Entry, Evidence, Header, Log, LogLine, Mode, Outcome, Payer, Posting, RunState, Snapshot, StopReason, Trial, WorkId,
+    Entry, Evidence, Gates, Header, Log, LogLine, Mode, Outcome, Payer, Posting, RunState, Snapshot, StopReason, Trial,
+    WorkId,
 };
 
 /// Tries at work that ends in error, in one invocation.
@@ -90,8 +91,9 @@ impl Journal {
                     state.apply(append(&mut log, Entry::Stop { stop: StopReason::Interrupted, seconds: 0.0 })?);
                 }
                 // The rest of `[compare]` may change, since what a gain is worth is no part of the experiment.
-                if state.header.compare != header.compare {
-                    state.apply(append(&mut log, Entry::Compare(header.compare))?);
+                let compare = header.compare.continuing(&state.header.compare);
+                if state.header.compare != compare {
+                    state.apply(append(&mut log, Entry::Compare(compare))?);
                 }
                 if let Some(prices) = header.prices.filter(|prices| state.header.is_priced_otherwise(prices)) {
                     append(&mut log, Entry::Prices(prices))?;
@@ -199,6 +201,12 @@ impl Journal {
                 }
             }
         })
+    }
+
+    pub fn record_gates(&self, gates: &Gates) {
+        if !gates.is_empty() && self.read(|state| state.gates != *gates) {
+            self.record(Entry::Gates(Box::new(gates.clone())));
+        }
     }
 
     pub fn record(&self, entry: Entry) {

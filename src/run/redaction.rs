@@ -21,7 +21,9 @@ impl Redaction {
                 LogLine::new(entry, attachment, |json| json.into())
             }
             // These are read back, so their paths stay as their author wrote them.
-            Entry::Run(_) | Entry::Compare(_) => LogLine::new(entry, attachment, |json| self.keys.mask_known(json)),
+            Entry::Run(_) | Entry::Compare(_) | Entry::Gates(_) => {
+                LogLine::new(entry, attachment, |json| self.keys.mask_known(json))
+            }
             Entry::Snapshot(_) | Entry::Judged { .. } => {
                 LogLine::new(entry, attachment, |json| self.keys.mask_notes(json))
             }

@@ -9,7 +9,7 @@ use super::{Pair, Sample, Schedule};
 
 /// What the values of a [`Sample`] are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Measure {
+pub enum Scale {
     /// 1.0 or 0.0 for each trial: it passed, made a mistake, checked its source.
     Rate,
     /// Seconds, tokens or dollars.
@@ -28,15 +28,15 @@ pub struct Estimate {
 ///
 /// A pair with a missing value is left out, and the result is `None` when that leaves nothing. The schedule and the
 /// rounds are the run's own, so that the interval allows for its early stop.
-pub fn difference(sample: &Sample, measure: Measure, schedule: &Schedule, rounds_done: u32) -> Option<Estimate> {
+pub fn difference(sample: &Sample, measure: Scale, schedule: &Schedule, rounds_done: u32) -> Option<Estimate> {
     let risk = Risk::two_sided(schedule.alpha(rounds_done));
     let paired = Paired::of(sample)?;
     Some(match measure {
-        Measure::Rate => {
+        Scale::Rate => {
             let rate = paired.rate_difference();
             Estimate { value: rate.value, interval: Some(rate.interval(risk)) }
         }
-        Measure::Amount => {
+        Scale::Amount => {
             let differences = paired.differences();
             let value = paired.strata.mean(&differences);
             let interval = paired.strata.spread(&differences).interval(value, risk);

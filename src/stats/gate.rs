@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use itertools::{Itertools, iproduct};
 
 use super::Count;
+use super::decision::LATER_SHARE;
 use super::difference::Rate;
 use super::sample::Position;
 use super::solve::least;
@@ -71,14 +72,23 @@ impl Gate {
 
 /// Holds a run against its baseline. `None` when they share no task, which must not pass for success.
 pub fn gate(baseline: &History, run: &History) -> Option<Gate> {
+    gate_with_share(baseline, run, 1.0)
+}
+
+/// The same for histories of the trials that made no mistake, with the alpha that the passes leave.
+pub fn mistakes_gate(baseline: &History, run: &History) -> Option<Gate> {
+    gate_with_share(baseline, run, LATER_SHARE)
+}
+
+fn gate_with_share(baseline: &History, run: &History, share: f64) -> Option<Gate> {
     let (mut before, mut after) = (baseline.by_task(), run.by_task());
     before.retain(|task, _| after.contains_key(task));
     after.retain(|task, _| before.contains_key(task));
     let (old, new) = (pass_rate(&before, baseline.redrawn)?, pass_rate(&after, run.redrawn)?);
     let change = new.minus(&old);
-    let bounds = change.interval(Risk::one_sided(OVERALL_ALPHA));
+    let bounds = change.interval(Risk::one_sided(share * OVERALL_ALPHA));
 
-    let alpha = TASKS_ALPHA / before.len() as f64;
+    let alpha = share * TASKS_ALPHA / before.len() as f64;
     let mut tasks = Vec::new();
     let mut detects_collapse = true;
     for ((&(scenario, task), before), after) in before.iter().zip(after.values()) {

@@ -60,6 +60,11 @@ impl Schedule {
         Self { looks: vec![Look { round, alpha: self.alpha(round) }] }
     }
 
+    /// The same looks, for a measure that gets this share of their alpha.
+    pub(super) fn share(&self, share: f64) -> Self {
+        Self { looks: self.looks.iter().map(|look| Look { alpha: look.alpha * share, ..*look }).collect() }
+    }
+
     /// Whether the run's length was settled before it began.
     pub fn is_fixed(&self) -> bool {
         self.looks.iter().all(|look| look.alpha >= SINGLE_LOOK_ALPHA)

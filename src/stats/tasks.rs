@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use statrs::function::factorial::ln_binomial;
 
-use super::{Count, Sample};
+use super::{Count, Rule, Sample, Schedule};
 
-/// The family-wise error rate: the chance that any task is wrongly called worse. The same goes for better.
-const FALSE_TRENDS: f64 = 0.04;
+/// The family-wise alpha of a run that 0.1.0 began, at any look.
+const FIRST_RELEASE_ALPHA: f64 = 0.04;
 
 /// Both arms on one task.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,15 +54,20 @@ impl Count {
     }
 }
 
-/// Compares the arms' passes on each task, in order of scenario and task.
-pub fn by_task(sample: &Sample) -> Vec<TaskComparison> {
+/// The chance that any task is wrongly called worse at this look. The looks share it, since a run waits for such a task.
+pub fn trend_alpha(rule: Rule, schedule: &Schedule, rounds_done: u32) -> f64 {
+    if rule.basis.is_some() { schedule.alpha(rounds_done) } else { FIRST_RELEASE_ALPHA }
+}
+
+/// Compares the arms' passes on each task, in order of scenario and task. `alpha` is for all tasks together.
+pub fn by_task(sample: &Sample, alpha: f64) -> Vec<TaskComparison> {
     let mut tasks: BTreeMap<(u32, u32), [TaskRounds; 2]> = BTreeMap::new();
     for pair in &sample.pairs {
         let [arm, against] = tasks.entry((pair.scenario, pair.task)).or_default();
         arm.add(pair.round, Count::of(pair.arm));
         against.add(pair.round, Count::of(pair.against));
     }
-    let alpha = FALSE_TRENDS / tasks.len() as f64;
+    let alpha = alpha / tasks.len() as f64;
     let compare = |((scenario, task), [arm, against]): ((u32, u32), [TaskRounds; 2])| {
         let (new, old) = (arm.draws(sample.arm_redrawn), against.draws(sample.against_redrawn));
         let trend = match arm.total().rate().zip(against.total().rate()) {

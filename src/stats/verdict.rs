@@ -1,4 +1,4 @@
-//! From paired outcomes to a verdict, and whether to go on.
+//! From paired passes and failures to a verdict, and whether to go on.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::difference::{Paired, Rate};
 use super::planning::rounds_to_settle;
 use super::spread::Risk;
-use super::{Pair, Sample, Schedule};
+use super::{Finding, Measure, Pair, Sample, Schedule};
 
 /// A run may stop for futility once this share of its rounds is done, and no fewer than this many.
 const GIVE_UP_FROM_SHARE: f64 = 0.44;
-const GIVE_UP_FROM_ROUND: u32 = 6;
+pub(super) const GIVE_UP_FROM_ROUND: u32 = 6;
 /// It stops when its cumulative effect is under this share of what would keep it on pace for a verdict at the limit.
 const GIVE_UP_PACE: f64 = 0.75;
 /// A suite that always passes or always fails is stopped after this many pairs, or rounds, whichever comes first.
@@ -45,6 +45,10 @@ pub enum Reason {
     AlwaysPass,
     /// Both arms failed every trial.
     AlwaysFail,
+    /// The measure that was chosen was the same in every trial.
+    NoDifference,
+    /// The measure that was chosen is unknown for some trial.
+    Unmeasured,
     /// The agent never saw anything that differs between the arms' notes.
     NotesUnread,
     /// Every review of one of the arms failed.
@@ -67,6 +71,10 @@ pub struct Conclusion {
     /// Holds the true effect in 95% of runs, early stopping included. Its upper end is the largest plausible gain.
     pub interval: Option<[f64; 2]>,
     pub verdict: Verdict,
+    /// The measure that gave the verdict.
+    pub decided_by: Option<Measure>,
+    /// What each measure of the rule shows by itself, in the order in which they speak.
+    pub measures: Vec<Finding>,
     /// Present when the verdict is inconclusive. `review_changed_nothing` can stand beside another verdict too.
     pub reason: Option<Reason>,
     /// The run should end here, if this is the deciding comparison.
@@ -87,7 +95,7 @@ pub struct DrawnNotes {
     pub interval: [f64; 2],
 }
 
-/// Judges a comparison after `rounds_done` whole rounds. Between looks it gives the effect and its interval but no
+/// Judges one rate after `rounds_done` whole rounds. Between looks it gives the effect and its interval but no
 /// verdict, because the schedule has no alpha to spend there.
 ///
 /// A secondary comparison takes the deciding one's schedule and rounds.
@@ -97,6 +105,8 @@ pub fn conclude(sample: &Sample, schedule: &Schedule, rounds_done: u32, margin: 
         effect: None,
         interval: None,
         verdict: Verdict::Inconclusive,
+        decided_by: None,
+        measures: Vec::new(),
         reason: Some(Reason::NoPairs),
         stop: rounds_done >= schedule.limit(),
         errored_pairs,
@@ -112,6 +122,7 @@ pub fn conclude(sample: &Sample, schedule: &Schedule, rounds_done: u32, margin: 
     conclusion.effect = Some(effect.value);
     conclusion.interval = Some(interval);
     conclusion.verdict = outcome.unwrap_or(Verdict::Inconclusive);
+    conclusion.decided_by = outcome.is_ok().then_some(Measure::Passed);
     conclusion.reason = outcome.err();
     conclusion.stop |= look.ends_run(outcome);
     if let Err(reason @ (Reason::TooFewRounds | Reason::GaveUp | Reason::Unfinished)) = outcome {

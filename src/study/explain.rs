@@ -7,19 +7,20 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use dreamcheck_sandbox::Digest;
 use futures_util::future::join_all;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use serde::Serialize;
 
+use super::yardstick::Yardstick;
 use crate::model::Spend;
 use crate::notes::{self, Change, Notes};
-use crate::record::{Header, Purpose, RunState, SnapshotKey, StopReason, Trial, TrialKey};
+use crate::record::{Experiment, Header, Purpose, RunState, SnapshotKey, StopReason, TaskInfo, Trial, TrialKey};
 use crate::review::SourcedChange;
 use crate::run::trial::{self, TrialNotes, TrialSpec};
 use crate::run::{Lab, Prepared, Runner, Stopped};
-use crate::stats::{Attribution, Count, Probe, Search};
+use crate::stats::{self, Attribution, Count, Measure, Probe, Search};
 use crate::suite::{Arm, Task};
 
-/// A task has moved when its pass rates differ by this much: over the run, or in one round with its one review.
+/// A task has moved when its shares of good trials differ by this much: over the run, or in one round with its one review.
 const MOVED: f64 = 0.25;
 const MOVED_IN_A_ROUND: f64 = 0.5;
 
@@ -46,6 +47,9 @@ pub struct Explanation {
 #[derive(Serialize)]
 pub struct TaskExplanation {
     pub name: String,
+    /// What the counts are of.
+    #[serde(flatten)]
+    pub yardstick: Yardstick,
     pub arm: Count,
     pub against: Count,
     /// How many changes there are between the two arms' notes.
@@ -128,21 +132,25 @@ fn ablations(lab: &Lab, state: &RunState, options: &ExplainOptions) -> Result<(O
         anyhow::bail!("--task {unknown} is none of the run's tasks: {}", names.join(", "));
     }
 
-    // Passes by arm, task and the round of the notes. Fixed notes have round 0, so all their rounds are pooled.
-    let mut counts = HashMap::<(&str, String, u32), Count>::new();
-    for trial in state.scored(header.last_of(rounds.len() as u32)) {
-        *counts.entry((&trial.key.arm, trial.key.task_name(), trial.notes.round)).or_default() += trial.count();
-    }
-    let count = |arm: &str, task: &str, round| {
-        counts
-            .get(&(arm, task.to_owned(), if header.is_redrawn(arm) { round } else { SnapshotKey::EVERY_ROUND }))
-            .copied()
-            .unwrap_or_default()
+    // Trials by arm, task and the round of the notes. Fixed notes have round 0, so all their rounds are pooled.
+    let scored = state.scored(header.last_of(rounds.len() as u32));
+    let trials = scored.into_group_map_by(|trial| (&*trial.key.arm, trial.key.task_name(), trial.notes.round));
+    let under = |arm, task: &str, round| {
+        let round = if header.is_redrawn(arm) { round } else { SnapshotKey::EVERY_ROUND };
+        trials.get(&(arm, task.to_owned(), round)).map_or(&[][..], Vec::as_slice)
     };
-    let movement = |task: &str, round| {
-        Some((count(&compare.arm, task, round).rate()? - count(against, task, round).rate()?).abs())
-    };
+    let experiment = Experiment { state, arm: &compare.arm, against, rounds: rounds.len() as u32 };
+    let (measures, unit) = (measures_to_explain(&experiment), experiment.cost_unit());
     let is_fresh = header.is_redrawn(&compare.arm) || header.is_redrawn(against);
+    let enough = if is_fresh { MOVED_IN_A_ROUND } else { MOVED };
+    // The first measure in which the task moved or, if it moved in none, the first.
+    let reading = |task: &str, round| {
+        let arms = [&*compare.arm, against].map(|arm| under(arm, task, round));
+        let yardsticks = measures[task].iter().filter_map(|&measure| Yardstick::new(measure, unit, arms));
+        let readings = yardsticks.map(|yardstick| (yardstick, arms.map(|arm| yardstick.count(arm.iter().copied()))));
+        readings.find_or_first(|(_, counts)| gap(*counts) >= enough)
+    };
+    let movement = |task: &str, round| reading(task, round).map(|(_, counts)| gap(counts));
     let in_all = |round| names.iter().filter_map(|task| movement(task, round)).sum::<f64>();
     let round = match options.round {
         _ if !is_fresh => first,
@@ -151,7 +159,7 @@ fn ablations(lab: &Lab, state: &RunState, options: &ExplainOptions) -> Result<(O
     };
 
     let is_chosen = |name: &String| match &options.tasks[..] {
-        [] => movement(name, round).is_some_and(|moved| moved >= if is_fresh { MOVED_IN_A_ROUND } else { MOVED }),
+        [] => movement(name, round).is_some_and(|moved| moved >= enough),
         chosen => chosen.contains(name),
     };
     let mut ablations = Vec::new();
@@ -160,10 +168,27 @@ fn ablations(lab: &Lab, state: &RunState, options: &ExplainOptions) -> Result<(O
             let (scenario, task, arm) = (task.scenario.clone(), task.name.clone(), arm.to_owned());
             &state.trials[&TrialKey { round, scenario, task, arm, repeat: 1, night: None, purpose: Purpose::Scored }]
         });
-        let counts = [&*compare.arm, against].map(|arm| count(arm, name, round));
-        ablations.push(Ablation::new(lab, state, [new, old], counts)?);
+        let (yardstick, counts) = reading(name, round).with_context(|| format!("the task {name} has no result"))?;
+        ablations.push(Ablation::new(lab, state, [new, old], yardstick, counts)?);
     }
     Ok((is_fresh.then_some(round), ablations))
+}
+
+/// For each task, in order. An amount counts only where it is shown to differ, since it always differs a little.
+fn measures_to_explain(experiment: &Experiment) -> HashMap<String, Vec<Measure>> {
+    let header = &experiment.state.header;
+    let (rule, findings) = (header.compare.rule(), experiment.conclusion().measures);
+    let harms = stats::harms(&experiment.outcomes(), rule, &header.schedule, experiment.rounds);
+    let moved = findings.iter().filter(|it| it.measure.is_a_rate() || it.verdict.is_an_effect()).map(|it| it.measure);
+    let of_task = |(task, number): (&TaskInfo, u32)| {
+        let harmed = harms.iter().filter(|harm| harm.task == number).map(|harm| harm.measure);
+        (task.full_name(), chain!(harmed, moved.clone(), [Measure::Passed]).unique().collect())
+    };
+    header.tasks.iter().zip(0..).map(of_task).collect()
+}
+
+fn gap([one, other]: [Count; 2]) -> f64 {
+    one.rate().zip(other.rate()).map_or(0.0, |(one, other)| (one - other).abs())
 }
 
 impl Ablation {
@@ -172,6 +197,7 @@ impl Ablation {
         Lab { suite, keys, .. }: &Lab,
         state: &RunState,
         [original, old]: [&Trial; 2],
+        yardstick: Yardstick,
         [arm, against]: [Count; 2],
     ) -> Result<Self> {
         let nights = original.notes.lineage().map(|key| state.snapshot(&key)?.load()).collect::<Result<Vec<_>>>()?;
@@ -201,6 +227,7 @@ impl Ablation {
         Ok(Self {
             explanation: TaskExplanation {
                 name,
+                yardstick,
                 arm,
                 against,
                 changes: changes.len(),
@@ -258,7 +285,7 @@ async fn search(runner: &Arc<Runner>, ablation: &mut Ablation, budget: u32) -> R
             let serial = serials.entry(probe.removed.clone()).or_default();
             let serials = *serial..*serial + probe.trials;
             *serial += probe.trials;
-            passes(runner, ablation.trials(probe, serials))
+            good_trials(runner, ablation.trials(probe, serials), ablation.explanation.yardstick)
         });
         for (probe, count) in probes.iter().zip(join_all(trials).await) {
             let count = count?;
@@ -270,8 +297,8 @@ async fn search(runner: &Arc<Runner>, ablation: &mut Ablation, budget: u32) -> R
     Ok(())
 }
 
-async fn passes(runner: &Arc<Runner>, trials: Vec<TrialSpec>) -> Result<Count, Stopped> {
+async fn good_trials(runner: &Arc<Runner>, trials: Vec<TrialSpec>, yardstick: Yardstick) -> Result<Count, Stopped> {
     let keys: Vec<_> = trials.iter().map(|trial| trial.key.clone()).collect();
     trial::run_all(runner, trials).await?;
-    Ok(runner.journal.read(|state| keys.iter().filter_map(|key| state.trials.get(key)).map(Trial::count).sum()))
+    Ok(runner.journal.read(|state| yardstick.count(keys.iter().filter_map(|key| state.trials.get(key)))))
 }

@@ -91,7 +91,11 @@ pub fn regraded_header(saved: &RunState, today: Header) -> Result<Header> {
         } else {
             old.schedule.clone()
         },
-        compare: if old.has_arms_of(&today.compare) { today.compare } else { old.compare.clone() },
+        compare: if old.has_arms_of(&today.compare) {
+            today.compare.continuing(&old.compare)
+        } else {
+            old.compare.clone()
+        },
         tasks: today.tasks,
         facts: today.facts,
         prices: today.prices,

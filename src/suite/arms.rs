@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::models::Models;
 use super::schema::{AgentTable, ArmTable, FromFile, MethodName, NotesTable, ReviewTable};
 use super::toml_file::{TomlFile, TomlKey, expand};
-use super::{Arm, DeclaredReview, Night, Review, Scenario, claims};
+use super::{Arm, DeclaredReview, Night, Review, Scenario, against, claims};
 use crate::either::TextOr;
 use crate::model::ModelSpec;
 use crate::notes::{self, AgreedNames, Fact, Notes, Setting};
@@ -209,17 +209,21 @@ impl ScenarioFolder<'_> {
     fn notes(&mut self, written: &[TextOr<NotesTable>], place: &TomlKey) -> Result<Notes> {
         let source = |written: &TextOr<NotesTable>| {
             Ok(match written {
-                TextOr::Text(path) => notes::Source { path: place.existing(self.path, path)?, at: None, place: None },
-                TextOr::Other(NotesTable { path, at, place: target }) => {
+                TextOr::Text(path) => {
+                    Some(notes::Source { path: place.existing(self.path, path)?, at: None, place: None })
+                }
+                TextOr::Other(NotesTable { path, at, place: target, is_one_side }) => {
                     // What existed at a revision may be gone today.
+                    let may_be_gone = at.is_some() || *is_one_side;
                     let today = place.existing(self.path, path);
                     let path =
-                        today.or_else(|error| at.as_ref().map(|_| expand(self.path, path.as_ref())).ok_or(error))?;
-                    notes::Source { path, at: at.clone(), place: target.clone() }
+                        today.or_else(|error| may_be_gone.then(|| expand(self.path, path.as_ref())).ok_or(error))?;
+                    let source = notes::Source { path, at: at.clone(), place: target.clone() };
+                    if *is_one_side { against::on_its_side(source) } else { Some(source) }
                 }
             })
         };
-        let sources = written.iter().map(source).collect::<Result<Vec<_>>>()?;
+        let sources = written.iter().map(source).flatten_ok().collect::<Result<Vec<_>>>()?;
         self.private.extend(sources.iter().flat_map(notes::Source::paths));
         let notes = place.blame(Notes::load_in(&sources, &self.setting))?;
         let suite = sources.iter().filter_map(|source| self.suite.strip_prefix(&source.path).ok()).next();
@@ -246,7 +250,7 @@ impl ScenarioFolder<'_> {
     }
 }
 
-fn notes_of(table: &ArmTable) -> &[TextOr<NotesTable>] {
+pub(super) fn notes_of(table: &ArmTable) -> &[TextOr<NotesTable>] {
     table.notes.as_ref().map_or(&[], |notes| notes.as_slice())
 }
 

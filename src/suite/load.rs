@@ -12,7 +12,7 @@ use super::models::Models;
 use super::schema::{AgentTable, CompareTable, SandboxTable, ScenarioFile, SuiteFile};
 use super::toml_file::{TomlFile, TomlKey, did_you_mean};
 use super::workspaces::Workspaces;
-use super::{FactJudge, Overrides, Scenario, Suite, arms, claims, tasks};
+use super::{FactJudge, Overrides, Scenario, Suite, against, arms, claims, tasks};
 use crate::agent::{Agent, AgentKind, Cli, CliOptions, Installed};
 use crate::model::{ModelName, ModelSpec};
 use crate::predicate::Predicate;
@@ -44,8 +44,14 @@ impl Suite {
             parts.insert(0, ("", &source, &own));
         }
 
-        let context = arms::ArmLoader::new(&source, &written.arms, &agent_table, &models)?;
         let mut private = [runs, &[file.canonicalize()?]].concat();
+        let revision =
+            overrides.against.as_deref().map(|revision| against::commit(&source.folder, revision)).transpose()?;
+        if let Some(commit) = &revision {
+            let folders: Vec<_> = parts.iter().map(|(_, source, _)| source.folder.as_path()).collect();
+            private.extend(against::rewrite(&mut written, commit, &folders, &top)?);
+        }
+        let context = arms::ArmLoader::new(&source, &written.arms, &agent_table, &models)?;
         let hidden =
             sandbox_table.hide.iter().map(|path| top.key("sandbox").key("hide").existing(&source.folder, path));
         let hidden = hidden.collect::<Result<Vec<_>>>()?;
@@ -85,6 +91,7 @@ impl Suite {
         Ok(Self {
             name: name_of(&file, &source.folder),
             compare,
+            revision,
             script_timeout: agent_table.script_timeout.map_or(timeout, |timeout| timeout.0),
             file: source.file(),
             run: written.run.unwrap_or_default(),
@@ -261,6 +268,7 @@ fn compare(table: CompareTable, scenario: &Scenario, overrides: &Overrides, plac
     Ok(Compare {
         arm,
         against,
+        measure: Some(table.measure.unwrap_or_default()),
         margin: table.margin.map_or(DEFAULT_MARGIN, |margin| margin.0),
         failure_cost_usd: table.failure_cost_usd.map(|cost| cost.0),
         tasks_per_review: table.tasks_per_review.map(|tasks| tasks.0),

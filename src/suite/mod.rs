@@ -1,5 +1,6 @@
 //! From `suite.toml` to a [`Suite`] in which everything named exists and makes sense.
 
+mod against;
 mod arms;
 mod claims;
 mod fact_judge;
@@ -58,6 +59,8 @@ pub struct Suite {
     /// The scored tasks that `--task` did not choose, by their full names.
     pub left_out: Vec<String>,
     pub compare: Compare,
+    /// The commit that `--against` named.
+    pub revision: Option<String>,
     pub run: RunSettings,
     pub prices: Prices,
     pub sandbox: Policy,
@@ -76,6 +79,8 @@ pub struct Overrides {
     pub mode: Mode,
     /// For `--no-sandbox`.
     pub unconfined: bool,
+    /// Compare the notes on disk with those at this git revision.
+    pub against: Option<String>,
 }
 
 pub struct Scenario {

@@ -13,6 +13,7 @@ use crate::either::{OneOrMany, TextOr};
 use crate::model::{ModelName, Prices};
 use crate::notes::Fact;
 use crate::predicate::Predicate;
+use crate::stats::Basis;
 
 pub fn json_schema() -> schemars::Schema {
     schemars::schema_for!(SuiteFile)
@@ -88,13 +89,13 @@ pub struct JudgeTable {
     pub api_key_env: Option<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FromFile {
     pub file: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename = "Arm")]
 pub struct ArmTable {
     /// A file, a folder or a store, or a list of them.
@@ -116,6 +117,9 @@ pub struct NotesTable {
     pub at: Option<String>,
     /// Where in the workspace to put the file, such as "CLAUDE.md".
     pub place: Option<String>,
+    /// For `--against`, whose sides may each lack a file that the other has.
+    #[serde(skip)]
+    pub is_one_side: bool,
 }
 
 /// A review to run, by `method` or `command`, or with neither the cost of one that was run elsewhere.
@@ -200,7 +204,8 @@ pub struct CompareTable {
     pub arm: Option<String>,
     /// The default is "old".
     pub against: Option<String>,
-    /// A difference in pass rate too small to matter. The default is 0.10.
+    pub measure: Option<Basis>,
+    /// A difference too small to matter: in a rate, or as a share of the old cost or time. The default is 0.10.
     pub margin: Option<Fraction>,
     /// What one failed task costs you.
     pub failure_cost_usd: Option<Usd>,

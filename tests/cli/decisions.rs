@@ -206,7 +206,7 @@ fn only_money_answers_whether_a_review_is_worth_its_price() {
         project.dreamcheck("run suite --rounds 10 --no-early-stop --budget 100").exits(0)
     };
     answer("suite/agent.sh", "$DREAMCHECK_USAGE", "/dev/null").says("Cannot say: the cost of some trials is unknown");
-    answer("suite/agent.sh", "cost=0.02", "cost=2").says("No: not even the best case pays");
+    answer("suite/agent.sh", "cost=0.02", "cost=2").says("No: not even its best case pays");
     let both = answer("suite/suite.toml", "notes = \"old\"", "notes = \"old\"\nreview = { cost_usd = 5 }")
         .says("A review for old costs $5.00");
     assert!(!both.stdout.contains("Worth automating"));

@@ -70,10 +70,13 @@ fn json_has_the_error() {
 
 #[test]
 fn text_and_markdown_have_them() {
-    let verdict = "reviewed notes are +38 points over old notes";
+    let verdict = "88% of trials pass, against 50% with the old notes (+38 points";
     let fact = "region: replaced in 3 of 4 reviews, stale in 1, then acted on in 3 of 3 trials";
-    report("whole").says(verdict).says(fact).says("old 4/8 4 0/4 5 ms $0.0045 reviewed 7/8 1 3/4 7 ms $0.0045");
-    report("first")
+    report("whole --verbose")
+        .says(verdict)
+        .says(fact)
+        .says("old 4/8 4 0/4 5 ms $0.0045 reviewed 7/8 1 3/4 7 ms $0.0045");
+    report("first --verbose")
         .says("passed errors planned")
         .says("reviewed 6/7 1 8 1 3/4")
         .says("deploy ···· ●●·● old-region 4 → 1");
@@ -89,7 +92,7 @@ fn the_page_has_them() {
         Finished { stdout: text, ..page }
     };
     shown("whole --format html")
-        .says("+38 points over old notes")
+        .says("against 50% with the old notes (+38 points")
         .says("reviewed 7/8 1 3/4 7 ms $0.0045")
         .says("Deployed.");
     shown("first --format html").says("reviewed 6/7 1 8 1 3/4").says("the service is down");
@@ -100,7 +103,9 @@ fn junit_has_them() {
     let counts = [("planned", 8), ("passed", 6), ("failed", 1), ("errors", 1)];
     let properties = counts.map(|(name, count)| format!(r#"<property name="{name}" value="{count}"/>"#));
     report("first --format junit").says(&properties.join(" ")).says("3 passed, 0 failed, 1 ended in error");
-    report("whole --format junit").says(r#"failures="0" errors="0">"#).says("+38 points over old notes");
+    report("whole --format junit")
+        .says(r#"failures="0" errors="0">"#)
+        .says("against 50% with the old notes (+38 points");
 }
 
 #[test]

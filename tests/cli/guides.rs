@@ -30,6 +30,8 @@ fn follow(guide: &str) -> Project {
             ("sh", commands) => commands
                 .lines()
                 .for_each(|line| drop(project.dreamcheck(line.strip_prefix("dreamcheck ").unwrap()).exits(0))),
+            // These need a repository, and have tests of their own.
+            ("text", _) => {}
             (language, _) => panic!("a block of {language}"),
         }
     }
@@ -40,7 +42,7 @@ fn follow(guide: &str) -> Project {
 fn is_dreaming_worth_automating() {
     let project = follow(include_str!("../../docs/guides/worth-automating.md"));
     project
-        .dreamcheck("report reports/worth")
+        .dreamcheck("report reports/worth --verbose")
         .says("Worth automating? Yes: over 40 tasks")
         .says("Having no notes did worse");
 }

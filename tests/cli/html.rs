@@ -70,6 +70,29 @@ fn hostile_run() -> Project {
     reviewed_run(HOSTILE_NAME, HOSTILE_TEXT, &format!("[arms.{}]", json!(HOSTILE_NAME)), "run --rounds 1")
 }
 
+/// Six arms and fifteen tasks. The compared notes break the last task, and make a mistake in round 3 of the first.
+fn broken_run() -> Project {
+    let task = |name: &str, check: &str| {
+        format!(
+            "[tasks.{name}]\nprompt = \"{name}\"\nchecks = [{{ answer = \"{check}\" }}]\nmistakes.slip = {{ answer = \"slip\" }}\n"
+        )
+    };
+    let tasks: String = (0..14).map(|number| task(&format!("a-task-with-a-long-name-{number}"), "Deploy")).collect();
+    let arms: String = (0..4).map(|number| format!("[arms.alternative-{number}]\nnotes = \"old\"\n")).collect();
+    let project = Project::with_regions(&format!("{arms}{tasks}{}", task("export", "comma")))
+        .file("suite/old/z-export.md", "The export takes a comma.\n")
+        .file("suite/new/z-export.md", "The export takes a semicolon.\n");
+    project.dreamcheck("run suite --out out --rounds 8 --no-early-stop --require no-harm").exits(1);
+    let log = project.read("out/log.jsonl");
+    let slipped = log.lines().map(|line| {
+        let is_the_one = ["\"round\":3,", "name-0\"", "\"arm\":\"reviewed\""].iter().all(|part| line.contains(part));
+        (if is_the_one { line.replace("\"slip\":false", "\"slip\":true") } else { line.to_owned() }) + "\n"
+    });
+    project.write("out/log.jsonl", slipped.collect::<String>());
+    project.dreamcheck("report out --format html --output out/report.html").exits(0);
+    project
+}
+
 /// 10,000 trials of ten tasks.
 fn large_run() -> Project {
     let tasks: String = (0..10).map(|task| DEPLOY.replace("deploy", &format!("task-{task}"))).collect();
@@ -136,10 +159,11 @@ fn the_page_goes_from_the_verdict_to_what_was_held_fixed() {
     let page = Page::of(&project);
     assert_eq!(page.sections(), ["effects", "tasks", "mistakes", "cost", "reviews", "facts", "fixed"]);
     page.says_in_order(&[
+        "Reviewed notes help: 100% of trials pass, against 0% with the old notes",
+        "pays for itself, counting $0.0200 for a failure, after 10 tasks",
         "Gate facts passed",
-        "Reviewed notes help: +100 points over old notes",
-        "pays for itself after 10 tasks",
-        "deploy 0/12 12/12",
+        "dreamcheck explain RUN",
+        "deploy better, beyond chance 0/12 12/12",
         "deploy in deploy 12/12 0/12",
         "It starts at $0.20, and each task like these wins back an estimated $0.0200",
         "breaks even",
@@ -153,6 +177,18 @@ fn the_page_goes_from_the_verdict_to_what_was_held_fixed() {
     assert_eq!(page.rounds_in_detail(), [12]);
     assert_eq!(page.trials["tasks"][0]["rounds"][0]["trials"][0]["detail"]["remarks"], json!([]));
     assert_eq!(project.dreamcheck("report out --format html --require facts").exits(0).stdout, page.html);
+}
+
+#[test]
+fn a_failed_gate_leads_and_a_broken_task_stands_beside_its_likely_cause() {
+    Page::of(&broken_run()).says_in_order(&[
+        "Gate no-harm FAILED",
+        "dreamcheck explain RUN",
+        "What got worse",
+        "export passes 0% of the time (was 100%) z-export.md:1 The export takes a comma.",
+        "semicolon",
+        "What changed in the notes",
+    ]);
 }
 
 #[test]
@@ -243,7 +279,7 @@ fn a_large_run_shares_its_budget_evenly_and_says_so() {
     let page = Page::of(&project);
     let left_out = page.trials["tasks"][9]["rounds"][99]["trials"][1]["id"].as_str().unwrap();
     project.dreamcheck(&format!("show out {left_out}")).exits(0).says("task-9/reviewed/1.100 · passed");
-    page.says_in_order(&["task-0 0/500 500/500", "the evidence of 1000 of 10000 trials"]);
+    page.says_in_order(&["task-0 better, beyond chance 0/500 500/500", "the evidence of 1000 of 10000 trials"]);
     assert_eq!(page.rounds_in_detail(), [50; 10]);
     assert!(page.html.len() < 1_000_000);
 }
@@ -251,7 +287,7 @@ fn a_large_run_shares_its_budget_evenly_and_says_so() {
 #[test]
 #[ignore = "needs Chromium on PATH, Node.js, and `npm ci` in tests/browser"]
 fn the_page_works_in_chromium() {
-    let runs = [("PLAIN", plain_run()), ("HOSTILE", hostile_run()), ("LARGE", large_run())];
+    let runs = [("PLAIN", plain_run()), ("HOSTILE", hostile_run()), ("LARGE", large_run()), ("BROKEN", broken_run())];
     let output = Command::new("node")
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/report.test.js"))
         .envs(runs.iter().map(|(name, project)| (name, project.path("out/report.html"))))

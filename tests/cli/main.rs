@@ -2,6 +2,7 @@
 
 pub mod support;
 
+mod against;
 mod agent_clis;
 mod budget;
 mod check;
@@ -16,6 +17,7 @@ mod init;
 mod keys;
 mod library;
 mod local;
+mod measures;
 mod providers;
 mod quirks;
 mod real_projects;

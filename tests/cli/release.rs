@@ -50,7 +50,7 @@ fn passes(report: &Value) -> [u64; 4] {
 #[test]
 fn the_finished_run_reports_word_for_word() {
     let (project, _server) = released();
-    let report = project.dreamcheck("report finished --baseline main").exits(0);
+    let report = project.dreamcheck("report finished --baseline main --verbose").exits(0);
     assert_eq!(report.stdout, include_str!("snapshots/finished.txt"));
 }
 

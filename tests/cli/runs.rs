@@ -28,8 +28,8 @@ fn a_clear_gain_stops_early_and_reads_in_eighty_columns() {
     let finished = project
         .dreamcheck("run suite --out out")
         .exits(0)
-        .says("stopped after 3 of 20 rounds")
-        .says("Reviewed notes help: +100 points over old notes")
+        .says("3 of 20 rounds needed")
+        .says("Reviewed notes help: 100% of trials pass, against 0% with the old notes (+100 points")
         .says("deploy ········· ●●●●●●●●● old-region 9 → 0")
         .says("fact region: replaced, then acted on in 9 of 9 trials");
     assert!(
@@ -51,7 +51,7 @@ fn a_clear_gain_stops_early_and_reads_in_eighty_columns() {
 #[test]
 fn a_suite_that_always_passes_is_told_so() {
     let project = Project::with_regions(&TASK.replace("eu-west-1", "deploy"));
-    project.dreamcheck("run suite").exits(0).says("stopped after 6 of 20 rounds").says("cannot show a gain");
+    project.dreamcheck("run suite").exits(0).says("6 of 20 rounds needed").says("cannot show a gain");
 }
 
 #[test]

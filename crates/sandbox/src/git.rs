@@ -64,6 +64,24 @@ pub fn links(path: &Path, rev: &str) -> Result<Vec<(String, PathBuf)>> {
     Ok(links.map(|(link, target)| (relative(&link).to_string_lossy().into_owned(), relative(&target))).collect())
 }
 
+/// The id of the commit that a revision names in the folder's repository.
+pub fn commit_of(folder: &Path, rev: &str) -> Result<String> {
+    let id = output(git(folder).args(["rev-parse", "--verify", "--end-of-options", &format!("{rev}^{{commit}}")]))?;
+    Ok(String::from_utf8_lossy(&id).trim().to_owned())
+}
+
+/// Whether a revision has a file at or below this path.
+pub fn has(path: &Path, rev: &str) -> bool {
+    Listing::of(path, rev).is_ok_and(|listing| !listing.files.is_empty())
+}
+
+/// Whether a path is in the repository of this commit, and has a file that git does not ignore.
+pub fn is_in_reach(path: &Path, commit: &str) -> bool {
+    let Some(folder) = path.parent().filter(|folder| commit_of(folder, commit).is_ok()) else { return false };
+    let listed = output(git(folder).args(["ls-files", "--cached", "--others", "--exclude-standard", "--"]).arg(path));
+    listed.is_ok_and(|names| !names.is_empty())
+}
+
 /// The files in a folder that git is told to ignore, relative to it.
 pub fn ignored(folder: &Path) -> Result<Vec<String>> {
     let names = output(git(folder).args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]))?;

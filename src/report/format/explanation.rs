@@ -4,7 +4,7 @@ use super::columns::paragraph;
 use super::text::change;
 use crate::report::figures::{points, spend};
 use crate::report::words;
-use crate::stats::Background;
+use crate::stats::{Background, Measure};
 use crate::study::{ChangeEffect, Explanation, TaskExplanation};
 use crate::text::count;
 
@@ -26,8 +26,15 @@ pub fn render(explanation: &Explanation) -> String {
 fn task(task: &TaskExplanation, explanation: &Explanation) -> String {
     let Explanation { arm, against, .. } = explanation;
     let (changes, trials) = (count(task.changes as u64, "change"), count(task.trials, "trial"));
-    let heading =
-        format!("{}: {} under {against}, {} under {arm}; {changes}, {trials}", task.name, task.against, task.arm);
+    let counted = match (task.yardstick.measure, task.yardstick.under) {
+        (measure, Some(under)) => format!(", trials under {}", words::figure(measure, task.yardstick.cost_unit)(under)),
+        (Measure::Mistakes, _) => ", trials with no mistake".into(),
+        _ => String::new(),
+    };
+    let heading = format!(
+        "{}{counted}: {} under {against}, {} under {arm}; {changes}, {trials}",
+        task.name, task.against, task.arm
+    );
     let has_cause = task.findings.iter().any(|effect| effect.finding.established);
     let closing = match (task.changes, task.complete, has_cause) {
         (0, ..) => "The notes are the same, so the difference lies elsewhere, or is chance.",

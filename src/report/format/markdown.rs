@@ -14,16 +14,23 @@ pub fn render(report: &Report) -> String {
     });
     let sections = [
         format!("## {}\n", escaped(&words::title(report))),
+        report.failed_gates().map(|gate| bold(&words::gate(gate))).join("\n"),
         list(words::caveats(report)),
-        list(words::gates(report)),
-        table(&grids::baseline(report)),
-        deciding.map(|deciding| format!("**{}**\n", escaped(&words::verdict(deciding)))).unwrap_or_default(),
-        list(words::upshot(report)),
+        deciding.map(|deciding| bold(&words::verdict(deciding))).unwrap_or_default(),
+        list(chain!(
+            words::upshot(report),
+            words::other_gates(report).map(words::gate),
+            [words::next_step(report, "RUN")]
+        )),
+        table(&grids::baseline(report, usize::MAX)),
+        list(report.baseline.iter().flat_map(words::baseline_details)),
         table(&grids::arms(report)),
-        table(&grids::tasks(report)),
+        table(&grids::tasks(report, usize::MAX)),
         list(chain!(facts, words::facts_held(report), words::cures(report))),
         deciding.map(|deciding| table(&grids::differences(deciding))).unwrap_or_default(),
         list(chain!(
+            words::alternatives(report),
+            words::scenarios(report),
             words::details(report),
             report.comparisons.iter().skip(1).map(words::verdict),
             words::problems(report)
@@ -31,6 +38,10 @@ pub fn render(report: &Report) -> String {
         format!("{} {}\n", escaped(&words::spending(report)), words::scope(report).unwrap_or_default()),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).join("\n")
+}
+
+fn bold(text: &str) -> String {
+    format!("**{}**\n", escaped(text))
 }
 
 fn list(items: impl IntoIterator<Item = String>) -> String {

@@ -21,6 +21,9 @@ use super::Report;
 pub enum Format {
     /// For a terminal
     Text,
+    /// The same, however many screens it takes
+    #[value(skip)]
+    WholeText,
     /// report.html: one page, with the trials
     Html,
     /// report.json
@@ -41,10 +44,20 @@ impl Format {
     pub const SAVED: &[(Self, &str)] =
         &[(Self::Html, "report.html"), (Self::Json, "report.json"), (Self::Csv, "trials.csv")];
 
+    /// What a command prints, by its flags.
+    pub fn printed(json: bool, verbose: bool) -> Self {
+        match (json, verbose) {
+            (true, _) => Self::Json,
+            (false, true) => Self::WholeText,
+            (false, false) => Self::Text,
+        }
+    }
+
     /// `colour` matters only to text.
     pub fn write(self, report: &Report, colour: bool, out: &mut (dyn Write + Send)) -> Result<()> {
         match self {
-            Self::Text => out.write_all(text::render(report, colour).as_bytes())?,
+            Self::Text => out.write_all(text::brief(report, colour).as_bytes())?,
+            Self::WholeText => out.write_all(text::whole(report, colour).as_bytes())?,
             Self::Html => html::write(report, out)?,
             Self::Json => writeln!(out, "{}", serde_json::to_string_pretty(report)?)?,
             Self::Md => out.write_all(markdown::render(report).as_bytes())?,

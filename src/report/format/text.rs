@@ -12,26 +12,84 @@ use crate::text::{count, excerpt};
 
 const QUOTE_CHARS: usize = 400;
 
-pub fn render(report: &Report, colour: bool) -> String {
+/// The lines of one screen, and those that a command prints after the report.
+const SCREEN: usize = 24;
+const CLOSING: usize = 3;
+/// A suite with more tasks than this gets two screens.
+const SMALL_SUITE: usize = 10;
+const MORE: &str = "--verbose shows more.";
+
+/// How much a section is needed. Where not all fit, those that are needed most are shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Always,
+    First,
+    Second,
+    Last,
+}
+
+pub fn whole(report: &Report, colour: bool) -> String {
+    joined(sections(report, colour, usize::MAX).into_iter().map(|(_, text)| text), &words::spending(report))
+}
+
+/// What `review` prints is its changes, so that is never cut.
+pub fn brief(report: &Report, colour: bool) -> String {
+    let room = if report.tasks.len() > SMALL_SUITE { 2 * SCREEN } else { SCREEN } - CLOSING;
+    let all = whole(report, colour);
+    if report.mode == Mode::ReviewsOnly || all.lines().count() <= room {
+        return all;
+    }
+    let spending = format!("{} {MORE}", words::spending(report));
+    let size = |text: &str| if text.is_empty() { 0 } else { text.lines().count() + 1 };
+    let always = sections(report, colour, 0).into_iter().filter(|(need, _)| *need == Need::Always);
+    let taken = always.map(|(_, text)| size(&text)).sum::<usize>() + paragraph("", &spending).lines().count();
+    let mut left = room.saturating_sub(taken);
+    // The table of tasks has a heading and a blank line, and leaves half of two screens to the rest.
+    let mut sections = sections(report, colour, left.saturating_sub(2).min(SCREEN / 2));
+    for (_, text) in sections.iter_mut().filter(|(need, _)| *need != Need::Always).sorted_by_key(|(need, _)| *need) {
+        match left.checked_sub(size(text)) {
+            Some(rest) => left = rest,
+            None => text.clear(),
+        }
+    }
+    joined(sections.into_iter().map(|(_, text)| text), &spending)
+}
+
+fn joined(sections: impl Iterator<Item = String>, spending: &str) -> String {
+    sections.filter(|section| !section.is_empty()).chain([paragraph("", spending)]).join("\n")
+}
+
+fn sections(report: &Report, colour: bool, most_tasks: usize) -> Vec<(Need, String)> {
     let deciding = report.comparisons.first();
     let first_reviews = report.reviews.iter().filter(|account| account.key.round <= 1);
-    let sections = [
-        paragraph("", &words::title(report)),
+    let failed = report.failed_gates().map(|gate| styled(&words::gate(gate), Style::new().red(), colour));
+    let lead = [
+        paragraph("", &words::title(report)) + "\n",
+        failed.collect(),
         paragraphs("", words::caveats(report)),
-        paragraphs("", words::gates(report)),
-        table(&grids::baseline(report)),
-        verdict(report, colour) + &paragraphs("", words::upshot(report)),
-        first_reviews.map(account).join("\n"),
-        table(&grids::arms(report)),
-        table(&grids::tasks(report)),
-        facts(report),
-        deciding.map(|deciding| table(&grids::differences(deciding))).unwrap_or_default(),
-        paragraphs("  ", words::details(report)),
-        paragraphs("  ", report.comparisons.iter().skip(1).map(words::verdict)),
-        paragraphs("  ", words::problems(report)),
-        paragraphs("", [words::spending(report)].into_iter().chain(words::scope(report).map(String::from))),
+        verdict(report, colour),
+        paragraphs("", words::upshot(report)),
+        paragraphs("", words::other_gates(report).map(words::gate)),
     ];
-    sections.into_iter().filter(|section| !section.is_empty()).join("\n")
+    let problems = words::problems(report);
+    let (first_problem, other_problems) = problems.split_at(problems.len().min(1));
+    vec![
+        (Need::Always, lead.concat().trim_end().to_owned() + "\n"),
+        (Need::First, table(&grids::baseline(report, most_tasks))),
+        (Need::Second, paragraphs("", report.baseline.iter().flat_map(words::baseline_details))),
+        (Need::Always, first_reviews.map(account).join("\n")),
+        (if deciding.is_some() { Need::Second } else { Need::Always }, table(&grids::arms(report))),
+        (Need::First, table(&grids::tasks(report, most_tasks))),
+        (Need::First, paragraphs("  ", words::alternatives(report))),
+        (Need::Last, paragraphs("  ", words::scenarios(report))),
+        (Need::First, facts(report)),
+        (Need::Last, deciding.map(|deciding| table(&grids::differences(deciding))).unwrap_or_default()),
+        (Need::Last, paragraphs("  ", words::details(report))),
+        (Need::Last, paragraphs("  ", report.comparisons.iter().skip(1).map(words::verdict))),
+        (Need::Always, paragraphs("  ", first_problem)),
+        (Need::Second, paragraphs("  ", other_problems)),
+        (Need::Last, paragraphs("", words::scope(report))),
+    ]
 }
 
 fn paragraphs(prefix: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -41,11 +99,16 @@ fn paragraphs(prefix: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) ->
 fn verdict(report: &Report, colour: bool) -> String {
     let Some(deciding) = report.comparisons.first() else { return String::new() };
     let style = match deciding.conclusion.verdict {
-        Verdict::Helps => Style::new().green(),
+        // Nothing is green under a gate that failed.
+        Verdict::Helps if report.failed_gates().next().is_none() => Style::new().green(),
         Verdict::Hurts => Style::new().red(),
-        Verdict::NoEffect | Verdict::Inconclusive => Style::new(),
+        _ => Style::new(),
     };
-    format!("{}\n", style.bold().force_styling(colour).apply_to(paragraph("", &words::verdict(deciding)).trim_end()))
+    styled(&words::verdict(deciding), style, colour)
+}
+
+fn styled(text: &str, style: Style, colour: bool) -> String {
+    format!("{}\n", style.bold().force_styling(colour).apply_to(paragraph("", text).trim_end()))
 }
 
 fn facts(report: &Report) -> String {

@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::length;
-use crate::record::{Baseline, Header, Part, RunState};
+use crate::record::{Baseline, ByRound, CostUnit, Costs, Header, Part, RunState};
 use crate::report::words;
-use crate::stats::{self, Count, History, RoundCount};
+use crate::stats::{self, Count, History, Measure, RoundAmount, RoundCount};
 
 /// The compared arm beside a baseline, on the tasks that both have.
 #[derive(Serialize)]
@@ -24,7 +25,7 @@ pub struct BaselineComparison {
     /// The pass rate now, less the baseline's. Absent until a shared task has a result.
     pub change: Option<f64>,
     pub bounds: Option<[f64; 2]>,
-    /// A drop is established, overall or in one task.
+    /// A drop in passes or a rise in mistakes is established, overall or in one task, or a rise in cost.
     pub failed: bool,
     /// An overall drop is established.
     pub dropped: bool,
@@ -32,6 +33,29 @@ pub struct BaselineComparison {
     /// One task going from always passing to always failing would be caught.
     pub detects_collapse: bool,
     pub tasks: Vec<BaselineTask>,
+    /// Absent unless both have the same mistakes on some task, and the run's rule weighs them.
+    pub mistakes: Option<BaselineMistakes>,
+    pub cost: Option<BaselineCost>,
+}
+
+#[derive(Serialize)]
+pub struct BaselineMistakes {
+    /// The share of trials that made any.
+    pub baseline: f64,
+    pub run: f64,
+    /// A rise is established, overall or in one task.
+    pub rose: bool,
+    pub rose_in: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct BaselineCost {
+    pub unit: CostUnit,
+    /// The mean for one trial.
+    pub baseline: f64,
+    pub run: f64,
+    /// A rise beyond the margin is established, and no gain in passes makes up for it.
+    pub rose: bool,
 }
 
 #[derive(Serialize)]
@@ -62,7 +86,9 @@ pub fn ensure_comparable(name: &str, baseline: &Baseline, header: &Header) -> Re
 }
 
 /// Each task's name, with the numbers of its scenario and of itself.
-pub fn numbered_tasks(header: &Header) -> IndexMap<String, (u32, u32)> {
+type Tasks = IndexMap<String, (u32, u32)>;
+
+fn numbered_tasks(header: &Header) -> Tasks {
     let scenarios: HashMap<_, _> = header.scenarios.iter().zip(0..).collect();
     let numbered = header.tasks.iter().zip(0..);
     numbered.map(|(task, number)| (task.full_name(), (scenarios[&task.scenario], number))).collect()
@@ -70,11 +96,10 @@ pub fn numbered_tasks(header: &Header) -> IndexMap<String, (u32, u32)> {
 
 /// The baseline's results on the run's tasks.
 pub fn history(baseline: &Baseline, header: &Header) -> History {
-    let counts = numbered_tasks(header).into_iter().flat_map(|(name, (scenario, task))| {
-        let passes = baseline.passes.get(&name).into_iter().flat_map(|passes| &passes.0);
-        let counts = passes.map(|&passed| Count { passed, trials: baseline.repeats });
-        counts.zip(1..).map(move |(count, round)| RoundCount { scenario, task, round, count })
-    });
+    let shared =
+        numbered_tasks(header).into_iter().filter_map(|(name, numbers)| Some((numbers, baseline.passes.get(&name)?)));
+    let counts = shared
+        .flat_map(|(numbers, passes)| rounds(numbers, passes, |passed| Count { passed, trials: baseline.repeats }));
     History { counts: counts.collect(), redrawn: baseline.redrawn }
 }
 
@@ -109,6 +134,11 @@ pub fn compare(name: &str, baseline: &Baseline, state: &RunState) -> BaselineCom
         let name = tasks.get_index(task.task as usize)?.0.clone();
         Some(BaselineTask { name, baseline: task.baseline, run: task.run, dropped: task.dropped })
     };
+    let weighs = |measure| header.compare.measure.is_some_and(|basis| basis.measures().contains(&measure));
+    let has_gained = gate.as_ref().is_some_and(|gate| gate.bounds[0] > 0.0);
+    let mistakes = weighs(Measure::Mistakes).then(|| mistakes(baseline, state, &tasks)).flatten();
+    let cost = weighs(Measure::Cost).then(|| cost(baseline, state, &tasks)).flatten();
+    let cost = cost.map(|cost| BaselineCost { rose: cost.rose && !has_gained, ..cost });
     BaselineComparison {
         name: name.to_owned(),
         arm: header.compare.arm.clone(),
@@ -118,10 +148,70 @@ pub fn compare(name: &str, baseline: &Baseline, state: &RunState) -> BaselineCom
         changed,
         change: gate.as_ref().map(|gate| gate.change),
         bounds: gate.as_ref().map(|gate| gate.bounds),
-        failed: gate.as_ref().is_none_or(stats::Gate::failed),
+        failed: gate.as_ref().is_none_or(stats::Gate::failed)
+            || mistakes.as_ref().is_some_and(|it| it.rose)
+            || cost.as_ref().is_some_and(|it| it.rose),
         dropped: gate.as_ref().is_some_and(|gate| gate.dropped),
         detectable_drop: gate.as_ref().and_then(|gate| gate.detectable_drop),
         detects_collapse: gate.as_ref().is_some_and(|gate| gate.detects_collapse),
         tasks: gate.iter().flat_map(|gate| &gate.tasks).filter_map(task).collect(),
+        mistakes,
+        cost,
     }
+}
+
+/// A task whose mistakes are no longer the same is left out, since one more that is named is not one more that is made.
+fn mistakes(baseline: &Baseline, state: &RunState, tasks: &Tasks) -> Option<BaselineMistakes> {
+    let (header, now) = (&state.header, state.mistakes());
+    let shared =
+        tasks.iter().filter_map(|(name, &numbers)| Some((numbers, baseline.mistakes.get(name)?, now.get(name)?)));
+    let shared = shared.filter(|(_, then, now)| then.names.iter().sorted().eq(now.names.iter().sorted()));
+    let (mut then, mut now) = (History::default(), History::default());
+    (then.redrawn, now.redrawn) = (baseline.redrawn, header.is_redrawn(&header.compare.arm));
+    for (numbers, before, after) in shared {
+        then.counts.extend(rounds(numbers, &before.made, |made| Count {
+            passed: baseline.repeats - made,
+            trials: baseline.repeats,
+        }));
+        now.counts.extend(rounds(numbers, &after.made, |made| Count {
+            passed: header.repeats - made,
+            trials: header.repeats,
+        }));
+    }
+    let gate = stats::mistakes_gate(&then, &now)?;
+    let risen = gate.tasks.iter().filter(|task| task.dropped);
+    Some(BaselineMistakes {
+        baseline: 1.0 - then.total().rate()?,
+        run: 1.0 - now.total().rate()?,
+        rose: gate.failed(),
+        rose_in: risen.filter_map(|task| Some(tasks.get_index(task.task as usize)?.0.clone())).collect(),
+    })
+}
+
+fn cost(baseline: &Baseline, state: &RunState, tasks: &Tasks) -> Option<BaselineCost> {
+    let (header, then) = (&state.header, baseline.cost.as_ref()?);
+    let amounts = |costs: &Costs| {
+        let shared = tasks.iter().filter(|(name, _)| then.tasks.contains_key(*name));
+        let each = shared.flat_map(|(name, &(scenario, task))| {
+            costs.tasks[name].0.iter().zip(1..).map(move |(&amount, round)| RoundAmount {
+                scenario,
+                task,
+                round,
+                amount,
+            })
+        });
+        each.collect::<Vec<_>>()
+    };
+    let (before, after) = (amounts(then), amounts(&state.costs(then.unit)?));
+    let run = (&*after, header.is_redrawn(&header.compare.arm));
+    let ([baseline, run], rose) = stats::rises((&before, baseline.redrawn), run, header.compare.margin)?;
+    Some(BaselineCost { unit: then.unit, baseline, run, rose })
+}
+
+fn rounds(
+    (scenario, task): (u32, u32),
+    each: &ByRound<u32>,
+    count: impl Fn(u32) -> Count,
+) -> impl Iterator<Item = RoundCount> {
+    each.0.iter().zip(1..).map(move |(&value, round)| RoundCount { scenario, task, round, count: count(value) })
 }

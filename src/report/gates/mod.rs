@@ -4,33 +4,18 @@ mod baseline;
 mod evidence;
 mod length;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-pub use self::baseline::BaselineComparison;
-use super::{Report, words};
-use crate::record::{Baseline, Header, RunState};
+pub use self::baseline::{BaselineComparison, BaselineTask};
+use super::{Comparison, Report, words};
+use crate::record::{Baseline, Gates, Header, Requirement, RunState};
 use crate::stats::Verdict;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Requirement {
-    /// The verdict is `helps`
-    Helps,
-    /// Every fact holds in the compared arm
-    Facts,
-}
-
-#[derive(Default)]
-pub struct Gates {
-    /// The baseline's name, and the baseline.
-    pub baseline: Option<(String, Baseline)>,
-    pub required: Vec<Requirement>,
-}
 
 /// No gate passes on a run that is no evidence.
 #[derive(Serialize)]
 pub struct GateResult {
-    /// "baseline", "helps" or "facts".
+    /// "baseline", "helps", "facts" or "no-harm".
     pub name: &'static str,
     pub passed: bool,
     pub because: String,
@@ -39,12 +24,15 @@ pub struct GateResult {
 impl Gates {
     /// Refuses a gate that could not mean anything.
     pub fn check(&self, header: &Header) -> Result<()> {
-        if self.baseline.is_some() || !self.required.is_empty() {
+        if !self.is_empty() {
             ensure!(header.shard.is_none(), "one shard cannot be gated; give every shard to `dreamcheck report`");
         }
         for requirement in &self.required {
             match requirement {
                 Requirement::Helps => ensure!(header.against().is_some(), "--require helps needs tasks and two arms"),
+                Requirement::NoHarm => {
+                    ensure!(header.against().is_some(), "--require no-harm needs tasks and two arms")
+                }
                 Requirement::Facts => ensure!(!header.facts.is_empty(), "--require facts needs a [facts.NAME] table"),
             }
         }
@@ -82,6 +70,7 @@ impl Gates {
         for requirement in &self.required {
             match requirement {
                 Requirement::Helps => add("helps", header.against(), helps(verdict)),
+                Requirement::NoHarm => add("no-harm", header.against(), no_harm(report.comparisons.first())),
                 Requirement::Facts => add("facts", None, evidence::facts_hold(state, &report.facts)),
             }
         }
@@ -98,4 +87,13 @@ fn helps(verdict: Verdict) -> Result<String> {
     let because = format!("the verdict is {}", words::verdict_name(verdict));
     ensure!(verdict == Verdict::Helps, because);
     Ok(because)
+}
+
+/// A task that still looks broken at the last look fails too, since a short run would otherwise pass anything.
+fn no_harm(comparison: Option<&Comparison>) -> Result<String> {
+    let comparison = comparison.context("there is nothing to compare")?;
+    match words::harm(comparison) {
+        Some(harm) => bail!(harm),
+        None => Ok(words::no_harm(comparison)),
+    }
 }

@@ -97,7 +97,7 @@ pub fn cures(report: &Report) -> Option<String> {
     }
     let (link, times) = breaks.into_iter().rev().max_by_key(|&(_, times)| times)?;
     let (what, cure) = broken_link(link);
-    Some(format!("Where a fact's task failed, most often ({times}) {what}. {cure}"))
+    Some(format!("The commonest reason why a fact's task failed, in {}: {what}. {cure}", count(times as u64, "trial")))
 }
 
 pub fn passes_by_night(arm: &ArmTotals) -> Option<String> {

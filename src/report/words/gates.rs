@@ -1,8 +1,12 @@
 //! Gates, and a run beside its baseline.
 
+use itertools::chain;
+
+use super::measures::figure;
 use super::short_list;
-use crate::report::figures::points;
+use crate::report::figures::{percent, points};
 use crate::report::{BaselineComparison, GateResult, Report};
+use crate::stats::Measure;
 
 /// Why the baseline's gate passed or failed.
 pub fn baseline(comparison: &BaselineComparison) -> String {
@@ -13,20 +17,36 @@ pub fn baseline(comparison: &BaselineComparison) -> String {
     let figures = format!("{change} points against {} (90% interval {low} to {high})", comparison.name);
     let fallen = comparison.tasks.iter().filter(|task| task.dropped);
     let fallen = fallen.map(|task| format!("{} fell from {} to {}", task.name, task.baseline, task.run));
-    match (comparison.dropped, short_list(fallen.collect())) {
-        (false, None) => format!("no established drop, {figures}"),
-        (true, None) => format!("the pass rate dropped, {figures}"),
-        (_, Some(fallen)) => format!("{fallen}; overall {figures}"),
-    }
-}
-
-/// Each gate's result, then what differs from the baseline and what the gate could have seen.
-pub fn gates(report: &Report) -> Vec<String> {
-    report.gates.iter().map(gate).chain(report.baseline.iter().flat_map(baseline_details)).collect()
+    let passes = match (comparison.dropped, short_list(fallen.collect())) {
+        (false, None) => None,
+        (true, None) => Some(format!("the pass rate dropped, {figures}")),
+        (_, Some(fallen)) => Some(format!("{fallen}; overall {figures}")),
+    };
+    let mistakes = comparison.mistakes.as_ref().filter(|mistakes| mistakes.rose).map(|mistakes| {
+        let tasks = short_list(mistakes.rose_in.clone()).map(|tasks| format!(", in {tasks}")).unwrap_or_default();
+        format!("mistakes rose from {} of trials to {}{tasks}", percent(mistakes.baseline), percent(mistakes.run))
+    });
+    let cost = comparison.cost.as_ref().filter(|cost| cost.rose).map(|cost| {
+        let [before, after] = [cost.baseline, cost.run].map(figure(Measure::Cost, cost.unit));
+        format!("a task's cost rose from {before} to {after}")
+    });
+    chain!(passes, mistakes, cost)
+        .reduce(|all, next| format!("{all}; {next}"))
+        .unwrap_or(format!("no established drop, {figures}"))
 }
 
 pub fn gate(gate: &GateResult) -> String {
-    format!("Gate {} {}: {}.", gate.name, if gate.passed { "passed" } else { "FAILED" }, gate.because)
+    gate_parts(gate).join(": ")
+}
+
+/// Its headline, and the reason.
+pub fn gate_parts(gate: &GateResult) -> [String; 2] {
+    [format!("Gate {} {}", gate.name, if gate.passed { "passed" } else { "FAILED" }), format!("{}.", gate.because)]
+}
+
+/// The gates that do not lead the report.
+pub fn other_gates(report: &Report) -> impl Iterator<Item = &GateResult> {
+    report.gates.iter().filter(|gate| gate.passed || !report.complete)
 }
 
 pub fn baseline_details(comparison: &BaselineComparison) -> Vec<String> {
@@ -40,6 +60,9 @@ pub fn baseline_details(comparison: &BaselineComparison) -> Vec<String> {
     let mut lines: Vec<_> = lists.into_iter().filter_map(line).collect();
     if lines.is_empty() {
         lines.push("Nothing in the suite has changed since the baseline.".into());
+    }
+    if comparison.mistakes.is_none() && comparison.cost.is_none() {
+        lines.push("Only passes were compared.".into());
     }
     let collapse = if comparison.detects_collapse { "would" } else { "would not" };
     if let Some(drop) = comparison.detectable_drop {

@@ -2,6 +2,7 @@
 
 mod facts;
 mod gates;
+mod measures;
 mod spending;
 mod verdict;
 mod worth;
@@ -12,12 +13,13 @@ use dreamcheck_sandbox::SandboxKind;
 use itertools::{Itertools, chain};
 
 pub use self::facts::{broken_link, cures, fact, fact_name, facts_held, nights, passes_by_night, readings, standing};
-pub use self::gates::{baseline, baseline_details, gate, gates};
+pub use self::gates::{baseline, baseline_details, gate, gate_parts, other_gates};
+pub use self::measures::{figure, harm, harmed_tasks, no_harm, task_harm};
 pub use self::spending::{spending, uncached};
-pub use self::verdict::{evidence, verdict, verdict_name, verdict_parts};
-pub use self::worth::payback;
+pub use self::verdict::{evidence, how_to_settle, verdict, verdict_name, verdict_parts};
+pub use self::worth::{alternatives, payback, worth};
 use super::{ArmTotals, Report};
-use crate::record::StopReason;
+use crate::record::{Mode, StopReason};
 use crate::report::Comparison;
 use crate::stats::{Reason, Verdict};
 use crate::text::{count, excerpt};
@@ -29,9 +31,10 @@ pub fn title(report: &Report) -> String {
     let (rounds, limit) = (report.rounds, count(report.round_limit, "round"));
     let progress = match (&report.shard, &report.stopped) {
         (Some(shard), _) => format!("shard {shard}, {rounds} of {limit}"),
+        (None, Some(_)) if report.going_on => format!("under way, after {rounds} of {limit}"),
         (None, Some(_)) => format!("incomplete after {rounds} of {limit}"),
         (None, None) if !report.complete => format!("incomplete, with errors, after {rounds} of {limit}"),
-        (None, None) if rounds < report.round_limit => format!("stopped after {rounds} of {limit}"),
+        (None, None) if rounds < report.round_limit => format!("{rounds} of {limit} needed"),
         (None, None) => limit,
     };
     let parts = [&report.suite, &report.agent, &progress];
@@ -40,7 +43,7 @@ pub fn title(report: &Report) -> String {
 
 /// What must be known before the verdict is read.
 pub fn caveats(report: &Report) -> Vec<String> {
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(stopped(report));
     for ArmTotals { name, .. } in report.arms.iter().filter(|arm| arm.own_system) {
         lines.push(format!("The arm {name} has its own system prompt, so this compares prompts and not only notes."));
     }
@@ -61,7 +64,6 @@ pub fn caveats(report: &Report) -> Vec<String> {
     {
         lines.push(format!("No review changed anything, so this compares the notes that the arm {arm} started with."));
     }
-    lines.extend(spending::budget_stop(report).or_else(|| report.stopped.as_ref().map(stop)));
     if report.sandbox == SandboxKind::None {
         lines.push("Trials ran without a sandbox.".into());
     }
@@ -71,13 +73,46 @@ pub fn caveats(report: &Report) -> Vec<String> {
     lines
 }
 
-/// What follows the verdict: the tasks that got worse, the score by scenario, and whether the review pays.
+/// Why the run has rounds still due.
+pub fn stopped(report: &Report) -> Option<String> {
+    let going_on = report.going_on.then(|| "The run is still going on.".into());
+    going_on.or_else(|| spending::budget_stop(report)).or_else(|| report.stopped.as_ref().map(stop))
+}
+
+/// What follows the verdict: the tasks that got worse, the passes to doubt, and whether the review pays.
 pub fn upshot(report: &Report) -> Vec<String> {
-    let fallen = report.comparisons.first().and_then(verdict::fallen);
-    let scores = list(report.arms.iter().filter_map(|arm| Some(format!("{} {}", arm.name, arm.scenarios_passed?))));
-    let scenarios =
-        scores.map(|scores| format!("Scenarios with every trial passed, of {}: {scores}.", report.scenarios));
-    chain!(fallen, doubts(report), scenarios, worth::worth(report)).collect()
+    let harmed = report.comparisons.first().and_then(harmed_tasks);
+    chain!(harmed, doubts(report), worth(report), how_to_settle(report)).collect()
+}
+
+pub fn scenarios(report: &Report) -> Option<String> {
+    let score = |arm: &ArmTotals| Some(format!("{} under {}", arm.scenarios_passed?, arm.name));
+    Some(format!(
+        "Of {} scenarios, every trial passed in {}.",
+        report.scenarios,
+        list(report.arms.iter().filter_map(score))?
+    ))
+}
+
+/// What is most worth doing after reading the report. `run` is the run's folder, as it is typed.
+pub fn next_step(report: &Report, run: &str) -> String {
+    let deciding = report.comparisons.first();
+    let has_moved = deciding.is_some_and(|it| it.conclusion.verdict.is_an_effect() || harm(it).is_some());
+    let fell = report.baseline.as_ref().filter(|baseline| baseline.failed);
+    match &report.stopped {
+        _ if report.going_on => format!("For the rest, run this later: dreamcheck report {run}"),
+        Some(StopReason::Budget) => format!("To resume, run the same command with --out {run} and a higher --budget"),
+        _ if !report.complete => format!("To resume, run the same command with --out {run}"),
+        _ if report.shard.is_some() => "Merge the shards for a verdict: dreamcheck report SHARD...".into(),
+        _ if let Some(baseline) = fell => {
+            format!("Read what got worse: dreamcheck show {run}. To accept it: --save-baseline {}", baseline.name)
+        }
+        _ if has_moved => format!("Find the change that did it: dreamcheck explain {run}"),
+        _ if report.mode == Mode::ReviewsOnly => {
+            "To see whether the agent acts on these notes, `dreamcheck run` the suite.".into()
+        }
+        _ => format!("Read the trials: dreamcheck show {run}"),
+    }
 }
 
 /// The passing answers that a person should read, since the verdict counts them as right.
@@ -156,11 +191,14 @@ pub fn list(parts: impl IntoIterator<Item = impl Display>) -> Option<String> {
 }
 
 /// As [`list`], but a long one ends in "and 5 more".
-fn short_list(mut names: Vec<String>) -> Option<String> {
-    const MOST: usize = 8;
-    if names.len() > MOST {
-        let others = names.len() - (MOST - 1);
-        names.splice(MOST - 1.., [format!("{others} more")]);
+fn short_list(names: Vec<String>) -> Option<String> {
+    shortened_list(names, 8)
+}
+
+fn shortened_list(mut names: Vec<String>, most: usize) -> Option<String> {
+    if names.len() > most {
+        let others = names.len() - (most - 1);
+        names.splice(most - 1.., [format!("{others} more")]);
     }
     list(names)
 }

@@ -1,9 +1,9 @@
 //! The verdict, and the evidence around it.
 
-use super::short_list;
+use super::{measures, short_list};
 use crate::report::figures::{self, points};
 use crate::report::{Comparison, Report};
-use crate::stats::{Conclusion, Reason, ReviewVariation, Trend, Verdict};
+use crate::stats::{Reason, ReviewVariation, Trend, Verdict};
 use crate::text::count;
 
 /// No number of rounds is advised for a smaller effect, because it would be too large to be of use.
@@ -56,42 +56,40 @@ pub fn verdict_parts(comparison: &Comparison) -> [String; 2] {
             [whose, headline.to_lowercase() + "."]
         };
     }
-    let (Some(effect), Some([low, high])) = (conclusion.effect, conclusion.interval) else {
+    if conclusion.reason == Some(Reason::Unmeasured) {
+        return inconclusive("[compare] measure names something that these trials do not all have.".into());
+    }
+    let deciding = conclusion.measures.iter().find(|finding| Some(finding.measure) == conclusion.decided_by);
+    let Some(finding) = deciding.or(conclusion.measures.first()) else {
         return inconclusive(format!("no whole round has a result under both {arm} and {against} notes."));
     };
-    let (effect, low, high) = (points(effect), points(low), points(high));
-    let interval = format!("(95% interval {low} to {high})");
+    let (figures, rest) = (measures::in_full(comparison, finding), measures::the_rest(comparison, finding.measure));
     if !comparison.deciding {
         let reading = match conclusion.verdict {
             Verdict::Helps => "better",
             Verdict::Hurts => "worse",
             other => verdict_name(other),
         };
-        return [format!("{arm} against {against}"), format!("{reading}, {effect} points {interval}.")];
+        return [format!("{arm} against {against}"), format!("{reading}; {figures}.")];
     }
-    let figures = format!("{effect} points over {against} notes {interval}");
     let subject = if arm == "reviewed" { "Reviewed notes".into() } else { format!("The {arm} notes") };
-    let no_gain = |did| format!("{arm} and {against} {did} every trial, so this suite cannot show a gain.");
+    let no_gain = |did| format!("{arm} and {against} {did} every trial, so the passes cannot show a gain.{rest}");
+    let figures_of_arm = format!("with the {arm} notes {figures}");
     match (conclusion.verdict, conclusion.reason) {
-        (Verdict::Helps, _) => [subject + " help", format!("{figures}.")],
-        (Verdict::Hurts, _) => [subject + " hurt", format!("{effect} points against {against} notes {interval}.")],
-        (Verdict::NoEffect, _) => [subject + " make no difference that matters", format!("{figures}.")],
+        (Verdict::Helps, _) => [subject + " help", format!("{figures}.{rest}")],
+        (Verdict::Hurts, _) => [subject + " hurt", format!("{figures}.{rest}")],
+        (Verdict::NoEffect, _) => [subject + " make no difference that matters", format!("{figures}.{rest}")],
         (_, Some(Reason::AlwaysPass)) => {
             inconclusive(no_gain("passed") + &format!(" Add tasks that the {against} notes fail."))
         }
         (_, Some(Reason::AlwaysFail)) => inconclusive(no_gain("failed") + " See whether ideal notes would pass."),
-        (_, Some(Reason::Errors)) => {
-            inconclusive(format!("{arm} notes are {figures}, but the errors could overturn that."))
-        }
-        (_, Some(Reason::Unfinished)) => ["No verdict yet".into(), format!("so far {arm} notes are {figures}.")],
-        _ if high.starts_with('+') && high != "+100" => {
-            inconclusive(format!("{arm} notes are {figures}. Any gain is at most {high} points."))
-        }
-        _ => inconclusive(format!("{arm} notes are {figures}.")),
+        (_, Some(Reason::Errors)) => inconclusive(format!("{figures_of_arm}, but the errors could overturn that.")),
+        (_, Some(Reason::Unfinished)) => ["No verdict yet".into(), format!("so far, {figures_of_arm}.")],
+        _ => inconclusive(format!("{figures_of_arm}.{rest}")),
     }
 }
 
-/// What else the deciding comparison shows: how to settle it, the tasks that fell, and how reviews vary.
+/// What else the deciding comparison shows: the tasks that fell, and how reviews vary.
 pub fn evidence(report: &Report) -> Vec<String> {
     let Some(deciding) = report.comparisons.first() else { return Vec::new() };
     let conclusion = &deciding.conclusion;
@@ -102,17 +100,20 @@ pub fn evidence(report: &Report) -> Vec<String> {
         let ([low, high], verdict) = (drawn.interval.map(points), verdict_name(drawn.verdict));
         format!("For just the notes that these reviews gave, the verdict is \"{verdict}\" ({low} to {high} points). That says nothing of the next review.")
     });
-    let mut lines = Vec::from_iter(drawn.into_iter().chain(how_to_settle(report, conclusion)));
+    let mut lines = Vec::from_iter(drawn);
     if conclusion.effect.is_some_and(|effect| effect > 0.0)
-        && let Some(tasks) = with_trend(deciding, Trend::LooksWorse)
+        && let Some(tasks) = dipped(deciding)
     {
         lines.push(format!("Passed less often while the mean rose, perhaps by chance: {tasks}."));
     }
-    lines.extend(deciding.review_variation.filter(|reviews| reviews.best_round.trials > 1).map(variation));
+    lines.extend(
+        deciding.review_variation.filter(|reviews| report.complete && reviews.best_round.trials > 1).map(variation),
+    );
     lines
 }
 
-fn how_to_settle(report: &Report, conclusion: &Conclusion) -> Option<String> {
+pub fn how_to_settle(report: &Report) -> Option<String> {
+    let conclusion = &report.comparisons.first()?.conclusion;
     let rounds = conclusion.rounds_to_settle?;
     if report.shard.is_some() || report.stopped.is_some() || conclusion.effect?.abs() < LEAST_EFFECT_TO_SETTLE {
         return None;
@@ -135,12 +136,9 @@ fn variation(ReviewVariation { worst_round, best_round, deviation, established }
     format!("From one review to the next, passes went from {worst_round} to {best_round}. {reading}.")
 }
 
-/// The tasks that fell beyond chance. A mean can hide them, so this goes beside the verdict.
-pub fn fallen(comparison: &Comparison) -> Option<String> {
-    let tasks = with_trend(comparison, Trend::Worse)?;
-    Some(format!("Worse than under the {} notes, beyond chance: {tasks}.", comparison.against))
-}
-
-fn with_trend(comparison: &Comparison, trend: Trend) -> Option<String> {
-    short_list(comparison.tasks.iter().filter(|task| task.trend == trend).map(|task| task.name.clone()).collect())
+/// The tasks that passed less often, and are not told of as harmed.
+fn dipped(comparison: &Comparison) -> Option<String> {
+    let is_harmed = |name: &String| comparison.harms.iter().any(|harm| harm.name == *name);
+    let tasks = comparison.tasks.iter().filter(|task| task.trend == Trend::LooksWorse && !is_harmed(&task.name));
+    short_list(tasks.map(|task| task.name.clone()).collect())
 }

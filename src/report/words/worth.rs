@@ -2,31 +2,19 @@
 
 use super::list;
 use crate::record::Control;
-use crate::report::figures::{Figure, dollars, number, seconds, signed};
-use crate::report::{ArmTotals, Comparison, NoPayback, Report};
-use crate::stats::{NoBreakEven, Pays, Verdict, Worth};
+use crate::report::automating::MOST_TASKS;
+use crate::report::figures::{Figure, dollars, number, seconds, signed, tokens};
+use crate::report::worth::Unit;
+use crate::report::{ArmTotals, Comparison, Ground, Report};
+use crate::stats::{NoBreakEven, Verdict, Worth};
 
-/// A worth, with the name of its unit and the way to write an amount of it.
-type InUnit<'a> = (&'a Worth, &'static str, Figure);
-
-/// The units that are known.
-fn units(comparison: &Comparison) -> impl Iterator<Item = InUnit<'_>> {
-    let worth = &comparison.worth;
-    let units: [(_, _, Figure); 3] =
-        [(&worth.usd, "dollars", dollars), (&worth.tokens, "tokens", tokens), (&worth.seconds, "time", seconds)];
-    units.into_iter().filter_map(|(worth, name, write)| Some((worth.as_ref()?, name, write)))
-}
-
-/// The unit that decides whether to automate: dollars or, where nothing has a price, tokens. It is never time.
-fn money<'a>(report: &Report, comparison: &'a Comparison) -> Option<InUnit<'a>> {
-    let arm = report.arm(&comparison.arm)?;
-    let is_unpriced = arm.review_cost_usd.is_none() && arm.cost_usd.is_none();
-    units(comparison).find(|(_, unit, _)| *unit == "dollars" || *unit == "tokens" && is_unpriced)
-}
-
-fn tokens(tokens: f64) -> String {
-    let number = number(tokens);
-    format!("{number} {}", if number == "1" { "token" } else { "tokens" })
+/// A unit's name, and the way to write an amount of it.
+fn spelt(unit: Unit) -> (&'static str, Figure) {
+    match unit {
+        Unit::Dollars => ("dollars", dollars),
+        Unit::Tokens => ("tokens", tokens),
+        Unit::Time => ("time", seconds),
+    }
 }
 
 fn tasks(tasks: f64) -> String {
@@ -37,25 +25,21 @@ fn like_these(count: f64) -> String {
     format!("{} {} like these", tasks(count), if count < 1.5 { "task" } else { "tasks" })
 }
 
-/// A sentence for each reviewed arm on what a review costs, then the answer to "automate it?".
-pub fn worth(report: &Report) -> Vec<String> {
+/// The answer to "automate it?", then what the compared arm's review costs.
+pub fn worth(report: &Report) -> Option<String> {
     let deciding = report.comparisons.first();
-    let mut sentences = Vec::new();
-    for arm in &report.arms {
-        let Some(cost) = review_cost(arm) else { continue };
-        let of_this_arm =
-            deciding.filter(|deciding| deciding.arm == arm.name && deciding.conclusion.verdict != Verdict::Hurts);
-        let pays = of_this_arm.and_then(|deciding| money(report, deciding)).map(break_even);
-        sentences.push(format!("{cost}{}.", pays.unwrap_or_default()));
-    }
-    if let Some(deciding) = deciding
-        && report.complete
-        && report.shard.is_none()
-    {
-        sentences.extend(automate(report, deciding).map(|answer| format!("Worth automating? {answer}.")));
-        sentences.extend(controls(report, deciding));
-    }
-    sentences
+    let cost = report.arm(&report.appendix.header().compare.arm).and_then(review_cost);
+    let payback = deciding.and_then(break_even).unwrap_or_default();
+    let answer = deciding.and_then(|deciding| automate(report, deciding)).map(|it| format!("Worth automating? {it}. "));
+    Some(format!("{}{}{payback}.", answer.unwrap_or_default(), cost?))
+}
+
+/// What the other arms' reviews cost, and how the ways of doing without one fared.
+pub fn alternatives(report: &Report) -> Vec<String> {
+    let others = report.arms.iter().filter(|arm| arm.name != report.appendix.header().compare.arm);
+    let deciding = report.comparisons.first().filter(|_| report.complete && report.shard.is_none());
+    let controls = deciding.into_iter().flat_map(|deciding| controls(report, deciding));
+    others.filter_map(review_cost).map(|cost| cost + ".").chain(controls).collect()
 }
 
 fn review_cost(arm: &ArmTotals) -> Option<String> {
@@ -70,61 +54,74 @@ fn review_cost(arm: &ArmTotals) -> Option<String> {
     Some(format!("A review{nights}{whose} costs {cost}{unpriced}"))
 }
 
-/// The rest of the sentence that `review_cost` begins. A gain that is not established leads with its best case.
-fn break_even((worth, unit, _): InUnit) -> String {
-    let unit = if unit == "dollars" { String::new() } else { format!(" in {unit}") };
-    let even = &worth.break_even;
-    match (even.tasks, even.at_best, even.at_worst) {
-        (Some(after), Some(best), Some(worst)) => {
-            let (after, best, worst) = (like_these(after), tasks(best), tasks(worst));
-            format!(", and pays for itself{unit} after {after} (95% interval {best} to {worst})")
-        }
-        (_, Some(best), _) => {
-            format!(". At best it pays for itself{unit} after {}, and it may never", like_these(best))
-        }
-        _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => String::new(),
-        _ => format!(", and never pays for itself{unit}"),
+/// What a payback counts, unless that is simply what is spent.
+fn reckoning(comparison: &Comparison, unit: Unit) -> String {
+    let is_level = comparison.conclusion.effect == Some(0.0);
+    match (comparison.worth.failure_usd, unit) {
+        (Some(cost), Unit::Dollars) if !is_level => format!(", counting {} for a failure,", dollars(cost)),
+        (_, Unit::Dollars) if is_level => String::new(),
+        _ if is_level => format!(" in {}", spelt(unit).0),
+        _ => format!(", in {} per solved task,", spelt(unit).0),
     }
 }
 
+/// The rest of the sentence that `review_cost` begins. Only an established gain has a payback.
+fn break_even(comparison: &Comparison) -> Option<String> {
+    let (unit, worth) = comparison.worth.deciding(comparison.conclusion.decided_by)?;
+    let (even, counting) = (worth.break_even, reckoning(comparison, unit));
+    Some(match (even.tasks, even.at_best, even.at_worst) {
+        _ if comparison.conclusion.verdict != Verdict::Helps => return None,
+        _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => return None,
+        (Some(after), Some(best), Some(worst)) => {
+            let (after, best, worst) = (like_these(after), tasks(best), tasks(worst));
+            format!(", and pays for itself{counting} after {after} (95% interval {best} to {worst})")
+        }
+        (_, Some(best), _) => {
+            format!(". At best it pays for itself{counting} after {}, and it may never", like_these(best))
+        }
+        _ => format!(", and never pays for itself{}", counting.trim_end_matches(',')),
+    })
+}
+
 fn automate(report: &Report, comparison: &Comparison) -> Option<String> {
-    if matches!(
-        comparison.break_even_reason,
-        Some(NoPayback::NoReview | NoPayback::BothReviewed | NoPayback::NoExperiment)
-    ) {
-        return None;
-    } else if comparison.conclusion.verdict == Verdict::Hurts {
-        return Some("No: the agent does worse with it".into());
-    }
-    let Some((worth, unit, write)) = money(report, comparison) else {
-        let whose = if report.arm(&comparison.arm)?.review_cost_usd.is_none() { "a review" } else { "some trials" };
-        return Some(format!("Cannot say: the cost of {whose} is unknown"));
-    };
-    let (even, payback) = (&worth.break_even, &comparison.worth);
-    if let (Some(gain), Some(volume)) = (&worth.net_gain, payback.tasks_per_review) {
-        let answer = match gain.pays {
-            Pays::Yes => "Yes",
-            Pays::No => "No",
-            Pays::Unclear => "Not shown",
-        };
-        let [worst, best] =
-            [gain.at_worst, gain.at_best].map(|end| end.map_or("unbounded".into(), |end| signed(end, write)));
-        let (volume, share, net) = (tasks(volume), payback.relevant_share * 100.0, signed(gain.value, write));
-        return Some(format!(
-            "{answer}: over {volume} tasks, {share:.0}% of them like these, a review nets {net} (95% interval {worst} to {best})"
-        ));
-    }
-    let prices = if unit == "dollars" { "" } else { ", and give the model a price" };
-    let measure = if unit == "dollars" { String::new() } else { format!(", going by {unit}") };
-    Some(match (even.at_best, even.at_worst) {
-        _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => format!(
-            "That depends on what a failed task costs you, since the {} notes solved none. Set [compare] failure_cost_usd{prices}",
-            comparison.against
+    let worth = comparison.worth.deciding(comparison.conclusion.decided_by);
+    let at_volume = worth.zip(comparison.worth.tasks_per_review).and_then(|((unit, worth), volume)| {
+        let (gain, write) = (worth.net_gain?, spelt(unit).1);
+        let [worst, best] = [gain.at_worst, gain.at_best].map(|end| end.map_or("unbounded".into(), |end| signed(end, write)));
+        let (volume, share, net) = (tasks(volume), comparison.worth.relevant_share * 100.0, signed(gain.value, write));
+        Some(format!(": over {volume} tasks, {share:.0}% of them like these, a review nets {net} (95% interval {worst} to {best})"))
+    });
+    let because = |otherwise: &str| at_volume.clone().unwrap_or_else(|| otherwise.to_owned());
+    let most = number(MOST_TASKS);
+    Some(match comparison.ground? {
+        Ground::Pays => {
+            let enough = worth.and_then(|(_, worth)| worth.break_even.at_worst).unwrap_or_default();
+            format!("Yes{}", because(&format!(", if a review serves over {}", like_these(enough))))
+        }
+        Ground::PaysButBreaks => "Only with a guard: it pays, but breaks a task, so hold each review to \
+                                  `--require no-harm` before you keep it"
+            .into(),
+        Ground::Hurts => "No: the agent does worse with it".into(),
+        Ground::NoEffect => "No: it changes nothing that matters".into(),
+        Ground::CannotPay => format!("No{}", because(&format!(": not even its best case pays within {most} tasks"))),
+        Ground::NoGain => "Not shown: no gain is established".into(),
+        Ground::NothingSolved => "Not shown: no task was solved with it".into(),
+        Ground::MayNotPay => {
+            format!("Not shown{}", because(&format!(": it helps, but may not pay within {most} tasks")))
+        }
+        Ground::Unfinished => "Cannot say until the run is complete".into(),
+        Ground::UnknownCost => {
+            let whose = if report.arm(&comparison.arm)?.review_cost_usd.is_none() { "a review" } else { "some trials" };
+            format!("Cannot say: the cost of {whose} is unknown")
+        }
+        Ground::UnpricedFailures => format!(
+            "That depends on what a failed task costs you, since the {} notes solved none. Set [compare] failure_cost_usd{}",
+            comparison.against,
+            if comparison.worth.usd.is_some() { "" } else { ", and give the model a price" }
         ),
-        (_, Some(worst)) => format!("Yes, if a review serves over {}{measure}", like_these(worst)),
-        (Some(best), None) if best < 2.0 => "Not shown".into(),
-        (Some(best), None) => format!("Not shown, and not if a review serves under {}{measure}", like_these(best)),
-        (None, None) => format!("No: not even the best case pays{measure}"),
+        Ground::UnpricedMistakes => {
+            "That depends on what a mistake costs you, since no saving in money is shown".into()
+        }
     })
 }
 
@@ -150,8 +147,8 @@ fn controls<'a>(report: &'a Report, deciding: &'a Comparison) -> impl Iterator<I
 
 /// Break-even in each unit that is known, then what longer notes cost.
 pub fn payback(comparison: &Comparison) -> Vec<String> {
-    let in_unit = |(worth, unit, _): InUnit| {
-        let even = &worth.break_even;
+    let in_unit = |(unit, worth): (Unit, Worth)| {
+        let (even, unit) = (worth.break_even, spelt(unit).0);
         let worst = even.at_worst.map_or("never".into(), tasks);
         match (even.tasks.map(tasks), even.at_best.map(tasks)) {
             _ if even.reason == Some(NoBreakEven::NeedsFailureCost) => None,
@@ -161,13 +158,20 @@ pub fn payback(comparison: &Comparison) -> Vec<String> {
         }
     };
     let mut lines = Vec::new();
-    if comparison.conclusion.effect.is_some_and(|effect| effect > 0.0) {
-        lines.extend(list(units(comparison).filter_map(in_unit)).map(|units| format!("Tasks to break even: {units}.")));
+    if comparison.conclusion.verdict == Verdict::Helps
+        || comparison.conclusion.effect.is_some_and(|effect| effect > 0.0)
+    {
+        lines.extend(
+            list(comparison.worth.units().filter_map(in_unit)).map(|units| format!("Tasks to break even: {units}.")),
+        );
     }
     if let Some(extra) = comparison.worth.carrying_tokens.filter(|extra| extra.abs() >= 1.0) {
         let cost = comparison.worth.carrying_usd.map(|cost| format!(" ({})", dollars(cost.abs()))).unwrap_or_default();
         let (length, effect) = if extra > 0.0 { ("longer", "cost") } else { ("shorter", "save") };
-        lines.push(format!("The {length} notes {effect} every task about {}{cost}.", tokens(extra.abs())));
+        lines.push(format!(
+            "Apart from what they teach, the {length} notes {effect} every task about {}{cost}.",
+            tokens(extra.abs())
+        ));
     }
     lines
 }

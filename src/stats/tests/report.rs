@@ -1,7 +1,7 @@
 use super::{assert_near, sample};
 use crate::stats::tasks::chance_of_drop;
 use crate::stats::{
-    Costs, Count, Measure, NoBreakEven, Pays, Sample, Schedule, Steadiness, Trend, Volume, Worth, by_task, difference,
+    Costs, Count, NoBreakEven, Pays, Sample, Scale, Schedule, Steadiness, Trend, Volume, Worth, by_task, difference,
     review_variation, worth,
 };
 
@@ -50,7 +50,7 @@ fn other_tasks_only_pay_for_the_longer_notes() {
 #[test]
 fn an_amount_gets_students_interval() {
     let seconds = |rounds| sample(1, rounds, |_, round| (10.0 + f64::from(round), 10.0));
-    let estimate = |rounds| difference(&seconds(rounds), Measure::Amount, &Schedule::new(rounds, false, false), rounds);
+    let estimate = |rounds| difference(&seconds(rounds), Scale::Amount, &Schedule::new(rounds, false, false), rounds);
     // The differences 0 to 4 have a standard error of 0.7071, and t(4) leaves 1.7% beyond 3.166.
     assert_near(estimate(5).unwrap().interval.unwrap()[1], 2.0 + 3.166 * 0.5_f64.sqrt(), 0.002);
     assert_eq!(estimate(1).unwrap().interval, None);
@@ -58,12 +58,15 @@ fn an_amount_gets_students_interval() {
 
 #[test]
 fn tasks_that_fell_are_named_while_the_mean_rose() {
-    let tasks = by_task(&sample(5, 10, |task, round| match task {
-        0 => (0.0, 1.0),
-        1 => (f64::from(round > 0), 1.0),
-        2 => (1.0, 1.0),
-        _ => (1.0, 0.0),
-    }));
+    let tasks = by_task(
+        &sample(5, 10, |task, round| match task {
+            0 => (0.0, 1.0),
+            1 => (f64::from(round > 0), 1.0),
+            2 => (1.0, 1.0),
+            _ => (1.0, 0.0),
+        }),
+        0.04,
+    );
     let trends: Vec<_> = tasks.iter().map(|task| task.trend).collect();
     assert_eq!(trends, [Trend::Worse, Trend::LooksWorse, Trend::Level, Trend::Better, Trend::Better]);
     let steadiness = [0, 1, 2].map(|task| tasks[task].arm.steadiness().unwrap());

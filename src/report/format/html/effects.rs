@@ -1,5 +1,6 @@
 //! Each comparison's effect and interval, on one axis.
 
+use itertools::chain;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
@@ -22,7 +23,7 @@ pub fn section(report: &Report, margin: f64) -> Option<Value> {
         // The band covers the differences that are too small to matter.
         band => [-margin, margin].map(|end| axis.place(end)),
         margin => points(margin).replace('+', "±"),
-        evidence => words::evidence(report),
+        evidence => Value::from_iter(chain!(words::evidence(report), words::alternatives(report), words::scenarios(report))),
         differences => grids::rows(&grids::differences(deciding)),
     })
 }
@@ -38,6 +39,7 @@ fn row(comparison: &Comparison, axis: Axis) -> Value {
         against => &comparison.against,
         verdict => Serde(conclusion.verdict),
         verdict_name => words::verdict_name(conclusion.verdict),
+        decided_by => Serde(conclusion.decided_by),
         sentence => words::verdict(comparison),
         estimate,
     }

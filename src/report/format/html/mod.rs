@@ -1,7 +1,9 @@
 //! `report.html`: one file that opens from disk and asks the network for nothing.
 //!
-//! Each module builds the context of one section, and a template lays it out. The script only opens trials.
+//! Each module builds the context of one section, and a template lays it out. The script opens trials, filters
+//! the grid and keeps the reader's place.
 
+mod address;
 mod axis;
 mod cost;
 mod effects;
@@ -9,6 +11,7 @@ mod facts;
 mod fit;
 mod fixed;
 mod grid;
+mod harms;
 mod reviews;
 mod trials;
 
@@ -24,12 +27,14 @@ use sha2::{Digest, Sha256};
 use crate::report::{Report, grids, words};
 use crate::text::printable;
 
+const MOST_BASELINE_TASKS: usize = 200;
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("script.js");
 /// Their names end in `.html`, so every value in them is escaped.
-const TEMPLATES: [(&str, &str); 8] = [
+const TEMPLATES: [(&str, &str); 9] = [
     ("page.html", include_str!("templates/page.html")),
     ("parts.html", include_str!("templates/parts.html")),
+    ("harms.html", include_str!("templates/harms.html")),
     ("effects.html", include_str!("templates/effects.html")),
     ("tasks.html", include_str!("templates/tasks.html")),
     ("cost.html", include_str!("templates/cost.html")),
@@ -49,6 +54,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         arms => Serde(&report.arms),
         totals => grids::rows(&grids::arms(report)),
         effects => effects::section(report, compare.margin),
+        harms => harms::section(report),
+        baseline => baseline(report),
         grid,
         coverage,
         cost => cost::section(report, compare.failure_cost_usd),
@@ -78,20 +85,34 @@ fn policy() -> String {
     )
 }
 
-/// What stands at the top of the page.
+/// What stands at the top of the page. Its headline is what matters most: a failed gate, a stop, or else the verdict.
 fn summary(report: &Report) -> Value {
-    let deciding = report.comparisons.first();
-    let results = report.gates.iter().map(|gate| context! { text => words::gate(gate), passed => gate.passed });
-    let details = report.baseline.iter().flat_map(words::baseline_details);
+    let (deciding, stopped) = (report.comparisons.first(), words::stopped(report));
+    let mut failed = report.failed_gates();
+    let trouble = failed.next().map(|gate| ("bad", words::gate_parts(gate))).or_else(|| {
+        let headline = if report.going_on { "Under way" } else { "Incomplete" };
+        Some(("unknown", [headline.into(), stopped.clone()?]))
+    });
+    let verdict =
+        deciding.map(|deciding| (words::verdict_name(deciding.conclusion.verdict), words::verdict_parts(deciding)));
+    let gates = failed.chain(words::other_gates(report));
+    let harmed = deciding.and_then(words::harmed_tasks);
     context! {
         suite => &report.suite,
         title => words::title(report),
-        caveats => words::caveats(report),
-        verdict => Serde(deciding.map(|deciding| deciding.conclusion.verdict)),
-        sentence => deciding.map(words::verdict_parts),
-        worth => words::upshot(report),
-        gates => Value::from_iter(results.chain(details.map(|text| context! { text, passed => None::<bool> }))),
+        verdict => deciding.filter(|_| trouble.is_some()).map(words::verdict),
+        headline => Serde(trouble.or(verdict)),
+        caveats => Value::from_iter(words::caveats(report).into_iter().filter(|line| Some(line) != stopped.as_ref())),
+        upshot => Value::from_iter(words::upshot(report).into_iter().filter(|line| Some(line) != harmed.as_ref())),
+        harmed,
+        gates => Value::from_iter(gates.map(|gate| context! { text => words::gate(gate), passed => gate.passed })),
         problems => words::problems(report),
+        next_step => words::next_step(report, "RUN"),
         scope => words::scope(report),
     }
+}
+
+fn baseline(report: &Report) -> Option<Value> {
+    let details = words::baseline_details(report.baseline.as_ref()?);
+    Some(context! { details, tasks => grids::rows(&grids::baseline(report, MOST_BASELINE_TASKS)) })
 }

@@ -1,11 +1,13 @@
 //! Each review's changes beside their sources, for as many reviews as fit.
 
+use itertools::Itertools;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 use similar::{Algorithm, ChangeTag};
 
+use super::address;
 use super::fit::{inert_json, keep, share_out};
-use crate::record::Snapshot;
+use crate::record::{Outcome, Snapshot};
 use crate::report::figures::{self, number, seconds};
 use crate::report::{Account, Appendix};
 use crate::review::SourcedChange;
@@ -19,6 +21,8 @@ const BYTES_PER_REVIEW: usize = 20_000;
 /// The limit on each of a review's lists: its changes, its rejected proposals and its open questions.
 const MOST_ITEMS: usize = 40;
 const MOST_SOURCES: usize = 4;
+/// A review links to a trial of so many of the tasks that did not pass under its notes.
+const MOST_FAILURES: usize = 6;
 const QUOTE_CHARS: usize = 400;
 /// Only a change up to this size is compared word by word. A longer one is a rewrite, in which no word stands out.
 const MOST_BYTES_BY_WORD: usize = 2_000;
@@ -26,7 +30,7 @@ const MOST_BYTES_BY_WORD: usize = 2_000;
 /// Reviews are shown in order of round, so that every scenario and arm has one before any has two.
 pub fn section(appendix: &Appendix) -> Value {
     let (mut shown, mut embedded, mut compared) = (Vec::new(), 0, 0);
-    for snapshot in appendix.reviewed().take(MOST_REVIEWS) {
+    for snapshot in appendix.changed().take(MOST_REVIEWS) {
         if embedded > BUDGET_BYTES || compared > MOST_BYTES_COMPARED {
             break;
         }
@@ -35,12 +39,12 @@ pub fn section(appendix: &Appendix) -> Value {
         compared += snapshot.bytes;
         shown.push(review);
     }
-    context! { shown, total => appendix.reviewed().count() }
+    context! { shown, total => appendix.changed().count() }
 }
 
 /// `work` is absent when the log no longer holds the notes, and `error` says what went wrong in reading them.
 fn review(appendix: &Appendix, snapshot: &Snapshot) -> Value {
-    let (account, error) = match appendix.account(snapshot) {
+    let (mut account, error) = match appendix.account(snapshot) {
         Ok(account) => (account, None),
         Err(error) => (None, Some(quote(&format!("{error:#}")))),
     };
@@ -50,7 +54,17 @@ fn review(appendix: &Appendix, snapshot: &Snapshot) -> Value {
     });
     let cost = snapshot.review.iter().flat_map(|review| [seconds(review.seconds), figures::spend(review.at_night())]);
     let figures = Value::from_iter(size.chain(cost.filter(|figure| figure != figures::UNKNOWN)));
-    context! { key => Serde(&snapshot.key), figures, work => account.map(work), error }
+    // The changes that bear on a fact come first, so that they are not the ones to be left out.
+    let lines: Vec<_> =
+        snapshot.facts.values().flat_map(|finding| &finding.lines).map(|line| line.text.trim_matches('…')).collect();
+    if let Some(account) = account.as_mut().filter(|account| account.changes.len() > MOST_ITEMS) {
+        account.changes.sort_by_cached_key(|change| !lines.iter().any(|line| change.added.contains(line)));
+    }
+    let tried =
+        appendix.trials().filter(|trial| trial.notes == snapshot.key && trial.grades.outcome != Outcome::Passed);
+    let failures = tried.unique_by(|trial| &trial.key.task).take(MOST_FAILURES);
+    let failures = Value::from_iter(failures.map(|trial| [trial.key.task.clone(), address::trial(&trial.key)]));
+    context! { key => Serde(&snapshot.key), id => address::review(&snapshot.key), failures, figures, work => account.map(work), error }
 }
 
 fn work(Account { failure, mut changes, mut rejected, mut open_questions, .. }: Account) -> Value {
@@ -61,11 +75,6 @@ fn work(Account { failure, mut changes, mut rejected, mut open_questions, .. }: 
         open_questions.retain(|question| !question.ends_with(&proposal.what));
     }
     left_out += keep(&mut open_questions, MOST_ITEMS);
-    left_out += changes.iter_mut().map(|change| keep(&mut change.sources, MOST_SOURCES)).sum::<usize>();
-    let texts = changes.iter_mut().flat_map(|SourcedChange { removed, added, sources, .. }| {
-        [removed, added].into_iter().chain(sources.iter_mut().map(|source| &mut source.passage))
-    });
-    share_out(BYTES_PER_REVIEW, texts);
     let rejected = rejected.iter().map(|proposal| {
         let what = match &proposal.replaces {
             Some(old) if proposal.what.is_empty() => &format!("Remove: {old}"),
@@ -76,11 +85,20 @@ fn work(Account { failure, mut changes, mut rejected, mut open_questions, .. }: 
     context! {
         failure => failure.as_deref().map(quote),
         change_count,
-        changes => Value::from_iter(changes.iter().map(change)),
+        changes => self::changes(&mut changes, BYTES_PER_REVIEW),
         rejected => Value::from_iter(rejected),
         open_questions => Value::from_iter(open_questions.iter().map(|question| quote(question))),
         left_out,
     }
+}
+
+/// Clips the changes to an allowance of bytes, and lays them out.
+pub fn changes(changes: &mut [SourcedChange], allowance: usize) -> Value {
+    let texts = changes.iter_mut().flat_map(|SourcedChange { removed, added, sources, .. }| {
+        [removed, added].into_iter().chain(sources.iter_mut().take(MOST_SOURCES).map(|source| &mut source.passage))
+    });
+    share_out(allowance, texts);
+    Value::from_iter(changes.iter().map(change))
 }
 
 /// Each side is a list of spans: a stretch of text, and whether it is marked as what differs.
@@ -96,7 +114,8 @@ fn change(change: &SourcedChange) -> Value {
         })
     };
     let [removed, added] = sides.map(Serde);
-    context! { path => &change.path, line => change.line, removed, added, sources => Serde(&change.sources) }
+    let (sources, more) = change.sources.split_at(change.sources.len().min(MOST_SOURCES));
+    context! { path => &change.path, line => change.line, removed, added, sources => Serde(sources), more_sources => more.len() }
 }
 
 fn quote(text: &str) -> String {

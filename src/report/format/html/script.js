@@ -1,5 +1,5 @@
 // @ts-check
-// Opens a cell's trials. Text only ever enters the page as text nodes.
+// Opens a cell's trials, filters the grid and keeps the reader's place. Text only ever enters the page as text nodes.
 
 /**
  * @typedef {{ role: "check" | "mistake" | "source", title: string, truth: "true" | "false" | "unknown",
@@ -8,7 +8,8 @@
  * @typedef {{ path: string, change: string, text: string | null }} ChangedFile
  * @typedef {{ figures: string[], remarks: string[], rulings: Ruling[], steps: Step[], files: ChangedFile[],
  *   omitted: number }} Detail
- * @typedef {{ id: string, outcome: "passed" | "failed" | "error", detail?: Detail }} Trial
+ * @typedef {{ id: string, address: string, review: string, outcome: "passed" | "failed" | "error",
+ *   mistakes: number[], detail?: Detail }} Trial
  * @typedef {{ round: number, repeat: number, trials: (Trial | null)[] }} Round
  * @typedef {{ name: string, prompts: string[], rounds: Round[], unlisted: number }} Task
  * @typedef {{ arms: string[], compared: [number, number] | null, tasks: Task[] }} Run
@@ -105,12 +106,27 @@ function rulingRow(ruling) {
 }
 
 /**
+ * What the agent was given, with the lines marked that the other trial was not.
+ * @param {string} text
+ * @param {Trial | null | undefined} other
+ */
+function given(text, other) {
+  const theirs = other?.detail?.steps.flatMap((step) => (step.kind === "context" ? step.text.split("\n") : []));
+  const shared = new Set(theirs ?? text.split("\n"));
+  const lines = text.split("\n").flatMap((line) => [shared.has(line) ? line : make("mark", "changed", line), "\n"]);
+  const differs = lines.some((line) => typeof line !== "string");
+  const summary = make("summary", "", `what the agent was given${differs ? ", with what differs marked" : ""}`);
+  return make("details", "", summary, make("pre", "", ...lines));
+}
+
+/**
  * @param {Step} step
  * @param {Marker} mark
+ * @param {Trial | null | undefined} other
  */
-function stepRow({ kind, label, text, output }, mark) {
+function stepRow({ kind, label, text, output }, mark, other) {
   const body = {
-    context: () => [make("details", "", make("summary", "", "what the agent was given"), make("pre", "", text))],
+    context: () => [given(text, other)],
     user: () => [make("p", "", text)],
     agent: () => [make("p", "", ...mark(text, false))],
     tool: () => [make("pre", "", ...mark(text, true)), ...(output ? [make("pre", "", output)] : [])],
@@ -131,9 +147,10 @@ function fileRow({ path, change, text }, mark) {
 /**
  * What follows a trial's heading: its rulings, its transcript, and its files.
  * @param {Trial | null} trial
+ * @param {Trial | null | undefined} other
  * @returns {Node[][]}
  */
-function evidence(trial) {
+function evidence(trial, other) {
   if (!trial) return [[make("p", "aside", "The run ended before this trial.")], [], []];
   const command = make("code", "", `dreamcheck show RUN ${trial.id}`);
   if (!trial.detail) return [[make("p", "aside", "This page had no room for its evidence. See ", command)], [], []];
@@ -142,7 +159,7 @@ function evidence(trial) {
   const more = omitted ? `With ${omitted} more checks and files: ` : "In full: ";
   return [
     [...remarks.map((remark) => make("p", "", remark)), ...rulings.map(rulingRow)],
-    steps.map((step) => stepRow(step, mark)),
+    steps.map((step) => stepRow(step, mark, other)),
     [...files.map((file) => fileRow(file, mark)), make("p", "aside", more, command)],
   ];
 }
@@ -168,14 +185,19 @@ function armName(view, side) {
 
 /** @param {View} view */
 function showPair(view) {
-  const sides = view.arms.map((arm, side) => {
+  const articles = view.arms.map((arm, side) => {
     const trial = view.round.trials[arm];
     const outcome = make("b", `signed ${trial ? OUTCOME_TONES[trial.outcome] : "neutral"}`, trial?.outcome ?? "not run");
     const figures = make("small", "", trial?.detail?.figures.join(" · ") ?? "");
-    const parts = evidence(trial).map((rows) => make("div", "", ...rows));
-    return make("article", "", make("div", "heading", armName(view, side), outcome, figures), ...parts);
+    const review = trial && document.getElementById(trial.review);
+    const links = review ? [Object.assign(make("a", "", "what changed in its notes"), { href: `#${review.id}` })] : [];
+    const parts = evidence(trial, view.round.trials[view.arms[1 - side]]).map((rows) => make("div", "", ...rows));
+    return make("article", "", make("div", "heading", armName(view, side), outcome, ...links, figures), ...parts);
   });
-  byId("viewer-pair").replaceChildren(...sides);
+  byId("viewer-pair").replaceChildren(...articles);
+  const shown = view.round.trials[view.arms[view.arms.length - 1]];
+  const isUsual = view.arms.length < 2 || view.arms[0] === run.compared?.[0];
+  if (shown) history.replaceState(history.state, "", `#${shown.address}${isUsual ? "" : `&beside=${view.arms[0]}`}`);
 }
 
 /** @param {Round} round */
@@ -202,20 +224,57 @@ function showRounds(view) {
 }
 
 /**
- * Shows an arm beside the one that it is compared with, at the first round in which they came out differently.
+ * The round that a cell stands for: one with its mistake, or its error, or else one in which the arms differ.
  * @param {Task} task
  * @param {number} arm
+ * @param {number | null} mistake
  */
-function openTrials(task, arm) {
+function tellingRound(task, arm, mistake) {
+  /** @type {((trial: Trial, round: Round) => boolean)[]} */
+  const wishes = [
+    (trial) => mistake !== null && trial.mistakes.includes(mistake),
+    (trial) => mistake === null && trial.outcome === "error",
+    (trial, round) => sides(arm).some((side) => round.trials[side]?.outcome !== trial.outcome),
+    () => true,
+  ];
+  const rounds = [...task.rounds.filter(hasEvidence), ...task.rounds];
+  return wishes.flatMap((wish) => rounds.filter((round) => round.trials[arm] && wish(round.trials[arm], round)))[0];
+}
+
+/**
+ * An arm beside the one that it is compared with.
+ * @param {number} arm
+ */
+function sides(arm) {
   const { compared } = run;
-  const arms = compared ? [compared[0], arm === compared[0] ? compared[1] : arm] : [arm];
-  const readable = task.rounds.filter(hasEvidence);
-  const differing = readable.find((round) => new Set(arms.map((side) => round.trials[side]?.outcome)).size > 1);
-  const view = { task, arms, round: differing ?? readable[0] ?? task.rounds[0] };
+  return compared ? [compared[0], arm === compared[0] ? compared[1] : arm] : [arm];
+}
+
+/**
+ * The view that an address names, if the page lists its trial.
+ * @param {string} hash
+ * @returns {View | undefined}
+ */
+function viewAt(hash) {
+  const wanted = new URLSearchParams(hash.slice(1));
+  const address = new URLSearchParams({ trial: wanted.get("trial") ?? "" }).toString();
+  const beside = Number(wanted.get("beside") ?? NaN);
+  for (const task of run.tasks) {
+    for (const round of task.rounds) {
+      const arm = round.trials.findIndex((trial) => trial?.address === address);
+      if (arm >= 0) return { task, round, arms: beside in run.arms ? [beside, arm] : sides(arm) };
+    }
+  }
+  return undefined;
+}
+
+/** @param {View} view */
+function show(view) {
+  const { task } = view;
   byId("viewer-task").textContent = task.name;
   byId("viewer-prompts").replaceChildren(...task.prompts.map((prompt) => make("blockquote", "", prompt)));
   byId("viewer-unlisted").textContent = [
-    readable.length < task.rounds.length ? "A dashed round has no evidence on this page." : "",
+    !task.rounds.every(hasEvidence) ? "A dashed round has no evidence on this page." : "",
     task.unlisted ? `${task.unlisted} more are not listed.` : "",
   ].join(" ");
   showRounds(view);
@@ -225,9 +284,50 @@ function openTrials(task, arm) {
   /** @type {HTMLElement} */ (dialog.querySelector("input:checked")).focus();
 }
 
-document.addEventListener("click", ({ target }) => {
-  const cell = target instanceof Element ? target.closest("[data-arm]") : null;
-  const row = cell?.closest("[data-task]");
-  if (cell && row) openTrials(run.tasks[Number(row.getAttribute("data-task"))], Number(cell.getAttribute("data-arm")));
+const folds = [...document.querySelectorAll("details")];
+const rememberFolds = () => history.replaceState({ open: folds.map((fold) => fold.open) }, "");
+/** Whether the viewer was opened from this page, so that going back closes it and does not leave. */
+let hasWayBack = false;
+
+/** The address decides what is shown, so that Back, reload and a link all work alike. */
+function followAddress() {
+  const view = viewAt(location.hash);
+  if (view) return show(view);
+  dialog.close();
+  const target = document.getElementById(location.hash.slice(1));
+  if (target instanceof HTMLDetailsElement) target.open = true;
+}
+
+window.addEventListener("hashchange", () => {
+  hasWayBack = true;
+  followAddress();
+  rememberFolds();
+});
+dialog.addEventListener("close", () => {
+  if (dialog.open || !viewAt(location.hash)) return;
+  if (hasWayBack) history.back();
+  else history.replaceState(history.state, "", location.pathname + location.search);
 });
 byId("viewer-close").addEventListener("click", () => dialog.close());
+
+document.addEventListener("click", ({ target }) => {
+  const cell = target instanceof Element ? target.closest("button[data-arm]") : null;
+  const row = cell?.closest("tr");
+  if (!cell || !row) return;
+  const [arm, { task, mistake }] = [Number(cell.getAttribute("data-arm")), row.dataset];
+  const round = tellingRound(run.tasks[Number(task)], arm, mistake ? Number(mistake) : null);
+  location.hash = round?.trials[arm]?.address ?? location.hash;
+});
+
+document.getElementById("filter")?.addEventListener("input", ({ target }) => {
+  const wanted = /** @type {HTMLInputElement} */ (target).value.toLowerCase();
+  for (const name of document.querySelectorAll("#tasks .grid tbody th")) {
+    name.parentElement?.toggleAttribute("hidden", !name.textContent?.toLowerCase().includes(wanted));
+  }
+});
+
+for (const [index, fold] of folds.entries()) {
+  fold.open = history.state?.open[index] ?? fold.open;
+  fold.addEventListener("toggle", rememberFolds);
+}
+followAddress();

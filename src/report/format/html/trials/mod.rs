@@ -11,6 +11,7 @@ use minijinja::{Value, context};
 use serde::Serialize;
 
 use self::detail::Detail;
+use super::address;
 use super::fit::{inert_json, share_out};
 use crate::record::{Outcome, TaskInfo, Trial};
 use crate::report::Report;
@@ -57,7 +58,12 @@ struct Listed<'a> {
     trial: &'a Trial,
     /// As it is typed after `dreamcheck show RUN`.
     id: String,
+    address: String,
+    /// The id of the review that made its notes.
+    review: String,
     outcome: Outcome,
+    /// By their places among the task's.
+    mistakes: Vec<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     detail: Option<Box<Detail>>,
 }
@@ -110,12 +116,17 @@ fn add_details(tasks: &mut [TaskView], allowance: usize) -> usize {
 }
 
 impl<'a> TaskView<'a> {
-    /// The rounds start with one for each combination of the arms' outcomes, so that a rare failure is kept.
+    /// The rounds start with one for each combination of the arms' outcomes and mistakes, so that a rare failure is kept.
     fn of(task: &TaskInfo, trials: &[&'a Trial], arms: &[&str], most_rounds: usize, prompt_bytes: usize) -> Self {
         let mut seen = HashSet::new();
         let (novel, usual): (Vec<_>, Vec<_>) =
             trials.chunk_by(|a, b| (a.key.round, a.key.repeat) == (b.key.round, b.key.repeat)).partition(|round| {
-                seen.insert(round.iter().map(|trial| trial.grades.outcome.passed()).collect::<Vec<_>>())
+                seen.insert(
+                    round
+                        .iter()
+                        .map(|trial| (trial.grades.outcome.passed(), trial.grades.mistakes_made().collect_vec()))
+                        .collect_vec(),
+                )
             });
         let mut prompts = task.prompts.clone();
         share_out(prompt_bytes, prompts.iter_mut());
@@ -123,22 +134,30 @@ impl<'a> TaskView<'a> {
             name: printable(&task.full_name()).into_owned(),
             prompts,
             unlisted: (novel.len() + usual.len()).saturating_sub(most_rounds),
-            rounds: novel.into_iter().chain(usual).take(most_rounds).map(|round| Round::of(round, arms)).collect(),
+            rounds: novel
+                .into_iter()
+                .chain(usual)
+                .take(most_rounds)
+                .map(|round| Round::of(task, round, arms))
+                .collect(),
         }
     }
 }
 
 impl<'a> Round<'a> {
-    fn of(trials: &[&'a Trial], arms: &[&str]) -> Self {
-        let under = |arm: &&str| trials.iter().find(|trial| trial.key.arm == *arm).map(|trial| Listed::of(trial));
+    fn of(task: &TaskInfo, trials: &[&'a Trial], arms: &[&str]) -> Self {
+        let under = |arm: &&str| trials.iter().find(|trial| trial.key.arm == *arm).map(|trial| Listed::of(task, trial));
         Self { round: trials[0].key.round, repeat: trials[0].key.repeat, trials: arms.iter().map(under).collect() }
     }
 }
 
 impl<'a> Listed<'a> {
-    fn of(trial: &'a Trial) -> Self {
+    fn of(task: &TaskInfo, trial: &'a Trial) -> Self {
         let name = printable(&trial.key.to_string()).into_owned();
         let id = shlex::try_quote(&name).unwrap_or_default().into_owned();
-        Self { trial, id, outcome: trial.grades.outcome, detail: None }
+        let mistakes =
+            task.mistakes.iter().positions(|name| trial.grades.mistakes_made().contains(name.as_str())).collect();
+        let (address, review) = (address::trial(&trial.key), address::review(&trial.notes));
+        Self { trial, id, address, review, outcome: trial.grades.outcome, mistakes, detail: None }
     }
 }

@@ -1,0 +1,72 @@
+//! What a trial comes to in each measure.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Experiment, Trial};
+use crate::stats::{Measure, Outcomes, Sample};
+
+/// What the cost of trials is compared in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CostUnit {
+    /// With nothing cached, because whichever arm runs first pays to fill the cache.
+    Usd,
+    Tokens,
+}
+
+impl Trial {
+    /// Absent for an error, and where it is unknown.
+    pub fn measured(&self, measure: Measure, unit: CostUnit) -> Option<f64> {
+        let score = self.score()?;
+        match (measure, unit) {
+            (Measure::Passed, _) => Some(score),
+            (Measure::Mistakes, _) => self.grades.made_a_mistake().map(f64::from),
+            (Measure::Cost, CostUnit::Usd) => self.spend.uncached_cost_usd.or(self.spend.cost_usd),
+            (Measure::Cost, CostUnit::Tokens) => self.spend.token_count(),
+            (Measure::Seconds, _) => Some(self.seconds),
+        }
+    }
+}
+
+impl Experiment<'_> {
+    pub fn outcomes(&self) -> Outcomes {
+        let unit = self.cost_unit();
+        let of = |measure| move |trial: &Trial| trial.measured(measure, unit);
+        let mut mistakes = self.sample(of(Measure::Mistakes));
+        mistakes.pairs.retain(|pair| !self.state.header.tasks[pair.task as usize].mistakes.is_empty());
+        Outcomes {
+            passed: self.sample(Trial::score),
+            mistakes: (!mistakes.pairs.is_empty()).then_some(mistakes),
+            cost: self.amounts(of(Measure::Cost)),
+            seconds: self.amounts(of(Measure::Seconds)),
+        }
+    }
+
+    /// Dollars, unless some trial has no price or all of them are free.
+    pub fn cost_unit(&self) -> CostUnit {
+        let total: Option<f64> = self.results().map(|trial| trial.measured(Measure::Cost, CostUnit::Usd)).sum();
+        if total.is_some_and(|total| total > 0.0) { CostUnit::Usd } else { CostUnit::Tokens }
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = (&Trial, &Trial)> {
+        self.state.pairs(self.arm, self.against, self.rounds)
+    }
+
+    pub fn sample(&self, measure: impl Fn(&Trial) -> Option<f64>) -> Sample {
+        self.state.sample(self.arm, self.against, self.rounds, measure)
+    }
+
+    /// `None` if any trial lacks the amount. The rest would be a biased sample, because a crash tends to hide a cost.
+    pub fn amounts(&self, amount: impl Fn(&Trial) -> Option<f64>) -> Option<Sample> {
+        self.results().all(|trial| amount(trial).is_some()).then(|| self.sample(amount))
+    }
+
+    /// Both arms' scored trials, up to a round.
+    pub fn trials(&self, last_round: u32) -> impl Iterator<Item = &Trial> {
+        self.state.scored(last_round).filter(|trial| trial.key.arm == self.arm || trial.key.arm == self.against)
+    }
+
+    fn results(&self) -> impl Iterator<Item = &Trial> {
+        self.trials(self.state.header.last_of(self.rounds)).filter(|trial| trial.score().is_some())
+    }
+}
