@@ -5,7 +5,8 @@ set -euo pipefail
 wanted=${AGAINST:-}
 # A pull request is checked out as a merge, whose first parent may be newer than the event's base.
 if [[ -z $wanted && ${GITHUB_EVENT_NAME:-} == pull_request && $(git rev-parse HEAD) == "${GITHUB_SHA:-}" ]]; then
-  wanted=$(git cat-file commit HEAD | sed -n '2s/^parent //p')
+  parents=$(git cat-file commit HEAD | sed -n '2,3s/^parent //p')
+  [[ $parents != *$'\n'* ]] || wanted=${parents%$'\n'*}
 fi
 wanted=${wanted:-${EVENT_BASE:-}}
 if [[ $wanted =~ ^0*$ ]]; then

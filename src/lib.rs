@@ -61,10 +61,10 @@ pub async fn run(suite: impl AsRef<Path>, out: impl AsRef<Path>, options: &Optio
     let prepared = Prepared::new(suite, options, Roles::All, Arc::new(|_| ())).await?;
     let runner = prepared.open(&std::path::absolute(out)?, Box::new(|_, _| ()))?;
     let state = runner.journal.supervise(rounds::run(&runner), std::future::pending()).await;
-    Report::of(&state, &report::Gates::default())
+    Report::of(&state, &record::Gates::default())
 }
 
 /// The report on a saved run, or on all the shards of one. It serialises as `report.json`.
 pub fn report(runs: &[PathBuf]) -> Result<Report> {
-    Report::of(&RunState::read_all(runs)?.into(), &report::Gates::default())
+    Report::of(&RunState::read_all(runs)?.into(), &record::Gates::default())
 }

@@ -138,7 +138,7 @@ impl World {
             passed: empty(),
             mistakes: self.mistakes.map(|_| empty()),
             cost: self.cost.map(|_| empty()),
-            seconds: None,
+            ..Outcomes::default()
         }
     }
 
@@ -165,6 +165,7 @@ impl World {
                 }
             }
         }
+        outcomes.each_mistake = outcomes.mistakes.iter().cloned().collect();
     }
 }
 

@@ -46,18 +46,21 @@ pub async fn execute(args: Args) -> Result<Status> {
     let folder = folder::claim(args.out.as_deref(), &format!("{}-regraded", prepared.header.suite))?;
     ensure!(!folder.join(LOG_FILE).exists(), "{} already holds a run; choose another --out", folder.display());
     let runner = prepared.open(&folder, Box::new(|_, _| ()))?;
-    runner.journal.record_gates(&gates);
+    // The saved run's gates are shown, and decide the status only if they are asked for again.
+    let shown = if gates.is_empty() { saved.gates.clone() } else { gates.clone() };
+    runner.journal.record_gates(&shown);
     let state = runner
         .journal
         .supervise(study::regrade(&runner, saved, &args.saved.run), terminal.interruption.cancelled())
         .await;
     drop(terminal);
-    let report = Report::of(&state, &gates).map_err(AfterSpending)?;
+    let report = Report::of(&state, &shown).map_err(AfterSpending)?;
     let status = publish(
         &report,
         &folder,
         Format::printed(args.saved.json, args.verbose),
         "Run the suite again to settle what is left.",
     );
+    let status = if status == Status::GateFailed && gates.is_empty() { Status::Done } else { status };
     Ok(args.gates.save_baseline(&state, &report, status))
 }

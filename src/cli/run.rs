@@ -1,6 +1,6 @@
 //! `dreamcheck run`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::gate_args::GateArgs;
 use super::run_args::RunArgs;
@@ -10,7 +10,7 @@ use super::{Status, output};
 use crate::record::{Requirement, Shard};
 use crate::report::figures::dollars;
 use crate::run::{Options, Roles};
-use crate::stats::GATE_ROUNDS;
+use crate::stats::{Basis, GATE_ROUNDS};
 use crate::suite::Overrides;
 
 const EXAMPLES: &str = "Examples:
@@ -32,7 +32,7 @@ pub struct Args {
     #[command(flatten)]
     gates: GateArgs,
     /// Compare the notes on disk with those at this git revision, with no review; implies --require no-harm
-    #[arg(long, value_name = "REV", conflicts_with = "shard")]
+    #[arg(long, value_name = "REV", conflicts_with_all = ["shard", "baseline", "save_baseline"])]
     against: Option<String>,
     /// Run every round, and look at the results once
     #[arg(long)]
@@ -47,13 +47,19 @@ pub async fn execute(args: Args) -> Result<Status> {
     let suite = args.suite.load_with(args.run.out.as_deref(), overrides)?;
     let mut gates = args.gates.load()?;
     if let Some(revision) = &args.against {
+        ensure!(
+            gates.required.iter().all(|&required| required == Requirement::NoHarm),
+            "--against runs nothing if the notes are the same, so it takes no other gate; give that to `report` or `review`"
+        );
         if suite.is_unchanged() {
             return say_unchanged(revision, args.run.json).map(|()| Status::Done);
         }
-        gates.required.retain(|&requirement| requirement != Requirement::NoHarm);
-        gates.required.insert(0, Requirement::NoHarm);
+        gates.required = vec![Requirement::NoHarm];
     }
     let mut options = Options { no_early_stop: args.no_early_stop, shard: args.shard, ..args.run.options() };
+    // One measure alone could end the run before harm in another has had time to show.
+    options.no_early_stop |=
+        gates.required.contains(&Requirement::NoHarm) && suite.compare.measure != Some(Basis::Auto);
     if args.gates.involve_a_baseline() {
         options.no_early_stop = true;
         if suite.run.rounds.is_none() {

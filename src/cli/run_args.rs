@@ -72,25 +72,14 @@ impl RunArgs {
         let state = runner.journal.supervise(rounds::run(&runner), terminal.interruption.cancelled()).await;
         drop((runner, terminal));
         let report = Report::of(&state, gates).map_err(AfterSpending)?;
-        let status =
-            publish(&report, &folder, Format::printed(self.json, self.verbose), &self.how_to_resume(&report, &folder));
+        let out = self.out.is_none().then(|| output::quoted(&folder));
+        let status = publish(
+            &report,
+            &folder,
+            Format::printed(self.json, self.verbose),
+            &words::how_to_resume(&report, out.as_deref()),
+        );
         Ok((state, report, status))
-    }
-
-    fn how_to_resume(&self, report: &Report, folder: &Path) -> String {
-        let mut changes = Vec::new();
-        if self.out.is_none() {
-            changes.push(format!("--out {}", output::quoted(folder)));
-        }
-        if report.stopped == Some(StopReason::Budget) {
-            let cap = if report.total.worst_usd().is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
-            changes.push(format!("a higher {cap}"));
-        }
-        let with = words::list(changes).map(|changes| format!(" with {changes}")).unwrap_or_default();
-        match report.stopped {
-            Some(StopReason::Fatal(_)) => format!("If that can be put right, resume: run the same command{with}"),
-            _ => format!("To resume, run the same command{with}"),
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A baseline: one arm's results in a saved run, small enough to keep in git.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{self, Display};
 use std::path::Path;
 use std::str::FromStr;
@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use super::{CostUnit, FORMAT, Header, Identity, MAX_REPEATS, RunState, TaskInfo, Trial};
+use super::{CostUnit, FORMAT, Header, Identity, MAX_REPEATS, RunState, Trial};
 use crate::stats::Measure;
 use crate::text;
 
@@ -26,19 +26,12 @@ pub struct Baseline {
     pub repeats: u32,
     /// How many of each task's repeats passed, round by round.
     pub passes: BTreeMap<String, ByRound<u32>>,
-    /// For the tasks that name any. One that 0.1.0 saved has none, and no cost.
+    /// How many made each of its mistakes. 0.1.0 saved neither this nor `cost`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub mistakes: BTreeMap<String, Mistakes>,
+    pub mistakes: BTreeMap<String, BTreeMap<String, ByRound<u32>>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<Costs>,
     pub identity: Identity,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mistakes {
-    pub names: Vec<String>,
-    /// How many of the task's repeats made any of them.
-    pub made: ByRound<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,40 +60,40 @@ impl<T: Display + FromStr<Err: Display>> FromStr for ByRound<T> {
     }
 }
 
-impl RunState {
-    /// The compared arm's sum in each round, by task. A task is absent if one of its results lacks the measure.
-    pub fn sums(&self, measure: Measure, unit: CostUnit) -> BTreeMap<String, Vec<f64>> {
+/// The compared arm's results, by task and in order of round.
+pub struct Results<'a> {
+    header: &'a Header,
+    tasks: HashMap<String, Vec<&'a Trial>>,
+}
+
+impl<'a> Results<'a> {
+    pub fn of(state: &'a RunState) -> Self {
+        let header = &state.header;
         let results =
-            self.scored(u32::MAX).filter(|trial| trial.key.arm == self.header.compare.arm && trial.score().is_some());
-        let of_task = |(task, trials): (String, Vec<&Trial>)| {
-            let rounds = trials.chunk_by(|one, next| one.key.round == next.key.round);
-            let sums = rounds.map(|round| round.iter().map(|trial| trial.measured(measure, unit)).sum::<Option<f64>>());
-            Some((task, sums.collect::<Option<_>>()?))
-        };
-        results.into_group_map_by(|trial| trial.key.task_name()).into_iter().filter_map(of_task).collect()
+            state.scored(u32::MAX).filter(|trial| trial.key.arm == header.compare.arm && trial.score().is_some());
+        Self { header, tasks: results.into_group_map_by(|trial| trial.key.task_name()) }
     }
 
     /// Absent if the cost of some result is unknown.
     pub fn costs(&self, unit: CostUnit) -> Option<Costs> {
-        let mean = |sums: Vec<f64>| ByRound(sums.iter().map(|sum| sum / f64::from(self.header.repeats)).collect());
-        let tasks: BTreeMap<_, _> =
-            self.sums(Measure::Cost, unit).into_iter().map(|(task, sums)| (task, mean(sums))).collect();
-        (tasks.len() == self.header.tasks.len()).then_some(Costs { unit, tasks })
+        let share = |trial: &Trial| Some(trial.measured(Measure::Cost, unit)? / f64::from(self.header.repeats));
+        let tasks = self.tasks.keys().map(|task| Some((task.clone(), ByRound(self.sums(task, share)?))));
+        Some(Costs { unit, tasks: tasks.collect::<Option<_>>()? })
     }
 
-    /// For the tasks in which every result could be told.
-    pub fn mistakes(&self) -> BTreeMap<String, Mistakes> {
-        let mut sums = self.sums(Measure::Mistakes, CostUnit::Tokens);
-        let of_task = |task: &TaskInfo| {
-            let (name, made) = sums.remove_entry(&task.full_name())?;
-            Some((name, Mistakes { names: task.mistakes.clone(), made: counts(made) }))
-        };
-        self.header.tasks.iter().filter_map(of_task).collect()
+    /// Absent if that could not be told of some result.
+    pub fn made(&self, task: &str, mistake: &str) -> Option<ByRound<u32>> {
+        self.counts(task, |trial| trial.made(mistake))
     }
-}
 
-fn counts(sums: Vec<f64>) -> ByRound<u32> {
-    ByRound(sums.into_iter().map(|sum| sum as u32).collect())
+    fn counts(&self, task: &str, value: impl Fn(&Trial) -> Option<f64>) -> Option<ByRound<u32>> {
+        Some(ByRound(self.sums(task, value)?.into_iter().map(|sum| sum as u32).collect()))
+    }
+
+    fn sums(&self, task: &str, value: impl Fn(&Trial) -> Option<f64>) -> Option<Vec<f64>> {
+        let rounds = self.tasks.get(task)?.chunk_by(|one, next| one.key.round == next.key.round);
+        rounds.map(|round| round.iter().map(|trial| value(trial)).sum()).collect()
+    }
 }
 
 impl Baseline {
@@ -119,7 +112,12 @@ impl Baseline {
         Self::ensure_possible(header)?;
         ensure!(state.is_complete(state.progress()), "an incomplete run makes no baseline");
         let rounds = header.schedule.limit();
-        let passes = state.sums(Measure::Passed, CostUnit::Tokens).into_iter().map(|(task, sums)| (task, counts(sums)));
+        let results = Results::of(state);
+        let passes = results.tasks.keys().filter_map(|task| Some((task.clone(), results.counts(task, Trial::score)?)));
+        let mistakes = header.tasks.iter().filter(|task| !task.mistakes.is_empty()).map(|task| {
+            let made = |name: &String| Some((name.clone(), results.made(&task.full_name(), name)?));
+            (task.full_name(), task.mistakes.iter().filter_map(made).collect())
+        });
         Ok(Self {
             format: FORMAT,
             suite: header.suite.clone(),
@@ -130,8 +128,8 @@ impl Baseline {
             identity: header.identity.clone(),
             rounds,
             passes: passes.collect(),
-            mistakes: state.mistakes(),
-            cost: state.costs(CostUnit::Tokens).or_else(|| state.costs(CostUnit::Usd)),
+            mistakes: mistakes.collect(),
+            cost: results.costs(CostUnit::Tokens).or_else(|| results.costs(CostUnit::Usd)),
         })
     }
 
@@ -153,10 +151,12 @@ impl Baseline {
             passes.0.len() == baseline.rounds as usize && passes.0.iter().all(|&passed| passed <= baseline.repeats)
         };
         ensure!(baseline.passes.values().all(is_sound), "{}: its passes do not fit its rounds and repeats", not_one());
-        let mut costs = baseline.cost.iter().flat_map(|cost| cost.tasks.values()).flat_map(|costs| &costs.0);
+        let mut costs = baseline.cost.iter().flat_map(|cost| cost.tasks.values());
+        let are_sound = |costs: &ByRound<f64>| {
+            costs.0.len() == baseline.rounds as usize && costs.0.iter().all(|cost| (0.0..f64::MAX).contains(cost))
+        };
         ensure!(
-            baseline.mistakes.values().all(|mistakes| is_sound(&mistakes.made))
-                && costs.all(|cost| (0.0..f64::MAX).contains(cost)),
+            baseline.mistakes.values().flat_map(BTreeMap::values).all(is_sound) && costs.all(are_sound),
             "{}: its mistakes or costs are damaged",
             not_one()
         );

@@ -1,5 +1,7 @@
 //! What a trial comes to in each measure.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Experiment, Trial};
@@ -26,6 +28,11 @@ impl Trial {
             (Measure::Seconds, _) => Some(self.seconds),
         }
     }
+
+    /// Whether it made this one mistake.
+    pub fn made(&self, mistake: &str) -> Option<f64> {
+        self.score().and(*self.grades.mistakes.get(mistake)?).map(f64::from)
+    }
 }
 
 impl Experiment<'_> {
@@ -37,9 +44,22 @@ impl Experiment<'_> {
         Outcomes {
             passed: self.sample(Trial::score),
             mistakes: (!mistakes.pairs.is_empty()).then_some(mistakes),
+            each_mistake: self.each_mistake(),
             cost: self.amounts(of(Measure::Cost)),
             seconds: self.amounts(of(Measure::Seconds)),
         }
+    }
+
+    fn each_mistake(&self) -> Vec<Sample> {
+        let tasks = &self.state.header.tasks;
+        let names: HashMap<_, _> = tasks.iter().map(|task| ((&task.scenario, &task.name), &task.mistakes)).collect();
+        let nth = |index: usize| {
+            let mut sample =
+                self.sample(|trial| trial.made(names.get(&(&trial.key.scenario, &trial.key.task))?.get(index)?));
+            sample.pairs.retain(|pair| index < tasks[pair.task as usize].mistakes.len());
+            sample
+        };
+        (0..tasks.iter().map(|task| task.mistakes.len()).max().unwrap_or_default()).map(nth).collect()
     }
 
     /// Dollars, unless some trial has no price or all of them are free.

@@ -32,7 +32,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use baseline::{Baseline, ByRound, Costs};
+pub use baseline::{Baseline, ByRound, Costs, Results};
 pub use changes::{Content, SavedChange, SavedChangeKind};
 pub use evidence::{Ending, Evidence, Graded, Leftovers};
 pub use experiment::Experiment;

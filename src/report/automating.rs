@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::NoPayback;
 use super::worth::Payback;
-use super::{NoPayback, TaskHarm};
 use crate::stats::{Conclusion, Measure, NoBreakEven, Pays, Verdict};
 
 /// With no volume given, one review is taken to serve no more tasks than this.
@@ -40,7 +40,7 @@ pub enum Ground {
 }
 
 impl Ground {
-    pub(super) fn of(conclusion: &Conclusion, harms: &[TaskHarm], payback: &Payback, is_final: bool) -> Option<Self> {
+    pub(super) fn of(conclusion: &Conclusion, payback: &Payback, breaks: bool, is_final: bool) -> Option<Self> {
         let solves_nothing = conclusion.measures.iter().any(|it| it.measure == Measure::Passed && it.arm == 0.0);
         let worth = payback.deciding(conclusion.decided_by).map(|(_, worth)| worth);
         let pays = worth.map(|worth| match (worth.net_gain, worth.break_even) {
@@ -65,7 +65,7 @@ impl Ground {
             _ if solves_nothing => Self::NothingSolved,
             (Verdict::Inconclusive, _) => Self::NoGain,
             (Verdict::Helps, None) => Self::UnknownCost,
-            (_, Some(Pays::Yes)) if harms.iter().any(|harm| harm.measure.is_a_rate()) => Self::PaysButBreaks,
+            (_, Some(Pays::Yes)) if breaks => Self::PaysButBreaks,
             (_, Some(Pays::Yes)) => Self::Pays,
             _ if needs_failure_cost => Self::UnpricedFailures,
             _ if conclusion.decided_by == Some(Measure::Mistakes) => Self::UnpricedMistakes,

@@ -26,7 +26,12 @@ pub struct Comparison {
     pub worse_on: Vec<Finding>,
     /// The tasks that it makes worse, or seems to, the gravest first.
     pub harms: Vec<TaskHarm>,
-    /// The mistake whose count moved most.
+    #[serde(skip)]
+    pub(super) is_cost_known: bool,
+    /// Going by passes, mistakes and cost, the run would have ended here too.
+    #[serde(skip)]
+    pub(super) is_settled_on_all: bool,
+    /// The mistake whose count rose most.
     #[serde(skip)]
     pub(super) mistake: Option<String>,
     /// Absent with no review to automate.
@@ -76,6 +81,20 @@ pub(super) fn difference(
 }
 
 impl Comparison {
+    /// As `--require no-harm` judges. A task that still looks broken counts, since a short run would otherwise pass anything.
+    pub fn does_harm(&self) -> bool {
+        !self.worse_on.is_empty() || !self.harms.is_empty()
+    }
+
+    pub fn breaks_a_task(&self) -> bool {
+        self.harms.iter().any(|harm| harm.measure.is_a_rate())
+    }
+
+    /// Whether the harm is established, in its own task or over all tasks.
+    pub fn is_beyond_doubt(&self, harm: &TaskHarm) -> bool {
+        harm.established || self.worse_on.iter().any(|finding| finding.measure == harm.measure)
+    }
+
     fn of(experiment: &Experiment, is_final: bool) -> Self {
         let &Experiment { state, arm, against, rounds } = experiment;
         let (header, outcomes, cost_unit) = (&state.header, experiment.outcomes(), experiment.cost_unit());
@@ -96,7 +115,9 @@ impl Comparison {
         let harms = harms::described(experiment, harms, billed);
 
         let worth = worth::weigh(experiment, &outcomes.passed, prices, conclusion.reason);
-        let ground = Ground::of(&conclusion, &harms, &worth, is_final);
+        let breaks =
+            chain(harms.iter().map(|it| it.measure), worse_on.iter().map(|it| it.measure)).any(Measure::is_a_rate);
+        let ground = Ground::of(&conclusion, &worth, breaks, is_final);
         let by_task = stats::by_task(&outcomes.passed, stats::trend_alpha(rule, &header.schedule, rounds));
         let moved = by_task.into_iter().filter(|task| task.trend != Trend::Level);
         let tasks =
@@ -116,11 +137,11 @@ impl Comparison {
             },
             tasks: tasks.collect(),
             review_variation: stats::review_variation(&outcomes.passed),
+            is_cost_known: outcomes.cost.is_some(),
+            is_settled_on_all: on_all.stop,
             worth_automating: ground.map(Ground::answer),
-            mistake: harms::mistake_that_moved(
-                experiment.pairs(),
-                conclusion.verdict != Verdict::Helps || !worse_on.is_empty(),
-            ),
+            mistake: harms::mistake_that_rose(experiment),
+
             conclusion,
             cost_unit,
             worse_on,

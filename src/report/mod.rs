@@ -38,8 +38,9 @@ pub use tasks::{TaskCell, TaskRow};
 pub use worth::NoPayback;
 
 use crate::model::{Budget, BudgetUse, Spend};
-use crate::record::{FORMAT, Mode, Outcome, Projection, RunState, Shard, SpendByPurpose, StopReason, Unanswered};
-pub use crate::record::{Gates, Requirement};
+use crate::record::{
+    FORMAT, Gates, Mode, Outcome, Projection, RunState, Shard, SpendByPurpose, StopReason, Unanswered,
+};
 
 /// `report.json`. Counts, tokens, costs and seconds are totals, and `null` is unknown.
 #[derive(Serialize)]
@@ -58,6 +59,9 @@ pub struct Report {
     pub going_on: bool,
     pub regraded: bool,
     pub suite: String,
+    /// The commit that `--against` named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
     pub agent: String,
     pub model_versions: BTreeMap<String, String>,
     pub sandbox: dreamcheck_sandbox::SandboxKind,
@@ -135,6 +139,7 @@ impl Report {
             going_on: state.is_going_on && !progress.ended,
             regraded: header.regraded,
             suite: header.suite.clone(),
+            revision: header.revision.clone(),
             agent: header.agent.clone(),
             model_versions: state.versions.clone(),
             sandbox: header.sandbox,
@@ -177,9 +182,14 @@ impl Report {
         Ok(report)
     }
 
-    /// The gates that the results fail. In a run that is incomplete, that is what matters, and no gate has had its say.
-    pub fn failed_gates(&self) -> impl Iterator<Item = &GateResult> {
-        self.gates.iter().filter(|gate| self.complete && !gate.passed)
+    /// Whether a gate's result goes before the verdict: if it failed, or is what `--against` asked. An incomplete run
+    /// fails every gate, so there its stop goes first.
+    pub fn leads(&self, gate: &GateResult) -> bool {
+        self.complete && (!gate.passed || self.revision.is_some())
+    }
+
+    pub fn leading_gates(&self) -> impl Iterator<Item = &GateResult> {
+        self.gates.iter().filter(|gate| self.leads(gate)).sorted_by_key(|gate| gate.passed)
     }
 
     pub fn arm(&self, name: &str) -> Option<&ArmTotals> {

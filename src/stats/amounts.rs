@@ -25,13 +25,14 @@ pub(super) fn compare(paired: &Paired, risk: Risk, margin: f64) -> Option<Verdic
             paired.arm.iter().zip(&paired.against).map(|(arm, against)| arm - factor * against).collect();
         paired.strata.spread(&excess).interval(paired.strata.mean(&excess), risk)
     };
-    let ([over_lower, under_lower], [over_upper, under_upper]) = (excess_over(1.0 - margin), excess_over(1.0 + margin));
-    if under_lower < 0.0 {
+    let ([least_over_floor, most_over_floor], [least_over_ceiling, most_over_ceiling]) =
+        (excess_over(1.0 - margin), excess_over(1.0 + margin));
+    if most_over_floor < 0.0 {
         Some(Verdict::Helps)
-    } else if over_upper > 0.0 {
+    } else if least_over_ceiling > 0.0 {
         Some(Verdict::Hurts)
     } else {
-        (over_lower >= 0.0 && under_upper <= 0.0).then_some(Verdict::NoEffect)
+        (least_over_floor >= 0.0 && most_over_ceiling <= 0.0).then_some(Verdict::NoEffect)
     }
 }
 

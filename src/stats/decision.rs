@@ -77,7 +77,12 @@ pub fn decide(outcomes: &Outcomes, rule: Rule, schedule: &Schedule, rounds_done:
         let is_shown =
             |measure| conclusion.measures.iter().any(|it| (it.measure, it.verdict) == (measure, Verdict::Hurts));
         let mut harms = harms(outcomes, rule, schedule, rounds_done).into_iter();
-        conclusion.stop = harms.all(|harm| harm.is_established || is_shown(harm.measure));
+        let is_a_saving =
+            conclusion.verdict == Verdict::Helps && conclusion.decided_by.is_some_and(|it| !it.is_a_rate());
+        // A saving shows sooner than what it was bought with.
+        let is_in_doubt =
+            is_a_saving && [Measure::Passed, Measure::Mistakes].iter().any(|&rate| leans_worse(outcomes, rate));
+        conclusion.stop = !is_in_doubt && harms.all(|harm| harm.is_established || is_shown(harm.measure));
     }
     conclusion
 }
@@ -101,6 +106,11 @@ fn outcome(findings: &[Finding], passes: &Sample, margin: f64) -> Result<Finding
         None if later.iter().all(|finding| finding.is_level || finding.verdict == Verdict::NoEffect) => Ok(*first),
         None => Err(Reason::TooFewRounds),
     }
+}
+
+fn leans_worse(outcomes: &Outcomes, rate: Measure) -> bool {
+    let paired = outcomes.get(rate).and_then(|sample| Paired::of(&sample.successes(rate)));
+    paired.is_some_and(|paired| paired.rate_difference().interval(Risk::two_sided(VETO_ALPHA))[1] < 0.0)
 }
 
 /// Every errored trial is counted against the verdict.
@@ -129,7 +139,7 @@ impl Finding {
         let (scale, unit) = if measure.is_a_rate() { (Scale::Rate, 1.0) } else { (Scale::Amount, against) };
         let (verdict, reason, stop) = if measure.is_a_rate() {
             let Conclusion { verdict, reason, stop, .. } =
-                conclude(&outcomes.successes(measure)?, schedule, rounds_done, margin);
+                conclude(&sample.successes(measure), schedule, rounds_done, margin);
             // Only passes can be all passed or all failed.
             let is_uniform = matches!(reason, Some(Reason::AlwaysPass | Reason::AlwaysFail));
             (verdict, if is_uniform && measure != Measure::Passed { Some(Reason::NoDifference) } else { reason }, stop)

@@ -28,10 +28,10 @@ pub struct Estimate {
 ///
 /// A pair with a missing value is left out, and the result is `None` when that leaves nothing. The schedule and the
 /// rounds are the run's own, so that the interval allows for its early stop.
-pub fn difference(sample: &Sample, measure: Scale, schedule: &Schedule, rounds_done: u32) -> Option<Estimate> {
+pub fn difference(sample: &Sample, scale: Scale, schedule: &Schedule, rounds_done: u32) -> Option<Estimate> {
     let risk = Risk::two_sided(schedule.alpha(rounds_done));
     let paired = Paired::of(sample)?;
-    Some(match measure {
+    Some(match scale {
         Scale::Rate => {
             let rate = paired.rate_difference();
             Estimate { value: rate.value, interval: Some(rate.interval(risk)) }

@@ -75,7 +75,7 @@ pub fn gate(baseline: &History, run: &History) -> Option<Gate> {
     gate_with_share(baseline, run, 1.0)
 }
 
-/// The same for histories of the trials that made no mistake, with the alpha that the passes leave.
+/// The same for histories of the trials that made no mistake, at a share of the alpha.
 pub fn mistakes_gate(baseline: &History, run: &History) -> Option<Gate> {
     gate_with_share(baseline, run, LATER_SHARE)
 }

@@ -48,6 +48,15 @@ impl Measure {
     pub fn is_a_rate(self) -> bool {
         matches!(self, Self::Passed | Self::Mistakes)
     }
+
+    /// The value turned so that more is better. A rate stays between 0 and 1, and turning it twice gives it back.
+    pub fn merit(self, value: f64) -> f64 {
+        match self {
+            Self::Passed => value,
+            Self::Mistakes => 1.0 - value,
+            Self::Cost | Self::Seconds => -value,
+        }
+    }
 }
 
 /// One comparison's pairs in each measure. A measure is absent if no task has it, or some trial's amount is unknown.
@@ -56,6 +65,8 @@ pub struct Outcomes {
     pub passed: Sample,
     /// Only the tasks that name a mistake.
     pub mistakes: Option<Sample>,
+    /// Each task's first mistake, then each task's second, and so on. One that is always made would hide the others.
+    pub each_mistake: Vec<Sample>,
     pub cost: Option<Sample>,
     pub seconds: Option<Sample>,
 }
@@ -69,13 +80,13 @@ impl Outcomes {
             Measure::Seconds => self.seconds.as_ref(),
         }
     }
+}
 
+impl Sample {
     /// A rate's pairs with a 1 for whatever is good, so that the tests of passes serve for it.
-    pub(super) fn successes(&self, measure: Measure) -> Option<Sample> {
-        let sample = self.get(measure)?;
-        let good =
-            |value: Option<f64>| value.map(|value| if measure == Measure::Mistakes { 1.0 - value } else { value });
-        let pairs = sample.pairs.iter().map(|pair| Pair { arm: good(pair.arm), against: good(pair.against), ..*pair });
-        Some(Sample { pairs: pairs.collect(), ..*sample })
+    pub(super) fn successes(&self, measure: Measure) -> Self {
+        let good = |value: Option<f64>| value.map(|value| measure.merit(value));
+        let pairs = self.pairs.iter().map(|pair| Pair { arm: good(pair.arm), against: good(pair.against), ..*pair });
+        Self { pairs: pairs.collect(), ..*self }
     }
 }

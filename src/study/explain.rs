@@ -146,11 +146,11 @@ fn ablations(lab: &Lab, state: &RunState, options: &ExplainOptions) -> Result<(O
     // The first measure in which the task moved or, if it moved in none, the first.
     let reading = |task: &str, round| {
         let arms = [&*compare.arm, against].map(|arm| under(arm, task, round));
-        let yardsticks = measures[task].iter().filter_map(|&measure| Yardstick::new(measure, unit, arms));
-        let readings = yardsticks.map(|yardstick| (yardstick, arms.map(|arm| yardstick.count(arm.iter().copied()))));
-        readings.find_or_first(|(_, counts)| gap(*counts) >= enough)
+        let yardsticks = measures[task].iter().cloned().filter_map(|measure| Yardstick::new(measure, unit, arms));
+        let readings = yardsticks.map(|yardstick| (arms.map(|arm| yardstick.count(arm.iter().copied())), yardstick));
+        readings.find_or_first(|(counts, _)| gap(*counts) >= enough)
     };
-    let movement = |task: &str, round| reading(task, round).map(|(_, counts)| gap(counts));
+    let movement = |task: &str, round| reading(task, round).map(|(counts, _)| gap(counts));
     let in_all = |round| names.iter().filter_map(|task| movement(task, round)).sum::<f64>();
     let round = match options.round {
         _ if !is_fresh => first,
@@ -168,21 +168,24 @@ fn ablations(lab: &Lab, state: &RunState, options: &ExplainOptions) -> Result<(O
             let (scenario, task, arm) = (task.scenario.clone(), task.name.clone(), arm.to_owned());
             &state.trials[&TrialKey { round, scenario, task, arm, repeat: 1, night: None, purpose: Purpose::Scored }]
         });
-        let (yardstick, counts) = reading(name, round).with_context(|| format!("the task {name} has no result"))?;
+        let (counts, yardstick) = reading(name, round).with_context(|| format!("the task {name} has no result"))?;
         ablations.push(Ablation::new(lab, state, [new, old], yardstick, counts)?);
     }
     Ok((is_fresh.then_some(round), ablations))
 }
 
 /// For each task, in order. An amount counts only where it is shown to differ, since it always differs a little.
-fn measures_to_explain(experiment: &Experiment) -> HashMap<String, Vec<Measure>> {
+fn measures_to_explain(experiment: &Experiment) -> HashMap<String, Vec<(Measure, Option<String>)>> {
     let header = &experiment.state.header;
     let (rule, findings) = (header.compare.rule(), experiment.conclusion().measures);
     let harms = stats::harms(&experiment.outcomes(), rule, &header.schedule, experiment.rounds);
+    let harms: HashMap<_, _> = harms.iter().map(|harm| (harm.task, harm)).collect();
     let moved = findings.iter().filter(|it| it.measure.is_a_rate() || it.verdict.is_an_effect()).map(|it| it.measure);
     let of_task = |(task, number): (&TaskInfo, u32)| {
-        let harmed = harms.iter().filter(|harm| harm.task == number).map(|harm| harm.measure);
-        (task.full_name(), chain!(harmed, moved.clone(), [Measure::Passed]).unique().collect())
+        let harmed =
+            harms.get(&number).map(|harm| (harm.measure, harm.mistake.map(|index| task.mistakes[index].clone())));
+        let others = moved.clone().chain([Measure::Passed]).map(|measure| (measure, None));
+        (task.full_name(), chain(harmed, others).collect())
     };
     header.tasks.iter().zip(0..).map(of_task).collect()
 }
@@ -285,7 +288,7 @@ async fn search(runner: &Arc<Runner>, ablation: &mut Ablation, budget: u32) -> R
             let serial = serials.entry(probe.removed.clone()).or_default();
             let serials = *serial..*serial + probe.trials;
             *serial += probe.trials;
-            good_trials(runner, ablation.trials(probe, serials), ablation.explanation.yardstick)
+            good_trials(runner, ablation.trials(probe, serials), &ablation.explanation.yardstick)
         });
         for (probe, count) in probes.iter().zip(join_all(trials).await) {
             let count = count?;
@@ -297,7 +300,7 @@ async fn search(runner: &Arc<Runner>, ablation: &mut Ablation, budget: u32) -> R
     Ok(())
 }
 
-async fn good_trials(runner: &Arc<Runner>, trials: Vec<TrialSpec>, yardstick: Yardstick) -> Result<Count, Stopped> {
+async fn good_trials(runner: &Arc<Runner>, trials: Vec<TrialSpec>, yardstick: &Yardstick) -> Result<Count, Stopped> {
     let keys: Vec<_> = trials.iter().map(|trial| trial.key.clone()).collect();
     trial::run_all(runner, trials).await?;
     Ok(runner.journal.read(|state| yardstick.count(keys.iter().filter_map(|key| state.trials.get(key)))))

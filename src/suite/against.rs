@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use dreamcheck_sandbox::git;
-use itertools::{Itertools, iproduct};
+use itertools::{Itertools, chain, iproduct};
 
 use super::Suite;
 use super::arms::notes_of;
 use super::schema::{ArmTable, NotesTable, SuiteFile};
-use super::toml_file::{TomlKey, expand};
+use super::toml_file::{TomlFile, expand};
 use crate::either::{OneOrMany, TextOr};
 use crate::notes::Source;
 
@@ -23,7 +23,13 @@ pub(super) fn commit(suite: &Path, revision: &str) -> Result<String> {
 }
 
 /// Gives the paths that the suite's own arms named, which trials must still not see. `folders` are the scenarios'.
-pub(super) fn rewrite(suite: &mut SuiteFile, commit: &str, folders: &[&Path], top: &TomlKey) -> Result<Vec<PathBuf>> {
+pub(super) fn rewrite(
+    suite: &mut SuiteFile,
+    commit: &str,
+    folders: &[&Path],
+    source: &TomlFile,
+) -> Result<Vec<PathBuf>> {
+    let top = source.top();
     let compare = suite.compare.get_or_insert_default();
     let only = suite.arms.keys().exactly_one().ok();
     let name = compare.against.as_ref().or(only).map_or("old", String::as_str).to_owned();
@@ -36,24 +42,43 @@ pub(super) fn rewrite(suite: &mut SuiteFile, commit: &str, folders: &[&Path], to
     // Copies that git does not track are the same at every revision, and would let any change pass.
     let paths = || iproduct!(folders, notes_of(arm)).map(|(folder, notes)| expand(folder, notes.path().as_ref()));
     top.key("arms").key(&name).key("notes").ensure(
-        paths().any(|path| git::has(&path, commit) || git::is_in_reach(&path, commit)),
+        paths().any(|path| git::has(&path, commit) || git::can_track(&path, commit)),
         "--against needs notes that git tracks; name the project's own, such as \
          notes = { path = \"../CLAUDE.md\", place = \"CLAUDE.md\" }",
     )?;
-    let side = |at: Option<&str>| {
-        let notes = notes_of(arm).iter().map(|notes| {
+    if let Some(step) = paths().find_map(|path| Some(git::changed_on_the_way(&path, commit)?.to_owned())) {
+        let step = step.display();
+        bail!(
+            "--against cannot follow {step}, a link or submodule that has changed; name it, and no file inside, in `notes`"
+        );
+    }
+
+    // Notes that have since been struck from the arm's list were there in the base.
+    let earlier = git::export(&source.file(), commit)
+        .ok()
+        .and_then(|files| toml::from_slice::<SuiteFile>(&files.first()?.1.bytes).ok());
+    let listed_then = earlier.iter().filter_map(|suite| suite.arms.get(&name)).flat_map(notes_of);
+    let was_there = |notes: &&TextOr<NotesTable>| {
+        folders.iter().all(|folder| git::has(&expand(folder, notes.path().as_ref()), commit))
+    };
+    let in_the_base = chain(notes_of(arm), listed_then.filter(was_there)).unique_by(|notes| notes.path());
+    let side = |listed: Vec<&TextOr<NotesTable>>, at: Option<&str>| {
+        let notes = listed.into_iter().map(|notes| {
             let place = if let TextOr::Other(table) = notes { table.place.clone() } else { None };
             TextOr::Other(NotesTable {
                 path: notes.path().to_owned(),
                 at: at.map(str::to_owned),
                 place,
-                is_one_side: true,
+                may_be_absent: true,
             })
         });
         let (transcripts, system) = (arm.transcripts.clone(), arm.system.clone());
         ArmTable { notes: Some(OneOrMany::Many(notes.collect())), transcripts, system, ..ArmTable::default() }
     };
-    let sides = [(BASE.to_owned(), side(Some(commit))), (HEAD.to_owned(), side(None))];
+    let sides = [
+        (BASE.to_owned(), side(in_the_base.collect(), Some(commit))),
+        (HEAD.to_owned(), side(notes_of(arm).iter().collect(), None)),
+    ];
 
     let named = suite.arms.values().flat_map(|arm| {
         let sessions = arm.review.iter().flat_map(|review| &review.sessions).chain(&arm.transcripts);
@@ -71,7 +96,7 @@ pub(super) fn rewrite(suite: &mut SuiteFile, commit: &str, folders: &[&Path], to
 pub(super) fn on_its_side(source: Source) -> Option<Source> {
     match &source.at {
         Some(commit) if git::has(&source.path, commit) => Some(source),
-        Some(commit) if source.path.exists() && git::is_in_reach(&source.path, commit) => None,
+        Some(commit) if source.path.exists() && git::can_track(&source.path, commit) => None,
         // A path that neither side has stays, to be reported.
         Some(_) => Some(Source { at: None, ..source }),
         None => source.path.exists().then_some(source),

@@ -212,14 +212,14 @@ impl ScenarioFolder<'_> {
                 TextOr::Text(path) => {
                     Some(notes::Source { path: place.existing(self.path, path)?, at: None, place: None })
                 }
-                TextOr::Other(NotesTable { path, at, place: target, is_one_side }) => {
+                TextOr::Other(NotesTable { path, at, place: target, may_be_absent }) => {
                     // What existed at a revision may be gone today.
-                    let may_be_gone = at.is_some() || *is_one_side;
+                    let may_be_gone = at.is_some() || *may_be_absent;
                     let today = place.existing(self.path, path);
                     let path =
                         today.or_else(|error| may_be_gone.then(|| expand(self.path, path.as_ref())).ok_or(error))?;
                     let source = notes::Source { path, at: at.clone(), place: target.clone() };
-                    if *is_one_side { against::on_its_side(source) } else { Some(source) }
+                    if *may_be_absent { against::on_its_side(source) } else { Some(source) }
                 }
             })
         };

@@ -17,6 +17,7 @@ use crate::agent::{Agent, AgentKind, Cli, CliOptions, Installed};
 use crate::model::{ModelName, ModelSpec};
 use crate::predicate::Predicate;
 use crate::record::{Compare, Mode, qualified};
+use crate::stats::Basis;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 const DEFAULT_MAX_TURNS: u32 = 20;
@@ -49,7 +50,7 @@ impl Suite {
             overrides.against.as_deref().map(|revision| against::commit(&source.folder, revision)).transpose()?;
         if let Some(commit) = &revision {
             let folders: Vec<_> = parts.iter().map(|(_, source, _)| source.folder.as_path()).collect();
-            private.extend(against::rewrite(&mut written, commit, &folders, &top)?);
+            private.extend(against::rewrite(&mut written, commit, &folders, &source)?);
         }
         let context = arms::ArmLoader::new(&source, &written.arms, &agent_table, &models)?;
         let hidden =
@@ -87,6 +88,11 @@ impl Suite {
         let sandbox = Policy { unconfined: overrides.unconfined, ..policy(sandbox_table, &source, &agent, private)? };
         let model = if agent.program().is_some() { models.through_gateway(models.agent.clone()) } else { models.agent };
         let compare = compare(written.compare.unwrap_or_default(), &scenarios[0], overrides, &top.key("compare"))?;
+        let names_a_mistake = scenarios.iter().flat_map(Scenario::scored_tasks).any(|task| !task.mistakes.is_empty());
+        top.key("compare").key("measure").ensure(
+            compare.measure != Some(Basis::Mistakes) || names_a_mistake || overrides.mode == Mode::ReviewsOnly,
+            "no task names a mistake; add mistakes.NAME to one, or choose another measure",
+        )?;
         let timeout = agent_table.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
         Ok(Self {
             name: name_of(&file, &source.folder),

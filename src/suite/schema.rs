@@ -119,7 +119,7 @@ pub struct NotesTable {
     pub place: Option<String>,
     /// For `--against`, whose sides may each lack a file that the other has.
     #[serde(skip)]
-    pub is_one_side: bool,
+    pub may_be_absent: bool,
 }
 
 /// A review to run, by `method` or `command`, or with neither the cost of one that was run elsewhere.

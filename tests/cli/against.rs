@@ -101,6 +101,25 @@ fn what_could_never_differ_is_refused() {
     }
 }
 
+#[test]
+fn a_moved_link_or_a_shorter_list_is_not_taken_for_no_change() {
+    let project = with_a_script().file("v1/a.md", SOUND).file("v2/a.md", BROKEN);
+    let link = |target| std::os::unix::fs::symlink(target, project.path("current")).unwrap();
+    let (one, two) = ("{ path = \"../CLAUDE.md\", place = \"CLAUDE.md\" }", "[\"../CLAUDE.md\", \"../current/a.md\"]");
+    let suite = project.read("suite/suite.toml");
+    project.write("suite/suite.toml", suite.replace(one, two));
+    link("v1");
+    commit(&project);
+    std::fs::remove_file(project.path("current")).unwrap();
+    link("v2");
+    project.dreamcheck("run suite --against HEAD").exits(2).says("a link or submodule that has changed");
+
+    project.write("suite/suite.toml", suite.replace(one, "[\"../CLAUDE.md\", \"../v1/a.md\"]"));
+    commit(&project);
+    project.write("suite/suite.toml", suite.replace(one, "\"../CLAUDE.md\""));
+    project.dreamcheck("run suite --against HEAD --rounds 1").says("Running suite");
+}
+
 /// Runs the action's steps in a shallow clone of a pull request's merge, and gives the job's summary.
 fn action(project: &Project, clone: &str) -> (Finished, String) {
     git(project, &format!("clone -q --depth 1 file://{} reports/{clone}", project.path("").display()));
@@ -122,8 +141,10 @@ fn action(project: &Project, clone: &str) -> (Finished, String) {
 fn the_action_works_in_a_shallow_checkout_and_writes_the_summary() {
     let project = with_a_script();
     for (file, status, said) in [("CLAUDE.md", 1, "**Gate no-harm FAILED"), ("README", 0, "notes are unchanged")] {
+        git(&project, "checkout -qB edit");
         project.write(file, BROKEN);
         commit(&project);
+        ["checkout -q main", "merge -q --no-ff -m merge edit"].iter().for_each(|command| git(&project, command));
         let (finished, summary) = action(&project, file);
         finished.exits(status);
         assert!(summary.contains(said), "{summary}");
@@ -145,7 +166,7 @@ fn claude_code_that_recovers_from_a_broken_note_still_fails_the_gate() {
     project
         .dreamcheck("run suite --against HEAD --out out")
         .exits(1)
-        .says("Gate no-harm FAILED: mistakes are up (100% against 0%), most of all no-such-target")
+        .says("Gate no-harm FAILED: mistakes are up (100% against 0%), chiefly no-such-target")
         .says("Passes are equal (100%)");
     assert!(project.logged("trial").len() <= 40);
 

@@ -58,7 +58,7 @@ fn each_measure_speaks_in_its_turn() {
 fn the_first_sentence_has_both_rates_and_the_other_measures() {
     within(24, five("", "* slips\n* dawdles", "").dreamcheck("run suite"))
         .exits(0)
-        .says("Reviewed notes hurt: 100% of trials make a mistake (retry), against 0% with the old notes")
+        .says("Reviewed notes hurt: 100% of trials make a mistake, chiefly retry, against 0% with the old notes")
         .says("Passes are equal (100%); cost is up ($0.0500 against $0.0200).")
         .says("dreamcheck explain");
 }
@@ -109,10 +109,9 @@ fn nothing_but_an_established_gain_within_reach_is_worth_automating() {
 fn a_baseline_holds_mistakes_and_cost_too() {
     let project = five("", "b is fine", "");
     project.dreamcheck("run suite --save-baseline main").exits(0);
-    for (notes, said) in [
-        ("b slips", "mistakes rose from 0% of trials to 20%, in b"),
-        ("* dawdles", "cost rose from $0.0200 to $0.0500"),
-    ] {
+    for (notes, said) in
+        [("b slips", "mistakes rose from 0% to 20% (retry in b)"), ("* dawdles", "cost rose from $0.0200 to $0.0500")]
+    {
         project.write("suite/new/region.md", notes);
         within(24, project.dreamcheck("run suite --baseline main")).exits(1).says(said).says("--save-baseline main");
     }
@@ -153,4 +152,27 @@ fn a_run_that_is_still_going_is_not_called_interrupted() {
     project.dreamcheck("report out").says("The run is still going on.");
     held.unlock().unwrap();
     project.dreamcheck("report out").says("The run was interrupted.").says("To resume");
+}
+
+#[test]
+fn no_harm_passes_only_a_run_in_which_harm_could_have_shown() {
+    five("* fails", "* fails\nx", "").dreamcheck("run suite --require no-harm").exits(1).says("no trial passed");
+    let project = five("* dawdles", "", "[compare]\nmeasure = \"cost\"");
+    assert_eq!(project.dreamcheck("run suite --rounds 6 --require no-harm --json").exits(0).json()["rounds"], 6);
+}
+
+#[test]
+fn a_mistake_that_is_always_made_hides_no_other() {
+    let project = project(&["a"], "a slips", "a slips", "")
+        .script("suite/agent.sh", &format!("{AGENT}\nis wipes && echo wiped; true"));
+    project.write("suite/suite.toml", project.read("suite/suite.toml") + "mistakes.wipe = { answer = \"wiped\" }");
+    project.dreamcheck("run suite --save-baseline main").exits(0);
+    project.write("suite/new/more.md", "a wipes");
+    project.dreamcheck("run suite --baseline main").exits(1).says("wipe in a");
+    project
+        .dreamcheck("run suite --out out --require no-harm")
+        .exits(1)
+        .says("a makes the mistake wipe 100% of the time");
+    project.dreamcheck("explain out").says("trials without wipe").says("+ a wipes");
+    project.dreamcheck("regrade out").exits(0).says("Gate no-harm FAILED");
 }

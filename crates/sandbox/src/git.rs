@@ -76,10 +76,18 @@ pub fn has(path: &Path, rev: &str) -> bool {
 }
 
 /// Whether a path is in the repository of this commit, and has a file that git does not ignore.
-pub fn is_in_reach(path: &Path, commit: &str) -> bool {
+pub fn can_track(path: &Path, commit: &str) -> bool {
     let Some(folder) = path.parent().filter(|folder| commit_of(folder, commit).is_ok()) else { return false };
     let listed = output(git(folder).args(["ls-files", "--cached", "--others", "--exclude-standard", "--"]).arg(path));
     listed.is_ok_and(|names| !names.is_empty())
+}
+
+/// A link or submodule on the way to a path, which is no longer as it was in this commit.
+pub fn changed_on_the_way<'a>(path: &'a Path, commit: &str) -> Option<&'a Path> {
+    path.ancestors().skip(1).filter(|step| step.is_symlink() || step.join(".git").exists()).find(|step| {
+        let Some((folder, name)) = step.parent().zip(step.file_name()) else { return false };
+        output(git(folder).args(["diff", "--name-only", commit, "--"]).arg(name)).is_ok_and(|names| !names.is_empty())
+    })
 }
 
 /// The files in a folder that git is told to ignore, relative to it.

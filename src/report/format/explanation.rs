@@ -28,7 +28,9 @@ fn task(task: &TaskExplanation, explanation: &Explanation) -> String {
     let (changes, trials) = (count(task.changes as u64, "change"), count(task.trials, "trial"));
     let counted = match (task.yardstick.measure, task.yardstick.under) {
         (measure, Some(under)) => format!(", trials under {}", words::figure(measure, task.yardstick.cost_unit)(under)),
-        (Measure::Mistakes, _) => ", trials with no mistake".into(),
+        (Measure::Mistakes, _) => {
+            format!(", trials without {}", task.yardstick.mistake.as_deref().unwrap_or("a mistake"))
+        }
         _ => String::new(),
     };
     let heading = format!(

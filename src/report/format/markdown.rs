@@ -14,7 +14,7 @@ pub fn render(report: &Report) -> String {
     });
     let sections = [
         format!("## {}\n", escaped(&words::title(report))),
-        report.failed_gates().map(|gate| bold(&words::gate(gate))).join("\n"),
+        report.leading_gates().map(|gate| bold(&words::gate(gate))).join("\n"),
         list(words::caveats(report)),
         deciding.map(|deciding| bold(&words::verdict(deciding))).unwrap_or_default(),
         list(chain!(

@@ -62,10 +62,11 @@ fn joined(sections: impl Iterator<Item = String>, spending: &str) -> String {
 fn sections(report: &Report, colour: bool, most_tasks: usize) -> Vec<(Need, String)> {
     let deciding = report.comparisons.first();
     let first_reviews = report.reviews.iter().filter(|account| account.key.round <= 1);
-    let failed = report.failed_gates().map(|gate| styled(&words::gate(gate), Style::new().red(), colour));
+    let style = |passed| if passed { Style::new() } else { Style::new().red() };
+    let gates = report.leading_gates().map(|gate| styled(&words::gate(gate), style(gate.passed), colour));
     let lead = [
         paragraph("", &words::title(report)) + "\n",
-        failed.collect(),
+        gates.collect(),
         paragraphs("", words::caveats(report)),
         verdict(report, colour),
         paragraphs("", words::upshot(report)),
@@ -99,8 +100,10 @@ fn paragraphs(prefix: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) ->
 fn verdict(report: &Report, colour: bool) -> String {
     let Some(deciding) = report.comparisons.first() else { return String::new() };
     let style = match deciding.conclusion.verdict {
-        // Nothing is green under a gate that failed.
-        Verdict::Helps if report.failed_gates().next().is_none() => Style::new().green(),
+        // Nothing is green beside a gate that failed or a task that broke.
+        Verdict::Helps if report.gates.iter().all(|gate| gate.passed) && !deciding.breaks_a_task() => {
+            Style::new().green()
+        }
         Verdict::Hurts => Style::new().red(),
         _ => Style::new(),
     };

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::length;
-use crate::record::{Baseline, ByRound, CostUnit, Costs, Header, Part, RunState};
+use crate::record::{Baseline, ByRound, CostUnit, Costs, Header, Part, Results, RunState};
 use crate::report::words;
 use crate::stats::{self, Count, History, Measure, RoundAmount, RoundCount};
 
@@ -33,18 +33,21 @@ pub struct BaselineComparison {
     /// One task going from always passing to always failing would be caught.
     pub detects_collapse: bool,
     pub tasks: Vec<BaselineTask>,
-    /// Absent unless both have the same mistakes on some task, and the run's rule weighs them.
+    /// Absent unless some task names the same mistake in both, and the run's rule weighs them.
     pub mistakes: Option<BaselineMistakes>,
     pub cost: Option<BaselineCost>,
+    /// The baseline has costs to compare with, and some of the run's are unknown.
+    pub cost_unknown: bool,
 }
 
 #[derive(Serialize)]
 pub struct BaselineMistakes {
-    /// The share of trials that made any.
+    /// The share of trials that made a mistake, on average over the mistakes.
     pub baseline: f64,
     pub run: f64,
-    /// A rise is established, overall or in one task.
+    /// A rise is established, overall or in one mistake.
     pub rose: bool,
+    /// Each as "MISTAKE in TASK".
     pub rose_in: Vec<String>,
 }
 
@@ -135,9 +138,10 @@ pub fn compare(name: &str, baseline: &Baseline, state: &RunState) -> BaselineCom
         Some(BaselineTask { name, baseline: task.baseline, run: task.run, dropped: task.dropped })
     };
     let weighs = |measure| header.compare.measure.is_some_and(|basis| basis.measures().contains(&measure));
+    let results = Results::of(state);
     let has_gained = gate.as_ref().is_some_and(|gate| gate.bounds[0] > 0.0);
-    let mistakes = weighs(Measure::Mistakes).then(|| mistakes(baseline, state, &tasks)).flatten();
-    let cost = weighs(Measure::Cost).then(|| cost(baseline, state, &tasks)).flatten();
+    let mistakes = weighs(Measure::Mistakes).then(|| mistakes(baseline, header, &results)).flatten();
+    let cost = weighs(Measure::Cost).then(|| cost(baseline, header, &results)).flatten();
     let cost = cost.map(|cost| BaselineCost { rose: cost.rose && !has_gained, ..cost });
     BaselineComparison {
         name: name.to_owned(),
@@ -155,44 +159,43 @@ pub fn compare(name: &str, baseline: &Baseline, state: &RunState) -> BaselineCom
         detectable_drop: gate.as_ref().and_then(|gate| gate.detectable_drop),
         detects_collapse: gate.as_ref().is_some_and(|gate| gate.detects_collapse),
         tasks: gate.iter().flat_map(|gate| &gate.tasks).filter_map(task).collect(),
+        cost_unknown: weighs(Measure::Cost) && baseline.cost.is_some() && cost.is_none(),
         mistakes,
         cost,
     }
 }
 
-/// A task whose mistakes are no longer the same is left out, since one more that is named is not one more that is made.
-fn mistakes(baseline: &Baseline, state: &RunState, tasks: &Tasks) -> Option<BaselineMistakes> {
-    let (header, now) = (&state.header, state.mistakes());
-    let shared =
-        tasks.iter().filter_map(|(name, &numbers)| Some((numbers, baseline.mistakes.get(name)?, now.get(name)?)));
-    let shared = shared.filter(|(_, then, now)| then.names.iter().sorted().eq(now.names.iter().sorted()));
-    let (mut then, mut now) = (History::default(), History::default());
-    (then.redrawn, now.redrawn) = (baseline.redrawn, header.is_redrawn(&header.compare.arm));
-    for (numbers, before, after) in shared {
-        then.counts.extend(rounds(numbers, &before.made, |made| Count {
-            passed: baseline.repeats - made,
-            trials: baseline.repeats,
-        }));
-        now.counts.extend(rounds(numbers, &after.made, |made| Count {
-            passed: header.repeats - made,
-            trials: header.repeats,
-        }));
+/// Each mistake that both name is tested as a task's passes are.
+fn mistakes(baseline: &Baseline, header: &Header, results: &Results) -> Option<BaselineMistakes> {
+    let mut then = History { counts: Vec::new(), redrawn: baseline.redrawn };
+    let mut now = History { counts: Vec::new(), redrawn: header.is_redrawn(&header.compare.arm) };
+    let avoided = |trials: u32| move |made| Count { passed: trials - made, trials };
+    let mut names = Vec::new();
+    for (task, (scenario, _)) in numbered_tasks(header) {
+        for (mistake, before) in baseline.mistakes.get(&task).into_iter().flatten() {
+            let Some(after) = results.made(&task, mistake) else { continue };
+            let numbers = (scenario, names.len() as u32);
+            then.counts.extend(rounds(numbers, before, avoided(baseline.repeats)));
+            now.counts.extend(rounds(numbers, &after, avoided(header.repeats)));
+            names.push(format!("{mistake} in {task}"));
+        }
     }
     let gate = stats::mistakes_gate(&then, &now)?;
-    let risen = gate.tasks.iter().filter(|task| task.dropped);
     Some(BaselineMistakes {
         baseline: 1.0 - then.total().rate()?,
         run: 1.0 - now.total().rate()?,
         rose: gate.failed(),
-        rose_in: risen.filter_map(|task| Some(tasks.get_index(task.task as usize)?.0.clone())).collect(),
+        rose_in: gate.tasks.iter().filter(|one| one.dropped).map(|one| names[one.task as usize].clone()).collect(),
     })
 }
 
-fn cost(baseline: &Baseline, state: &RunState, tasks: &Tasks) -> Option<BaselineCost> {
-    let (header, then) = (&state.header, baseline.cost.as_ref()?);
-    let amounts = |costs: &Costs| {
-        let shared = tasks.iter().filter(|(name, _)| then.tasks.contains_key(*name));
-        let each = shared.flat_map(|(name, &(scenario, task))| {
+fn cost(baseline: &Baseline, header: &Header, results: &Results) -> Option<BaselineCost> {
+    let then = baseline.cost.as_ref()?;
+    let now = results.costs(then.unit)?;
+    let mut tasks = numbered_tasks(header);
+    tasks.retain(|name, _| then.tasks.contains_key(name) && now.tasks.contains_key(name));
+    let [before, after] = [then, &now].map(|costs: &Costs| {
+        let each = tasks.iter().flat_map(|(name, &(scenario, task))| {
             costs.tasks[name].0.iter().zip(1..).map(move |(&amount, round)| RoundAmount {
                 scenario,
                 task,
@@ -200,9 +203,8 @@ fn cost(baseline: &Baseline, state: &RunState, tasks: &Tasks) -> Option<Baseline
                 amount,
             })
         });
-        each.collect::<Vec<_>>()
-    };
-    let (before, after) = (amounts(then), amounts(&state.costs(then.unit)?));
+        each.collect_vec()
+    });
     let run = (&*after, header.is_redrawn(&header.compare.arm));
     let ([baseline, run], rose) = stats::rises((&before, baseline.redrawn), run, header.compare.margin)?;
     Some(BaselineCost { unit: then.unit, baseline, run, rose })

@@ -4,11 +4,11 @@ mod baseline;
 mod evidence;
 mod length;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 pub use self::baseline::{BaselineComparison, BaselineTask};
-use super::{Comparison, Report, words};
+use super::{ArmTotals, Comparison, Report, words};
 use crate::record::{Baseline, Gates, Header, Requirement, RunState};
 use crate::stats::Verdict;
 
@@ -70,7 +70,9 @@ impl Gates {
         for requirement in &self.required {
             match requirement {
                 Requirement::Helps => add("helps", header.against(), helps(verdict)),
-                Requirement::NoHarm => add("no-harm", header.against(), no_harm(report.comparisons.first())),
+                Requirement::NoHarm => {
+                    add("no-harm", header.against(), no_harm(report.comparisons.first(), &report.arms))
+                }
                 Requirement::Facts => add("facts", None, evidence::facts_hold(state, &report.facts)),
             }
         }
@@ -89,11 +91,15 @@ fn helps(verdict: Verdict) -> Result<String> {
     Ok(because)
 }
 
-/// A task that still looks broken at the last look fails too, since a short run would otherwise pass anything.
-fn no_harm(comparison: Option<&Comparison>) -> Result<String> {
+fn no_harm(comparison: Option<&Comparison>, arms: &[ArmTotals]) -> Result<String> {
     let comparison = comparison.context("there is nothing to compare")?;
-    match words::harm(comparison) {
-        Some(harm) => bail!(harm),
-        None => Ok(words::no_harm(comparison)),
-    }
+    ensure!(!comparison.does_harm(), words::harm(comparison));
+    let before = arms.iter().find(|arm| arm.name == comparison.against).context("there is nothing to compare")?;
+    let has_passed = arms.iter().any(|arm| arm.passed > 0 && [&comparison.arm, &before.name].contains(&&arm.name));
+    ensure!(has_passed, "no trial passed under either arm, so no harm could show; fix the tasks");
+    ensure!(
+        comparison.is_settled_on_all,
+        "the run ended on another measure before harm could show; use --no-early-stop"
+    );
+    Ok(words::no_harm(comparison, before))
 }

@@ -2,7 +2,7 @@
 
 use itertools::chain;
 
-use super::measures::figure;
+use super::measures::{COST_UNKNOWN, figure};
 use super::short_list;
 use crate::report::figures::{percent, points};
 use crate::report::{BaselineComparison, GateResult, Report};
@@ -23,16 +23,17 @@ pub fn baseline(comparison: &BaselineComparison) -> String {
         (_, Some(fallen)) => Some(format!("{fallen}; overall {figures}")),
     };
     let mistakes = comparison.mistakes.as_ref().filter(|mistakes| mistakes.rose).map(|mistakes| {
-        let tasks = short_list(mistakes.rose_in.clone()).map(|tasks| format!(", in {tasks}")).unwrap_or_default();
-        format!("mistakes rose from {} of trials to {}{tasks}", percent(mistakes.baseline), percent(mistakes.run))
+        let tasks = short_list(mistakes.rose_in.clone()).map(|tasks| format!(" ({tasks})")).unwrap_or_default();
+        format!("mistakes rose from {} to {}{tasks}", percent(mistakes.baseline), percent(mistakes.run))
     });
     let cost = comparison.cost.as_ref().filter(|cost| cost.rose).map(|cost| {
         let [before, after] = [cost.baseline, cost.run].map(figure(Measure::Cost, cost.unit));
         format!("a task's cost rose from {before} to {after}")
     });
+    let unknown = if comparison.cost_unknown { COST_UNKNOWN } else { "" };
     chain!(passes, mistakes, cost)
         .reduce(|all, next| format!("{all}; {next}"))
-        .unwrap_or(format!("no established drop, {figures}"))
+        .unwrap_or(format!("no established drop, {figures}{unknown}"))
 }
 
 pub fn gate(gate: &GateResult) -> String {
@@ -46,7 +47,7 @@ pub fn gate_parts(gate: &GateResult) -> [String; 2] {
 
 /// The gates that do not lead the report.
 pub fn other_gates(report: &Report) -> impl Iterator<Item = &GateResult> {
-    report.gates.iter().filter(|gate| gate.passed || !report.complete)
+    report.gates.iter().filter(|gate| !report.leads(gate))
 }
 
 pub fn baseline_details(comparison: &BaselineComparison) -> Vec<String> {

@@ -5,11 +5,12 @@ use itertools::{Itertools, chain};
 use super::shortened_list;
 use crate::record::CostUnit;
 use crate::report::figures::{Figure, dollars, percent, points, seconds, signed, tokens};
-use crate::report::{Comparison, TaskHarm};
+use crate::report::{ArmTotals, Comparison, TaskHarm};
 use crate::stats::{Finding, Measure, Verdict};
 
 /// How many harmed tasks a sentence spells out.
 const MOST_HARMS: usize = 3;
+pub const COST_UNKNOWN: &str = "; cost was not compared, since it is unknown for some trials";
 
 pub fn figure(measure: Measure, unit: CostUnit) -> Figure {
     match (measure, unit) {
@@ -38,14 +39,15 @@ pub fn in_full(comparison: &Comparison, finding: &Finding) -> String {
     let interval = finding.interval.map(|ends| format!(", 95% interval {}", ends.map(difference).join(" to ")));
     let (size, unit) = (difference(finding.arm - finding.against), if is_a_rate { " points" } else { "" });
     format!(
-        "{what}, against {against} with the {} notes ({size}{unit}{})",
+        "{}, against {against} with the {} notes ({size}{unit}{})",
+        what.trim_end_matches(','),
         comparison.against,
         interval.unwrap_or_default()
     )
 }
 
 fn named(mistake: Option<&String>) -> String {
-    mistake.map(|name| format!(" ({name})")).unwrap_or_default()
+    mistake.map(|name| format!(", chiefly {name},")).unwrap_or_default()
 }
 
 /// What is known of every measure but this one, as a sentence after a space.
@@ -74,46 +76,54 @@ fn in_brief(comparison: &Comparison, finding: &Finding) -> String {
     format!("{subject} {how} ({arm} against {against})")
 }
 
-/// "export passes 0% of the time, against 100%".
+/// "export passes 0% of the time (was 100%)".
 pub fn task_harm(comparison: &Comparison, harm: &TaskHarm) -> String {
     let [arm, against] = [harm.arm, harm.against].map(figure(harm.measure, comparison.cost_unit));
     let what = match (harm.measure, &harm.mistake) {
         (Measure::Passed, _) => format!("passes {arm} of the time"),
-        (Measure::Mistakes, Some(name)) => format!("makes the mistake {name} {arm} of the time"),
-        (Measure::Mistakes, None) => format!("makes a mistake {arm} of the time"),
+        (_, Some(name)) => format!("makes the mistake {name} {arm} of the time"),
         (Measure::Cost, _) => format!("costs {arm}"),
-        (Measure::Seconds, _) => format!("takes {arm}"),
+        _ => format!("takes {arm}"),
     };
     format!("{} {what} (was {against})", harm.name)
 }
 
-fn task_harms(comparison: &Comparison, established: bool) -> Option<String> {
-    let harms = comparison.harms.iter().filter(|harm| harm.established == established);
+fn task_harms(comparison: &Comparison, is_wanted: impl Fn(&TaskHarm) -> bool) -> Option<String> {
+    let harms = comparison.harms.iter().filter(|harm| is_wanted(harm));
     shortened_list(harms.map(|harm| task_harm(comparison, harm)).collect(), MOST_HARMS)
 }
 
 /// The tasks that got worse. A mean can hide them, so this goes beside the verdict.
 pub fn harmed_tasks(comparison: &Comparison) -> Option<String> {
-    let worse = task_harms(comparison, true).map(|tasks| format!("Worse, beyond chance: {tasks}."));
-    worse.or_else(|| Some(format!("Looks broken, though it may be chance: {}.", task_harms(comparison, false)?)))
+    let tasks =
+        |lead, is_wanted: &dyn Fn(&TaskHarm) -> bool| Some(format!("{lead}: {}.", task_harms(comparison, is_wanted)?));
+    let sentences = [
+        tasks("Worse, beyond chance", &|harm| harm.established),
+        tasks("Hit hardest", &|harm| !harm.established && comparison.is_beyond_doubt(harm)),
+        tasks("Looks broken, though it may be chance", &|harm| !comparison.is_beyond_doubt(harm)),
+    ];
+    sentences.into_iter().flatten().reduce(|all, next| format!("{all} {next}"))
 }
 
-/// Why the gate `no-harm` fails, if it does.
-pub fn harm(comparison: &Comparison) -> Option<String> {
+/// Why the gate `no-harm` fails.
+pub fn harm(comparison: &Comparison) -> String {
     let overall = comparison.worse_on.first().map(|finding| match (finding.measure, &comparison.mistake) {
-        (Measure::Mistakes, Some(name)) => format!("{}, most of all {name}", in_brief(comparison, finding)),
+        (Measure::Mistakes, Some(name)) => format!("{}, chiefly {name}", in_brief(comparison, finding)),
         _ => in_brief(comparison, finding),
     });
-    let unsettled =
-        || Some(format!("{}, and this run cannot settle it; use more --rounds", task_harms(comparison, false)?));
-    overall.or_else(|| task_harms(comparison, true)).or_else(unsettled)
+    overall.or_else(|| task_harms(comparison, |harm| harm.established)).unwrap_or_else(|| {
+        let tasks = task_harms(comparison, |_| true).unwrap_or_default();
+        format!("{tasks}, and this run cannot settle it; start one with more --rounds")
+    })
 }
 
-/// Why it passes, and how much harm could have gone unseen.
-pub fn no_harm(comparison: &Comparison) -> String {
-    let least = comparison.conclusion.interval.map(|[low, _]| low).filter(|&low| low < 0.0);
-    let unseen = least.map(|low| {
-        format!(", though passes could have fallen by up to {} points", points(-low).trim_start_matches('+'))
+/// Why it passes, and how much harm could have gone unseen. `before` is the arm that is compared against.
+pub fn no_harm(comparison: &Comparison, before: &ArmTotals) -> String {
+    let room = before.per_trial(Some(before.passed as f64)).unwrap_or_default();
+    let most = comparison.conclusion.interval.map(|[low, _]| room.min(-low)).filter(|&most| most > 0.0);
+    let unseen = most.map(|most| {
+        format!(", though passes could have fallen by up to {} points", points(most).trim_start_matches('+'))
     });
-    format!("nothing is shown to be worse{}", unseen.unwrap_or_default())
+    let cost = if comparison.is_cost_known { "" } else { COST_UNKNOWN };
+    format!("nothing is shown to be worse{}{cost}", unseen.unwrap_or_default())
 }

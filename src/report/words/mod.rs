@@ -37,7 +37,8 @@ pub fn title(report: &Report) -> String {
         (None, None) if rounds < report.round_limit => format!("{rounds} of {limit} needed"),
         (None, None) => limit,
     };
-    let parts = [&report.suite, &report.agent, &progress];
+    let revision = report.revision.as_ref().map(|commit| format!("base {commit:.9}")).unwrap_or_default();
+    let parts = [&report.suite, &report.agent, &revision, &progress];
     parts.into_iter().filter(|part| !part.is_empty()).join(" · ")
 }
 
@@ -97,21 +98,33 @@ pub fn scenarios(report: &Report) -> Option<String> {
 /// What is most worth doing after reading the report. `run` is the run's folder, as it is typed.
 pub fn next_step(report: &Report, run: &str) -> String {
     let deciding = report.comparisons.first();
-    let has_moved = deciding.is_some_and(|it| it.conclusion.verdict.is_an_effect() || harm(it).is_some());
+    let has_moved = deciding.is_some_and(|it| it.conclusion.verdict.is_an_effect() || it.does_harm());
     let fell = report.baseline.as_ref().filter(|baseline| baseline.failed);
-    match &report.stopped {
+    match fell {
         _ if report.going_on => format!("For the rest, run this later: dreamcheck report {run}"),
-        Some(StopReason::Budget) => format!("To resume, run the same command with --out {run} and a higher --budget"),
-        _ if !report.complete => format!("To resume, run the same command with --out {run}"),
+        _ if !report.complete => how_to_resume(report, Some(run)),
         _ if report.shard.is_some() => "Merge the shards for a verdict: dreamcheck report SHARD...".into(),
-        _ if let Some(baseline) = fell => {
-            format!("Read what got worse: dreamcheck show {run}. To accept it: --save-baseline {}", baseline.name)
+        Some(baseline) => {
+            format!("Undo the change, or accept it: dreamcheck report {run} --save-baseline {}", baseline.name)
         }
         _ if has_moved => format!("Find the change that did it: dreamcheck explain {run}"),
         _ if report.mode == Mode::ReviewsOnly => {
             "To see whether the agent acts on these notes, `dreamcheck run` the suite.".into()
         }
         _ => format!("Read the trials: dreamcheck show {run}"),
+    }
+}
+
+/// `out` is the run's folder, unless the command already names it.
+pub fn how_to_resume(report: &Report, out: Option<&str>) -> String {
+    let cap = if report.total.worst_usd().is_some() { "--budget" } else { "--budget or [run] budget_tokens" };
+    let budget = (report.stopped == Some(StopReason::Budget)).then(|| format!("a higher {cap}"));
+    let with = list(chain(out.map(|out| format!("--out {out}")), budget)).map(|changes| format!(" with {changes}"));
+    match report.stopped {
+        Some(StopReason::Fatal(_)) => {
+            format!("If that can be put right, resume: run the same command{}", with.unwrap_or_default())
+        }
+        _ => format!("To resume, run the same command{}", with.unwrap_or_default()),
     }
 }
 

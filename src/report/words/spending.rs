@@ -77,7 +77,7 @@ pub fn budget_stop(report: &Report) -> Option<String> {
     };
     let (about, rounds) = (if projection.is_whole { "about" } else { "at least" }, count(projection.rounds, "round"));
     let mut advice = format!(
-        "The run stopped at its budget of {cap}, which cannot reach a verdict: the first, after {rounds}, would cost {about} {}. \
+        "The run stopped, since its budget of {cap} cannot reach a verdict. The first, after {rounds}, would cost {about} {}. \
          Resume with {higher}{}.",
         budget_use(used),
         if projection.is_whole { "" } else { " or more" }

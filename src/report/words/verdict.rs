@@ -1,5 +1,7 @@
 //! The verdict, and the evidence around it.
 
+use std::collections::HashSet;
+
 use super::{measures, short_list};
 use crate::report::figures::{self, points};
 use crate::report::{Comparison, Report};
@@ -80,7 +82,7 @@ pub fn verdict_parts(comparison: &Comparison) -> [String; 2] {
         (Verdict::Hurts, _) => [subject + " hurt", format!("{figures}.{rest}")],
         (Verdict::NoEffect, _) => [subject + " make no difference that matters", format!("{figures}.{rest}")],
         (_, Some(Reason::AlwaysPass)) => {
-            inconclusive(no_gain("passed") + &format!(" Add tasks that the {against} notes fail."))
+            inconclusive(no_gain("passed") + &format!(" For that, add tasks that the {against} notes fail."))
         }
         (_, Some(Reason::AlwaysFail)) => inconclusive(no_gain("failed") + " See whether ideal notes would pass."),
         (_, Some(Reason::Errors)) => inconclusive(format!("{figures_of_arm}, but the errors could overturn that.")),
@@ -122,7 +124,10 @@ pub fn how_to_settle(report: &Report) -> Option<String> {
     let cost = figures::adjusted_spend(report.total, |amount| amount * times);
     let time = figures::seconds(report.elapsed_seconds * times);
     let price = if cost == figures::UNKNOWN { time } else { format!("{cost} and {time}") };
-    Some(format!("If the effect is as it looks, about {} would settle it: {price}.", count(rounds, "round")))
+    Some(format!(
+        "If the effect is as it looks, a new run of about {} would settle it: {price}.",
+        count(rounds, "round")
+    ))
 }
 
 fn variation(ReviewVariation { worst_round, best_round, deviation, established }: ReviewVariation) -> String {
@@ -138,7 +143,7 @@ fn variation(ReviewVariation { worst_round, best_round, deviation, established }
 
 /// The tasks that passed less often, and are not told of as harmed.
 fn dipped(comparison: &Comparison) -> Option<String> {
-    let is_harmed = |name: &String| comparison.harms.iter().any(|harm| harm.name == *name);
-    let tasks = comparison.tasks.iter().filter(|task| task.trend == Trend::LooksWorse && !is_harmed(&task.name));
+    let harmed: HashSet<_> = comparison.harms.iter().map(|harm| &harm.name).collect();
+    let tasks = comparison.tasks.iter().filter(|task| task.trend == Trend::LooksWorse && !harmed.contains(&task.name));
     short_list(tasks.map(|task| task.name.clone()).collect())
 }

@@ -98,8 +98,8 @@ fn automate(report: &Report, comparison: &Comparison) -> Option<String> {
             let enough = worth.and_then(|(_, worth)| worth.break_even.at_worst).unwrap_or_default();
             format!("Yes{}", because(&format!(", if a review serves over {}", like_these(enough))))
         }
-        Ground::PaysButBreaks => "Only with a guard: it pays, but breaks a task, so hold each review to \
-                                  `--require no-harm` before you keep it"
+        Ground::PaysButBreaks => "Only with a guard: it pays, but breaks a task, so test each review's notes \
+                                  with --against before you keep them"
             .into(),
         Ground::Hurts => "No: the agent does worse with it".into(),
         Ground::NoEffect => "No: it changes nothing that matters".into(),

@@ -2,7 +2,6 @@
 
 use minijinja::{Value, context};
 
-use super::fit::keep;
 use super::{address, reviews};
 use crate::report::{Report, TaskHarm, words};
 
@@ -15,7 +14,8 @@ pub fn section(report: &Report) -> Option<Value> {
     let task = |harm: &TaskHarm| {
         // Notes that cannot be read are told of in their review's fold.
         let suspects = report.suspects(deciding, harm).ok().flatten().map(|mut suspects| {
-            let others = keep(&mut suspects.changes, MOST_CHANGES);
+            suspects.changes.truncate(MOST_CHANGES);
+            let others = suspects.total - suspects.changes.len();
             context! {
                 trial => address::trial(&suspects.trial.key),
                 review => address::review(&suspects.trial.notes),
@@ -24,7 +24,7 @@ pub fn section(report: &Report) -> Option<Value> {
                 others,
             }
         });
-        context! { sentence => words::task_harm(deciding, harm), established => harm.established, suspects }
+        context! { sentence => words::task_harm(deciding, harm), established => deciding.is_beyond_doubt(harm), suspects }
     };
     let tasks = Value::from_iter(deciding.harms.iter().take(MOST_TASKS).map(task));
     Some(context! { tasks, left_out => deciding.harms.len().saturating_sub(MOST_TASKS) })

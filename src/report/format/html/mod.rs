@@ -25,6 +25,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use sha2::{Digest, Sha256};
 
 use crate::report::{Report, grids, words};
+use crate::stats::Verdict;
 use crate::text::printable;
 
 const MOST_BASELINE_TASKS: usize = 200;
@@ -85,24 +86,29 @@ fn policy() -> String {
     )
 }
 
-/// What stands at the top of the page. Its headline is what matters most: a failed gate, a stop, or else the verdict.
+/// What stands at the top of the page. Its headline is what matters most: a gate, a stop, or else the verdict.
 fn summary(report: &Report) -> Value {
     let (deciding, stopped) = (report.comparisons.first(), words::stopped(report));
-    let mut failed = report.failed_gates();
-    let trouble = failed.next().map(|gate| ("bad", words::gate_parts(gate))).or_else(|| {
-        let headline = if report.going_on { "Under way" } else { "Incomplete" };
-        Some(("unknown", [headline.into(), stopped.clone()?]))
+    let (why, advice) =
+        stopped.as_deref().map(|text| text.split_at(text.find(". ").map_or(text.len(), |end| end + 1))).unzip();
+    let mut leading = report.leading_gates();
+    let gate = leading.next().map(|gate| (if gate.passed { "good" } else { "bad" }, words::gate_parts(gate)));
+    let stop =
+        why.map(|why| ("unknown", [if report.going_on { "Under way" } else { "Incomplete" }, why].map(String::from)));
+    let first = gate.or(stop);
+    let verdict = deciding.map(|deciding| match deciding.conclusion.verdict {
+        Verdict::Helps if deciding.breaks_a_task() => ("unknown", words::verdict_parts(deciding)),
+        verdict => (words::verdict_name(verdict), words::verdict_parts(deciding)),
     });
-    let verdict =
-        deciding.map(|deciding| (words::verdict_name(deciding.conclusion.verdict), words::verdict_parts(deciding)));
-    let gates = failed.chain(words::other_gates(report));
+    let other_caveats = words::caveats(report).into_iter().filter(|line| Some(line) != stopped.as_ref());
+    let gates = leading.chain(words::other_gates(report));
     let harmed = deciding.and_then(words::harmed_tasks);
     context! {
         suite => &report.suite,
         title => words::title(report),
-        verdict => deciding.filter(|_| trouble.is_some()).map(words::verdict),
-        headline => Serde(trouble.or(verdict)),
-        caveats => Value::from_iter(words::caveats(report).into_iter().filter(|line| Some(line) != stopped.as_ref())),
+        verdict => deciding.filter(|_| first.is_some()).map(words::verdict),
+        headline => Serde(first.or(verdict)),
+        caveats => Value::from_iter(advice.filter(|text| !text.is_empty()).map(String::from).into_iter().chain(other_caveats)),
         upshot => Value::from_iter(words::upshot(report).into_iter().filter(|line| Some(line) != harmed.as_ref())),
         harmed,
         gates => Value::from_iter(gates.map(|gate| context! { text => words::gate(gate), passed => gate.passed })),
