@@ -4,7 +4,8 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 
 use super::row::{Effort, Figure, Row};
-use super::stats::{Count, GATE_ROUNDS, Gate, History, RoundCount, gate};
+use super::stats::{Count, GATE_ROUNDS, Gate, History, RoundAmount, RoundCount, gate, mistakes_gate, rises};
+use super::world;
 use super::world::Notes::{self, ByTask, Fixed, Fresh, Lottery};
 
 const RARELY_RUINED: Notes = Lottery { chance: 0.2, bad: 0.0, good: 1.0 };
@@ -27,7 +28,7 @@ struct Shape {
 const FIVE_TASKS: Shape = Shape { tasks: 5, repeats: 1, rounds: [GATE_ROUNDS; 2] };
 
 pub fn table(effort: Effort) -> Vec<Row> {
-    false_alarms(effort).into_iter().chain(catches(effort)).collect()
+    false_alarms(effort).into_iter().chain([on_all_measures(effort)]).chain(catches(effort)).collect()
 }
 
 fn false_alarms(effort: Effort) -> [Row; 9] {
@@ -59,6 +60,32 @@ fn false_alarms(effort: Effort) -> [Row; 9] {
         };
         Row::new(format!("false alarms: {name}"), shapes.map(alarms))
     })
+}
+
+/// Nothing has changed, and any of passes, mistakes and cost can fail the gate.
+fn on_all_measures(effort: Effort) -> Row {
+    let alarms = |(label, notes): (_, Notes)| {
+        let failed = effort.repeat(10_000, |random| {
+            let [before, after] = [(); 2].map(|()| FIVE_TASKS.history(notes, GATE_ROUNDS, random));
+            let [then, now] = [&before, &after].map(|history| {
+                let cost = |&RoundCount { scenario, task, round, .. }| RoundAmount {
+                    scenario,
+                    task,
+                    round,
+                    amount: world::cost(random),
+                };
+                history.counts.iter().map(cost).collect::<Vec<_>>()
+            });
+            FIVE_TASKS.compare(notes, notes, random).failed()
+                || mistakes_gate(&before, &after).is_some_and(|gate| gate.failed())
+                || rises((&then, before.redrawn), (&now, after.redrawn), world::MARGIN).is_some_and(|(_, rose)| rose)
+        });
+        Figure::share(label, &failed, |&failed| failed).at_most(5.0)
+    };
+    Row::new(
+        "false alarms with mistakes and cost",
+        [("50%", Fixed(0.5)), ("90%", Fixed(0.9)), ("uneven reviews", UNEVEN)].map(alarms),
+    )
 }
 
 fn catches(effort: Effort) -> [Row; 5] {

@@ -150,8 +150,7 @@ impl World {
                 let mut toss = |notes: [Notes; 2]| notes.map(|notes| f64::from(random.random_bool(notes.rate(task))));
                 let (passes, mistakes) = (toss(notes), slips.map(toss));
                 let lost = passes[0] == 0.0 && random.random_bool(self.lost_failures);
-                let costs =
-                    self.cost.map(|factor| [factor, 1.0].map(|factor| factor * (COST_SPREAD * normal(random)).exp()));
+                let costs = self.cost.map(|factor| [factor, 1.0].map(|factor| factor * cost(random)));
                 let samples = [Some(&mut outcomes.passed), outcomes.mistakes.as_mut(), outcomes.cost.as_mut()];
                 for (sample, values) in samples.into_iter().zip([Some(passes), mistakes, costs]) {
                     let Some((sample, [arm, against])) = sample.zip(values) else { continue };
@@ -169,9 +168,11 @@ impl World {
     }
 }
 
-/// By the Box-Muller transform.
-fn normal(random: &mut SmallRng) -> f64 {
-    (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt() * (std::f64::consts::TAU * random.random::<f64>()).cos()
+/// Log-normal, by the Box-Muller transform.
+pub fn cost(random: &mut SmallRng) -> f64 {
+    let normal =
+        (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt() * (std::f64::consts::TAU * random.random::<f64>()).cos();
+    (COST_SPREAD * normal).exp()
 }
 
 impl Run {

@@ -54,7 +54,10 @@ pub struct Experiment<'a> {
 impl Experiment<'_> {
     /// What the trials show, unless there was no experiment.
     pub fn conclusion(&self) -> Conclusion {
-        let measured = self.measured();
+        self.unless_void(self.measured())
+    }
+
+    pub fn unless_void(&self, measured: Conclusion) -> Conclusion {
         match self.void(&measured) {
             None => measured,
             Some(Void { reason, is_total: false, .. }) => Conclusion { reason: Some(reason), ..measured },

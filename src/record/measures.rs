@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Experiment, Trial};
-use crate::stats::{Measure, Outcomes, Sample};
+use crate::stats::{Basis, Measure, Outcomes, Sample};
 
 /// What the cost of trials is compared in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ impl Trial {
 
 impl Experiment<'_> {
     pub fn outcomes(&self) -> Outcomes {
-        let unit = self.cost_unit();
+        let (unit, is_timed) = (self.cost_unit(), self.state.header.compare.measure == Some(Basis::Seconds));
         let of = |measure| move |trial: &Trial| trial.measured(measure, unit);
         let mut mistakes = self.sample(of(Measure::Mistakes));
         mistakes.pairs.retain(|pair| !self.state.header.tasks[pair.task as usize].mistakes.is_empty());
@@ -46,7 +46,7 @@ impl Experiment<'_> {
             mistakes: (!mistakes.pairs.is_empty()).then_some(mistakes),
             each_mistake: self.each_mistake(),
             cost: self.amounts(of(Measure::Cost)),
-            seconds: self.amounts(of(Measure::Seconds)),
+            seconds: is_timed.then(|| self.amounts(of(Measure::Seconds))).flatten(),
         }
     }
 

@@ -104,11 +104,13 @@ impl Comparison {
         let as_billed =
             |findings: Vec<Finding>| findings.into_iter().map(|it| it.scaled(billed(it.measure))).collect::<Vec<_>>();
 
-        let conclusion = experiment.conclusion();
+        let decide = |basis| stats::decide(&outcomes, Rule { basis, ..rule }, &header.schedule, rounds);
+        let on_all = decide(Some(Basis::Auto));
+        let conclusion =
+            experiment.unless_void(if rule.basis == Some(Basis::Auto) { on_all.clone() } else { decide(rule.basis) });
         let conclusion = Conclusion { measures: as_billed(conclusion.measures), ..conclusion };
         let took_place =
             conclusion.verdict != Verdict::Inconclusive || !conclusion.reason.is_some_and(Reason::is_no_experiment);
-        let on_all = stats::decide(&outcomes, Rule { basis: Some(Basis::Auto), ..rule }, &header.schedule, rounds);
         let mut worse_on = as_billed(on_all.measures);
         worse_on.retain(|finding| took_place && finding.verdict == Verdict::Hurts);
         let harms = stats::harms(&outcomes, rule, &header.schedule, rounds).into_iter().filter(|_| took_place);
