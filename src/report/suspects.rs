@@ -66,7 +66,10 @@ fn actions(trial: &Trial) -> Result<HashSet<String>> {
     Ok(words(&steps.chain(evidence.answer).join(" ")))
 }
 
+/// Each word, and each run of two or three, since a command is known by the order of its words.
 fn words(text: &str) -> HashSet<String> {
-    let words = text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
-    words.filter(|word| word.len() > 1).map(str::to_lowercase).collect()
+    let text = text.to_lowercase();
+    let words =
+        text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)).filter(|word| word.len() > 1).collect_vec();
+    (1..=3).flat_map(|length| words.windows(length)).map(|run| run.join(" ")).collect()
 }
