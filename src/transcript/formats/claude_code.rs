@@ -1,6 +1,6 @@
 //! Claude Code: saved sessions, and the events of `claude -p`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::BuildHasher;
 
 use serde_json::Value;
@@ -22,6 +22,8 @@ pub struct ClaudeCode {
     /// What `claude -p` reports at its end, subagents included.
     total: Option<Usage>,
     mirror: Mirror,
+    /// Messages that wait for their turn. Up to early 2.1, the row that takes one from here does not repeat its text.
+    queue: VecDeque<Value>,
     has_main_thread: bool,
 }
 
@@ -49,9 +51,7 @@ impl Reader for ClaudeCode {
                 self.queued(out, attachment, &attachment["prompt"], RowOrigin::Message);
             }
             "attachment" => loaded_notes(out, attachment),
-            "queue-operation" if row["operation"] == "remove" => {
-                self.queued(out, row, &row["content"], RowOrigin::Event)
-            }
+            "queue-operation" => self.queue_operation(out, row),
             "result" => self.result(out, row),
             // A turn of an unknown type counts as unreadable and not as bookkeeping, since its words are lost.
             _ if row["uuid"].is_string() && !row["message"]["content"].is_null() => return false,
@@ -90,8 +90,32 @@ impl ClaudeCode {
         };
         let start = out.events().len();
         let understood = messages::content(out, voice, content);
-        out.branch(start, row["uuid"].as_str(), row["parentUuid"].as_str());
+        // Results of calls that were made together share a parent, and words that come with one rewind nothing.
+        if items(content).iter().any(|block| block["type"] == "tool_result") {
+            answers(out, &row["toolUseResult"]);
+        } else {
+            out.branch(start, row["uuid"].as_str(), row["parentUuid"].as_str());
+        }
         understood
+    }
+
+    fn queue_operation(&mut self, out: &mut Builder, row: &Value) {
+        let content = &row["content"];
+        match row["operation"].as_str() {
+            // The start of a background task is logged here too, and is no message.
+            Some("enqueue") if content.as_str().is_some_and(|text| text.starts_with("{\"task_id\"")) => {}
+            Some("enqueue") => self.queue.push_back(content.clone()),
+            // It comes again, as a turn of its own.
+            Some("dequeue") => drop(self.queue.pop_front()),
+            // The person took them back.
+            Some("popAll") => self.queue.clear(),
+            Some("remove") => {
+                let place = self.queue.iter().position(|waiting| content.is_null() || waiting == content);
+                let waiting = place.and_then(|place| self.queue.remove(place));
+                self.queued(out, row, waiting.as_ref().unwrap_or(content), RowOrigin::Event);
+            }
+            _ => {}
+        }
     }
 
     /// A message that arrived in the middle of a turn.
@@ -135,6 +159,16 @@ fn is_from_program(row: &Value) -> bool {
     ["isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage"].iter().any(|flag| row[flag] == true)
         || row["message"]["model"] == "<synthetic>"
         || matches!(row["origin"]["kind"].as_str(), Some("task-notification" | "peer" | "coordinator"))
+}
+
+/// What the person chose or typed in a form, each after its question.
+fn answers(out: &mut Builder, result: &Value) {
+    for (question, answer) in
+        result["answers"].as_object().filter(|_| result["questions"].is_array()).into_iter().flatten()
+    {
+        out.context(question);
+        out.user(&text(answer));
+    }
 }
 
 fn loaded_notes(out: &mut Builder, attachment: &Value) {

@@ -14,6 +14,7 @@ const TAGS: &[&str] = &[
     "local-command-stderr",
     "local-command-caveat",
     "task-notification",
+    "agent-notification",
     "bash-input",
     "bash-stdout",
     "bash-stderr",
@@ -44,7 +45,26 @@ const OPENINGS: &[&str] = &[
     "Another language model started to solve this problem",
     "[Request interrupted by user",
     "Stop hook feedback:",
+    "Operation stopped by hook:",
+    "Read the output file to retrieve the result:",
 ];
+
+/// A plan that the model wrote comes back as a prompt, with whatever the person added as they approved it.
+const PLAN: &str = "Implement the following plan:";
+const PLAN_FOOTER: &str = "If you need specific details from before exiting plan mode";
+const PLAN_FEEDBACK: &str = "User feedback on this plan: ";
+
+/// A call that the person refused gets this as its result, and then any reason that they typed.
+const REFUSED: &str = "The user doesn't want to proceed with this tool use.";
+const REASON: &str = "To tell you how to proceed, the user said:";
+/// The program gives this reason itself, for a form that the person would sooner talk about.
+const NOT_TYPED: &str = "The user wants to clarify these questions";
+
+/// A refused call's result, and the reason that the person typed.
+pub fn split_refusal(result: &str) -> Option<(&str, &str)> {
+    let (refusal, reason) = result.split_once(REASON).filter(|_| result.starts_with(REFUSED))?;
+    (!reason.trim_start().starts_with(NOT_TYPED)).then_some((refusal.trim_end(), reason.trim()))
+}
 
 /// Records text sent in the user's role: the person's words as theirs, and the rest as context.
 pub fn user_text(out: &mut Builder, text: &str) {
@@ -52,7 +72,10 @@ pub fn user_text(out: &mut Builder, text: &str) {
     loop {
         while let Some(length) = injected_length(rest.trim_start()) {
             let (injected, after) = rest.trim_start().split_at(length);
-            out.context(injected);
+            match injected.strip_prefix("<command-args>").and_then(|rest| rest.strip_suffix("</command-args>")) {
+                Some(typed) => out.user(typed),
+                None => out.context(injected),
+            }
             rest = after.trim_start();
         }
         // A reminder can also follow the person's words, on a line of its own.
@@ -71,6 +94,11 @@ pub fn is_injected(text: &str) -> bool {
 fn injected_length(text: &str) -> Option<usize> {
     if OPENINGS.iter().any(|opening| text.starts_with(opening)) {
         return Some(text.len());
+    }
+    if text.starts_with(PLAN)
+        && let Some(footer) = text.rfind(PLAN_FOOTER)
+    {
+        return Some(text[footer..].find(PLAN_FEEDBACK).map_or(text.len(), |at| footer + at + PLAN_FEEDBACK.len()));
     }
     if text.starts_with(REMINDER[0]) {
         return Some(text.find(REMINDER[1]).map_or(text.len(), |at| at + REMINDER[1].len()));

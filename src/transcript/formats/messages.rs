@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::fields::{arguments, first, items, joined_text, part_text, text};
-use super::injected::{is_injected, user_text};
+use super::injected::{is_injected, split_refusal, user_text};
 use crate::transcript::builder::{Builder, CallResult};
 
 /// Records a message or a Responses item, and says whether it was one.
@@ -86,7 +86,14 @@ fn block(out: &mut Builder, block: &Value) -> bool {
         tool_call(out, block);
     } else if kind.ends_with("tool_result") {
         let (id, failed) = (block["tool_use_id"].as_str(), Some(block["is_error"] == true));
-        out.result(CallResult { id, name: None, output: text(&block["content"]), failed });
+        let output = text(&block["content"]);
+        match split_refusal(&output).filter(|_| failed == Some(true)) {
+            Some((refusal, reason)) => {
+                out.result(CallResult { id, name: None, output: refusal.to_owned(), failed });
+                user_text(out, reason);
+            }
+            None => out.result(CallResult { id, name: None, output, failed }),
+        }
     }
     // A text block is unreadable here, since one that had its text would have been recorded as speech.
     !matches!(kind, "text" | "input_text" | "output_text")

@@ -130,3 +130,60 @@ fn a_line_cut_inside_a_character_keeps_the_rest() {
     let cut_off = "the last line is cut off: the session crashed or is still being written";
     assert_eq!(parsed.warnings, ["skipped 1 unreadable row (line 2)", cut_off]);
 }
+
+fn said_by_the_user(rows: &[Value]) -> Vec<String> {
+    let lines = outline(&parse_rows(rows).transcript);
+    lines.iter().filter_map(|line| Some(line.strip_prefix("user: ")?.to_owned())).collect()
+}
+
+#[test]
+fn a_queued_message_is_read_when_it_is_taken_and_not_if_it_is_taken_back() {
+    let step =
+        |operation, text: Option<&str>| json!({"type": "queue-operation", "operation": operation, "content": text});
+    let rows = [
+        step("enqueue", Some(r#"{"task_id":"a"}"#)),
+        step("enqueue", Some("Use east.")),
+        step("remove", None),
+        step("enqueue", Some("No, west.")),
+        step("popAll", Some("No, west.")),
+        step("enqueue", Some("Then ship.")),
+        step("dequeue", None),
+        user("1", "a", "Then ship."),
+        step("remove", None),
+    ];
+    assert_eq!(said_by_the_user(&rows), ["Use east.", "Then ship."]);
+}
+
+#[test]
+fn what_the_person_types_at_a_prompt_or_after_a_command_is_theirs() {
+    let result =
+        |text: &str, failed| json!([{"type": "tool_result", "tool_use_id": "a", "content": text, "is_error": failed}]);
+    let refused = |reason| {
+        format!(
+            "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n{reason}"
+        )
+    };
+    let form = json!({"questions": [{}], "answers": {"Which region?": "East"}});
+    let rows = [
+        user("1", "a", result(&refused("Use make."), true)),
+        user("2", "a", result(&refused("And not here."), true)),
+        user("3", "b", result(&refused("This was only printed."), false)),
+        with(user("4", "c", result("Answered.", false)), "toolUseResult", form),
+        user("5", "d", "<command-name>/fix</command-name>\n<command-args>the slow test</command-args>"),
+    ];
+    assert_eq!(said_by_the_user(&rows), ["Use make.", "And not here.", "East", "the slow test"]);
+}
+
+#[test]
+fn a_plan_that_the_model_wrote_is_not_the_persons() {
+    let plan = "Implement the following plan:\n\n1. Go west.\n\nIf you need specific details from before exiting plan mode, ask.";
+    let rows = [
+        user("1", "a", plan),
+        user("2", "b", format!("{plan}\n\nUser feedback on this plan: Go east.")),
+        user("3", "c", "Implement the following plan: rest."),
+        user("5", "e", "Operation stopped by hook: not here."),
+        user("6", "f", "<agent-notification>x</agent-notification>"),
+        user("4", "d", "<task-notification>x</task-notification>\nRead the output file to retrieve the result: out"),
+    ];
+    assert_eq!(said_by_the_user(&rows), ["Go east.", "Implement the following plan: rest."]);
+}
