@@ -18,7 +18,7 @@ fn sample(name: &str) -> Parsed {
 const TRANSCRIPTS: &[(&str, TranscriptFormat, [usize; 4], &str)] = &[
     ("atif/calculator.json", TranscriptFormat::Atif, [1, 1, 0, 0], "= 7"),
     ("atif/tool-calls.json", TranscriptFormat::Atif, [1, 2, 0, 0], "expected project files"),
-    ("claude-code/edge-cases.jsonl", TranscriptFormat::ClaudeCode, [4, 3, 1, 6], "wraps nicely"),
+    ("claude-code/edge-cases.jsonl", TranscriptFormat::ClaudeCode, [5, 3, 1, 6], "wraps nicely"),
     ("claude-code/loglines.json", TranscriptFormat::ClaudeCode, [5, 12, 1, 0], "Added multiply"),
     ("claude-code/noise.jsonl", TranscriptFormat::ClaudeCode, [1, 0, 0, 1], "bounded backoff"),
     ("claude-code/representative.jsonl", TranscriptFormat::ClaudeCode, [4, 2, 0, 0], "three times"),
