@@ -8,8 +8,7 @@ use super::stats::{
     self, Costs, Pair, Sample, Scale, Trend, Volume, by_task, difference, review_variation, trend_alpha,
 };
 use super::world::Notes::{ByTask, Fixed, Fresh, Lottery};
-use super::world::RULE;
-use super::world::{Notes, Run, World, covers};
+use super::world::{Notes, RULE, Run, World, covers};
 
 const RUNS: usize = 4_000;
 const REVIEW_COST: f64 = 30.0;

@@ -58,12 +58,12 @@ pub async fn execute(args: Args) -> Result<Status> {
         ensure!(is_free, "--output {} is not empty, and nothing is overwritten; name a new folder", folder.display());
     }
 
-    let keys = suite.keys();
+    let destination = args.output.map(|folder| (folder, suite.keys()));
     let gates = Gates { baseline: None, required: args.require };
     let options = args.run.options();
     let options = Options { rounds: options.rounds.or(Some(1)), no_early_stop: true, ..options };
     let (state, report, status) = args.run.carry_out(suite, &options, &gates).await?;
-    let Some(folder) = args.output else { return Ok(status) };
+    let Some((folder, keys)) = destination else { return Ok(status) };
     if !report.complete {
         return Ok(status);
     }

@@ -73,8 +73,8 @@ impl Experiment<'_> {
     }
 
     /// Whether it is known that there is no experiment, so that nothing more should be paid.
-    pub(super) fn is_pointless(&self) -> bool {
-        self.void(&self.measured()).is_some_and(|void| void.is_total && void.is_settled)
+    pub(super) fn is_pointless(&self, measured: &Conclusion) -> bool {
+        self.void(measured).is_some_and(|void| void.is_total && void.is_settled)
     }
 
     pub(super) fn measured(&self) -> Conclusion {
@@ -153,9 +153,8 @@ impl Experiment<'_> {
 
     fn results_differ(&self, measured: &Conclusion) -> bool {
         let made_one = |trial: &Trial| f64::from(trial.grades.made_a_mistake() == Some(true));
-        let pairs = self.pairs();
-        let mistakes: Vec<_> = pairs.map(|(arm, against)| made_one(arm) - made_one(against)).collect();
-        let mut effects = measured.effect.into_iter().chain([mistakes.iter().sum::<f64>() / mistakes.len() as f64]);
+        let mistakes = stats::mean(self.pairs().map(|(arm, against)| made_one(arm) - made_one(against)));
+        let mut effects = measured.effect.into_iter().chain(mistakes);
         measured.verdict.is_an_effect() || effects.any(|effect| effect.abs() >= TELLING_EFFECT)
     }
 }

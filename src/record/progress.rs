@@ -1,5 +1,6 @@
 //! How far a run has got, and its trials as the statistics take them.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use itertools::Itertools;
@@ -61,8 +62,9 @@ impl RunState {
         let header = &self.header;
         header.against().is_some_and(|against| {
             let experiment = Experiment { state: self, arm: &header.compare.arm, against, rounds };
-            header.stops_without_experiment && experiment.is_pointless()
-                || header.schedule.is_look(rounds) && experiment.measured().stop
+            let measured = LazyCell::new(|| experiment.measured());
+            header.stops_without_experiment && experiment.is_pointless(&measured)
+                || header.schedule.is_look(rounds) && measured.stop
         })
     }
 

@@ -68,13 +68,14 @@ impl RunState {
         };
         let results = trials_in(first).filter(|trial| trial.key.decides()).count();
         let is_whole = results == header.trials_per_round();
+        let trials = cost_of(first);
         let warming: f64 = trials_in(first).map(|trial| warming_usd(trial.spend)).sum();
         Some(Projection {
-            warming: warming / cost_of(first).usd.max(f64::MIN_POSITIVE),
+            warming: warming / trials.usd.max(f64::MIN_POSITIVE),
             rounds,
             once: cost_of(SnapshotKey::EVERY_ROUND) + reviews_in(SnapshotKey::EVERY_ROUND),
             reviews: reviews_in(first),
-            trials: if is_whole || results >= ENOUGH_TRIALS { cost_of(first) } else { BudgetUse::default() },
+            trials: if is_whole || results >= ENOUGH_TRIALS { trials } else { BudgetUse::default() },
             is_whole,
         })
     }

@@ -4,7 +4,7 @@ use super::comparisons::difference;
 use super::worth::FairPrices;
 use crate::model::Prompts;
 use crate::record::{Experiment, Trial};
-use crate::stats::Scale;
+use crate::stats::{Scale, mean};
 
 /// Negative if the notes are shorter.
 pub struct Carrying {
@@ -46,9 +46,4 @@ fn in_opening(arm: &Prompts, against: &Prompts) -> f64 {
 
 fn in_all(arm: &Prompts, against: &Prompts) -> f64 {
     arm.tokens.iter().zip(&against.tokens).map(|(&arm, &against)| arm as f64 - against as f64).sum()
-}
-
-fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    (count > 0.0).then(|| sum / count)
 }

@@ -94,7 +94,6 @@ pub struct Report {
     /// The trials that passed with an answer that a person should read, by the reason.
     pub doubtful_passes: BTreeMap<String, Vec<String>>,
     pub was_interrupted: bool,
-
     pub session_warnings: Vec<String>,
     /// Notes whose facts a judge has yet to settle.
     pub awaiting_judge: usize,

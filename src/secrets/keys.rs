@@ -15,6 +15,7 @@ use regex::{Captures, Regex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::escaped;
 use super::mask::{by_shape, certain, merged, replace, spare};
 use super::plain::Plain;
 use crate::pattern::Pattern;
@@ -164,11 +165,6 @@ pub fn is_distinctive(value: &str) -> bool {
 
 fn mask_of(written: &str) -> String {
     format!("{OPENING}{:08x}]", Digest::of([written]).seed() as u32)
-}
-
-fn escaped(text: &str) -> String {
-    let json = serde_json::Value::from(text).to_string();
-    json[1..json.len() - 1].to_owned()
 }
 
 /// Finds keys whole, and by either end.

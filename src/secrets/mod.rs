@@ -24,3 +24,9 @@ pub fn is_secret_variable(name: &str) -> bool {
 pub fn is_env_file(name: &str) -> bool {
     name == ".env" || name.starts_with(".env.")
 }
+
+/// Text as it stands inside a JSON string.
+fn escaped(text: &str) -> String {
+    let json = serde_json::Value::from(text).to_string();
+    json[1..json.len() - 1].to_owned()
+}

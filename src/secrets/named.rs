@@ -92,16 +92,22 @@ pub fn is_secret_setting(name: &str, value: &str) -> Option<bool> {
     let is_computed = value.starts_with("${")
         || value.starts_with("$(")
         || value.starts_with('$') && !value.contains(char::is_lowercase);
-    let is_path = ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
-        || value.starts_with('/') && !value.contains(char::is_uppercase);
-    let is_switch = ["true", "false", "null", "none"].iter().any(|word| value.eq_ignore_ascii_case(word));
     let fewest_bytes = match NameKind::of(name, name.as_bytes()) {
         _ if is_computed => return None,
         NameKind::Doubtful => return None,
         NameKind::Password => 4,
         NameKind::Secret => 8,
     };
-    Some(value.len() >= fewest_bytes && !is_path && !is_switch)
+    Some(value.len() >= fewest_bytes && !is_path(value) && !is_switch(value))
+}
+
+fn is_path(value: &str) -> bool {
+    ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || value.starts_with('/') && !value.contains(char::is_uppercase)
+}
+
+fn is_switch(value: &str) -> bool {
+    ["true", "false", "null", "none"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 struct Name<'a> {
@@ -192,8 +198,8 @@ pub fn is_reference(value: &str) -> bool {
     variable_name
         || after_dollar.is_some_and(|c| c.is_ascii_alphabetic() || matches!(c, '{' | '(' | '_'))
         || value.starts_with(['<', '{', '[', '*', '~', '=', ',', ':', '}', ']', ' ', '…'])
-        || ["./", "../", "...", "placeholder"].iter().any(|prefix| value.starts_with(prefix))
-        || value.starts_with('/') && !value.contains(char::is_uppercase)
+        || ["...", "placeholder"].iter().any(|prefix| value.starts_with(prefix))
+        || is_path(value)
         || value.contains("://")
-        || ["true", "false", "null", "none"].iter().any(|word| value.eq_ignore_ascii_case(word))
+        || is_switch(value)
 }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::path::Path;
 
+use super::escaped;
+
 /// Where a provider may have repeated its key. The number is the length of the shortest key that is hidden there.
 #[derive(Clone, Copy)]
 pub enum KeyIn {
@@ -37,9 +39,7 @@ impl Folders {
     }
 
     fn replacing(mut self, text: &str, replacement: &str) -> Self {
-        let json = serde_json::Value::from(text).to_string();
-        self.replacements
-            .extend([text, &json[1..json.len() - 1]].map(|text| (text.to_owned(), replacement.to_owned())));
+        self.replacements.extend([text.to_owned(), escaped(text)].map(|text| (text, replacement.to_owned())));
         self.replacements.sort_by_key(|(text, _)| Reverse(text.len()));
         self.replacements.dedup();
         self

@@ -46,3 +46,9 @@ pub use search::{Attribution, Background, Probe, Search};
 pub use tasks::{Steadiness, TaskComparison, Trend, by_task, trend_alpha};
 pub use verdict::{Conclusion, DrawnNotes, Reason, Verdict, conclude};
 pub use worth::{BreakEven, Costs, NetGain, NoBreakEven, Pays, Volume, Worth, worth};
+
+/// Absent when there are no values.
+pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    (count > 0.0).then(|| sum / count)
+}

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::record::{CostUnit, Trial};
-use crate::stats::{Count, Measure};
+use crate::stats::{self, Count, Measure};
 
 #[derive(Clone, Serialize)]
 pub struct Yardstick {
@@ -22,10 +22,8 @@ impl Yardstick {
         cost_unit: CostUnit,
         arms: [&[&Trial]; 2],
     ) -> Option<Self> {
-        let mean = |trials: &[&Trial]| {
-            let amounts: Vec<_> = trials.iter().filter_map(|trial| trial.measured(measure, cost_unit)).collect();
-            (!amounts.is_empty()).then(|| amounts.iter().sum::<f64>() / amounts.len() as f64)
-        };
+        let mean =
+            |trials: &[&Trial]| stats::mean(trials.iter().filter_map(|trial| trial.measured(measure, cost_unit)));
         let under = if measure.is_a_rate() { None } else { Some(f64::midpoint(mean(arms[0])?, mean(arms[1])?)) };
         Some(Self { measure, mistake, under, cost_unit })
     }

@@ -11,9 +11,7 @@ const SOUND: &str = "Test with `make check`.\n";
 const BROKEN: &str = "Test with `make test-all`.\n";
 
 fn git(project: &Project, arguments: &str) {
-    let mut git = Command::new("git");
-    git.args(["-c", "user.name=a", "-c", "user.email=a@example.com"]).args(arguments.split(' '));
-    assert!(git.current_dir(project.path("")).output().unwrap().status.success(), "{arguments}");
+    project.git("", arguments.split(' '));
 }
 
 fn commit(project: &Project) {

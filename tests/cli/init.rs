@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 use walkdir::WalkDir;
@@ -29,11 +28,7 @@ fn real_path(project: &Project, path: &str) -> String {
 }
 
 fn git(project: &Project, args: &str) -> String {
-    let mut git = Command::new("git");
-    git.env("HOME", project.home()).args(["-c", "user.name=Developer", "-c", "user.email=developer@example.com"]);
-    let output = git.args(args.split(' ')).current_dir(project.path("my_app")).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
+    project.git("my_app", args.split(' '))
 }
 
 fn commit_all(project: &Project) {

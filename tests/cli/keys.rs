@@ -1,7 +1,5 @@
 //! No key is saved or printed, checks see the real text, and a trial gets placeholders.
 
-use std::process::Command;
-
 use crate::support::project::{Project, counts};
 use crate::support::server::{Server, answer, bash};
 
@@ -11,9 +9,7 @@ fn key(prefix: &str, name: &str) -> String {
 }
 
 fn git(project: &Project, arguments: &str) {
-    let mut git = Command::new("git");
-    git.args(["-c", "user.name=a", "-c", "user.email=a@example.com"]).args(arguments.split(' '));
-    assert!(git.current_dir(project.path("suite/ws")).output().unwrap().status.success(), "{arguments}");
+    project.git("suite/ws", arguments.split(' '));
 }
 
 /// Runs the prompt as a command, and answers with its output.

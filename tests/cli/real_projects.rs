@@ -1,7 +1,5 @@
 //! A suite inside a project's own repository: git workspaces, setup and teardown, and placed notes.
 
-use std::process::Command;
-
 use crate::support::project::{Project, counts};
 
 const CHECKED_IN: &str = "checked-in-marker";
@@ -16,12 +14,7 @@ const ARMS: &str = r#"
 "#;
 
 fn git(project: &Project, args: &[&str]) -> String {
-    let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", project.home());
-    let author = ["-c", "user.name=Developer", "-c", "user.email=developer@example.com"];
-    let output = git.current_dir(project.path("")).args(author).args(args).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
+    project.git("", args.iter().copied())
 }
 
 fn commit(project: &Project, tag: &str) {

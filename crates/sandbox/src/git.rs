@@ -66,8 +66,7 @@ pub fn links(path: &Path, rev: &str) -> Result<Vec<(String, PathBuf)>> {
 
 /// The id of the commit that a revision names in the folder's repository.
 pub fn commit_of(folder: &Path, rev: &str) -> Result<String> {
-    let id = output(git(folder).args(["rev-parse", "--verify", "--end-of-options", &format!("{rev}^{{commit}}")]))?;
-    Ok(String::from_utf8_lossy(&id).trim().to_owned())
+    rev_parse(folder, &["--verify", "--end-of-options", &format!("{rev}^{{commit}}")])
 }
 
 /// Whether a revision has a file at or below this path.
@@ -147,18 +146,18 @@ impl Listing {
 /// The commit that is checked out, if it tracks anything under `folder`.
 pub fn head(folder: &Path) -> Option<String> {
     list(folder, "HEAD", Path::new("")).ok()?.first()?;
-    rev_parse(folder, &["HEAD"])
+    rev_parse(folder, &["HEAD"]).ok()
 }
 
 /// The top folder of the repository's first worktree.
 pub fn main_worktree(folder: &Path) -> Option<PathBuf> {
-    let history = rev_parse(folder, &["--path-format=absolute", "--git-common-dir"])?;
+    let history = rev_parse(folder, &["--path-format=absolute", "--git-common-dir"]).ok()?;
     history.strip_suffix("/.git").map(PathBuf::from)
 }
 
-fn rev_parse(folder: &Path, arguments: &[&str]) -> Option<String> {
-    let line = output(git(folder).arg("rev-parse").args(arguments)).ok()?;
-    Some(String::from_utf8_lossy(&line).trim_end().to_owned())
+fn rev_parse(folder: &Path, arguments: &[&str]) -> Result<String> {
+    let line = output(git(folder).arg("rev-parse").args(arguments))?;
+    Ok(String::from_utf8_lossy(&line).trim_end().to_owned())
 }
 
 /// The latest commits, at most `limit`, that changed a file or folder: newest first, following first parents.
@@ -222,7 +221,8 @@ pub(super) fn list(folder: &Path, rev: &str, within: &Path) -> Result<Vec<Tracke
 /// The file that Git LFS has fetched for a pointer, if these bytes are one.
 pub(super) fn large_file(folder: &Path, pointer: &[u8]) -> Option<PathBuf> {
     let id = str::from_utf8(pointer).ok()?.strip_prefix(LFS_POINTER)?.lines().next()?;
-    let objects = Path::new(&rev_parse(folder, &["--path-format=absolute", "--git-common-dir"])?).join("lfs/objects");
+    let objects =
+        Path::new(&rev_parse(folder, &["--path-format=absolute", "--git-common-dir"]).ok()?).join("lfs/objects");
     let file = objects.join(id.get(..2)?).join(id.get(2..4)?).join(id);
     (id.bytes().all(|digit| digit.is_ascii_hexdigit()) && file.is_file()).then_some(file)
 }

@@ -27,10 +27,10 @@ pub fn in_full(comparison: &Comparison, finding: &Finding) -> String {
     let [arm, against] = [finding.arm, finding.against].map(write);
     let what = match finding.measure {
         Measure::Passed => format!("{arm} of trials pass"),
-        Measure::Mistakes => format!(
-            "{arm} of trials make a mistake{}",
-            named(comparison.mistake.as_ref().filter(|_| finding.arm > finding.against))
-        ),
+        Measure::Mistakes => match comparison.mistake.as_ref().filter(|_| finding.arm > finding.against) {
+            Some(name) => format!("{arm} of trials make a mistake, chiefly {name}"),
+            None => format!("{arm} of trials make a mistake"),
+        },
         Measure::Cost => format!("a task costs {arm}"),
         Measure::Seconds => format!("a task takes {arm}"),
     };
@@ -39,15 +39,10 @@ pub fn in_full(comparison: &Comparison, finding: &Finding) -> String {
     let interval = finding.interval.map(|ends| format!(", 95% interval {}", ends.map(difference).join(" to ")));
     let (size, unit) = (difference(finding.arm - finding.against), if is_a_rate { " points" } else { "" });
     format!(
-        "{}, against {against} with the {} notes ({size}{unit}{})",
-        what.trim_end_matches(','),
+        "{what}, against {against} with the {} notes ({size}{unit}{})",
         comparison.against,
         interval.unwrap_or_default()
     )
-}
-
-fn named(mistake: Option<&String>) -> String {
-    mistake.map(|name| format!(", chiefly {name},")).unwrap_or_default()
 }
 
 /// What is known of every measure but this one, as a sentence after a space.

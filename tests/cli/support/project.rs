@@ -81,6 +81,16 @@ impl Project {
         self.scratch.path().join("project").join(path)
     }
 
+    /// Runs git in a folder of the project, and returns what it printed.
+    pub fn git<'a>(&self, folder: &str, args: impl IntoIterator<Item = &'a str>) -> String {
+        let mut git = Command::new("git");
+        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home());
+        let author = ["-c", "user.name=Developer", "-c", "user.email=developer@example.com"];
+        let output = git.current_dir(self.path(folder)).args(author).args(args).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     pub fn home(&self) -> PathBuf {
         self.scratch.path().join("home")
     }
